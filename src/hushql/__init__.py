@@ -1,0 +1,31 @@
+"""Ordinary SQL in, differentially private answers with error bars out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyError, QueryRefused
+
+if TYPE_CHECKING:
+    from hushql.answer.result import Result
+    from hushql.session import Session, connect
+
+__all__ = [
+    "BudgetExceeded",
+    "DataError",
+    "EngineError",
+    "Error",
+    "PolicyError",
+    "QueryRefused",
+    "Result",
+    "Session",
+    "connect",
+]
+
+# Loaded on first use, so that `hushql --help` does not wait for the engine and the parser.
+_LAZY = {"Result": "hushql.answer.result", "Session": "hushql.session", "connect": "hushql.session"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hushql' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

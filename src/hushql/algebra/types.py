@@ -1,0 +1,92 @@
+"""The types of values.
+
+Every value that the algebra handles is tame: a float is finite, a date or timestamp lies in the years
+1 to 9999, and text compares byte by byte. Scans establish this and each operator preserves it.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
+
+Value = bool | int | float | Decimal | str | date | datetime | None
+
+MAX_DIGITS = 38
+MAX_SCALE = 14
+"""A decimal with more places is handled as a float, so that exact types keep room for whole digits."""
+
+
+class Kind(Enum):
+    BOOLEAN = "boolean"
+    INTEGER = "integer"
+    DECIMAL = "decimal"
+    FLOAT = "float"
+    TEXT = "text"
+    DATE = "date"
+    TIMESTAMP = "timestamp"
+    NULL = "null"
+
+
+@dataclass(frozen=True)
+class Type:
+    """A kind of value. Integers and decimals also say how many digits they hold, and how many are places."""
+
+    kind: Kind
+    digits: int = 0
+    scale: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind is Kind.DECIMAL and not (1 <= self.digits <= MAX_DIGITS and 0 <= self.scale <= self.digits):
+            raise ValueError(f"{self} needs 1 to {MAX_DIGITS} digits, and no more places than digits")
+
+    def __str__(self) -> str:
+        return f"decimal({self.digits},{self.scale})" if self.kind is Kind.DECIMAL else self.kind.value
+
+    @property
+    def exact(self) -> bool:
+        return self.kind in (Kind.INTEGER, Kind.DECIMAL)
+
+    @property
+    def numeric(self) -> bool:
+        return self.exact or self.kind is Kind.FLOAT
+
+    @property
+    def temporal(self) -> bool:
+        return self.kind in (Kind.DATE, Kind.TIMESTAMP)
+
+
+BOOLEAN = Type(Kind.BOOLEAN)
+INTEGER = Type(Kind.INTEGER, 19)
+"""64 bits."""
+WIDE = Type(Kind.INTEGER, MAX_DIGITS)
+"""128 bits: what a sum of integers gives."""
+FLOAT = Type(Kind.FLOAT)
+TEXT = Type(Kind.TEXT)
+DATE = Type(Kind.DATE)
+TIMESTAMP = Type(Kind.TIMESTAMP)
+UNTYPED = Type(Kind.NULL)
+"""A bare NULL, until its context gives it a type."""
+
+
+def decimal(digits: int, scale: int) -> Type:
+    """The type that stands for SQL's DECIMAL(digits, scale)."""
+    exact = Type(Kind.DECIMAL, digits, scale)
+    return exact if scale <= MAX_SCALE else FLOAT
+
+
+def common(a: Type, b: Type) -> Type | None:
+    """The type in which values of both types can be compared, if there is one."""
+    if a == b or b == UNTYPED:
+        return a
+    if a == UNTYPED:
+        return b
+    if a.temporal and b.temporal:
+        return TIMESTAMP
+    if not (a.numeric and b.numeric):
+        return None
+    if FLOAT in (a, b):
+        return FLOAT
+    if a.kind is b.kind is Kind.INTEGER:
+        return WIDE
+    scale = max(a.scale, b.scale)
+    return decimal(min(MAX_DIGITS, max(a.digits - a.scale, b.digits - b.scale) + scale), scale)

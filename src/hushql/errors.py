@@ -1,0 +1,52 @@
+"""Every error that hushql raises on purpose."""
+
+Place = tuple[int, int]
+"""A stretch of the analyst's SQL: the offset of its first character, and the offset after its last."""
+
+_EXCERPT_WIDTH = 100
+
+
+class Error(Exception):
+    """The base of hushql's errors. Raised itself for a bad argument, such as an impossible epsilon."""
+
+
+class PolicyError(Error):
+    """The policy is missing, malformed, or does not fit the tables."""
+
+
+class DataError(Error):
+    """A data file or the ledger is missing or cannot be read."""
+
+
+class BudgetExceeded(Error):
+    """The query costs more than the budget has left. Nothing was charged."""
+
+
+class EngineError(Error):
+    """The engine failed. Its own words may quote private values, so they go to the owner's log only."""
+
+
+class QueryRefused(Error):
+    """The query was turned down from its text and the policy alone. Nothing was charged."""
+
+    def __init__(self, reason: str, advice: str = "", place: Place | None = None) -> None:
+        super().__init__(reason, advice, place)
+        self.reason = reason
+        self.advice = advice
+        self.place = place
+        self.sql = ""
+
+    def __str__(self) -> str:
+        closing = f"{self.advice} No budget was spent.".strip()
+        return "\n".join([f"Refused: {self.reason}", *self._excerpt(), closing])
+
+    def _excerpt(self) -> list[str]:
+        if self.place is None or not self.sql:
+            return []
+        start, end = self.place
+        first = max(self.sql.rfind("\n", 0, start) + 1, start - _EXCERPT_WIDTH // 2)
+        line = self.sql[first : first + _EXCERPT_WIDTH].split("\n")[0]
+        line = "".join(character if character.isprintable() else " " for character in line)
+        indent = min(len(line) - len(line.lstrip()), start - first)
+        carets = "^" * max(1, min(end, first + len(line)) - start)
+        return ["    " + line[indent:].rstrip(), "    " + " " * (start - first - indent) + carets]
