@@ -1,0 +1,136 @@
+"""Answers as text for a terminal: aligned, rounded to what the noise leaves meaningful, and inert."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from hushql.algebra.types import Value
+
+_MARK = "?"
+_LEGEND = f"{_MARK} This row cannot be told from noise."
+
+_UNUSUAL = re.compile(r"[^ -~]")
+_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\u200c\u200d"
+"""Format characters that Persian, Indic scripts and emoji need, and that reorder nothing."""
+
+_LOPSIDED = Decimal("1.2")
+"""An interval with one arm this many times the other is shown by its ends."""
+
+_ANY_SIZE = Context(prec=700)
+"""Room to round the largest float at the place of the smallest."""
+
+
+class _Cell(NamedTuple):
+    value: str
+    interval: str = ""
+
+
+def inert(text: str) -> str:
+    """One line, in which whatever could steer a terminal or reorder text is spelt out, as in `\\x1b`."""
+    return text if text.isprintable() else _UNUSUAL.sub(_spell_out, text)
+
+
+def table(
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Value]],
+    intervals: Sequence[Sequence[Sequence[Value] | None]] = (),
+    noisy: Sequence[bool] = (),
+) -> str:
+    """The rows under their header, one line each however long. Without intervals every cell is exact."""
+    laid_out = [
+        _column(name, [row[index] for row in rows], [row[index] for row in intervals] or [None] * len(rows))
+        for index, name in enumerate(columns)
+    ]
+    if any(noisy):
+        laid_out.append(["", "", *(_MARK if marked else "" for marked in noisy)])
+    lines = ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
+    if not rows:
+        lines.append("(no rows)")
+    if any(noisy):
+        lines += ["", _LEGEND]
+    return "\n".join(lines)
+
+
+def exact_text(value: Value) -> str:
+    """A value in full, as SQL would print it."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case Decimal():
+            return f"{value:f}"
+        case _:
+            return str(value)
+
+
+def _spell_out(match: re.Match[str]) -> str:
+    character = match[0]
+    if character in _JOINERS or unicodedata.category(character) not in _UNSAFE_CATEGORIES:
+        return character
+    return character.encode("unicode_escape").decode()
+
+
+def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | None]) -> list[str]:
+    """The header, its rule and the cells, all of one width."""
+    cells = [_cell(value, interval) for value, interval in zip(values, intervals, strict=True)]
+    numeric = any(type(value) in (int, float, Decimal) for value in values)
+    texts = [cell.value for cell in cells]
+    if interval_width := max((len(cell.interval) for cell in cells), default=0):
+        texts = [f"{cell.value} {cell.interval:<{interval_width}}" for cell in cells]
+    texts.insert(0, inert(name))
+    widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
+    width = max(widths)
+    padded = [
+        " " * (width - used) + text if numeric else text + " " * (width - used)
+        for text, used in zip(texts, widths, strict=True)
+    ]
+    return [padded[0], "-" * width, *padded[1:]]
+
+
+def _cell(value: Value, interval: Sequence[Value] | None) -> _Cell:
+    if isinstance(value, str):
+        return _Cell(f"'{value}'" if value in ("", "NULL") else inert(value))
+    if value is None or interval is None:
+        return _Cell(exact_text(value))
+    low, high = interval
+    if isinstance(value, date):
+        return _Cell(_moment(value), f"({_moment(low)} to {_moment(high)})")
+    numbers = [_finite(number) for number in (value, low, high)]
+    match numbers:
+        case [Decimal() as middle, Decimal() as bottom, Decimal() as top] if bottom < top:
+            return _rounded(middle, bottom, top, whole=isinstance(value, int))
+        case _:
+            return _Cell(exact_text(value), f"({exact_text(low)} to {exact_text(high)})")
+
+
+def _moment(value: Value) -> str:
+    return value.isoformat(" ", "seconds") if isinstance(value, datetime) else exact_text(value)
+
+
+def _finite(value: Value) -> Decimal | None:
+    if isinstance(value, float):
+        return Decimal(repr(value)) if math.isfinite(value) else None
+    return Decimal(value) if isinstance(value, int | Decimal) else None
+
+
+def _rounded(value: Decimal, low: Decimal, high: Decimal, whole: bool) -> _Cell:
+    """Keep one digit of the interval's half-width, or two if the first is 1 or 2, and round all there."""
+    half = (high - low) / 2
+    place = (half / 3).adjusted()
+    step = Decimal(1).scaleb(max(place, 0) if whole else place)
+
+    def shown(number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
+        return f"{number.quantize(step, rounding, _ANY_SIZE):z,f}"
+
+    short, long = sorted((value - low, high - value))
+    if long <= short * _LOPSIDED:
+        return _Cell(shown(value), f"± {shown(long, ROUND_CEILING if long < step else ROUND_HALF_EVEN)}")
+    return _Cell(shown(value), f"({shown(low, ROUND_FLOOR)} to {shown(high, ROUND_CEILING)})")

@@ -1,0 +1,147 @@
+"""A released answer, and the forms in which it leaves the library."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from importlib import import_module
+from typing import Any, Self
+
+from hushql.algebra.types import MAX_DIGITS, Value
+from hushql.answer.display import table
+from hushql.errors import Error
+
+_READERS: dict[str, Callable[[str], Value]] = {
+    "decimal": Decimal,
+    "date": date.fromisoformat,
+    "timestamp": datetime.fromisoformat,
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to one query. Everything in it is released, so using it again costs nothing.
+
+    `intervals` has the shape of `rows`: `[low, high]` at 95% for a noisy cell, and None for a key, an
+    exact cell or a cell that can have none. `noisy` marks the rows that cannot be told from noise.
+    An exact answer from public tables has no `id` and an epsilon of 0. Column names may repeat.
+    """
+
+    id: int | None
+    columns: list[str]
+    rows: list[list[Value]]
+    intervals: list[list[list[Value] | None]]
+    noisy: list[bool]
+    epsilon: float
+    delta: float
+    mechanism: str
+    notes: list[str]
+
+    def __str__(self) -> str:
+        return table(self.columns, self.rows, self.intervals, self.noisy)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""
+        return _convert(vars(self), _plain)
+
+    def to_stored(self) -> dict[str, Any]:
+        """The answer as JSON data that keeps each value's type, for the ledger."""
+        return _convert(vars(self), _tagged)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `to_stored`."""
+        return cls(**_convert(stored, _untagged))
+
+    def to_arrow(self) -> Any:
+        """The rows as a `pyarrow.Table`."""
+        return self._arrow(self.columns)
+
+    def to_pandas(self) -> Any:
+        """The rows as a `pandas.DataFrame`."""
+        _library("pandas")
+        frame = self._arrow(distinct_names(self.columns)).to_pandas(integer_object_nulls=True)
+        return frame.set_axis(self.columns, axis="columns")
+
+    def to_polars(self) -> Any:
+        """The rows as a `polars.DataFrame`. Polars allows no repeated name, so a second `n` is `n_2`."""
+        return _library("polars").from_arrow(self._arrow(distinct_names(self.columns)))
+
+    def _arrow(self, names: list[str]) -> Any:
+        arrays = [_arrow_array([row[index] for row in self.rows]) for index in range(len(names))]
+        return _library("pyarrow").Table.from_arrays(arrays, names=names)
+
+
+def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The names, with a number added to each that is taken or repeats an earlier one."""
+    used, reserved = set(taken), set(names)
+    distinct = []
+    for name in names:
+        candidate, number = name, 1
+        while candidate in used or (number > 1 and candidate in reserved):
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate)
+        distinct.append(candidate)
+    return distinct
+
+
+def _convert(fields: dict[str, Any], cell: Callable[[Any], Any]) -> dict[str, Any]:
+    """A copy of a result's fields, with `cell` applied to each value and to each end of an interval."""
+    copy = {name: list(field) if isinstance(field, list) else field for name, field in fields.items()}
+    copy["rows"] = [[cell(value) for value in row] for row in fields["rows"]]
+    copy["intervals"] = [
+        [None if interval is None else [cell(end) for end in interval] for interval in row]
+        for row in fields["intervals"]
+    ]
+    return copy
+
+
+def _plain(value: Value) -> object:
+    match value:
+        case date():
+            return value.isoformat()
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case float() if not math.isfinite(value):
+            return None
+        case _:
+            return value
+
+
+def _tagged(value: Value) -> object:
+    match value:
+        case datetime():
+            return {"timestamp": value.isoformat()}
+        case date():
+            return {"date": value.isoformat()}
+        case Decimal():
+            return {"decimal": str(value)}
+        case _:
+            return value
+
+
+def _untagged(stored: Value | dict[str, str]) -> Value:
+    if not isinstance(stored, dict):
+        return stored
+    [(tag, text)] = stored.items()
+    return _READERS[tag](text)
+
+
+def _arrow_array(values: list[Any]) -> Any:
+    pyarrow = _library("pyarrow")
+    kinds = {type(value) for value in values if value is not None}
+    if float in kinds:
+        return pyarrow.array([None if value is None else float(value) for value in values])
+    if kinds == {int} and any(value is not None and not -(2**63) <= value < 2**63 for value in values):
+        # Arrow has no 128-bit integer.
+        return pyarrow.array(values, pyarrow.decimal128(MAX_DIGITS, 0))
+    return pyarrow.array(values)
+
+
+def _library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise Error(f"This needs {name}, which is not installed. Run `pip install {name}`.") from None
