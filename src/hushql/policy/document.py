@@ -1,0 +1,42 @@
+"""From the bytes of a policy file to a TOML document."""
+
+import codecs
+import tomllib
+from decimal import Context, Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+from hushql.policy.mistake import Mistake
+
+
+def read(path: Path) -> dict[str, Any]:
+    """Parse the file. Fractions become exact decimals, so that a budget of 0.3 is three times 0.1."""
+    try:
+        return tomllib.loads(_text(path), parse_float=_exact)
+    except ValueError as error:
+        raise Mistake((), f"not valid TOML. {error}.") from None
+    except RecursionError:
+        raise Mistake((), "lists or tables are nested too deeply to read.") from None
+
+
+def _text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        raise Mistake((), "there is no such policy file. Give the path of one, or write one there.") from None
+    except IsADirectoryError:
+        raise Mistake((), "this is a folder. Give the path of the policy file itself.") from None
+    except OSError as error:
+        raise Mistake((), f"the policy cannot be read: {error.strerror}.") from None
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Mistake((), f"byte {error.start} is not valid text. Save the policy as UTF-8.") from None
+
+
+def _exact(number: str) -> Decimal:
+    try:
+        return Decimal(number, Context(traps=[InvalidOperation]))
+    except InvalidOperation:
+        raise ValueError(f"The number {number} is out of range") from None

@@ -1,0 +1,155 @@
+"""From a policy file to a Policy."""
+
+from collections.abc import Collection, Mapping
+from datetime import date, datetime, time
+from pathlib import Path
+from types import MappingProxyType
+from typing import TypeVar
+
+from hushql.algebra.types import Value
+from hushql.errors import PolicyError
+from hushql.policy import document, references, schema, source
+from hushql.policy.mistake import Mistake, Where, suggestion
+from hushql.policy.model import ColumnPolicy, Key, Policy, Table
+
+_T = TypeVar("_T")
+
+
+def load(path: str | Path) -> Policy:
+    """Read and validate a policy. No data is opened, so whether the columns exist is not checked."""
+    file = Path(path)
+    try:
+        # Symbolic links are followed, so that every way to reach a policy reaches the same ledger.
+        return _policy(schema.validate(document.read(file)), file.resolve().parent)
+    except Mistake as mistake:
+        raise PolicyError(f"{path}: {mistake}") from None
+
+
+def _policy(file: schema.PolicyFile, folder: Path) -> Policy:
+    sections = _lower_cased(file.tables, ("tables",))
+    if not sections:
+        raise Mistake(("tables",), "no table is listed. Add a [tables.NAME] section for each.")
+    database = source.database(file.source.url, folder) if file.source else None
+    tables = {
+        name: _table(name, section, sections, folder, in_database=database is not None)
+        for name, section in sections.items()
+    }
+    references.check(tables)
+    budget = file.budget
+    return Policy(MappingProxyType(tables), database, budget.epsilon, budget.delta, folder / budget.ledger)
+
+
+def _table(
+    name: str, section: schema.TableSection, tables: Collection[str], folder: Path, *, in_database: bool
+) -> Table:
+    where = ("tables", name)
+    _check_role(section, where)
+    if section.name and section.path:
+        raise Mistake(where, "has both a `path` (a file) and a `name` (in the database). Keep one.")
+    if section.name and not in_database:
+        raise Mistake((*where, "name"), "there is no [source] to find it in. Add one, or give a `path`.")
+    columns = {
+        column: _column(facts, tables, (*where, "columns", column))
+        for column, facts in _lower_cased(section.columns, (*where, "columns")).items()
+    }
+    return Table(
+        name=name,
+        path=str(folder / section.path) if section.path else None,
+        source_name=(section.name or name) if in_database and not section.path else None,
+        unit=section.unit.lower() if section.unit else None,
+        link=_link(section.belongs_to, tables, (*where, "belongs_to")),
+        row_level=section.row_level,
+        public=section.public,
+        unique=tuple(dict.fromkeys(section.unique)),
+        missing_unit=section.missing_unit or "drop",
+        columns=MappingProxyType(columns),
+    )
+
+
+def _check_role(section: schema.TableSection, where: Where) -> None:
+    roles = {
+        "unit": section.unit is not None,
+        "belongs_to": section.belongs_to is not None,
+        "row_level": section.row_level,
+        "public": section.public,
+    }
+    given = [f"`{role}`" for role, present in roles.items() if present]
+    if not given:
+        raise Mistake(
+            where,
+            "does not say whose rows these are. Add one of `unit` (the column that names a person), "
+            "`belongs_to` (a link to another table), `row_level = true` or `public = true`.",
+        )
+    if len(given) > 1:
+        raise Mistake(where, f"has {' and '.join(given)}, but a table has exactly one role. Keep one.")
+    if section.missing_unit and (section.row_level or section.public):
+        raise Mistake(
+            (*where, "missing_unit"), "applies only to a table with `unit` or `belongs_to`. Remove it."
+        )
+
+
+def _link(links: Mapping[str, str] | None, tables: Collection[str], where: Where) -> tuple[str, Key] | None:
+    if links is None:
+        return None
+    if len(links) != 1:
+        raise Mistake(
+            where,
+            f"has {len(links)} links, but a row has one owner. "
+            'Give exactly one, as in { customer_id = "customers.id" }.',
+        )
+    [(column, target)] = _lower_cased(links, where).items()
+    return column, _key(target, tables, where)
+
+
+def _column(section: schema.ColumnSection, tables: Collection[str], where: Where) -> ColumnPolicy:
+    if section.min is not None and section.max is not None:
+        _check_range(section.min, section.max, where)
+    values = section.values
+    return ColumnPolicy(
+        type=section.type,
+        values=_key(values, tables, (*where, "values")) if isinstance(values, str) else values,
+        min=section.min,
+        max=section.max,
+        max_frequency=section.max_frequency,
+    )
+
+
+def _check_range(low: Value, high: Value, where: Where) -> None:
+    match low, high:
+        case (int() | float(), int() | float()):
+            backwards = low > high
+        case (str(), str()):
+            backwards = low > high
+        case (date(), date()):
+            backwards = _instant(low) > _instant(high)
+        case _:
+            raise Mistake(where, "`min` and `max` are different kinds of value. Write both the same way.")
+    if backwards:
+        raise Mistake(where, f"`min` ({low}) is greater than `max` ({high}). Swap or correct them.")
+
+
+def _instant(moment: date) -> datetime:
+    return moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+
+
+def _key(text: str, tables: Collection[str], where: Where) -> Key:
+    """Read "table.column". Either name may hold a dot, so the longest listed table that fits is meant."""
+    lower = text.lower()
+    table = max((name for name in tables if lower.startswith(f"{name}.")), key=len, default=None)
+    table = table or lower.partition(".")[0]
+    column = lower[len(table) + 1 :]
+    if not (table and column):
+        raise Mistake(where, f'`{text}` does not name a column of a table. Write it as "table.column".')
+    if table not in tables:
+        raise Mistake(where, f"the policy lists no table `{table}`. {suggestion(table, tables)}")
+    return Key(table, column)
+
+
+def _lower_cased(named: Mapping[str, _T], where: Where) -> dict[str, _T]:
+    spellings: dict[str, str] = {}
+    for name in named:
+        if not name:
+            raise Mistake(where, "a name is empty. Give the name as it is in the data.")
+        if (first := spellings.setdefault(name.lower(), name)) != name:
+            raise Mistake(where, f"`{first}` and `{name}` are one name, as case is ignored. Keep one.")
+    return {lower: named[name] for lower, name in spellings.items()}

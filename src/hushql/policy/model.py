@@ -1,0 +1,62 @@
+"""What a policy says. Table and column names are in lower case, and paths are absolute."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal
+
+from hushql.algebra.types import Type, Value
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column of a table in the policy."""
+
+    table: str
+    column: str
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.column}"
+
+
+@dataclass(frozen=True)
+class ColumnPolicy:
+    """Public facts about a column. Values are as TOML gave them, not yet in the column's type."""
+
+    type: Type | None = None
+    values: tuple[Value, ...] | Key | None = None
+    min: Value = None
+    max: Value = None
+    max_frequency: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where a table is, and whose its rows are.
+
+    Exactly one of `unit`, `link`, `row_level` and `public` is set. With neither `path` (a file or a
+    glob) nor `source_name` (its name in the database), the data has to come from a frame.
+    """
+
+    name: str
+    path: str | None = None
+    source_name: str | None = None
+    unit: str | None = None
+    link: tuple[str, Key] | None = None
+    row_level: bool = False
+    public: bool = False
+    unique: tuple[tuple[str, ...], ...] = ()
+    missing_unit: Literal["drop", "row"] = "drop"
+    columns: Mapping[str, ColumnPolicy] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The tables that can be queried, and the budget for the life of the data set."""
+
+    tables: Mapping[str, Table]
+    database: Path | None
+    epsilon: Decimal
+    delta: Decimal
+    ledger: Path

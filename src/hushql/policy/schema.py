@@ -1,0 +1,190 @@
+"""The keys that a policy file may have, and the shape of each value."""
+
+import math
+import re
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+
+from hushql.algebra import types
+from hushql.algebra.types import Type, Value
+from hushql.policy.mistake import Mistake, suggestion
+
+VERSION = 1
+
+_PLAIN_TYPES = {
+    str(type_): type_
+    for type_ in (types.TEXT, types.INTEGER, types.FLOAT, types.BOOLEAN, types.DATE, types.TIMESTAMP)
+}
+
+# Pydantic's own messages speak of Python's types; these speak of TOML's.
+_PROBLEMS = {
+    "missing": "this key is required. Add it.",
+    "model_type": "must be a section of keys and values.",
+    "dict_type": 'must be a section of keys and values, such as { name = "value" }.',
+    "list_type": "must be a list, in square brackets.",
+    "string_type": "must be text, in quotes.",
+    "bool_type": "must be true or false, without quotes.",
+    "int_type": "must be a whole number, without quotes.",
+    "greater_than": "must be greater than {gt}.",
+    "literal_error": "must be {expected}.",
+    "value_error": "{error}",
+}
+
+
+def _name(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError("must not be empty or hold a NUL character.")
+    return text
+
+
+def _amount(raw: object) -> Decimal:
+    if isinstance(raw, bool) or not isinstance(raw, int | Decimal):
+        raise ValueError("must be a number, without quotes.")
+    amount = Decimal(raw)
+    if not math.isfinite(amount):
+        raise ValueError("must be a finite number, at most 1e308.")
+    if amount and not float(amount):
+        raise ValueError("is too close to zero to work with.")
+    return amount or Decimal(0)
+
+
+def _epsilon(raw: object) -> Decimal:
+    if (epsilon := _amount(raw)) <= 0:
+        raise ValueError("must be greater than 0.")
+    return epsilon
+
+
+def _delta(raw: object) -> Decimal:
+    if not 0 <= (delta := _amount(raw)) < 1:
+        raise ValueError("must be at least 0 and less than 1.")
+    return delta
+
+
+def _type(raw: object) -> Type:
+    if not isinstance(raw, str):
+        raise ValueError('must be the name of a type in quotes, such as "integer".')
+    name = raw.strip().lower()
+    if name in _PLAIN_TYPES:
+        return _PLAIN_TYPES[name]
+    if sizes := re.fullmatch(r"decimal\s*\(\s*(\d+)\s*,\s*(\d+)\s*\)", name):
+        try:
+            return types.decimal(int(sizes[1]), int(sizes[2]))
+        except ValueError as error:
+            raise ValueError(f"{error}.") from None
+    raise ValueError(f"unknown type `{raw}`. {suggestion(name, [*_PLAIN_TYPES, 'decimal(p,s)'])}")
+
+
+def _value(raw: object) -> Value:
+    match raw:
+        case Decimal() if not math.isfinite(raw):
+            raise ValueError(f"{raw} is not a finite number. Use one that is, or leave it out.")
+        case Decimal():
+            return float(raw)
+        case datetime() if raw.tzinfo is not None:
+            raise ValueError(f"{raw.isoformat()} has a time zone. Write the timestamp without one.")
+        case bool() | int() | str() | date():
+            return raw
+    raise ValueError("a value must be a number, text, true or false, a date or a timestamp.")
+
+
+def _values(raw: object) -> tuple[Value, ...] | str:
+    if isinstance(raw, str):
+        return raw
+    if not isinstance(raw, list):
+        raise ValueError('must be a list of values, or a public column written as "table.column".')
+    if not raw:
+        raise ValueError("the list is empty, so every row would be left out. List the values, or remove it.")
+    values = tuple(map(_value, raw))
+    seen: set[Value] = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"`{value}` is listed twice. List each value once.")
+        seen.add(value)
+    return values
+
+
+def _unique_key(raw: object) -> tuple[str, ...]:
+    columns: list[Any] = raw if isinstance(raw, list) else [raw]
+    if not columns or not all(isinstance(column, str) and column for column in columns):
+        raise ValueError('each entry must be a column or a list of columns, as in ["id", ["day", "shop"]].')
+    return tuple(dict.fromkeys(column.lower() for column in columns))
+
+
+_Name = Annotated[str, AfterValidator(_name)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, raw: object) -> object:
+        for key in raw if isinstance(raw, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key `{key}`. {suggestion(key, cls.model_fields)}")
+        return raw
+
+
+class ColumnSection(_Section):
+    type: Annotated[Type | None, PlainValidator(_type)] = None
+    values: Annotated[tuple[Value, ...] | str | None, PlainValidator(_values)] = None
+    min: Annotated[Value, PlainValidator(_value)] = None
+    max: Annotated[Value, PlainValidator(_value)] = None
+    max_frequency: int | None = Field(default=None, gt=0)
+
+
+class TableSection(_Section):
+    path: _Name | None = None
+    name: _Name | None = None
+    unit: _Name | None = None
+    belongs_to: dict[str, str] | None = None
+    row_level: bool = False
+    public: bool = False
+    unique: list[Annotated[tuple[str, ...], PlainValidator(_unique_key)]] = Field(default_factory=list)
+    missing_unit: Literal["drop", "row"] | None = None
+    columns: dict[str, ColumnSection] = Field(default_factory=dict)
+
+
+class SourceSection(_Section):
+    url: _Name
+
+
+class BudgetSection(_Section):
+    epsilon: Annotated[Decimal, PlainValidator(_epsilon)]
+    delta: Annotated[Decimal, PlainValidator(_delta)] = Decimal(0)
+    ledger: _Name = "hushql.ledger"
+
+
+class PolicyFile(_Section):
+    version: int
+    source: SourceSection | None = None
+    budget: BudgetSection
+    tables: dict[str, TableSection]
+
+
+def validate(document: dict[str, Any]) -> PolicyFile:
+    """Check the shape of a document, and report its first fault."""
+    # The version comes first, because another version's keys would only look misspelt.
+    version = document.get("version", VERSION)
+    if type(version) is not int or version != VERSION:
+        raise Mistake(("version",), f"this hushql reads only policies that say `version = {VERSION}`.")
+    try:
+        return PolicyFile.model_validate(document)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    if fault["loc"] == ("version",):
+        raise Mistake((), f"the version is missing. Make the first line `version = {VERSION}`.")
+    if fault["type"] not in _PROBLEMS:
+        raise Mistake(fault["loc"], f"{fault['msg']}.")
+    raise Mistake(fault["loc"], _PROBLEMS[fault["type"]].format_map(fault.get("ctx", {})))
