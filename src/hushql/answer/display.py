@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
-from typing import NamedTuple
+from functools import cache
 
 from rich.cells import cell_len
 
@@ -16,6 +16,7 @@ _MARK = "?"
 _LEGEND = f"{_MARK} This row cannot be told from noise."
 
 _UNUSUAL = re.compile(r"[^ -~]")
+_UNUSUAL_IN_LINES = re.compile(r"[^ -~\n\t]")
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\u200c\u200d"
 """Format characters that Persian, Indic scripts and emoji need, and that reorder nothing."""
@@ -27,14 +28,14 @@ _ANY_SIZE = Context(prec=700)
 """Room to round the largest float at the place of the smallest."""
 
 
-class _Cell(NamedTuple):
-    value: str
-    interval: str = ""
-
-
 def inert(text: str) -> str:
     """One line, in which whatever could steer a terminal or reorder text is spelt out, as in `\\x1b`."""
     return text if text.isprintable() else _UNUSUAL.sub(_spell_out, text)
+
+
+def inert_lines(text: str) -> str:
+    """Like `inert`, but line feeds and tabs stay."""
+    return _UNUSUAL_IN_LINES.sub(_spell_out, text)
 
 
 def table(
@@ -82,9 +83,9 @@ def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | No
     """The header, its rule and the cells, all of one width."""
     cells = [_cell(value, interval) for value, interval in zip(values, intervals, strict=True)]
     numeric = any(type(value) in (int, float, Decimal) for value in values)
-    texts = [cell.value for cell in cells]
-    if interval_width := max((len(cell.interval) for cell in cells), default=0):
-        texts = [f"{cell.value} {cell.interval:<{interval_width}}" for cell in cells]
+    texts = [text for text, _ in cells]
+    if interval_width := max((len(interval) for _, interval in cells), default=0):
+        texts = [f"{text} {interval.ljust(interval_width)}" for text, interval in cells]
     texts.insert(0, inert(name))
     widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
     width = max(widths)
@@ -95,20 +96,21 @@ def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | No
     return [padded[0], "-" * width, *padded[1:]]
 
 
-def _cell(value: Value, interval: Sequence[Value] | None) -> _Cell:
+def _cell(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]:
+    """The text of the value, and of its interval."""
     if isinstance(value, str):
-        return _Cell(f"'{value}'" if value in ("", "NULL") else inert(value))
+        return f"'{value}'" if value in ("", "NULL") else inert(value), ""
     if value is None or interval is None:
-        return _Cell(exact_text(value))
+        return exact_text(value), ""
     low, high = interval
     if isinstance(value, date):
-        return _Cell(_moment(value), f"({_moment(low)} to {_moment(high)})")
-    numbers = [_finite(number) for number in (value, low, high)]
-    match numbers:
-        case [Decimal() as middle, Decimal() as bottom, Decimal() as top] if bottom < top:
-            return _rounded(middle, bottom, top, whole=isinstance(value, int))
-        case _:
-            return _Cell(exact_text(value), f"({exact_text(low)} to {exact_text(high)})")
+        return _moment(value), f"({_moment(low)} to {_moment(high)})"
+    middle, bottom, top = _finite(value), _finite(low), _finite(high)
+    if middle is None or bottom is None or top is None:
+        return exact_text(value), f"({exact_text(low)} to {exact_text(high)})"
+    if bottom == middle == top:
+        return f"{middle:,f}", "± 0"
+    return _rounded(middle, bottom, top, isinstance(value, int))
 
 
 def _moment(value: Value) -> str:
@@ -118,19 +120,23 @@ def _moment(value: Value) -> str:
 def _finite(value: Value) -> Decimal | None:
     if isinstance(value, float):
         return Decimal(repr(value)) if math.isfinite(value) else None
-    return Decimal(value) if isinstance(value, int | Decimal) else None
+    return Decimal(value) if isinstance(value, (int, Decimal)) else None
 
 
-def _rounded(value: Decimal, low: Decimal, high: Decimal, whole: bool) -> _Cell:
+def _rounded(value: Decimal, low: Decimal, high: Decimal, whole: bool) -> tuple[str, str]:
     """Keep one digit of the interval's half-width, or two if the first is 1 or 2, and round all there."""
-    half = (high - low) / 2
-    place = (half / 3).adjusted()
-    step = Decimal(1).scaleb(max(place, 0) if whole else place)
+    place = ((high - low) / 6).adjusted()
+    step = _power_of_ten(0 if whole and place < 0 else place)
+    below, above = value - low, high - value
+    if below <= above * _LOPSIDED and above <= below * _LOPSIDED:
+        return _at(step, value), f"± {_at(step, max(below, above, step))}"
+    return _at(step, value), f"({_at(step, low, ROUND_FLOOR)} to {_at(step, high, ROUND_CEILING)})"
 
-    def shown(number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
-        return f"{number.quantize(step, rounding, _ANY_SIZE):z,f}"
 
-    short, long = sorted((value - low, high - value))
-    if long <= short * _LOPSIDED:
-        return _Cell(shown(value), f"± {shown(long, ROUND_CEILING if long < step else ROUND_HALF_EVEN)}")
-    return _Cell(shown(value), f"({shown(low, ROUND_FLOOR)} to {shown(high, ROUND_CEILING)})")
+@cache
+def _power_of_ten(exponent: int) -> Decimal:
+    return Decimal(1).scaleb(exponent)
+
+
+def _at(step: Decimal, number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
+    return f"{number.quantize(step, rounding, _ANY_SIZE):z,f}"
