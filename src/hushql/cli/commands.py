@@ -1,0 +1,110 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import hushql
+from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Policy, Sql, SqlFile
+from hushql.cli.sql_input import read_sql
+from hushql.cli.streams import show
+
+app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"hushql {version('hushql')}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Ordinary SQL in, differentially private answers with error bars out.
+
+    To see it work, run `hushql demo`.
+    """
+
+
+@app.command()
+def query(
+    sql: Sql = None,
+    *,
+    epsilon: Epsilon,
+    delta: Delta = "0",
+    mechanism: Mechanism = "auto",
+    raw: Annotated[
+        bool, Option("--raw", help="Give the unbiased noisy values, without clamping at zero or denoising.")
+    ] = False,
+    file: SqlFile = None,
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Answer a query, and charge its epsilon to the budget."""
+    from hushql.cli.reports import print_result
+
+    text = read_sql(sql, file)
+    with hushql.connect(policy) as session:
+        result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
+    print_result(result, form)
+
+
+@app.command()
+def explain(
+    sql: Sql = None,
+    *,
+    epsilon: Epsilon,
+    delta: Delta = "0",
+    mechanism: Mechanism = "auto",
+    file: SqlFile = None,
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Show how a query would be answered, free.
+
+    Prints the plan, the split of epsilon and the engine's SQL. It reads no private row.
+    """
+    from hushql.cli.reports import print_explanation
+
+    text = read_sql(sql, file)
+    with hushql.connect(policy) as session:
+        explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
+    print_explanation(str(explanation), explanation.to_dict(), form)
+
+
+@app.command()
+def budget(
+    answer: Annotated[
+        int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")
+    ] = None,
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Show what is spent, what remains, and the history."""
+    from hushql.cli.reports import print_budget, print_result
+
+    with hushql.connect(policy) as session:
+        if answer is None:
+            print_budget(session.budget(), form)
+        else:
+            print_result(session.answer(answer), form, again=True)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the shop is kept.")] = Path("hushql-demo"),
+) -> None:
+    """Write a small made-up shop, and answer a few queries.
+
+    Running it again reuses the shop and its ledger. It overwrites no file.
+    """
+    from hushql.cli.tour import tour
+
+    tour(folder)

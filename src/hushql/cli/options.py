@@ -1,0 +1,29 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+DEFAULT_POLICY = Path("hushql.toml")
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+Sql = Annotated[str | None, Argument(metavar="SQL", help="One SELECT, or - to read it from standard input.")]
+SqlFile = Annotated[Path | None, Option("--file", metavar="FILE", help="Read the SQL from this file.")]
+Policy = Annotated[Path, Option("--policy", metavar="FILE", help="The data owner's policy.")]
+Form = Annotated[Format, Option("--format", help="How to print the result.")]
+
+# Amounts stay text, so that the ledger is charged the decimal that was typed.
+Epsilon = Annotated[
+    str,
+    Option("--epsilon", metavar="E", help="The whole cost of the query. More buys less noise."),
+]
+Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, if the policy allows any.")]
+Mechanism = Annotated[str, Option("--mechanism", metavar="M", help="How to bound what one person adds.")]

@@ -1,0 +1,99 @@
+"""What the commands print, in each format."""
+
+import json
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from hushql.answer.display import exact_text, inert, table
+from hushql.answer.result import Result
+from hushql.cli.options import Format
+from hushql.cli.spreadsheet import result_csv, rows_csv
+from hushql.cli.streams import show, tell
+
+if TYPE_CHECKING:
+    from hushql.ledger import Budget
+
+_HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
+
+
+def print_result(result: Result, form: Format, again: bool = False) -> None:
+    if form is Format.JSON:
+        _show_json(result.to_dict())
+        return
+    try:
+        if form is Format.CSV:
+            show(result_csv(result), "utf-8")
+        else:
+            show(str(result))
+    finally:
+        # Even if the rows could not be written, they were paid for: the id brings them back.
+        for note in result.notes:
+            tell(f"Note: {inert(note)}")
+        tell(_receipt(result, again))
+
+
+def print_explanation(text: str, plan: dict[str, Any], form: Format) -> None:
+    match form:
+        case Format.JSON:
+            _show_json(plan)
+        case Format.CSV:
+            parts = [[part["purpose"], part["epsilon"]] for part in plan["parts"]]
+            show(rows_csv(["purpose", "epsilon"], parts), "utf-8")
+        case Format.TABLE:
+            show(text)
+
+
+def print_budget(budget: "Budget", form: Format) -> None:
+    match form:
+        case Format.JSON:
+            _show_json(budget.to_dict())
+        case Format.CSV:
+            entries = budget.to_dict()["history"]
+            show(rows_csv(_HISTORY, ([entry[name] for name in _HISTORY] for entry in entries)), "utf-8")
+        case Format.TABLE:
+            show(_budget_tables(budget))
+
+
+def _show_json(data: dict[str, Any]) -> None:
+    show(json.dumps(data, allow_nan=False))
+
+
+def _receipt(result: Result, again: bool) -> str:
+    if result.id is None:
+        return "This answer is exact and free: it reads only public tables."
+    cost = f"epsilon {_amount(result.epsilon)}"
+    if result.delta:
+        cost += f" and delta {_amount(result.delta)}"
+    if again:
+        return f"Answer {result.id} cost {cost} when it was asked. Showing it again is free."
+    return f"Answer {result.id} cost {cost}. `hushql budget --show {result.id}` shows it again, free."
+
+
+def _amount(amount: float) -> str:
+    return exact_text(amount).removesuffix(".0")
+
+
+def _trimmed(amount: Decimal) -> Decimal:
+    """Without trailing zeros. `normalize` would also round a long amount."""
+    text = exact_text(amount)
+    return Decimal(text.rstrip("0") if "." in text else text)
+
+
+def _budget_tables(budget: "Budget") -> str:
+    totals = table(
+        ["budget", "total", "spent", "remaining"],
+        [
+            [name, *map(_trimmed, (amount.total, amount.spent, amount.remaining))]
+            for name, amount in (("epsilon", budget.epsilon), ("delta", budget.delta))
+        ],
+    )
+    if not budget.history:
+        return f"{totals}\n\nNo query has been charged yet."
+    history = table(
+        _HISTORY,
+        [
+            [e.id, e.time, _trimmed(e.epsilon), _trimmed(e.delta), e.answered, " ".join(e.sql.split())]
+            for e in budget.history
+        ],
+    )
+    return f"{totals}\n\n{history}"

@@ -1,0 +1,39 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from hushql.algebra.types import Value
+from hushql.answer.display import exact_text, inert_lines
+from hushql.answer.result import Result, distinct_names
+
+_FORMULA_STARTS = tuple("=+-@\t\uff1d\uff0b\uff0d\uff20")
+"""The last four are the full-width forms, which East Asian spreadsheets also run."""
+
+
+def rows_csv(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_field, columns))
+    writer.writerows(map(_field, row) for row in rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def result_csv(result: Result) -> str:
+    """The query's own columns, then the low and high end of each that has intervals, then the mark."""
+    measured = [index for index in range(len(result.columns)) if any(row[index] for row in result.intervals)]
+    names = distinct_names(result.columns)
+    added = [f"{names[index]}_{end}" for index in measured for end in ("low", "high")]
+    rows = (
+        [*row, *(end for index in measured for end in intervals[index] or (None, None)), noisy]
+        for row, intervals, noisy in zip(result.rows, result.intervals, result.noisy, strict=True)
+    )
+    return rows_csv(result.columns + distinct_names([*added, "noisy"], taken=result.columns), rows)
+
+
+def _field(value: Value) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else exact_text(value)
+    runs = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
+    return inert_lines(f"'{value}" if runs else value)
