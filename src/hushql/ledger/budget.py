@@ -1,0 +1,71 @@
+"""What has been spent and what is left, in exact decimals."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, InvalidOperation
+from typing import Any
+
+EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, capitals=0, clamp=0, traps=[InvalidOperation])
+"""Adds without rounding. Under the caller's context, a small charge could vanish beside a large total."""
+
+
+@dataclass(frozen=True)
+class Balance:
+    """The state of epsilon, or of delta."""
+
+    total: Decimal
+    spent: Decimal
+
+    @property
+    def remaining(self) -> Decimal:
+        """Never negative, even if the owner has lowered the total below what was spent."""
+        return EXACT.subtract(self.total, self.spent) if self.spent < self.total else Decimal(0)
+
+    def to_dict(self) -> dict[str, float]:
+        return {"total": _json(self.total), "spent": _json(self.spent), "remaining": _json(self.remaining)}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One charge. It is not `answered` while its query runs, or if that query never finished."""
+
+    id: int
+    time: datetime
+    sql: str
+    epsilon: Decimal
+    delta: Decimal
+    answered: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "time": self.time.isoformat(),
+            "sql": self.sql,
+            "epsilon": _json(self.epsilon),
+            "delta": _json(self.delta),
+            "answered": self.answered,
+        }
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The ledger at one moment, oldest charge first. Indexing it reads its JSON form."""
+
+    epsilon: Balance
+    delta: Balance
+    history: tuple[Entry, ...]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "epsilon": self.epsilon.to_dict(),
+            "delta": self.delta.to_dict(),
+            "history": [entry.to_dict() for entry in self.history],
+        }
+
+
+def _json(amount: Decimal) -> float:
+    """A whole amount is written as 10 rather than 10.0, while every JSON reader can hold it exactly."""
+    return int(amount) if amount < 2**53 and amount == int(amount) else float(amount)

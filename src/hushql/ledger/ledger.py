@@ -1,0 +1,153 @@
+"""Charging queries to the budget, and keeping their answers."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from hushql.errors import BudgetExceeded, Error
+from hushql.ledger import file
+from hushql.ledger.budget import EXACT, Balance, Budget, Entry
+
+_SEALED = "id, time, epsilon, delta, epsilon_spent, delta_spent"
+"""The columns of a charge that its checksum covers. It detects accidents; the owner is trusted."""
+
+
+class Ledger:
+    """What a data set has spent of the policy's totals. Any number of threads and processes may share it.
+
+    The file appears with the first charge.
+    """
+
+    def __init__(self, path: Path, epsilon: Decimal, delta: Decimal) -> None:
+        self._path = path.absolute()
+        self._epsilon = epsilon
+        self._delta = delta
+        self._pages_checked = False
+
+    def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        """Spend from the budget for good, and return the charge's id once it is on disk.
+
+        The check and the charge hold one write lock, so no two queries can spend the same remainder.
+        """
+        if not all(amount.is_finite() and amount >= 0 for amount in (epsilon, delta)):
+            raise Error(f"A charge must be finite and not negative, unlike epsilon {epsilon}, delta {delta}.")
+        if not file.exists(self._path):
+            file.create(self._path)
+        with self._transaction(write=True) as connection:
+            last_id, epsilon_spent, delta_spent = _totals(connection)
+            _check_affordable("epsilon", epsilon, Balance(self._epsilon, epsilon_spent))
+            _check_affordable("delta", delta, Balance(self._delta, delta_spent))
+            id = last_id + 1
+            amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
+            sealed = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
+            connection.execute(
+                f"INSERT INTO charges ({_SEALED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
+                (*sealed, _checksum(*sealed), sql.encode(errors="backslashreplace").decode()),
+            )
+            connection.execute("UPDATE head SET last_id = ?", (id,))
+        return id
+
+    def record(self, id: int, answer: dict[str, Any]) -> None:
+        """Keep the released answer to a charge, so that reading it again is free."""
+        text = json.dumps(answer, separators=(",", ":"))
+        with self._transaction(write=True) as connection:
+            _check_charged(id, _totals(connection)[0])
+            if not connection.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", (id, text)).rowcount:
+                raise Error(f"Query {id} already has an answer.")
+
+    def answer(self, id: int) -> dict[str, Any]:
+        """The answer that was released for a charge."""
+        if not file.exists(self._path):
+            _check_charged(id, last_id=0)
+        with self._transaction(write=False) as connection:
+            _check_charged(id, _totals(connection)[0])
+            row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
+            if row is None:
+                raise Error(
+                    f"Query {id} was charged but has no answer: it failed, was stopped or is still running."
+                )
+            try:
+                answer: dict[str, Any] = json.loads(row[0])
+            except (TypeError, ValueError):
+                raise file.Damage(f"the answer to query {id} cannot be read") from None
+        return answer
+
+    def budget(self) -> Budget:
+        """The totals and every charge, as of one moment."""
+        if not file.exists(self._path):
+            return Budget(Balance(self._epsilon, Decimal(0)), Balance(self._delta, Decimal(0)), ())
+        with self._transaction(write=False) as connection:
+            last_id, epsilon_spent, delta_spent = _totals(connection)
+            history = tuple(_history(connection))
+            if len(history) != last_id:
+                raise file.Damage("charges are missing")
+        return Budget(Balance(self._epsilon, epsilon_spent), Balance(self._delta, delta_spent), history)
+
+    @contextmanager
+    def _transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
+        with file.transaction(self._path, write=write) as connection:
+            # The walk takes longer as the file grows, so it is done once. The totals are checked each time.
+            if not self._pages_checked:
+                file.check_pages(connection)
+                self._pages_checked = True
+            yield connection
+
+
+def _totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
+    """The id of the last charge, and the epsilon and delta spent so far."""
+    last = connection.execute(f"SELECT checksum, {_SEALED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
+    if last is None:
+        id, epsilon_spent, delta_spent = 0, "0", "0"
+    else:
+        _check_seal(*last)
+        _, id, *_, epsilon_spent, delta_spent = last
+    if connection.execute("SELECT last_id FROM head").fetchall() != [(id,)]:
+        raise file.Damage("its latest charges are missing")
+    return id, Decimal(epsilon_spent), Decimal(delta_spent)
+
+
+def _history(connection: sqlite3.Connection) -> Iterator[Entry]:
+    rows = connection.execute(
+        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), checksum, {_SEALED} "
+        "FROM charges ORDER BY id"
+    )
+    for sql, answered, checksum, id, time, epsilon, delta, *spent in rows.fetchall():
+        _check_seal(checksum, id, time, epsilon, delta, *spent)
+        yield Entry(id, datetime.fromisoformat(time), sql, Decimal(epsilon), Decimal(delta), bool(answered))
+
+
+def _checksum(*sealed: object) -> int:
+    return zlib.crc32(" ".join(map(str, sealed)).encode())
+
+
+def _check_seal(checksum: int, *sealed: object) -> None:
+    if checksum != _checksum(*sealed):
+        raise file.Damage("a charge does not match its checksum")
+
+
+def _check_charged(id: int, last_id: int) -> None:
+    if not 1 <= id <= last_id:
+        known = f"The latest is query {last_id}." if last_id else "Nothing has been charged yet."
+        raise Error(f"The ledger has no query {id}. {known}")
+
+
+def _check_affordable(name: str, cost: Decimal, balance: Balance) -> None:
+    if cost > balance.remaining:
+        advice = f"Ask for less {name}" if balance.remaining else f"Only the owner can allow more {name}"
+        raise BudgetExceeded(
+            f"The budget is exceeded: this query costs {name} {_plain(cost)}, and {_plain(balance.remaining)}"
+            f" of {_plain(balance.total)} is left. {advice}. No budget was spent."
+        )
+
+
+def _plain(amount: Decimal) -> str:
+    """Every digit of an amount, with an exponent only where zeros would swamp them."""
+    amount = EXACT.normalize(amount)
+    return f"{amount:f}" if -7 < amount.adjusted() < 16 else f"{amount:e}"
