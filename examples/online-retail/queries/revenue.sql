@@ -1,0 +1,2 @@
+select sum(Quantity * UnitPrice) as revenue
+from retail;

@@ -1,0 +1,2 @@
+select count(*) as invoice_lines
+from retail;
