@@ -1,0 +1,1 @@
+"""TRUSTED. Turns the algebra into SQL that cannot fail on any row, and runs it."""

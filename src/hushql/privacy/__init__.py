@@ -1,0 +1,1 @@
+"""TRUSTED. Ownership, certificates, mechanisms and noise: the guarantee rests on this code."""

@@ -1,0 +1,65 @@
+"""The example data sets, each opened through hushql and through plain DuckDB."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+import hushql
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+LISTS_INDIVIDUALS = ("q03", "q10", "q18")
+TPCH_QUERIES = tuple(name for name in (f"q{i:02}" for i in range(1, 23)) if name not in LISTS_INDIVIDUALS)
+
+
+@dataclass(frozen=True)
+class Example:
+    folder: Path
+    private: hushql.Session
+    plain: duckdb.DuckDBPyConnection
+
+    def sql(self, name: str) -> str:
+        return (self.folder / "queries" / f"{name}.sql").read_text()
+
+
+def generate_tpch(scale: float, folder: Path) -> Path:
+    if not folder.is_dir():
+        unfinished = folder.with_name(folder.name + ".partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        tool = Path(sys.executable).with_name("tpchgen-cli")
+        subprocess.run(
+            [tool, "parquet", "-s", str(scale), "--output-dir", unfinished], check=True, capture_output=True
+        )
+        unfinished.rename(folder)
+    return folder
+
+
+def tpch_folder() -> Path:
+    return generate_tpch(1, ROOT / ".data" / "tpch-1")
+
+
+def retail_folder() -> Path | None:
+    folder = Path(os.environ.get("HUSHQL_DATA", "")) / "online-retail"
+    return folder if (folder / "online_retail.parquet").is_file() else None
+
+
+@contextmanager
+def example(name: str, data: Path) -> Iterator[Example]:
+    """The example's policy as it is shipped, but with a throw-away ledger and room for any epsilon."""
+    policy = re.sub(r"(?m)^epsilon = .*", "epsilon = 1e15", (EXAMPLES / name / "hushql.toml").read_text())
+    with tempfile.TemporaryDirectory() as scratch, duckdb.connect() as plain:
+        (Path(scratch) / "data").symlink_to(data.resolve())
+        (Path(scratch) / "hushql.toml").write_text(policy)
+        for table, path in re.findall(r'\[tables\.(\w+)\]\npath = "(.*)"', policy):
+            plain.execute(f"CREATE VIEW {table} AS FROM '{Path(scratch) / path}'")
+        with hushql.connect(Path(scratch) / "hushql.toml") as private:
+            yield Example(EXAMPLES / name, private, plain)

@@ -1,0 +1,177 @@
+"""Scalar expressions. One that is badly typed cannot be built."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property
+from itertools import count
+
+from hushql.algebra.operators import OPERATORS, can_cast
+from hushql.algebra.types import BOOLEAN, INTEGER, Kind, Type, Value
+from hushql.errors import QueryRefused
+
+MAX_DEPTH = 250
+MAX_SIZE = 200_000
+
+_ids = count(1)
+
+
+class TypeMismatch(ValueError):
+    """An operator was given arguments that it does not take."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column is the same only as itself, so no name or alias can pass for another."""
+
+    type: Type
+    label: str = ""
+    """What messages call it."""
+    id: int = field(default_factory=_ids.__next__, init=False)
+
+    def twin(self) -> Column:
+        return Column(self.type, self.label)
+
+
+@dataclass(frozen=True)
+class Literal:
+    value: Value
+    type: Type
+
+    def __post_init__(self) -> None:
+        if self.value is not None and not holds(self.type, self.value):
+            raise TypeMismatch(f"{self.value!r} is not a valid {self.type}")
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operator applied to arguments. The operator `cast` converts its one argument to `type`."""
+
+    operator: str
+    arguments: tuple[Expression, ...]
+    type: Type
+
+    def __post_init__(self) -> None:
+        if self.depth > MAX_DEPTH or self.size > MAX_SIZE:
+            raise QueryRefused(
+                f"an expression is past the limit of {MAX_DEPTH} operators deep or {MAX_SIZE:,} in all.",
+                "Shorten it, or compute part of it in a derived table.",
+            )
+        types = tuple(argument.type for argument in self.arguments)
+        if self.operator == "cast":
+            if len(types) != 1 or not can_cast(types[0], self.type):
+                raise TypeMismatch(f"{types[0]} cannot be cast to {self.type}")
+            return
+        operator = OPERATORS[self.operator]
+        if operator.signature(types) != (types, self.type):
+            raise TypeMismatch(f"it does not take ({', '.join(map(str, types))})")
+        constants = [
+            each.value if isinstance(each, Literal) else None for each in self.arguments[operator.constants]
+        ]
+        if None in constants:
+            raise TypeMismatch("its pattern, unit or setting must be a constant")
+        if problem := operator.check(*constants):
+            raise TypeMismatch(problem)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.operator, self.arguments, self.type))
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((each.depth for each in self.arguments if isinstance(each, Call)), default=0)
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(each.size if isinstance(each, Call) else 1 for each in self.arguments)
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        return columns_of(*self.arguments)
+
+
+Expression = Column | Literal | Call
+
+
+def holds(kind: Type, value: Value) -> bool:
+    """Whether a value other than NULL is a tame member of the type."""
+    match kind.kind:
+        case Kind.BOOLEAN:
+            return type(value) is bool
+        case Kind.INTEGER:
+            return type(value) is int and (
+                -(2**63) <= value < 2**63 if kind == INTEGER else abs(value) < 10**38
+            )
+        case Kind.DECIMAL:
+            if not isinstance(value, Decimal) or not value.is_finite():
+                return False
+            top, bottom = value.as_integer_ratio()
+            return bool(10**kind.scale % bottom == 0 and abs(top) * 10**kind.scale < bottom * 10**kind.digits)
+        case Kind.FLOAT:
+            return type(value) is float and math.isfinite(value)
+        case Kind.TEXT:
+            return type(value) is str and value.encode(errors="replace").decode() == value
+        case Kind.DATE:
+            return type(value) is date
+        case Kind.TIMESTAMP:
+            return type(value) is datetime and value.tzinfo is None
+        case Kind.NULL:
+            return False
+
+
+TRUE = Literal(True, BOOLEAN)
+FALSE = Literal(False, BOOLEAN)
+
+
+def columns_of(*expressions: Expression) -> frozenset[Column]:
+    found: set[Column] = set()
+    for each in expressions:
+        if isinstance(each, Column):
+            found.add(each)
+        elif isinstance(each, Call):
+            found |= each.columns
+    return frozenset(found)
+
+
+def in_order(columns: Iterable[Column]) -> tuple[Column, ...]:
+    """The columns in the order in which they were made, so that plans do not vary from run to run."""
+    return tuple(sorted(columns, key=lambda column: column.id))
+
+
+def calls_in(expression: Expression) -> Iterator[Call]:
+    if isinstance(expression, Call):
+        yield expression
+        for argument in expression.arguments:
+            yield from calls_in(argument)
+
+
+def substitute(expression: Expression, replacements: Mapping[Column, Expression]) -> Expression:
+    if isinstance(expression, Column):
+        return replacements.get(expression, expression)
+    if isinstance(expression, Literal) or not any(column in replacements for column in expression.columns):
+        return expression
+    arguments = tuple(substitute(argument, replacements) for argument in expression.arguments)
+    return Call(expression.operator, arguments, expression.type)
+
+
+def conjuncts(condition: Expression) -> list[Expression]:
+    """The parts that must all be true for the condition to be true."""
+    if isinstance(condition, Call) and condition.operator == "and":
+        return [part for argument in condition.arguments for part in conjuncts(argument)]
+    return [] if condition == TRUE else [condition]
+
+
+def equated(conditions: Iterable[Expression], *operators: str) -> Iterator[tuple[Column, Column]]:
+    """Pairs of columns that one of the conditions compares by one of the operators, both ways round."""
+    for condition in conditions:
+        match condition:
+            case Call(operator, (Column() as a, Column() as b)) if operator in operators:
+                yield a, b
+                yield b, a

@@ -1,0 +1,168 @@
+"""The least and greatest values that an expression can take, given those of its columns."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from fractions import Fraction
+
+from hushql.algebra.expressions import Call, Expression, Literal
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, Kind, Type, Value
+
+DAY = 86_400
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = Fraction(1, 10**6)
+_HUGE = 10**300
+_CYCLES = {
+    "quarter": (1, 4),
+    "month": (1, 12),
+    "week": (1, 53),
+    "day": (1, 31),
+    "doy": (1, 366),
+    "dow": (0, 6),
+    "isodow": (1, 7),
+    "hour": (0, 23),
+    "minute": (0, 59),
+    "second": (0, 59),
+}
+
+
+@dataclass(frozen=True)
+class Range:
+    """Both ends are included, and None is open. Dates and timestamps count seconds from 1970."""
+
+    low: Fraction | None = None
+    high: Fraction | None = None
+
+    @property
+    def ends(self) -> tuple[Fraction, Fraction] | None:
+        return None if self.low is None or self.high is None else (self.low, self.high)
+
+    def __and__(self, other: "Range") -> "Range":
+        lows = [each for each in (self.low, other.low) if each is not None]
+        highs = [each for each in (self.high, other.high) if each is not None]
+        return Range(max(lows, default=None), min(highs, default=None))
+
+
+def number(value: Value) -> Fraction | None:
+    if isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return (moment - _EPOCH) // timedelta(microseconds=1) * _MICROSECOND
+    return None if value is None or isinstance(value, str) else Fraction(value)
+
+
+def moment(seconds: Fraction) -> datetime:
+    """The timestamp at that many seconds, or the nearest that exists."""
+    micros = timedelta(microseconds=math.floor(seconds / _MICROSECOND))
+    return _EPOCH + max(datetime.min - _EPOCH, min(micros, datetime.max - _EPOCH))
+
+
+def step(kind: Type) -> Fraction:
+    """The distance between neighbouring values of a type; 0 for floats."""
+    if kind.exact:
+        return Fraction(1, 10**kind.scale)
+    return {DATE: Fraction(DAY), TIMESTAMP: _MICROSECOND}.get(kind, Fraction(0))
+
+
+def implied_by(conditions: Iterable[Expression]) -> dict[Expression, Range]:
+    """The ranges into which conditions that compare with constants confine expressions."""
+    found: dict[Expression, Range] = {}
+    for condition in conditions:
+        if not isinstance(condition, Call) or condition.operator not in ("lt", "le", "eq", "in"):
+            continue
+        first, *rest = condition.arguments
+        gap = step(first.type) if condition.operator == "lt" else 0
+        subject, within = first, hull([range_of(each, {}) for each in rest])
+        if isinstance(first, Literal):
+            subject, within = rest[0], range_of(first, {})
+        if condition.operator in ("lt", "le") and within.ends:
+            below = subject is first
+            within = Range(high=within.ends[1] - gap) if below else Range(low=within.ends[0] + gap)
+        elif condition.operator in ("lt", "le"):
+            continue
+        found[subject] = found.get(subject, Range()) & within
+    return found
+
+
+def range_of(expression: Expression, known: Mapping[Expression, Range]) -> Range:
+    if isinstance(expression, Literal):
+        return Range(number(expression.value), number(expression.value))
+    found = known.get(expression, Range())
+    if expression.type == BOOLEAN:
+        return Range(Fraction(0), Fraction(1))
+    if isinstance(expression, Call) and expression.type != TEXT:
+        derived = _of_call(expression, known)
+        ends = [None if end is None or abs(end) > _HUGE else end for end in (derived.low, derived.high)]
+        if expression.type == FLOAT:
+            ends = [None if end is None else Fraction(float(end)) for end in ends]
+        found &= Range(*ends)
+    return found
+
+
+def hull(ranges: list[Range]) -> Range:
+    lows = [each.low for each in ranges if each.low is not None]
+    highs = [each.high for each in ranges if each.high is not None]
+    return Range(
+        min(lows) if ranges and len(lows) == len(ranges) else None,
+        max(highs) if ranges and len(highs) == len(ranges) else None,
+    )
+
+
+def _rising(within: Range, function: Callable[[Fraction], Fraction | int]) -> Range:
+    return Range(*(None if end is None else Fraction(function(end)) for end in (within.low, within.high)))
+
+
+def _outwards(within: Range, size: Fraction) -> Range:
+    return Range(
+        None if within.low is None else math.floor(within.low / size) * size,
+        None if within.high is None else math.ceil(within.high / size) * size,
+    )
+
+
+def _of_call(call: Call, known: Mapping[Expression, Range]) -> Range:
+    arguments = call.arguments
+    if call.operator in ("case", "coalesce", "least", "greatest"):
+        results = (*arguments[1::2], arguments[-1]) if call.operator == "case" else arguments
+        ranges = [range_of(each, known) for each in results if each != Literal(None, each.type)]
+        constants = [number(each.value) for each in results if isinstance(each, Literal)]
+        for constant in constants if call.operator in ("least", "greatest") else ():
+            limit = Range(high=constant) if call.operator == "least" else Range(low=constant)
+            ranges = [each & limit for each in ranges]
+        return hull(ranges)
+    ranges = [range_of(each, known) for each in arguments]
+    first = ranges[0]
+    match call.operator, arguments:
+        case "cast", (source,):
+            if call.type == DATE:
+                return _rising(first, lambda seconds: seconds // DAY * DAY)
+            rounds = call.type.exact and (source.type == FLOAT or source.type.scale > call.type.scale)
+            return _outwards(first, step(call.type)) if rounds else first
+        case "within", _:
+            return first
+        case "floor" | "ceil" | "trunc", _:
+            return _rising(first, getattr(math, call.operator))
+        case "round", (_, Literal(int(places))):
+            return _outwards(first, Fraction(10) ** -places)
+        case "sign", _:
+            return Range(Fraction(-1), Fraction(1))
+        case "abs", _:
+            return Range(Fraction(0), first.ends and max(map(abs, first.ends)))
+        case "date_part", (Literal(str(part)), _) if part in _CYCLES:
+            return Range(*map(Fraction, _CYCLES[part]))
+        case "date_part", (Literal("year"), _):
+            return _rising(ranges[1], lambda seconds: moment(seconds).year)
+        case "remainder", _ if ranges[1].ends:
+            most = max(map(abs, ranges[1].ends)) - step(call.type)
+            return Range(Fraction(0) if first.low is not None and first.low >= 0 else -most, most)
+        case "add" | "subtract" | "multiply" | "divide" | "quotient", _ if first.ends and ranges[1].ends:
+            return _arithmetic(call, first.ends, ranges[1].ends)
+    return Range()
+
+
+def _arithmetic(call: Call, left: tuple[Fraction, Fraction], right: tuple[Fraction, Fraction]) -> Range:
+    if call.operator in ("divide", "quotient") and right[0] <= 0 <= right[1]:
+        return Range()
+    name = {"add": "__add__", "subtract": "__sub__", "multiply": "__mul__"}.get(call.operator, "__truediv__")
+    corners = [getattr(a, name)(b) for a in left for b in right]
+    within = Range(min(corners), max(corners))
+    return _rising(within, math.trunc) if call.type.kind is Kind.INTEGER else within

@@ -1,0 +1,302 @@
+"""Relations: bags of rows. A relation is the same only as itself, and may be shared within a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+from typing import Literal as OneOf
+
+from hushql.algebra.aggregates import NEIGHBOURS, RANKINGS, Aggregation, Frame, SortKey
+from hushql.algebra.build import all_of
+from hushql.algebra.expressions import TRUE, Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.types import BOOLEAN, INTEGER
+from hushql.errors import Place
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+JoinKind = OneOf["inner", "left", "full", "semi", "anti", "mark"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    place: Place | None = field(default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        if len(set(self.columns)) < len(self.columns) or not self._well_formed():
+            raise TypeMismatch(f"a malformed {type(self).__name__}")
+
+    @cached_property
+    def size(self) -> int:
+        """The number of nodes, counting a shared one at each use."""
+        return 1 + sum(each.size for each in self.inputs)
+
+    def _well_formed(self) -> bool:
+        return True
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self._columns()
+
+    def _columns(self) -> tuple[Column, ...]:
+        return self.inputs[0].columns
+
+    @property
+    def inputs(self) -> tuple[Relation, ...]:
+        return ()
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        """What this node computes from, or needs of, its inputs' rows."""
+        return ()
+
+    @cached_property
+    def free(self) -> frozenset[Column]:
+        """Columns that are read but not produced below: a correlated subquery's outer columns."""
+        own = columns_of(*self.reads).difference(*(each.columns for each in self.inputs))
+        return own.union(*(each.free for each in self.inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(_Node):
+    """A table of the policy. `names` gives each column's name there, in lower case."""
+
+    table: str
+    names: Mapping[Column, str]
+
+    def _columns(self) -> tuple[Column, ...]:
+        return tuple(self.names)
+
+
+@dataclass(frozen=True, eq=False)
+class Values(_Node):
+    """Public rows that the plan carries with it."""
+
+    heading: tuple[Column, ...]
+    rows: pa.Table = field(repr=False)
+
+    def _columns(self) -> tuple[Column, ...]:
+        return self.heading
+
+
+@dataclass(frozen=True, eq=False)
+class Released(_Node):
+    """The noisy table that an earlier release of the same query gave, by its position."""
+
+    heading: tuple[Column, ...]
+    index: int
+    key_count: int
+    """How many of the first columns together tell the rows apart."""
+
+    def _columns(self) -> tuple[Column, ...]:
+        return self.heading
+
+
+@dataclass(frozen=True, eq=False)
+class _Unary(_Node):
+    input: Relation
+
+    @property
+    def inputs(self) -> tuple[Relation, ...]:
+        return (self.input,)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbered(_Unary):
+    """Each row with a number of its own, in no particular order."""
+
+    number: Column
+
+    def _well_formed(self) -> bool:
+        return self.number.type == INTEGER
+
+    def _columns(self) -> tuple[Column, ...]:
+        return (*self.input.columns, self.number)
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(_Unary):
+    condition: Expression
+
+    def _well_formed(self) -> bool:
+        return self.condition.type == BOOLEAN
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return (self.condition,)
+
+
+@dataclass(frozen=True, eq=False)
+class Project(_Unary):
+    """A column of the input either passes through as itself or is dropped. It is never redefined."""
+
+    items: Mapping[Column, Expression]
+
+    def _well_formed(self) -> bool:
+        below = set(self.input.columns)
+        return all(
+            column.type == value.type and (column is value or column not in below)
+            for column, value in self.items.items()
+        )
+
+    def _columns(self) -> tuple[Column, ...]:
+        return tuple(self.items)
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return tuple(self.items.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Join(_Node):
+    """`semi`, `anti` and `mark` keep only the left's columns; `mark` adds whether the row has a match."""
+
+    left: Relation
+    right: Relation
+    kind: JoinKind = "inner"
+    condition: Expression = TRUE
+    mark: Column | None = None
+    objection: tuple[str, str] | None = None
+    """If the join mixes units, the reason and the advice to give in place of the usual ones."""
+
+    def _well_formed(self) -> bool:
+        marked = self.mark is not None and self.mark.type == BOOLEAN and self.mark not in self.right.columns
+        apart = set(self.left.columns).isdisjoint(self.right.columns)
+        return apart and self.condition.type == BOOLEAN and (marked if self.kind == "mark" else not self.mark)
+
+    @property
+    def pairs_rows(self) -> bool:
+        return self.kind in ("inner", "left", "full")
+
+    def _columns(self) -> tuple[Column, ...]:
+        return self.left.columns + (
+            self.right.columns if self.pairs_rows else (self.mark,) if self.mark else ()
+        )
+
+    @property
+    def inputs(self) -> tuple[Relation, ...]:
+        return (self.left, self.right)
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return (self.condition,)
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(_Unary):
+    """One row for each combination of keys; with no keys, always exactly one row."""
+
+    keys: tuple[Column, ...]
+    items: Mapping[Column, Aggregation]
+
+    def _well_formed(self) -> bool:
+        return set(self.items).isdisjoint(self.input.columns) and all(
+            column.type == item.type and item.function not in RANKINGS + NEIGHBOURS
+            for column, item in self.items.items()
+        )
+
+    def _columns(self) -> tuple[Column, ...]:
+        return (*self.keys, *self.items)
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return (*self.keys, *(each for item in self.items.values() for each in item.reads))
+
+
+@dataclass(frozen=True, eq=False)
+class Window(_Unary):
+    """The input with one more column. Rows that tie in `order` are taken in the order of their values."""
+
+    column: Column
+    item: Aggregation
+    partition: tuple[Column, ...]
+    order: tuple[SortKey, ...] = ()
+    frame: Frame = field(default_factory=Frame)
+
+    def _well_formed(self) -> bool:
+        return self.column.type == self.item.type and self.item.function not in ("first", "string_agg")
+
+    def _columns(self) -> tuple[Column, ...]:
+        return (*self.input.columns, self.column)
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return (*self.item.reads, *self.partition, *(key.column for key in self.order))
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(_Unary):
+    """A stretch of the sorted input. Rows that tie in `order` are taken in the order of their values."""
+
+    order: tuple[SortKey, ...]
+    count: int | None
+    offset: int = 0
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return tuple(key.column for key in self.order)
+
+
+@dataclass(frozen=True, eq=False)
+class Union(_Node):
+    """All rows of all branches, whose columns match `heading` by position."""
+
+    heading: tuple[Column, ...]
+    branches: tuple[Relation, ...]
+
+    def _well_formed(self) -> bool:
+        types = [column.type for column in self.heading]
+        return all([column.type for column in branch.columns] == types for branch in self.branches)
+
+    def _columns(self) -> tuple[Column, ...]:
+        return self.heading
+
+    @property
+    def inputs(self) -> tuple[Relation, ...]:
+        return self.branches
+
+
+Relation = Scan | Values | Released | Numbered | Filter | Project | Join | Aggregate | Window | Limit | Union
+
+
+@dataclass(frozen=True)
+class Query:
+    """A relation, which of its columns to show under which names, and in which order to show the rows."""
+
+    relation: Relation
+    outputs: tuple[tuple[str, Column], ...]
+    order: tuple[SortKey, ...] = ()
+
+
+def walk(*relations: Relation) -> Iterator[Relation]:
+    """Every node once, inputs first."""
+    seen: set[Relation] = set()
+
+    def visit(node: Relation) -> Iterator[Relation]:
+        if node not in seen:
+            seen.add(node)
+            for each in node.inputs:
+                yield from visit(each)
+            yield node
+
+    for relation in relations:
+        yield from visit(relation)
+
+
+def extend(relation: Relation, items: Mapping[Column, Expression]) -> Relation:
+    added = {column: value for column, value in items.items() if column not in relation.columns}
+    return Project(relation, {column: column for column in relation.columns} | added) if added else relation
+
+
+def keep(relation: Relation, columns: Iterable[Column]) -> Relation:
+    wanted = tuple(dict.fromkeys(columns))
+    return (
+        relation if wanted == relation.columns else Project(relation, {column: column for column in wanted})
+    )
+
+
+def where(relation: Relation, conditions: Iterable[Expression]) -> Relation:
+    condition = all_of(conditions)
+    return relation if condition == TRUE else Filter(relation, condition)

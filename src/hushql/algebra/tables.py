@@ -1,0 +1,52 @@
+"""Rows held in memory, as Arrow tables whose columns go by position."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+import pyarrow as pa
+
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Values
+from hushql.algebra.types import WIDE, Kind, Type, Value
+
+Row = tuple[Value, ...]
+
+_ARROW = {
+    Kind.BOOLEAN: pa.bool_(),
+    Kind.INTEGER: pa.int64(),
+    Kind.FLOAT: pa.float64(),
+    Kind.TEXT: pa.string(),
+    Kind.DATE: pa.date32(),
+    Kind.TIMESTAMP: pa.timestamp("us"),
+    Kind.NULL: pa.bool_(),
+}
+
+
+def arrow_type(kind: Type) -> pa.DataType:
+    return (
+        pa.decimal128(kind.digits, kind.scale)
+        if kind == WIDE or kind.kind is Kind.DECIMAL
+        else _ARROW[kind.kind]
+    )
+
+
+def table_of(arrays: Sequence[pa.Array | pa.ChunkedArray], length: int) -> pa.Table:
+    if not arrays:
+        return pa.table([pa.nulls(length)], names=["c0"]).select([])
+    return pa.table(list(arrays), names=[f"c{i}" for i in range(len(arrays))])
+
+
+def values(columns: Sequence[Column], rows: Sequence[Row]) -> Values:
+    arrays = [pa.array([row[i] for row in rows], arrow_type(column.type)) for i, column in enumerate(columns)]
+    return Values(tuple(columns), table_of(arrays, len(rows)))
+
+
+def rows_of(table: pa.Table, columns: Sequence[Column]) -> list[Row]:
+    lists = [array.to_pylist() for array in table.columns]
+    for i, column in enumerate(columns):
+        if column.type == WIDE:
+            lists[i] = [int(value) if isinstance(value, Decimal) else value for value in lists[i]]
+    return list(zip(*lists, strict=True)) if columns else [()] * table.num_rows
+
+
+ONE_ROW = values((), [()])

@@ -1,0 +1,93 @@
+"""Plausible true values for a released table: its noisy values, moved by draws from the known noise.
+
+These draws only describe noise that has been added already, so an ordinary generator will do.
+"""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hushql.algebra.expressions import Column
+from hushql.privacy.request import Quantile, Request, Total
+
+Floats = NDArray[np.float64]
+
+TAIL = 0.025
+REACH = math.log(1 / (2 * TAIL))
+"""A 95% interval for Laplace noise reaches this many scales each way."""
+
+
+def draw_count(cells: int) -> int:
+    """One less than a multiple of 40, so that a draw falls exactly on each end of the interval."""
+    return 40 * max(5 if cells <= 10_000 else 1, min(25, 5_000 // max(cells, 1))) - 1
+
+
+class Table:
+    """A released table, by column."""
+
+    def __init__(self, request: Request, rows: pa.Table) -> None:
+        self.request, self.rows, self.cells = request, rows, rows.num_rows
+        self._places = {column: i for i, column in enumerate(request.heading)}
+
+    def __getitem__(self, column: Column) -> Floats:
+        return np.asarray(self.rows.column(self._places[column]).to_numpy(), dtype=np.float64)
+
+    def first(self, column: Column) -> float:
+        return float(self[column][0]) if self.cells else 0.0
+
+    def is_blind(self, total: Total) -> bool:
+        return bool(self.first(total.blind_column))
+
+    def rows_behind(self, quantile: Quantile) -> Floats:
+        return np.sum([self[part] for part in quantile.counted_in], axis=0)  # type: ignore[no-any-return]
+
+    def lacks_rows(self, quantile: Quantile) -> NDArray[np.bool_]:
+        return self.rows_behind(quantile) < 2 * self[quantile.margin_column]
+
+    def faint(self) -> NDArray[np.bool_]:
+        """The cells in which nothing that was measured stands out from the noise."""
+        totals = self.request.totals
+        reach = REACH + math.log(max(1, sum(len(total.parts) for total in totals)))
+        faint = np.full(self.cells, bool(totals))
+        for total in totals:
+            for part in total.parts:
+                faint &= np.abs(self[part]) <= reach * self[total.noise_column]
+        for quantile in self.request.quantiles:
+            faint |= self.lacks_rows(quantile)
+        return faint | any(map(self.is_blind, totals))
+
+    def draws(self, count: int) -> dict[Column, Floats]:
+        """For each noisy column, `count` values for each cell; NaN where there can be no interval."""
+        found: dict[Column, Floats] = {}
+        for total in self.request.totals:
+            counts = all(part.function != "sum" for part in total.parts.values())
+            # With no idea of how large the values are, the noise says nothing of how far off their sum is.
+            scale = self[total.noise_column] * (math.nan if self.is_blind(total) and not counts else 1)
+            found |= {
+                part: self[part][:, None] + scale[:, None] * self._laplace(count) for part in total.parts
+            }
+        for quantile in self.request.quantiles:
+            found[quantile.picks[0].column] = self._positions(quantile, count)
+        return found
+
+    def _laplace(self, count: int) -> Floats:
+        """Evenly spaced quantiles, shuffled for each cell: exact for one value, and independent across them."""
+        offsets = np.arange(1, count + 1) / (count + 1) - 0.5
+        quantiles = -np.sign(offsets) * np.log1p(-2 * np.abs(offsets))
+        return np.random.default_rng().permuted(np.tile(quantiles, (self.cells, 1)), axis=1)
+
+    def _positions(self, quantile: Quantile, count: int) -> Floats:
+        """Spread between the two outer picks, which aimed low and high on purpose."""
+        if len(quantile.picks) == 1:
+            return np.full((self.cells, count), math.nan)
+        middle, low, high = (self[pick.column] for pick in quantile.picks)
+        room = self.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
+        needed = self[quantile.margin_column] * (1 if 2 * quantile.fraction == 1 else 2.5)
+        middle = np.where((low <= high) & (room >= needed), middle, math.nan)
+        below, above = np.maximum(middle - low, 0)[:, None], np.maximum(high - middle, 0)[:, None]
+        noise = self._laplace(count) / REACH
+        return np.clip(
+            np.rint(middle[:, None] + noise * np.where(noise < 0, below, above)), quantile.low, quantile.high
+        )

@@ -1,0 +1,119 @@
+"""Says in plain words what was clipped, what was left out, and how far to trust the rest."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+import numpy as np
+
+from hushql.algebra.types import Value
+from hushql.answer.draws import Table
+from hushql.plan import Plan
+from hushql.privacy.bound import SLOPE
+from hushql.privacy.request import Search, Total
+
+_SKEW = 0.04
+"""Warn when the owners who were probably cut make up this share of a total even after the cut."""
+
+
+def drowned_inner(plan: Plan, tables: Sequence[Table]) -> bool:
+    return any(tables[index].cells and tables[index].faint().mean() > 0.5 for index in plan.inner)
+
+
+def describe(
+    plan: Plan,
+    tables: Sequence[Table],
+    rows: list[list[Value]],
+    intervals: list[list[list[Value] | None]],
+    noisy: list[bool],
+) -> list[str]:
+    if not tables:
+        return ["This reads only public tables, so it is exact and free."]
+    notes = []
+    if drowned_inner(plan, tables):
+        notes.append(
+            "This answer is mostly noise: most groups of an inner aggregate were too small to measure."
+        )
+    elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
+        notes.append(
+            "This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon."
+        )
+    for table in tables:
+        notes += _warnings(table)
+    if plan.inner:
+        notes.append(
+            "An inner aggregate was measured first, with noise. Intervals do not cover how that changed which rows were used."
+        )
+    bounds = [
+        f"{_figure(table.first(total.bound_column))} to {total.purpose}"
+        for table in tables
+        if table.cells
+        for total in table.request.totals
+        if _has_own_units(total)
+    ]
+    if bounds:
+        notes.append(
+            f"One person adds at most {'; '.join(bounds)}. More is clipped, and intervals cover only the noise."
+        )
+    return list(dict.fromkeys([*notes, *plan.notes]))
+
+
+def _has_own_units(total: Total) -> bool:
+    return not total.purpose.startswith("the squares")
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 or number.is_integer() else f"{number:.3g}"
+
+
+def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:
+    """The median of an interval's half-width over its value."""
+    ratios = [
+        (ends[1] - ends[0]) / 2 / abs(value)
+        for row, spans in zip(rows, intervals, strict=True)
+        for value, ends in zip(row, spans, strict=True)
+        if ends
+        and value
+        and isinstance(value, int | float)
+        and isinstance(ends[0], int | float)
+        and isinstance(ends[1], int | float)
+    ]
+    return median(ratios) if ratios else 0.0
+
+
+def _warnings(table: Table) -> Iterator[str]:
+    request = table.request
+    if request.discovery:
+        names = ", ".join(column.label for column in request.discovery.columns)
+        if table.cells:
+            yield f"Only values of {names} that enough people share are shown. List them in the policy (values) to see all."
+        else:
+            yield (
+                f"No value of {names} is shared by enough people to be shown at this epsilon. List the values in the "
+                "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
+            )
+    for total in request.totals if table.cells else ():
+        if table.is_blind(total):
+            yield f"There were too few people to choose a bound for {total.purpose}, so it may be far too close to zero."
+        elif _is_skewed(table, total):
+            yield f"A few people add far more than most to {total.purpose}. Clipping them probably made it too close to zero."
+    for quantile in request.quantiles:
+        if quantile.fraction in (0, 1):
+            yield (
+                f"{quantile.purpose} is an extreme quantile, with no interval: the true extreme is one person's value, and "
+                f"about {_figure(round(table.first(quantile.margin_column)))} people lie beyond the one shown."
+            )
+        elif (
+            table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
+            < table[quantile.margin_column]
+        ).any():
+            yield f"{quantile.purpose} lies too near the edge of a small group, so there it is pulled towards the median."
+        if table.lacks_rows(quantile).any():
+            yield f"Some groups have too few rows for {quantile.purpose}, which is NULL or a guess there."
+
+
+def _is_skewed(table: Table, total: Total) -> bool:
+    if not isinstance(total.bound, Search) or table.first(total.bound_column) <= total.bound.lowest:
+        return False
+    cut = max(SLOPE / total.bound.epsilon, table.cells / total.epsilon)
+    size = sum(float(np.abs(table[part]).sum()) for part in total.parts)
+    return float(cut) * table.first(total.bound_column) > _SKEW * size

@@ -1,0 +1,184 @@
+"""Carries the noise through the rest of the query, so that any expression over aggregates gets an interval.
+
+The query is run once for each draw of plausible true values, all in one statement. Each noisy column has a
+*shadow* that holds the drawn value. Filters, joins, groups and limits keep reading the released values, so
+every draw has the same rows as the answer.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from hushql.algebra.aggregates import RANKINGS, Aggregation, renamed_order
+from hushql.algebra.build import all_of, call, cast
+from hushql.algebra.expressions import Column, Expression, columns_of, substitute
+from hushql.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Limit,
+    Project,
+    Relation,
+    Released,
+    Union,
+    Values,
+    Window,
+    extend,
+    keep,
+)
+from hushql.algebra.rewrite import copied
+from hushql.algebra.tables import table_of
+from hushql.algebra.types import BOOLEAN, INTEGER
+from hushql.answer.draws import Table, draw_count
+
+
+@dataclass(frozen=True)
+class Spread:
+    relation: Relation
+    draw: Column
+    faint: Column
+    """Whether the row comes only from cells that cannot be told from noise."""
+    shadows: dict[Column, Column]
+
+
+class Spreader:
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._tables = tables
+        self._count = draw_count(max(table.cells for table in tables))
+        self._drawn: dict[int, tuple[list[int], pa.Table]] = {}
+
+    def spread(self, node: Relation) -> Spread | None:
+        """None for a relation whose columns hold no noise."""
+        match node:
+            case Released():
+                return self._released(node)
+            case Join():
+                return self._join(node)
+            case Union():
+                return self._union(node)
+        below = self.spread(node.inputs[0]) if node.inputs else None
+        match node, below:
+            case Filter(), Spread():
+                return replace(below, relation=replace(node, input=below.relation))
+            case Project(), Spread():
+                return _project(node, below)
+            case Aggregate(), Spread():
+                return _aggregate(node, below)
+            case Window(), Spread():
+                return _window(node, below)
+            case Limit(), Spread():
+                kept, names = copied(node)
+                matches = all_of(call("same", column, names[column]) for column in node.columns)
+                return replace(below, relation=Join(below.relation, kept, "semi", matches))
+        return None
+
+    def _released(self, node: Released) -> Spread:
+        table = self._tables[node.index]
+        if node.index not in self._drawn:
+            draws = table.draws(self._count)
+            cells, numbers = np.divmod(np.arange(table.cells * self._count, dtype=np.int32), self._count)
+            arrays = [pa.array(each.ravel(), from_pandas=True) for each in (cells, numbers, *draws.values())]
+            self._drawn[node.index] = (
+                [table.request.heading.index(column) for column in draws],
+                table_of(arrays, len(cells)),
+            )
+        places, drawn = self._drawn[node.index]
+        cell, again, draw, faint = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(BOOLEAN)
+        shadows = {node.heading[place]: node.heading[place].twin() for place in places}
+        rows = table_of(
+            [*table.rows.columns, pa.array(np.arange(table.cells)), pa.array(table.faint())], table.cells
+        )
+        both = Join(
+            Values((*node.heading, cell, faint), rows),
+            Values((again, draw, *shadows.values()), drawn),
+            "inner",
+            call("eq", cell, again),
+        )
+        return Spread(both, draw, faint, shadows)
+
+    def _repeated(self, node: Relation) -> Spread:
+        draw, faint = Column(INTEGER), Column(BOOLEAN)
+        numbers = Values((draw,), table_of([pa.array(np.arange(self._count))], self._count))
+        return Spread(extend(Join(node, numbers), {faint: cast(None, BOOLEAN)}), draw, faint, {})
+
+    def _join(self, node: Join) -> Spread | None:
+        left, right = self.spread(node.left), self.spread(node.right) if node.pairs_rows else None
+        if right is None and (left is None or node.kind != "full"):
+            return left and replace(left, relation=replace(node, left=left.relation))
+        if right and left is None and node.kind == "inner":
+            return replace(right, relation=replace(node, right=right.relation))
+        left, right = left or self._repeated(node.left), right or self._repeated(node.right)
+        condition = all_of([node.condition, call("eq", left.draw, right.draw)])
+        draw, faint = left.draw.twin(), left.faint.twin()
+        merged = {
+            draw: call("coalesce", left.draw, right.draw),
+            faint: call("greatest", left.faint, right.faint),
+        }
+        joined = replace(node, left=left.relation, right=right.relation, condition=condition)
+        return Spread(extend(joined, merged), draw, faint, left.shadows | right.shadows)
+
+    def _union(self, node: Union) -> Spread | None:
+        found = [self.spread(branch) for branch in node.branches]
+        if not any(found):
+            return None
+        parts = [
+            (part or self._repeated(branch), branch.columns)
+            for part, branch in zip(found, node.branches, strict=True)
+        ]
+        places = [
+            i for i in range(len(node.heading)) if any(columns[i] in part.shadows for part, columns in parts)
+        ]
+        branches = []
+        for part, columns in parts:
+            picked = (
+                *columns,
+                part.draw,
+                part.faint,
+                *(part.shadows.get(columns[i], columns[i]) for i in places),
+            )
+            branches.append(Project(part.relation, {column.twin(): column for column in picked}))
+        draw, faint, shadows = (
+            Column(INTEGER),
+            Column(BOOLEAN),
+            {node.heading[i]: node.heading[i].twin() for i in places},
+        )
+        return Spread(
+            Union((*node.heading, draw, faint, *shadows.values()), tuple(branches)), draw, faint, shadows
+        )
+
+
+def _project(node: Project, below: Spread) -> Spread:
+    noisy = {
+        column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()
+    }
+    shadows = {column: column.twin() for column in noisy}
+    items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.faint: below.faint}
+    items |= {shadows[column]: substitute(value, below.shadows) for column, value in noisy.items()}
+    return replace(below, relation=Project(below.relation, items), shadows=shadows)
+
+
+def _aggregate(node: Aggregate, below: Spread) -> Spread:
+    noisy = {
+        column: item for column, item in node.items.items() if columns_of(*item.reads) & below.shadows.keys()
+    }
+    shadows, faint = {column: column.twin() for column in noisy}, below.faint.twin()
+    items = {**node.items, faint: Aggregation("min", below.faint)}
+    items |= {shadows[column]: item.renamed(below.shadows) for column, item in noisy.items()}
+    for key in (each for each in node.keys if each in below.shadows):
+        shadows[key] = key.twin()
+        items[shadows[key]] = Aggregation("min", below.shadows[key])
+    return Spread(Aggregate(below.relation, (*node.keys, below.draw), items), below.draw, faint, shadows)
+
+
+def _window(node: Window, below: Spread) -> Spread:
+    # The answer's own columns come first, so that ties fall as they do there.
+    rows = keep(below.relation, (*node.input.columns, below.draw, below.faint, *below.shadows.values()))
+    real = replace(node, input=rows, partition=(*node.partition, below.draw))
+    ranks = node.item.function in RANKINGS
+    if not columns_of(*(node.reads if ranks else node.item.reads)) & below.shadows.keys():
+        return replace(below, relation=real)
+    shadow, order = node.column.twin(), renamed_order(node.order, below.shadows) if ranks else node.order
+    both = replace(real, input=real, column=shadow, item=node.item.renamed(below.shadows), order=order)
+    return replace(below, relation=both, shadows={**below.shadows, node.column: shadow})

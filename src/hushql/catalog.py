@@ -1,0 +1,144 @@
+"""The policy held against the tables' columns: everything public that is known about the data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from hushql.algebra.build import convert
+from hushql.algebra.ranges import Range, number
+from hushql.algebra.types import INTEGER, Type, Value
+from hushql.errors import PolicyError
+from hushql.policy import ColumnPolicy, Key, Policy, Table
+
+Schema = Mapping[str, Type | str]
+"""A table's columns as stored: each name, with its type or the engine's name for one we cannot read."""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    """As the table spells it."""
+    type: Type
+    values: tuple[Value, ...] | Key | None
+    range: Range
+
+
+@dataclass(frozen=True)
+class Catalog:
+    tables: Mapping[str, Table]
+    fields: Mapping[str, Mapping[str, Field]]
+    """By table, then by column name in lower case."""
+    unreadable: Mapping[str, Mapping[str, str]]
+
+    def names_people(self, key: Key) -> bool:
+        return self.tables[key.table].unit == key.column
+
+    def person_column(self, table: str) -> str | None:
+        """The column that names a row's person: the unit, or a link straight to one."""
+        declared = self.tables[table]
+        return declared.link[0] if declared.link and self.names_people(declared.link[1]) else declared.unit
+
+    def population(self, table: str) -> str | None:
+        """The `row_level` table whose rows own this table's, or None where people do."""
+        declared = self.tables[table]
+        return (
+            self.population(declared.link[1].table)
+            if declared.link
+            else table
+            if declared.row_level
+            else None
+        )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    spellings = {each.lower(): each for each in known}
+    close = get_close_matches(name.lower(), spellings, n=1)
+    if close:
+        return f"Did you mean {spellings[close[0]]}?"
+    shown = list(spellings.values())
+    return f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else ""
+
+
+def build_catalog(policy: Policy, schemas: Mapping[str, Schema]) -> Catalog:
+    types: dict[Key, Type] = {}
+    unreadable: dict[str, dict[str, str]] = {name: {} for name in policy.tables}
+    for name, table in policy.tables.items():
+        for column, stored in schemas[name].items():
+            kind = table.columns.get(column.lower(), ColumnPolicy()).type or stored
+            if isinstance(kind, str):
+                unreadable[name][column.lower()] = kind
+            else:
+                types[Key(name, column.lower())] = kind
+    for key in _mentioned(policy):
+        if kind_name := unreadable[key.table].get(key.column):
+            raise PolicyError(f'{key} is a {kind_name}, which hushql cannot read. Declare it: type = "text".')
+        if key not in types:
+            advice = suggestion(key.column, schemas[key.table])
+            raise PolicyError(f"The policy names the column {key}, which that table does not have. {advice}")
+    for group in _identities(policy):
+        _unify(group, types)
+    fields = {
+        name: {
+            column.lower(): _field(column, Key(name, column.lower()), table, types)
+            for column in schemas[name]
+            if column.lower() not in unreadable[name]
+        }
+        for name, table in policy.tables.items()
+    }
+    return Catalog(policy.tables, fields, unreadable)
+
+
+def _mentioned(policy: Policy) -> Iterable[Key]:
+    for name, table in policy.tables.items():
+        own = [
+            table.unit,
+            table.link and table.link[0],
+            *table.columns,
+            *(c for key in table.unique for c in key),
+        ]
+        yield from (Key(name, column) for column in own if column)
+        yield from (each.values for each in table.columns.values() if isinstance(each.values, Key))
+
+
+def _identities(policy: Policy) -> list[set[Key]]:
+    """The sets of columns that name the same things, and so must be compared in one type."""
+    groups = [{Key(name, table.unit) for name, table in policy.tables.items() if table.unit}]
+    for name, table in policy.tables.items():
+        if table.link:
+            pair = {Key(name, table.link[0]), table.link[1]}
+            joined = pair.union(*(group for group in groups if group & pair))
+            groups = [group for group in groups if not group & pair] + [joined]
+    return groups
+
+
+def _unify(group: set[Key], types: dict[Key, Type]) -> None:
+    kinds = {types[key] for key in group}
+    if len(kinds) > 1 and not all(kind.numeric for kind in kinds):
+        listing = ", ".join(f"{key} is {types[key]}" for key in sorted(group, key=str))
+        raise PolicyError(
+            f"These columns name the same things but differ in type: {listing}. "
+            'Give them one type, for example columns.NAME.type = "integer".'
+        )
+    if len(kinds) > 1:
+        types.update(dict.fromkeys(group, INTEGER))
+
+
+def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type]) -> Field:
+    declared, kind = table.columns.get(key.column, ColumnPolicy()), types[key]
+    mend = f"Correct it, or declare the column's type (columns.{name}.type)."
+    values = declared.values
+    if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):
+        raise PolicyError(
+            f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}"
+        )
+    if isinstance(values, tuple):
+        for value in values:
+            if convert(value, kind) is None:
+                raise PolicyError(f"{key} is {kind}, so {value!r} cannot be one of its values. {mend}")
+        values = tuple(dict.fromkeys(convert(value, kind) for value in values))
+    ends = [convert(end, kind) if kind.temporal else end for end in (declared.min, declared.max)]
+    for given, end in zip((declared.min, declared.max), ends, strict=True):
+        fits = end is not None if kind.temporal else kind.numeric and convert(end, kind) is not None
+        if given is not None and not fits:
+            raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
+    return Field(name, kind, values, Range(*(number(convert(end, kind)) for end in ends)))

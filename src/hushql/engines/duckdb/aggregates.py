@@ -1,0 +1,110 @@
+"""Aggregate and window functions as DuckDB SQL that cannot raise and does not depend on row order."""
+
+from collections.abc import Iterable
+
+from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggregation, SortKey
+from hushql.algebra.expressions import Column, Literal
+from hushql.algebra.operators import MAX_TEXT
+from hushql.algebra.relations import Window
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
+from hushql.engines.duckdb.scalars import FINITE, Scalars, saturated, type_name
+
+_BY_PEERS = ("rank", "dense_rank", "percent_rank", "cume_dist")
+_SQUARABLE = 1e100
+"""Variances and interpolations saturate their values here, so that no step of them overflows."""
+
+
+def ordering(sql: Scalars, order: Iterable[SortKey], ties: Iterable[Column] = ()) -> list[str]:
+    keys = {key.column: key for key in reversed(list(order))}
+    ranked = [keys[column] for column in dict.fromkeys(key.column for key in order)]
+    ranked += [SortKey(column) for column in ties if column not in keys]
+    return [
+        f"{sql(key.column)} {'DESC' if key.descending else 'ASC'} NULLS {'FIRST' if key.nulls_first else 'LAST'}"
+        for key in ranked
+    ]
+
+
+def order_by(keys: list[str]) -> str:
+    return f" ORDER BY {', '.join(keys)}" if keys else ""
+
+
+def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
+    if item.argument is None:
+        return f"count(*){over}"
+    value, distinct = sql(item.argument), "DISTINCT " * item.distinct
+    match item.function:
+        case "count" | "min" | "max":
+            return f"{item.function}({distinct}{value}){over}"
+        case "clip_sum":
+            return f"sum({value}){over}"
+        case "sum":
+            return _sum(sql, item, value, over)
+        case "avg":
+            return f"({_sum(sql, item, value, over)}::DOUBLE / count({value}){over})"
+        case "quantile_disc":
+            return f"quantile_disc({value}, {item.setting!r}::DOUBLE){over}"
+        case "quantile_cont":
+            tame = sql.fill(saturated(_SQUARABLE), value) if item.type == FLOAT else value
+            return f"quantile_cont({tame}, {item.setting!r}::DOUBLE){over}"
+        case "var_samp" | "var_pop" | "mode":
+            tame = value if item.function == "mode" else sql.fill(saturated(_SQUARABLE), value)
+            return f"list_aggregate(list_sort(list({tame}){over}), '{item.function}')"
+        case "first":
+            keys = order_by([*ordering(sql, item.order), value])
+            return f"first({value}{keys}) FILTER (WHERE {value} IS NOT NULL)"
+        case "string_agg":
+            keys = order_by([*ordering(sql, item.order), value])
+            return (
+                f"left(string_agg({distinct}{value}, {sql(Literal(item.setting, TEXT))}{keys}), {MAX_TEXT})"
+            )
+    raise NotImplementedError(item.function)
+
+
+def _sum(sql: Scalars, item: Aggregation, value: str, over: str) -> str:
+    """Adds 64-bit integers in 128 bits, which is exact in any order and has room for 2^64 rows.
+
+    A wider number is split into its whole part and its fraction, and those are added separately.
+    """
+    assert item.argument is not None
+    given = item.argument.type
+    if given == INTEGER or (given.exact and given.digits <= NARROW_DIGITS):
+        return f"sum({'DISTINCT ' * item.distinct}{value}){over}"
+    if item.distinct:
+        return sql.fill(FINITE, f"list_sum(list_sort(list(DISTINCT {value}){over}))")
+    whole = f"sum(TRY_CAST(trunc({sql.fill(saturated(SUM_LIMIT), value)}) AS BIGINT)){over}"
+    if given == WIDE:
+        return whole
+    fraction = sql.fill(f"{{0}} - trunc({{0}})::{type_name(given)}", value)
+    if given == FLOAT:
+        return f"({whole}::DOUBLE + sum(TRY_CAST({fraction} * {SUM_LIMIT} AS BIGINT)){over}::DOUBLE / {SUM_LIMIT})"
+    roomy = f"DECIMAL(37,{given.scale})"
+    fractions = f"sum(TRY_CAST({fraction} AS DECIMAL({NARROW_DIGITS},{given.scale}))){over}"
+    return f"(TRY_CAST({whole} AS {roomy}) + TRY_CAST({fractions} AS {roomy}))"
+
+
+def window(sql: Scalars, node: Window) -> str:
+    """Where the result could depend on how ties fall, they fall by the values of all the row's columns.
+
+    Rows that still tie are the same in every column, so exchanging them changes nothing.
+    """
+    item, frame = node.item, node.frame
+    total = order_by(ordering(sql, node.order, node.input.columns))
+    framed = item.function not in (*RANKINGS, "lag", "lead")
+    by_peers = item.function in _BY_PEERS or (framed and frame.unit == "range")
+    partition = f"PARTITION BY {', '.join(map(sql, node.partition))}" if node.partition else ""
+    clauses = partition + (order_by(ordering(sql, node.order)) if by_peers else total)
+    if framed:
+        clauses += f" {frame.unit.upper()} BETWEEN {_end(frame.start, 'PRECEDING')} AND {_end(frame.end, 'FOLLOWING')}"
+    over = f" OVER ({clauses.strip()})"
+    arguments = [sql(item.argument)] if item.argument else []
+    if item.function in ("ntile", "lag", "lead", "nth_value"):
+        arguments.append(str(item.setting))
+    if item.function in ("first_value", "last_value", "nth_value"):
+        return f"{item.function}({', '.join(arguments)}{total if by_peers else ''}){over}"
+    return aggregate(sql, item, over) if framed else f"{item.function}({', '.join(arguments)}){over}"
+
+
+def _end(offset: int | None, unbounded: str) -> str:
+    if offset is None:
+        return f"UNBOUNDED {unbounded}"
+    return f"{abs(offset)} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"

@@ -1,0 +1,239 @@
+"""Each scalar operator as DuckDB SQL that cannot raise.
+
+Every operator guards itself, by a wider type, by TRY_CAST, or by turning a bad argument into NULL before
+the operation sees it. TRY is never used: around a compound expression its result depends on the
+statistics of the whole column, and so on other people's rows.
+"""
+
+from itertools import count
+
+from hushql.algebra.expressions import Call, Column, Expression, Literal
+from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS, MAX_TEXT
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind, Type
+
+_SHORT = 600
+"""Longer SQL is bound to a name rather than repeated, or nested guards would grow exponentially."""
+
+FINITE = "CASE WHEN isfinite({0}) THEN {0} END"
+_IN_CALENDAR = "CASE WHEN {0} >= DATE '0001-01-01' AND {0} < DATE '10000-01-01' THEN {0} END"
+_NOT_ZERO = "CASE WHEN {0} <> 0 THEN {0} END"
+
+_TYPE_NAMES = {
+    Kind.BOOLEAN: "BOOLEAN",
+    Kind.INTEGER: "BIGINT",
+    Kind.FLOAT: "DOUBLE",
+    Kind.TEXT: "VARCHAR",
+    Kind.DATE: "DATE",
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.NULL: "BOOLEAN",
+}
+_INFIX = {
+    "and": "AND",
+    "or": "OR",
+    "eq": "=",
+    "ne": "<>",
+    "lt": "<",
+    "le": "<=",
+    "same": "IS NOT DISTINCT FROM",
+}
+_ARITHMETIC = {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "quotient": "//",
+    "remainder": "%",
+}
+_AS_THEY_ARE = frozenset(
+    [
+        "coalesce",
+        "least",
+        "greatest",
+        "lower",
+        "upper",
+        "ltrim",
+        "rtrim",
+        "length",
+        "starts_with",
+        "ends_with",
+        "contains",
+        "regexp_matches",
+        "regexp_full_match",
+        "regexp_extract",
+        "date_part",
+        "date_trunc",
+        "date_diff",
+        "last_day",
+        "epoch",
+        "dayname",
+        "monthname",
+        "strftime",
+    ]
+)
+_OF_FLOATS = frozenset({"power", "sqrt", "exp", "ln", "log10", "log2"})
+
+
+def type_name(kind: Type) -> str:
+    if kind.kind is Kind.DECIMAL:
+        return f"DECIMAL({kind.digits},{kind.scale})"
+    return "HUGEINT" if kind == WIDE else _TYPE_NAMES[kind.kind]
+
+
+def saturated(limit: int | float) -> str:
+    """A template that keeps NULL as it is, which LEAST and GREATEST would not."""
+    return f"CASE WHEN {{0}} > {limit} THEN {limit} WHEN {{0}} < -{limit} THEN -{limit} ELSE {{0}} END"
+
+
+class Scalars:
+    """Renders the expressions of one statement. Text goes into `parameters`, never into the SQL."""
+
+    def __init__(self) -> None:
+        self.parameters: dict[str, int] = {}
+        self._names: dict[Column, str] = {}
+        self._bindings = count(1)
+
+    def __call__(self, expression: Expression) -> str:
+        match expression:
+            case Column():
+                return self._names.setdefault(expression, f"c{len(self._names) + 1}")
+            case Literal(None):
+                return f"NULL::{type_name(expression.type)}"
+            case Literal(str(text)):
+                return f"${self.parameters.setdefault(text, len(self.parameters) + 1)}::VARCHAR"
+            case Literal(bool(truth)):
+                return "TRUE" if truth else "FALSE"
+            case Literal(value):
+                return (
+                    f"'{value:{'f' * (expression.type.kind is Kind.DECIMAL)}}'::{type_name(expression.type)}"
+                )
+            case Call("cast", (argument,)):
+                return self.cast(self(argument), argument.type, expression.type)
+            case Call():
+                return self._call(expression)
+
+    def fill(self, template: str, sql: str) -> str:
+        """A template that may use its one argument many times."""
+        if len(sql) <= _SHORT:
+            return f"({template.format(sql)})"
+        name = f"v{next(self._bindings)}"
+        return f"list_transform([{sql}], lambda {name}: {template.format(name)})[1]"
+
+    def cast(self, sql: str, source: Type, target: Type) -> str:
+        if source == FLOAT and target == TEXT:
+            # Zero has two spellings, and which of them a group or a MIN keeps depends on row order.
+            return self.fill("CASE WHEN {0} = 0 THEN '0.0' ELSE {0}::VARCHAR END", sql)
+        converted = f"TRY_CAST({sql} AS {type_name(target)})"
+        if source == TEXT and (target == FLOAT or target.temporal):
+            return self.fill(FINITE if target == FLOAT else _IN_CALENDAR, converted)
+        return converted
+
+    def _within(self, expression: Expression, limit: int) -> str:
+        if (
+            isinstance(expression, Literal)
+            and isinstance(expression.value, int)
+            and abs(expression.value) <= limit
+        ):
+            return self(expression)
+        return self.fill(f"CASE WHEN {{0}} >= -{limit} AND {{0}} <= {limit} THEN {{0}} END", self(expression))
+
+    def _call(self, call: Call) -> str:
+        operator, arguments = call.operator, call.arguments
+        if operator in _INFIX:
+            return "(" + f" {_INFIX[operator]} ".join(map(self, arguments)) + ")"
+        if operator in _AS_THEY_ARE:
+            return f"{operator}({', '.join(map(self, arguments))})"
+        if operator in _OF_FLOATS:
+            return self.fill(FINITE, f"{operator}({', '.join(map(self, arguments))})")
+        if operator in _ARITHMETIC:
+            return self.fill(FINITE, self._float(call)) if call.type == FLOAT else self._exact(call)
+        match operator, arguments:
+            case "not", (a,):
+                return f"(NOT {self(a)})"
+            case "owner", (a,):
+                return self(a)
+            case "is_null", (a,):
+                return f"({self(a)} IS NULL)"
+            case "in", (a, *options):
+                return f"({self(a)} IN ({', '.join(map(self, options))}))"
+            case "case", (*branches, otherwise):
+                pairs = zip(branches[::2], branches[1::2], strict=True)
+                return f"(CASE {' '.join(f'WHEN {self(a)} THEN {self(b)}' for a, b in pairs)} ELSE {self(otherwise)} END)"
+            case "within", (a, low, high):
+                return self.fill(
+                    f"CASE WHEN {{0}} >= {self(low)} AND {{0}} <= {self(high)} THEN {{0}} END", self(a)
+                )
+            case "floor" | "ceil" | "trunc", (a,) if a.type == INTEGER:
+                return self(a)
+            case "abs" | "floor" | "ceil" | "trunc" | "sign", (a,):
+                return f"TRY_CAST({operator}({self(a)}{'::HUGEINT' * (a.type == INTEGER)}) AS {type_name(call.type)})"
+            case "round", (a, places):
+                roomy = "HUGEINT" if a.type == INTEGER else type_name(call.type)
+                rounded = (
+                    f"TRY_CAST(round({self(a)}::{roomy}, {self(places)}::INTEGER) AS {type_name(call.type)})"
+                )
+                return self.fill(FINITE, rounded) if a.type == FLOAT else rounded
+            case "concat", (first, *rest):
+                return f"left({' || '.join(map(self, (first, *rest)))}, {MAX_TEXT})"
+            case "replace" | "regexp_replace", _:
+                return f"left({operator}({', '.join(map(self, arguments))}), {MAX_TEXT})"
+            case "position", (text, part):
+                return f"strpos({self(text)}, {self(part)})"
+            case "left" | "right" | "substring" | "split_part", _:
+                guarded = (
+                    self._within(each, 2**31 - 1) if each.type == INTEGER else self(each)
+                    for each in arguments
+                )
+                return f"{operator}({', '.join(guarded)})"
+            case "like" | "ilike", (text, pattern, escape):
+                tail = "" if escape == Literal("", TEXT) else f" ESCAPE {self(escape)}"
+                return f"({self(text)} {operator.upper()} {self(pattern)}{tail})"
+            case "add_months", (start, months):
+                return self.fill(
+                    _IN_CALENDAR, f"({self(start)} + to_months({self._within(months, 120_000)}::INTEGER))"
+                )
+            case "add_seconds", (start, seconds):
+                span = f"to_microseconds({self._within(seconds, 4 * 10**11)} * 1000000)"
+                return self.fill(_IN_CALENDAR, f"({self(start)} + {span})")
+            case "make_date", _:
+                parts = ", ".join(map(self, arguments))
+                return self.fill(_IN_CALENDAR, f"TRY_CAST(printf('%04d-%02d-%02d', {parts}) AS DATE)")
+        return self._clip(call)
+
+    def _float(self, expression: Expression) -> str:
+        """Float arithmetic without the guard. Infinity and NaN survive it, so one guard serves a whole chain."""
+        match expression:
+            case Call("add" | "subtract" | "multiply" as operator, (a, b)):
+                return f"({self._float(a)} {_ARITHMETIC[operator]} {self._float(b)})"
+            case Call("divide" | "remainder" as operator, (a, b)):
+                return f"({self._float(a)} {_ARITHMETIC[operator]} {self(b)})"
+        return self(expression)
+
+    def _exact(self, call: Call) -> str:
+        """Integers work in 128 bits, and decimals in enough digits for any operands."""
+        a, b = call.arguments
+        right = self.fill(_NOT_ZERO, self(b)) if call.operator in ("quotient", "remainder") else self(b)
+        if call.type == INTEGER:
+            roomy = "HUGEINT"
+        else:
+            # DuckDB keeps a product of narrow decimals in 18 digits, and raises when it does not fit.
+            roomy = f"DECIMAL({max(a.type.digits, min(call.type.digits, 19))},{a.type.scale})"
+        return f"TRY_CAST({self(a)}::{roomy} {_ARITHMETIC[call.operator]} {right} AS {type_name(call.type)})"
+
+    def _clip(self, call: Call) -> str:
+        match call.operator, [self(each) for each in call.arguments]:
+            case "fixed_point", [value] if call.arguments[0].type == WIDE:
+                return self.fill(saturated(FIXED_POINT_LIMIT), value)
+            case "fixed_point", [value]:
+                bounded = self.fill(saturated(float(FIXED_POINT_LIMIT >> FRACTION_BITS)), value)
+                return f"TRY_CAST({bounded} * {2**FRACTION_BITS} AS HUGEINT)"
+            case "norm", values:
+                return "(" + " + ".join(f"abs({value})" for value in values) + ")"
+            case "edge", [value]:
+                norm = f"least(greatest({value}, 1), {2**120})"
+                shift = f"greatest(floor(log2({norm}::DOUBLE)) - 2, 0)::HUGEINT"
+                return f"(((({norm} - 1) >> {shift}) + 1) << {shift})"
+            case "share", [value, norm, steps]:
+                return f"TRY_CAST(trunc({value}::DOUBLE / {norm}::DOUBLE * {steps}) AS BIGINT)"
+            case "scramble", [text]:
+                return f"hash({text})::HUGEINT"
+        raise NotImplementedError(call.operator)

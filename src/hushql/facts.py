@@ -1,0 +1,368 @@
+"""What the query and the policy imply about a relation's rows, taking the policy's `unique` at its word.
+
+These facts decide whether a query means the same when it is run one owner at a time, and how accurately
+it can be answered. Privacy never rests on them.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, conjuncts, equated
+from hushql.algebra.operators import OPERATORS
+from hushql.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Limit,
+    Numbered,
+    Project,
+    Relation,
+    Released,
+    Scan,
+    Union,
+    Values,
+    Window,
+)
+from hushql.algebra.types import FLOAT, TEXT, TIMESTAMP
+from hushql.catalog import Catalog
+from hushql.policy import Key
+
+Columns = frozenset[Column]
+Identifier = tuple[Hashable, tuple[Column, ...]]
+"""Columns whose values imply the owner, and what they are values of. Equal values of one thing, one owner."""
+
+PERSON = "person"
+_MARKER = "marker"
+"""The `owner` operator is a constant that counts as an identifier. Grouping or joining by it asks for the
+group or join to be done one owner at a time, which the ownership rules then enforce."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    private: bool = False
+    population: str | None = None
+    required: Columns = frozenset()
+    """Never NULL."""
+    keys: frozenset[Columns] = frozenset()
+    """Each tells the rows apart. An empty one means at most one row."""
+    identifiers: frozenset[Identifier] = frozenset()
+    padded: Columns = frozenset()
+    """May be NULL from an outer join, in rows of any owner."""
+    partners: frozenset[Columns] = frozenset()
+    """Pairs that a full join equated, of which at least one is not padding."""
+    steady: Columns = frozenset()
+    """The same in all of an owner's rows."""
+    single: bool = False
+    """At most one row for each owner."""
+
+    def identifying(self, columns: Iterable[Column]) -> list[Identifier]:
+        """The identifiers among the columns that keep owners apart in a group or a partition."""
+        solid = set(columns) - self.padded
+        return [each for each in self.identifiers if solid.issuperset(each[1])]
+
+
+def never_null(expression: Expression, required: Columns) -> bool:
+    match expression:
+        case Column():
+            return expression in required
+        case Literal():
+            return expression.value is not None
+        case Call("is_null" | "same"):
+            return True
+        case Call("coalesce" | "least" | "greatest", arguments):
+            return any(never_null(each, required) for each in arguments)
+        case Call("case", arguments):
+            return all(never_null(each, required) for each in (*arguments[1::2], arguments[-1]))
+        case Call("cast", (source,)):
+            total = expression.type == TEXT or (expression.type in (FLOAT, TIMESTAMP) and source.type != TEXT)
+            return total and never_null(source, required)
+    return OPERATORS[expression.operator].total and all(
+        never_null(each, required) for each in expression.arguments
+    )
+
+
+def needed_by(expression: Expression) -> Columns:
+    """Columns that cannot be NULL where the expression is not."""
+    if isinstance(expression, Call) and (
+        expression.operator == "cast" or OPERATORS[expression.operator].strict
+    ):
+        return frozenset().union(*map(needed_by, expression.arguments))
+    return frozenset([expression] if isinstance(expression, Column) else [])
+
+
+def needed_for(condition: Expression) -> Columns:
+    """Columns that cannot be NULL where the condition is true."""
+    match condition:
+        case Call("not", (Call("is_null", (inner,)),)):
+            return needed_by(inner)
+        case Call("and", parts):
+            return frozenset().union(*map(needed_for, parts))
+        case Call("or", parts):
+            return frozenset.intersection(*map(needed_for, parts))
+    return needed_by(condition)
+
+
+def same_owner(left: Facts, right: Facts, condition: Expression) -> bool:
+    """Whether the condition can only be true of two rows with one owner."""
+    parts, padded = conjuncts(condition), left.padded | right.padded
+    pairs = {*equated(parts, "eq"), *(pair for pair in equated(parts, "same") if padded.isdisjoint(pair))}
+    return any(
+        label == other and pairs.issuperset(zip(ours, theirs, strict=True))
+        for label, ours in left.identifiers
+        for other, theirs in right.identifiers
+    )
+
+
+def fixed_by(condition: Expression, columns: Iterable[Column], given: Columns | None = None) -> Columns:
+    """Those columns that the condition sets equal to something made of other (or of the `given`) columns."""
+    own, found = frozenset(columns), set()
+    for part in conjuncts(condition):
+        if isinstance(part, Call) and part.operator in ("eq", "same"):
+            for column, value in (part.arguments, part.arguments[::-1]):
+                reads = columns_of(value)
+                if isinstance(column, Column) and own.isdisjoint(reads) and (given is None or reads <= given):
+                    found.add(column)
+    return own & found
+
+
+class Reasoner:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._known: dict[Relation, Facts] = {}
+
+    def __call__(self, node: Relation) -> Facts:
+        if node not in self._known:
+            facts = self._derive(node)
+            self._known[node] = replace(facts, steady=frozenset(node.columns)) if facts.single else facts
+        return self._known[node]
+
+    def matches_one(self, node: Relation, condition: Expression, given: Columns | None = None) -> bool:
+        """Whether at most one of the relation's rows can meet the condition, whatever its other columns hold."""
+        fixed = fixed_by(condition, node.columns, given)
+        return any(key <= fixed for key in self(node).keys)
+
+    def _derive(self, node: Relation) -> Facts:
+        match node:
+            case Scan():
+                return self._scan(node)
+            case Values():
+                full = (
+                    column
+                    for column, array in zip(node.heading, node.rows.columns, strict=True)
+                    if not array.null_count
+                )
+                return Facts(
+                    required=frozenset(full), keys=frozenset([frozenset()] * (node.rows.num_rows <= 1))
+                )
+            case Released():
+                keys, measures = map(
+                    frozenset, (node.heading[: node.key_count], node.heading[node.key_count :])
+                )
+                return Facts(required=measures, keys=frozenset([keys]))
+            case Filter():
+                return self._filter(node)
+            case Project():
+                return _projected(self(node.input), node.items)
+            case Join():
+                return self._join(node)
+            case Aggregate():
+                return self._aggregate(node)
+            case Window() | Numbered():
+                return self(node.input)
+            case Limit():
+                below = self(node.input)
+                return replace(below, keys=frozenset([frozenset()])) if node.count in (0, 1) else below
+            case Union():
+                return self._union(node)
+
+    def _labels(self, key: Key) -> list[Hashable]:
+        table = self.catalog.tables[key.table]
+        own: list[Hashable] = [PERSON] if table.unit == key.column else []
+        own += [key] if (key.column,) in table.unique else []
+        return own + (self._labels(table.link[1]) if table.link and table.link[0] == key.column else [])
+
+    def _scan(self, node: Scan) -> Facts:
+        table, named = self.catalog.tables[node.table], {name: column for column, name in node.names.items()}
+        unique = {key: tuple(named[name] for name in key) for key in table.unique if named.keys() >= set(key)}
+        keys = frozenset(map(frozenset, unique.values()))
+        if table.public:
+            return Facts(keys=keys)
+        identifiers: set[Identifier] = {((node.table, key), columns) for key, columns in unique.items()}
+        identifiers |= {
+            (label, (c,)) for name, c in named.items() for label in self._labels(Key(node.table, name))
+        }
+        role, person = table.link[0] if table.link else table.unit, self.catalog.person_column(node.table)
+        return Facts(
+            private=True,
+            population=self.catalog.population(node.table),
+            required=frozenset(
+                c for name, c in named.items() if name == role and table.missing_unit == "drop"
+            ),
+            keys=keys,
+            identifiers=frozenset(identifiers),
+            steady=frozenset(column for name, column in named.items() if name == person),
+            single=table.row_level or (person,) in table.unique,
+        )
+
+    def _filter(self, node: Filter) -> Facts:
+        facts = _restricted(self(node.input), node.condition)
+        constant = fixed_by(node.condition, node.columns)
+        return replace(
+            facts, keys=frozenset(key - constant for key in facts.keys), steady=facts.steady | constant
+        )
+
+    def _join(self, node: Join) -> Facts:
+        left, right = self(node.left), self(node.right)
+        base = replace(
+            left if left.private else replace(left, population=right.population),
+            private=left.private or right.private,
+        )
+        if not node.pairs_rows:
+            if node.kind == "semi":
+                return replace(
+                    base, required=left.required | (needed_for(node.condition) & set(node.columns))
+                )
+            return replace(base, required=left.required | {node.mark}) if node.mark else base
+        both = left.private and right.private
+        one_right, one_left = (
+            self.matches_one(node.right, node.condition),
+            self.matches_one(node.left, node.condition),
+        )
+        right_columns = frozenset(node.right.columns)
+        facts = replace(
+            base,
+            keys=left.keys
+            if one_right
+            else frozenset(a | b for a in list(left.keys)[:4] for b in list(right.keys)[:4]),
+            identifiers=left.identifiers | right.identifiers,
+            padded=left.padded | right.padded,
+            partners=left.partners | right.partners,
+            single=left.single and (one_right or (both and right.single)),
+        )
+        if node.kind == "full":
+            return _fully_padded(facts, node)
+        if node.kind == "left":
+            return replace(facts, padded=facts.padded | right_columns, partners=left.partners)
+        steady = left.steady | right.steady
+        for side in (node.left, node.right):
+            steady |= (
+                frozenset(side.columns) if self.matches_one(side, node.condition, steady) else frozenset()
+            )
+        facts = replace(
+            facts,
+            required=left.required | right.required,
+            keys=facts.keys | right.keys if one_left else facts.keys,
+            steady=steady,
+            single=facts.single or (right.single and one_left),
+        )
+        return _restricted(facts, node.condition)
+
+    def _aggregate(self, node: Aggregate) -> Facts:
+        below = self(node.input)
+        facts = _projected(below, {key: key for key in node.keys})
+        filled = (
+            column
+            for column, item in node.items.items()
+            if item.function == "count"
+            or (
+                node.keys
+                and item.function in ("sum", "avg", "min", "max")
+                and never_null(item.reads[0], below.required)
+            )
+        )
+        return replace(
+            facts,
+            private=below.private and bool(below.identifying(node.keys)),
+            required=facts.required.union(filled),
+            keys=facts.keys | {frozenset(node.keys)},
+            single=below.private
+            and below.steady.issuperset(node.keys)
+            and bool(below.identifying(node.keys)),
+        )
+
+    def _union(self, node: Union) -> Facts:
+        parts = [
+            _projected(self(each), dict(zip(node.heading, each.columns, strict=True)))
+            for each in node.branches
+        ]
+        return Facts(
+            private=any(part.private for part in parts),
+            population=parts[0].population,
+            required=frozenset.intersection(*(part.required for part in parts)),
+            identifiers=frozenset.intersection(*(part.identifiers for part in parts)),
+            padded=frozenset().union(*(part.padded for part in parts)),
+            steady=frozenset.intersection(
+                *(
+                    frozenset(ids[0] for label, ids in part.identifiers if label == PERSON) - part.padded
+                    for part in parts
+                )
+            ),
+        )
+
+
+def _fully_padded(facts: Facts, node: Join) -> Facts:
+    pairs = (
+        frozenset(pair) for pair in equated(conjuncts(node.condition), "eq") if facts.padded.isdisjoint(pair)
+    )
+    return Facts(
+        facts.private,
+        facts.population,
+        identifiers=facts.identifiers,
+        padded=frozenset(node.columns),
+        partners=frozenset(
+            pair
+            for pair in pairs
+            if not pair.isdisjoint(node.left.columns) and not pair.isdisjoint(node.right.columns)
+        ),
+    )
+
+
+def _restricted(facts: Facts, condition: Expression) -> Facts:
+    """Among rows that meet the condition, a column equal to an identifier is one too."""
+    needed, identifiers, steady = needed_for(condition), set(facts.identifiers), set(facts.steady)
+    pairs = list(equated(conjuncts(condition), "eq"))
+    for _ in range(min(len(pairs), 4)):
+        identifiers |= {(label, (b,)) for a, b in pairs for label, columns in identifiers if columns == (a,)}
+        steady |= {b for a, b in pairs if a in steady}
+    return replace(
+        facts,
+        required=facts.required | needed,
+        padded=facts.padded - needed,
+        identifiers=frozenset(identifiers),
+        steady=frozenset(steady),
+    )
+
+
+def _projected(facts: Facts, items: Mapping[Column, Expression]) -> Facts:
+    copies: dict[Column, list[Column]] = {}
+    for new, old in items.items():
+        if isinstance(old, Column):
+            copies.setdefault(old, []).append(new)
+
+    def carried(columns: Iterable[Column]) -> list[tuple[Column, ...]]:
+        options = [copies.get(column, []) for column in columns]
+        if len(options) == 1:
+            return [(new,) for new in options[0]]
+        return [tuple(each[end] for each in options) for end in (0, -1)] if all(options) else []
+
+    identifiers = {(label, new) for label, old in facts.identifiers for new in carried(old)}
+    padded = {new for old in facts.padded for new in copies.get(old, [])}
+    for new, value in items.items():
+        if isinstance(value, Call) and value.operator == "owner" and facts.private:
+            identifiers.add((_MARKER, (new,)))
+        elif isinstance(value, Call) and value.operator == "coalesce":
+            labels = (
+                {label for label, old in facts.identifiers if old == (each,)} for each in value.arguments
+            )
+            identifiers |= {(label, (new,)) for label in set.intersection(*labels)}
+            if value.columns <= facts.padded and not any(pair <= value.columns for pair in facts.partners):
+                padded.add(new)
+    return replace(
+        facts,
+        required=frozenset(new for new, value in items.items() if never_null(value, facts.required)),
+        keys=frozenset(frozenset(new) for key in facts.keys for new in carried(key)),
+        identifiers=frozenset(identifiers),
+        padded=frozenset(padded),
+        partners=frozenset(frozenset(new) for pair in facts.partners for new in carried(pair)),
+        steady=frozenset(new for new, value in items.items() if columns_of(value) <= facts.steady),
+    )

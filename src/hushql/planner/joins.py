@@ -1,0 +1,81 @@
+"""Checks that a join means the same when it is done one owner at a time, and orders inner joins so that it is."""
+
+from dataclasses import replace
+
+from hushql.algebra.build import all_of
+from hushql.algebra.expressions import Expression, columns_of
+from hushql.algebra.relations import Join, Relation, where
+from hushql.errors import Place, QueryRefused
+from hushql.facts import PERSON, Facts, Reasoner, same_owner
+from hushql.policy import Key
+
+
+def arranged(
+    inputs: list[tuple[Relation, Place | None]], conditions: list[Expression], facts: Reasoner
+) -> Relation:
+    """The inner join of the inputs, with each private one joined by a condition that implies one owner."""
+    left = sorted(inputs, key=lambda each: not facts(each[0]).private)
+    result, _ = left.pop(0)
+    while left:
+        joins = []
+        for right, place in left:
+            available = {*result.columns, *right.columns}
+            own = [each for each in conditions if columns_of(each) <= available]
+            joins.append((Join(result, right, "inner", all_of(own), place=place), own))
+        best = min(range(len(left)), key=lambda i: _awkwardness(*joins[i], facts))
+        join, used = joins[best]
+        result, conditions = checked(join, facts), [each for each in conditions if each not in used]
+        del left[best]
+    return where(result, conditions)
+
+
+def _awkwardness(join: Join, conditions: list[Expression], facts: Reasoner) -> int:
+    if facts(join.right).private:
+        return 0 if same_owner(facts(join.left), facts(join.right), join.condition) else 3 + (not conditions)
+    return 1 if conditions else 2
+
+
+def checked(join: Join, facts: Reasoner) -> Join:
+    left, right = facts(join.left), facts(join.right)
+    if left.private and right.private:
+        if not same_owner(left, right, join.condition):
+            raise QueryRefused(*(join.objection or _mixing(join, left, right)), join.place)
+    elif (right.private and join.kind != "inner") or (left.private and join.kind == "full"):
+        raise QueryRefused(*_public_preserved(join), join.place)
+    return replace(join, objection=None)
+
+
+def _public_preserved(join: Join) -> tuple[str, str]:
+    if join.pairs_rows:
+        return (
+            "this outer join keeps a public row only when nobody matches it, which one person could change.",
+            "Use a plain JOIN and GROUP BY the public table's columns: every public key is shown, with 0 if it has no rows.",
+        )
+    return (
+        "this asks whether anyone at all has a matching row, which one person could change.",
+        "Count the matching rows instead: JOIN, GROUP BY the public table's columns, and test COUNT(*) in HAVING.",
+    )
+
+
+def _mixing(join: Join, left: Facts, right: Facts) -> tuple[str, str]:
+    if left.population != right.population:
+        return (
+            "this join pairs rows that the policy protects separately, so one row could change any number of others.",
+            "Aggregate each side first, or have the policy link the tables with belongs_to.",
+        )
+    whom = f"rows of {left.population}" if left.population else "people"
+    links = sorted(
+        (label != PERSON, f"{ours[0].label} = {theirs[0].label}", ours[0].label == theirs[0].label)
+        for label, ours in left.identifiers
+        for other, theirs in right.identifiers
+        if label == other and (label == PERSON or isinstance(label, Key))
+    )
+    link = "an equality on the person's key"
+    if links:
+        _, equality, alike = links[0]
+        link = f"an equality of the two sides' {equality.partition(' = ')[0]}" if alike else f"`{equality}`"
+    what = "join" if join.pairs_rows else "subquery"
+    return (
+        f"this {what} pairs rows that belong to different {whom}, so one of them could change any number of rows.",
+        f"Add {link}, or aggregate one side across everyone first (for example with COUNT, AVG or MAX).",
+    )

@@ -1,0 +1,241 @@
+"""The totals that a group of aggregates needs, shared wherever one can serve several.
+
+Each `epsilon` made here is only a weight. `separate.py` scales them all to add up to the query's.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.build import all_of, call, cast, clamp, convert, present, when
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal
+from hushql.algebra.ranges import Range, step
+from hushql.algebra.relations import Relation, extend
+from hushql.algebra.types import FLOAT, Kind, Type, Value
+from hushql.facts import PERSON, Reasoner, never_null
+from hushql.planner.outline import Outline
+from hushql.privacy.request import Search, Total
+
+SEARCH_SHARE = Fraction(1, 5)
+_LOWEST_FRACTION = Fraction(1, 128)
+"""The lowest bound tried for values that are not whole, unless their range is known to be smaller."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A noisy value: the sum of some parts of a total."""
+
+    total: Total
+    parts: tuple[Column, ...]
+
+    @property
+    def value(self) -> Expression:
+        value: Expression = self.parts[0]
+        for part in self.parts[1:]:
+            value = call("add", value, part)
+        return value
+
+    def surely_below(self, count: float) -> Expression:
+        """Whether a count is below that, with noise so small as to leave no doubt."""
+        return all_of([call("lt", self.value, count - 0.5), call("lt", self.total.noise_column, 0.05)])
+
+
+def make_total(
+    purpose: str,
+    parts: list[Aggregation],
+    bound: Fraction | Search,
+    weight: Fraction = Fraction(1),
+    distinct: bool = False,
+) -> Total:
+    if isinstance(bound, Search):
+        bound, weight = Search(weight * SEARCH_SHARE, bound.lowest, bound.likely), weight * (1 - SEARCH_SHARE)
+    return Total(purpose, {Column(FLOAT): part for part in parts}, bound, weight, distinct)
+
+
+def search(lowest: Fraction = Fraction(1), likely: Fraction = Fraction(1)) -> Search:
+    return Search(Fraction(0), lowest, likely)
+
+
+def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
+    low, high = (
+        None if end is None else convert(int(end) if kind.kind is Kind.INTEGER else float(end), kind)
+        for end in (within.low, within.high)
+    )
+    return low, high
+
+
+class Measures:
+    def __init__(self, rows: Relation, keys: tuple[Column, ...], facts: Reasoner) -> None:
+        self.outline = Outline(facts).add(rows)
+        self.totals: list[Total] = []
+        self._rows, self._reasoner, self.facts = rows, facts, facts(rows)
+        self._one_cell_each = self.facts.steady.issuperset(keys)
+        self._counts: dict[Expression, Estimate] = {}
+        self._made: dict[tuple[str, Expression], Estimate] = {}
+
+    def _counted(self, argument: Expression | None) -> Expression:
+        """The condition under which COUNT(argument) counts a row."""
+        match argument:
+            case None:
+                return TRUE
+            case _ if never_null(argument, self.facts.required):
+                return TRUE
+            case Call("case", (test, value, Literal(None))):
+                return all_of([test, self._counted(value)])
+            case Call("cast", (source,)) if argument.type == FLOAT and source.type.numeric:
+                return self._counted(source)
+        return present(argument)
+
+    def add_counts(self, arguments: dict[Expression | None, str]) -> None:
+        """Several counts share one total, split so that a row that is in all of them weighs only once.
+
+        Its parts are the rows that are in every count and, for each count, its other rows. Where the counts
+        differ only by NULLs that are rare or absent, they together cost hardly more than one.
+        """
+        tests = {self._counted(argument): label for argument, label in reversed(arguments.items())}
+        if not tests:
+            return
+        every = all_of(tests)
+        others = {
+            test: all_of([test, call("not", call("same", every, True))]) for test in tests if test != every
+        }
+        parts = [
+            Aggregation("count", None if each == TRUE else when(each, True))
+            for each in (every, *others.values())
+        ]
+        # A row outside the first part is missing from at least one count.
+        bound = Fraction(max(1, len(tests) - 1)) if self.facts.single else search()
+        filtered = sum(test != TRUE and not _is_presence(test) for test in tests)
+        purpose = (
+            next(reversed(tests.values()))
+            if len(tests) == 1 and next(reversed(tests.values()))
+            else "the row count"
+        )
+        total = make_total(purpose, parts, bound, Fraction(max(1, filtered)))
+        self.totals.append(total)
+        first, *rest = total.parts
+        own = dict(zip(others, rest, strict=True))
+        self._counts = {
+            test: Estimate(total, (first, own[test]) if test in own else (first,)) for test in tests
+        }
+
+    def count(self, argument: Expression | None) -> Estimate:
+        return self._counts[self._counted(argument)]
+
+    def presence(self) -> Estimate:
+        """A count that is zero in exactly the cells with no rows."""
+        if TRUE in self._counts:
+            return self._counts[TRUE]
+        return self.owners(
+            TRUE,
+            f"the number of {'rows' if self.facts.population else 'people'} in each group",
+            Fraction(1, 4),
+        )
+
+    def owners(self, argument: Expression, purpose: str, weight: Fraction = Fraction(1)) -> Estimate:
+        """The number of owners who have a value of the argument."""
+        test = self._counted(argument)
+        if self.facts.single and test in self._counts:
+            return self._counts[test]
+        part = Aggregation("max", when(test, 1))
+        return self._once(
+            "owners",
+            test,
+            make_total(purpose, [part], Fraction(1) if self._one_cell_each else search(), weight),
+        )
+
+    def counts_rows(self, argument: Expression) -> bool:
+        """Whether the argument differs in every row, so that counting it with DISTINCT changes nothing."""
+        source = _unfiltered(argument)
+        return isinstance(source, Column) and any(key <= {source} for key in self.facts.keys)
+
+    def distinct(self, argument: Expression, purpose: str) -> Estimate:
+        """Values that identify their owner need no comparing across owners."""
+        source, column = _unfiltered(argument), Column(argument.type)
+        facts = (
+            self._reasoner(extend(self._rows, {column: source})) if source.type == column.type else self.facts
+        )
+        labels = {label for label, columns in facts.identifiers if columns == (column,)}
+        if PERSON in labels or (labels and column in facts.steady):
+            return self.owners(argument, purpose)
+        bound = Fraction(1) if facts.single or (column in facts.steady and self._one_cell_each) else search()
+        part = Aggregation("count", argument, distinct=True)
+        return self._once("distinct", argument, make_total(purpose, [part], bound, distinct=not labels))
+
+    def range(self, argument: Expression) -> Range:
+        return self.outline.range(argument)
+
+    def clamped(self, argument: Expression) -> Expression:
+        """The argument, in floats unless it is whole, and within the range that the policy declares for it."""
+        value = argument if argument.type.kind is Kind.INTEGER else _in_floats(argument)
+        declared = self.range(argument)
+        return (
+            value
+            if declared == self.outline.range(argument, declared=False)
+            else clamp(value, *ends_as(declared, value.type))
+        )
+
+    def is_proven(self, argument: Expression) -> bool:
+        return self.facts.single and self.outline.range(argument, filtered=False).ends is not None
+
+    def sum(self, argument: Expression, purpose: str) -> Estimate:
+        while (
+            isinstance(argument, Call)
+            and argument.operator == "cast"
+            and argument.type == FLOAT
+            and argument.arguments[0].type.numeric
+        ):
+            argument = argument.arguments[0]
+        ends = self.range(argument).ends
+        largest = max(map(abs, ends)) if ends else None
+        bound: Fraction | Search
+        if largest and self.is_proven(argument):
+            bound = largest
+        elif argument.type.kind is Kind.INTEGER:
+            bound = search()
+        else:
+            likely = min(Fraction(1), largest or Fraction(1))
+            bound = search(max(step(argument.type), likely * _LOWEST_FRACTION), likely)
+        narrow = (
+            isinstance(argument, Column)
+            and argument.type.exact
+            and self.range(argument) == self.outline.range(argument, declared=False)
+        )
+        return self._once(
+            "sum",
+            argument,
+            make_total(purpose, [Aggregation("sum", argument if narrow else self.clamped(argument))], bound),
+        )
+
+    def _once(self, kind: str, argument: Expression, total: Total) -> Estimate:
+        if (kind, argument) not in self._made:
+            self.totals.append(total)
+            self._made[kind, argument] = Estimate(total, tuple(total.parts))
+        return self._made[kind, argument]
+
+
+def _is_presence(test: Expression) -> bool:
+    match test:
+        case Call("not", (Call("is_null"),)):
+            return True
+    return False
+
+
+def _unfiltered(argument: Expression) -> Expression:
+    match argument:
+        case Call("case", (_, value, Literal(None))):
+            return _unfiltered(value)
+    return argument
+
+
+def _in_floats(value: Expression) -> Expression:
+    """Products of decimals need 128 bits. Floats are far quicker, and finer than the fixed point they end in."""
+    match value:
+        case Call("add" | "subtract" | "multiply" as operator, arguments) if value.type.kind is Kind.DECIMAL:
+            return call(operator, *map(_in_floats, arguments))
+        case Call("cast", (source,)) if (
+            source.type.exact and value.type.exact and value.type.scale >= source.type.scale
+        ):
+            widens = value.type.digits - value.type.scale >= min(12, source.type.digits - source.type.scale)
+            return _in_floats(source) if widens else cast(value, FLOAT)
+    return cast(value, FLOAT)

@@ -1,0 +1,127 @@
+"""A private relation flattened to where its columns come from and what holds of every row."""
+
+from dataclasses import dataclass, field
+
+from hushql.algebra.build import cast
+from hushql.algebra.expressions import Column, Expression, conjuncts, substitute
+from hushql.algebra.ranges import Range, hull, implied_by, range_of
+from hushql.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Project,
+    Relation,
+    Released,
+    Scan,
+    Union,
+    keep,
+    walk,
+)
+from hushql.algebra.rewrite import copied
+from hushql.algebra.tables import ONE_ROW
+from hushql.catalog import Field
+from hushql.facts import Reasoner, needed_for
+from hushql.privacy.ownership import is_public
+
+
+@dataclass
+class Outline:
+    facts: Reasoner
+    definitions: dict[Column, Expression] = field(default_factory=dict)
+    conditions: list[Expression] = field(default_factory=list)
+    required: set[Column] = field(default_factory=set)
+    public: list[Relation] = field(default_factory=list)
+    """Public relations such that each row takes its values of their columns from one row of each."""
+    fields: dict[Column, Field] = field(default_factory=dict)
+    branches: dict[Column, list[tuple["Outline", Column]]] = field(default_factory=dict)
+    """Columns that take the values of other columns elsewhere, or are NULL."""
+
+    def inlined(self, expression: Expression) -> Expression:
+        return substitute(expression, self.definitions)
+
+    def range(self, expression: Expression, declared: bool = True, filtered: bool = True) -> Range:
+        """As far as the policy's `min` and `max`, the query's conditions, and the operators themselves tell."""
+        known = implied_by(self.conditions) if filtered else {}
+        for column, each in self.fields.items() if declared else ():
+            known[column] = known.get(column, Range()) & each.range
+        for column, sources in self.branches.items():
+            spread = hull([outline.range(source, declared, filtered) for outline, source in sources])
+            known[column] = known.get(column, Range()) & spread
+        return range_of(self.inlined(expression), known)
+
+    def add(self, node: Relation) -> "Outline":
+        if self._fetchable(node):
+            self.public.append(node)
+            self.fields |= _declared(node, self.facts)
+            self.required |= self.facts(node).required
+            return self
+        match node:
+            case Scan():
+                self.fields |= _declared(node, self.facts)
+                self.required |= self.facts(node).required
+            case Filter():
+                self.add(node.input)._restrict(node.condition)
+            case Project():
+                self.add(node.input)
+                self.definitions |= {
+                    new: self.inlined(old) for new, old in node.items.items() if new is not old
+                }
+            case Join():
+                self._join(node)
+            case Aggregate():
+                self.add(node.input).required |= self.facts(node).required & set(node.items)
+                for column, item in node.items.items():
+                    if item.function in ("min", "max", "first", "mode", "quantile_disc") and item.argument:
+                        self.branches[column] = [
+                            (Outline(self.facts).add(Project(node.input, {column: item.argument})), column)
+                        ]
+            case Union():
+                outlines = [Outline(self.facts).add(branch) for branch in node.branches]
+                for i, column in enumerate(node.heading):
+                    self.branches[column] = [
+                        (o, b.columns[i]) for o, b in zip(outlines, node.branches, strict=True)
+                    ]
+                self.required |= self.facts(node).required
+            case _:
+                for each in node.inputs:
+                    self.add(each)
+        return self
+
+    def _fetchable(self, node: Relation) -> bool:
+        return is_public(node, self.facts.catalog) and not any(
+            isinstance(each, Released) for each in walk(node)
+        )
+
+    def _restrict(self, condition: Expression) -> None:
+        inlined = self.inlined(condition)
+        self.conditions += conjuncts(inlined)
+        self.required |= needed_for(inlined)
+
+    def _join(self, node: Join) -> None:
+        padded = {"left": [node.right], "full": [node.left, node.right]}.get(node.kind, [])
+        if node.kind != "full":
+            self.add(node.left)
+        if node.kind == "inner" or (node.kind == "semi" and self._fetchable(node.right)):
+            self.add(node.right)._restrict(node.condition)
+        if node.mark:
+            self.required.add(node.mark)
+        for side in padded:
+            if self._fetchable(side):
+                copy, names = copied(side)
+                nulls = Project(ONE_ROW, {column.twin(): cast(None, column.type) for column in side.columns})
+                self.public.append(
+                    Union(side.columns, (keep(copy, map(names.__getitem__, side.columns)), nulls))
+                )
+                self.fields |= _declared(side, self.facts)
+            else:
+                outline = Outline(self.facts).add(side)
+                self.branches |= {column: [(outline, column)] for column in side.columns}
+
+
+def _declared(node: Relation, facts: Reasoner) -> dict[Column, Field]:
+    scans = (each for each in walk(node) if isinstance(each, Scan))
+    return {
+        column: facts.catalog.fields[scan.table][name]
+        for scan in scans
+        for column, name in scan.names.items()
+    }

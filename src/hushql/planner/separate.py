@@ -1,0 +1,245 @@
+"""Separates a query into private parts, which are released with noise, and the rest, which runs on the results."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated
+from hushql.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Limit,
+    Project,
+    Query,
+    Relation,
+    Union,
+    Window,
+    walk,
+    where,
+)
+from hushql.algebra.rewrite import copied, pruned, with_inputs
+from hushql.errors import Place, QueryRefused
+from hushql.facts import Reasoner
+from hushql.plan import Plan
+from hushql.planner.distinct import as_distinct_count
+from hushql.planner.domains import Fetch
+from hushql.planner.joins import arranged, checked
+from hushql.planner.keys import Demand
+from hushql.planner.outline import Outline
+from hushql.planner.releases import Release, Work
+from hushql.planner.repeats import fingerprint
+from hushql.planner.shares import scaled
+from hushql.privacy.ownership import is_public
+
+
+@dataclass(frozen=True)
+class _Use:
+    """What will be done with a relation's rows."""
+
+    last: bool = False
+    """They become the result, with no aggregate or join still to come."""
+    inner: bool = False
+    """They are aggregated again or looked up, so a group with no rows must not appear."""
+    demand: Demand | None = None
+
+
+def make_plan(query: Query, epsilon: Fraction, raw: bool, facts: Reasoner, fetch: Fetch) -> Plan:
+    wanted = [*(column for _, column in query.outputs), *(key.column for key in query.order)]
+    separator = _Separator(query.relation, wanted, Work(facts, fetch, raw))
+    finish = separator.visit(query.relation, _Use(last=True))
+    if facts(finish).private:
+        raise _lists_individuals(finish, facts)
+    requests = scaled(separator.work.requests, epsilon)
+    notes = tuple(dict.fromkeys(separator.work.notes))
+    return Plan(requests, replace(query, relation=pruned(finish, wanted)), frozenset(separator.inner), notes)
+
+
+def _lists_individuals(relation: Relation, facts: Reasoner) -> QueryRefused:
+    while not isinstance(relation, Aggregate | Join) and relation.inputs:
+        relation = relation.inputs[0]
+    if not isinstance(relation, Aggregate):
+        return QueryRefused(
+            "this lists individuals' rows, and hushql releases only aggregates of many people.",
+            "Select COUNT, SUM, AVG or another aggregate, with GROUP BY for the detail that you need.",
+            relation.place,
+        )
+    names = min(
+        ", ".join(c.label for c in columns) for _, columns in facts(relation.input).identifying(relation.keys)
+    )
+    return QueryRefused(
+        f"this lists individuals: each value of {names} belongs to one person, so no group could be shown.",
+        f"Leave out {names}, or put this in a subquery and aggregate its rows, for example with AVG or COUNT.",
+        relation.place,
+    )
+
+
+class _Separator:
+    def __init__(self, root: Relation, wanted: list[Column], work: Work) -> None:
+        self.work, self._facts = work, work.facts
+        self.inner: set[int] = set()
+        self._needed = {column for node in walk(pruned(root, wanted)) for column in node.columns}
+        self._uses: dict[Hashable, list[Aggregate]] = {}
+        for node in self._aggregates(root):
+            self._uses.setdefault(fingerprint(node), []).append(node)
+        self._released: dict[Hashable, Release] = {}
+
+    def _aggregates(self, node: Relation) -> Iterator[Aggregate]:
+        if not is_public(node, self._facts.catalog):
+            yield from [node] if isinstance(node, Aggregate) else []
+            for each in node.inputs:
+                yield from self._aggregates(each)
+
+    def visit(self, node: Relation, use: _Use, conditions: Sequence[Expression] = ()) -> Relation:
+        """The node's rows that meet the conditions, with releases in place of aggregates across owners."""
+        if is_public(node, self._facts.catalog):
+            return where(node, conditions)
+        match node:
+            case Filter():
+                return self.visit(node.input, use, [*conditions, *conjuncts(node.condition)])
+            case Join(kind="inner"):
+                return self._inner(node, use, list(conditions))
+            case Join():
+                return self._outer(node, use, conditions)
+            case Project():
+                pairs = (
+                    {
+                        old: use.demand.pairs[new]
+                        for new, old in node.items.items()
+                        if isinstance(old, Column) and new in use.demand.pairs
+                    }
+                    if use.demand
+                    else {}
+                )
+                result = with_inputs(
+                    node,
+                    [
+                        self.visit(
+                            node.input, replace(use, demand=use.demand and Demand(use.demand.outer, pairs))
+                        )
+                    ],
+                )
+            case Aggregate():
+                result = self._aggregate(node, use)
+            case _:
+                result = with_inputs(
+                    node, [self.visit(each, replace(use, demand=None)) for each in node.inputs]
+                )
+                self._check(result, use)
+        return where(result, conditions)
+
+    def _inner(self, node: Join, use: _Use, conditions: list[Expression]) -> Relation:
+        inputs: list[tuple[Relation, Place | None]] = []
+
+        def gather(part: Relation, place: Place | None) -> None:
+            if isinstance(part, Filter) or (isinstance(part, Join) and part.kind == "inner"):
+                conditions.extend(conjuncts(part.condition))
+                for each in part.inputs:
+                    gather(each, place if isinstance(part, Filter) else part.place)
+            else:
+                inputs.append((part, place))
+
+        gather(node, node.place)
+        done: list[tuple[Relation, Place | None]] = []
+        others: Relation | None = None
+        for part, place in sorted(inputs, key=lambda each: any(True for _ in self._aggregates(each[0]))):
+            own = [each for each in conditions if columns_of(each) <= set(part.columns)]
+            conditions = [each for each in conditions if each not in own]
+            demand = _demand(others, part, conditions) if others else None
+            done.append((self.visit(part, _Use(inner=use.inner, demand=demand), own), place))
+            others = Join(others, done[-1][0]) if others else done[-1][0]
+        return arranged(done, conditions, self._facts)
+
+    def _outer(self, node: Join, use: _Use, conditions: Sequence[Expression]) -> Relation:
+        full = node.kind == "full"
+        early = [each for each in conditions if not full and columns_of(each) <= set(node.left.columns)]
+        left = self.visit(node.left, _Use(inner=use.inner or full), early)
+        right = self.visit(
+            node.right,
+            _Use(inner=True, demand=None if full else _demand(left, node.right, conjuncts(node.condition))),
+        )
+        return where(
+            checked(replace(node, left=left, right=right), self._facts),
+            [each for each in conditions if each not in early],
+        )
+
+    def _aggregate(self, node: Aggregate, use: _Use) -> Relation:
+        mark = fingerprint(node)
+        uses = self._uses[mark]
+        if mark not in self._released:
+            places = {i for each in uses for i, column in enumerate(each.items) if column in self._needed}
+            items = {column: item for i, (column, item) in enumerate(node.items.items()) if i in places}
+            wanted = as_distinct_count(replace(node, items=items), self._needed, self._facts)
+            wanted = replace(wanted, input=self.visit(wanted.input, _Use(inner=True)))
+            if not self._facts(wanted.input).private or (
+                self._facts(wanted).private and not (use.last and self._has_listed_owners(wanted))
+            ):
+                return wanted
+            once = len(uses) == 1
+            self._released[mark] = Release(
+                wanted, use.demand if once else None, use.inner or not once, self.work
+            )
+            self._uses[mark] = [node, *uses]
+        release, first = self._released[mark], self._uses[mark][0]
+        self.inner |= {release.index} if use.inner else set()
+        copy, names = copied(release.sifted if use.inner else release.shown)
+        return Project(
+            copy,
+            {
+                new: names[old]
+                for new, old in zip(node.columns, first.columns, strict=True)
+                if old in release.shown.columns
+            },
+        )
+
+    def _has_listed_owners(self, node: Aggregate) -> bool:
+        """Whether the policy makes the identifiers that the query groups by public."""
+        outline = Outline(self._facts).add(node.input)
+        sources = (
+            outline.inlined(c)
+            for _, columns in self._facts(node.input).identifying(node.keys)
+            for c in columns
+        )
+        return all(
+            isinstance(each, Column) and each in outline.fields and outline.fields[each].values
+            for each in sources
+        )
+
+    def _check(self, node: Relation, use: _Use) -> None:
+        parts = [self._facts(each) for each in node.inputs]
+        if not any(part.private for part in parts):
+            return
+        if isinstance(node, Union):
+            if all(part.private for part in parts) and len({part.population for part in parts}) == 1:
+                return
+            refusal = (
+                "this combines rows that are protected in different ways.",
+                "Aggregate each side first, then combine the results.",
+            )
+        elif isinstance(node, Window):
+            if parts[0].identifying(node.partition):
+                return
+            refusal = (
+                "this ranks or compares rows of different people, so one person could change everyone's result.",
+                "PARTITION BY the person's key as well, or aggregate first and apply it to the groups.",
+            )
+        else:
+            assert isinstance(node, Limit)
+            refusal = (
+                "LIMIT picks among different people's rows, so one person could push others out.",
+                "Filter by a threshold instead, or keep each person's first rows with row_number() OVER (PARTITION BY …).",
+            )
+        raise (
+            _lists_individuals(node, self._facts)
+            if use.last and not isinstance(node, Union)
+            else QueryRefused(*refusal, node.place)
+        )
+
+
+def _demand(outer: Relation, inner: Relation, conditions: Sequence[Expression]) -> Demand | None:
+    pairs = {a: b for a, b in equated(conditions, "eq") if a in inner.columns and b in outer.columns}
+    return (
+        Demand(where(outer, [each for each in conditions if columns_of(each) <= set(outer.columns)]), pairs)
+        if pairs
+        else None
+    )

@@ -1,0 +1,62 @@
+"""The private choice of a bound."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hushql.privacy import noise
+from hushql.privacy.request import Search
+
+EDGES = tuple(sorted({1, 2, 3} | {mantissa << shift for mantissa in (4, 5, 6, 7) for shift in range(90)}))
+"""The candidates, in fixed point: four to an octave."""
+
+SLOPE = 2.5
+"""A bound r times too high is chosen with probability about r^-SLOPE. A steeper slope clips more owners."""
+_SECOND_SLOPE = 1.5
+_BELOW_LIKELY = 0.4
+"""The slope is flatter under the likely bound, where falling short would cost far more than overshooting."""
+_GIVE_UP = 4.5
+"""How many nats likelier than the lowest bound it is that a search with no owners admits as much."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    bound: int
+    epsilon: Fraction
+    """What is left for the noise."""
+    blind: bool = False
+
+
+def choose_bound(
+    owners: Counter[int], search: Search, resolution: Fraction, epsilon: Fraction, cells: int
+) -> Choice:
+    """`owners` counts them by bucket, and `epsilon` is the share meant for the noise.
+
+    With few owners the pull towards small bounds would win, and the answer would be nearly zero. The search
+    then gives up instead, and a second one takes half of the noise's share. Both paths cost the same.
+    """
+    edges = [edge for edge in EDGES if edge >= min(math.ceil(search.lowest / resolution), EDGES[-1])]
+    above = [sum(count for bucket, count in owners.items() if bucket > edge) for edge in (0, *edges)]
+    excesses = [math.log(edge * resolution / search.likely) for edge in edges]
+    sizes = [excess * (1 if excess > 0 else _BELOW_LIKELY) for excess in excesses]
+    for slope, spent, left in ((SLOPE, search.epsilon, epsilon), (_SECOND_SLOPE, epsilon / 2, epsilon / 2)):
+        penalties = [slope * sizes[0] - _GIVE_UP, *(slope * size for size in sizes)]
+        # Raising the bound adds noise to every cell, which pays only while more owners than this are cut.
+        affordable = max(cells, 1) / left
+        if chosen := _select(above, penalties, affordable, spent):
+            return Choice(edges[chosen - 1], left)
+    return Choice(edges[0], left, blind=True)
+
+
+def _select(above: list[int], penalties: list[float], affordable: Fraction, epsilon: Fraction) -> int:
+    """A candidate scores minus the owners above it, less a penalty in nats that no data affects.
+
+    One more owner lowers some scores by at most 1 and raises none, which is what `noisy_max` requires.
+    """
+    one = math.ceil(epsilon * 2**16)  # Fine enough for the penalties to survive rounding.
+    per_nat, floor = one / float(epsilon), math.floor(affordable * one)
+    scores = [
+        -max(count * one, floor) - round(per_nat * nats) for count, nats in zip(above, penalties, strict=True)
+    ]
+    return noise.noisy_max(scores, one, epsilon)

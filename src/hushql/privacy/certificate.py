@@ -1,0 +1,142 @@
+"""Checks a plan from its algebra alone, so that a fault in the parser or the planner cannot leak."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.expressions import Expression, calls_in, columns_of
+from hushql.algebra.operators import CLIP_OPERATORS
+from hushql.algebra.relations import Aggregate, Numbered, Relation, Released, Scan, Values, Window, walk
+from hushql.algebra.types import INTEGER
+from hushql.catalog import Catalog
+from hushql.errors import QueryRefused
+from hushql.privacy import cells, quantile
+from hushql.privacy.ownership import is_public, with_owner
+from hushql.privacy.request import Request, Search
+
+MAX_EPSILON = Fraction(10**11)
+"""No step uses more, however much is charged. It keeps every score within 64 bits."""
+MIN_EPSILON = Fraction(1, 10**7)
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Making these releases in turn is `epsilon`-differentially private."""
+
+    requests: tuple[Request, ...]
+    epsilon: Fraction
+
+
+def certify(requests: Sequence[Request], epsilon: Fraction, catalog: Catalog) -> Certificate:
+    """Each step is private at its own epsilon given the steps before it, so the epsilons add."""
+    costs = [cost for request in requests for _, cost in request.costs]
+    costs_of_picks = [
+        pick.epsilon for request in requests for each in request.quantiles for pick in each.picks
+    ]
+    if min([*costs, *costs_of_picks], default=MIN_EPSILON) < MIN_EPSILON:
+        raise QueryRefused(
+            "epsilon is too small to be shared among this many aggregates.", "Raise it, or ask for fewer."
+        )
+    _require(sum(costs) <= min(epsilon, MAX_EPSILON), "its parts cost more than the charge")
+    for index, request in enumerate(requests):
+        _check_cells(request)
+        _check_request(request, requests[:index], catalog)
+    return Certificate(tuple(requests), epsilon)
+
+
+def check_public(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:
+    """Passes a relation that reads only public tables and earlier releases."""
+    _check_relation(relation, earlier, catalog)
+    _require(is_public(relation, catalog), "it would show private rows")
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise QueryRefused(
+            f"the plan could not be certified: {fault}.", "This is a fault in hushql; please report it."
+        )
+
+
+def most_cells(request: Request) -> int:
+    return quantile.MAX_CELLS if request.quantiles else cells.MAX_CELLS
+
+
+def _check_cells(request: Request) -> None:
+    count = math.prod(each.source.rows.num_rows for each in request.lists if isinstance(each.source, Values))
+    if count > most_cells(request):
+        raise QueryRefused(
+            f"the public keys make {count:,} groups, past the limit of {most_cells(request):,} cells"
+            + (" for a quantile." if request.quantiles else "."),
+            "Group by fewer or coarser columns, or narrow them in WHERE.",
+        )
+
+
+def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalog) -> None:
+    _check_relation(request.rows, earlier, catalog)
+    with_owner(request.rows, catalog)
+    for each in request.lists:
+        check_public(each.source, earlier, catalog)
+        _require(
+            [c.type for c in each.columns] == [c.type for c in each.source.columns],
+            "a key list has other types",
+        )
+    reads: list[Expression] = list(request.keys)
+    for total in request.totals:
+        least = (
+            min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
+        )
+        _require(least > 0 and 0 < len(total.parts) <= 1024, "a total is malformed")
+        for part in total.parts.values():
+            _require(part.function in ("count", "sum", "max") and part.type.numeric, "a part is not a number")
+            _require(
+                not total.distinct or (len(total.parts) == 1 and bool(part.argument)),
+                "a distinct count is malformed",
+            )
+            reads += part.reads
+    for wanted in request.quantiles:
+        ranged = -quantile.MAX_POSITION <= wanted.low <= wanted.high <= quantile.MAX_POSITION
+        counted = wanted.rows in request.totals and wanted.position.type == INTEGER
+        _require(ranged and counted and 0 <= wanted.fraction <= 1, "a quantile is malformed")
+        reads.append(wanted.position)
+    _check_operators(reads, [])
+    _require(columns_of(*reads) <= set(request.rows.columns), "it measures a column that its rows lack")
+
+
+def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:
+    _require(not relation.free, "it reads a column that no input gives")
+    for node in walk(relation):
+        _require(not isinstance(node, Numbered), "row numbers depend on everyone's rows")
+        items = (
+            list(node.items.values())
+            if isinstance(node, Aggregate)
+            else [node.item]
+            if isinstance(node, Window)
+            else []
+        )
+        _check_operators(node.reads, items)
+        if isinstance(node, Scan):
+            fields = catalog.fields[node.table]
+            _require(
+                all(fields[name].type == column.type for column, name in node.names.items()),
+                "a scan has other types",
+            )
+        if isinstance(node, Released):
+            given = (
+                [column.type for column in earlier[node.index].heading]
+                if 0 <= node.index < len(earlier)
+                else None
+            )
+            _require(
+                [column.type for column in node.heading] == given, "it reads a release that has not been made"
+            )
+
+
+def _check_operators(expressions: Sequence[Expression], items: Sequence[Aggregation]) -> None:
+    """The clip's own operators are safe from overflow only on the clip's own values."""
+    used = {each.operator for expression in expressions for each in calls_in(expression)}
+    _require(
+        not used & CLIP_OPERATORS and all(item.function != "clip_sum" for item in items),
+        "it uses the clip's operators",
+    )

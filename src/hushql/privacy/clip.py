@@ -1,0 +1,182 @@
+"""Sums in which no owner counts for more than a bound, for every possible bound at once.
+
+An owner's *norm* is the sum of the absolute values that they add to all cells and parts of a total, in
+exact fixed-point integers. The engine sorts owners into buckets by an edge at or above their norm, and
+returns for each bucket and cell the exact sum and the sum of the owners' shares of their norms. Given a
+bound, buckets up to it count exactly, and owners above it count as their shares of the bound.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from math import ceil
+
+from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.build import call, cast, literal, present, when
+from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
+from hushql.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union, Window, extend
+from hushql.algebra.tables import Row
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
+from hushql.privacy.request import Search, Total
+
+STEPS = 2**30
+"""The most steps into which a bound is divided."""
+
+_OWNERS = -1
+"""In place of a part's number: the row counts a bucket's owners."""
+_HEADING = (INTEGER, INTEGER, INTEGER, WIDE, WIDE, WIDE)
+"""Total, part, cell, edge, exact sum, sum of shares."""
+
+
+def resolution(total: Total) -> Fraction:
+    whole = total.distinct or all(part.type.kind is Kind.INTEGER for part in total.parts.values())
+    return Fraction(1, 1 if whole else 2**FRACTION_BITS)
+
+
+def fixed_bound(total: Total) -> int | None:
+    """The plan's own bound in fixed point. It needs no proof, since the clip enforces it."""
+    if isinstance(total.bound, Search):
+        return None
+    return min(max(1, ceil(total.bound / resolution(total))), FIXED_POINT_LIMIT)
+
+
+@dataclass
+class Buckets:
+    """What the engine returned for one total. Exact, and so never to leave the trusted code."""
+
+    total: Total
+    cells: int
+    owners: Counter[int] = field(default_factory=Counter)
+    sums: list[tuple[int, int, int, int]] = field(default_factory=list)
+    """Index of part and cell, edge, exact sum, sum of shares."""
+
+    def clipped(self, bound: int) -> tuple[list[int], int, int]:
+        """The sums in steps of the bound, the number of those steps, and the L1 sensitivity in steps.
+
+        An owner up to the bound adds at most `steps` in all, and so do the shares of one above it. Where a
+        step is not one fixed-point unit, rounding down can move each sum by one step more.
+        """
+        whole = self.total.distinct or fixed_bound(self.total) is not None
+        steps = min(bound, STEPS) if whole else STEPS
+        exact, shares = ([0] * (self.cells * len(self.total.parts)) for _ in range(2))
+        for index, edge, exact_sum, share_sum in self.sums:
+            if edge <= bound:
+                exact[index] += exact_sum
+            else:
+                shares[index] += share_sum
+        sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
+        return sums, steps, steps if steps == bound else steps + len(sums)
+
+
+def read_buckets(totals: Sequence[Total], cells: int, rows: Iterable[Row]) -> list[Buckets]:
+    found = [Buckets(total, cells) for total in totals]
+    for row in rows:
+        number, part, cell, edge, exact, shares = (value if isinstance(value, int) else 0 for value in row)
+        if part == _OWNERS:
+            found[number].owners[edge] += exact
+        else:
+            found[number].sums.append((part * cells + cell, edge, exact, shares))
+    return found
+
+
+def bucket_sums(
+    rows: Relation, owner: Column, cell: Column, totals: Sequence[Total], one_cell: bool
+) -> Relation:
+    """The one statement that measures all the totals. It returns no row about a single owner as such."""
+    plain = {number: total for number, total in enumerate(totals) if not total.distinct}
+    branches = _plain(rows, owner, cell, plain, one_cell) if plain else []
+    for number, total in enumerate(totals):
+        if total.distinct:
+            branches += _distinct(rows, owner, cell, number, total)
+    return Union(tuple(map(Column, _HEADING)), tuple(branches))
+
+
+def with_norms(values: Relation, owner: Column, norms: dict[Column, Expression]) -> Relation:
+    """Each row with its owner's sums of the given sizes."""
+    again = owner.twin()
+    sums = Aggregate(values, (owner,), {norm: Aggregation("clip_sum", size) for norm, size in norms.items()})
+    return Join(
+        values,
+        Project(sums, {again: owner, **{norm: norm for norm in norms}}),
+        "inner",
+        call("eq", owner, again),
+    )
+
+
+def _plain(
+    rows: Relation, owner: Column, cell: Column, totals: dict[int, Total], one_cell: bool
+) -> list[Relation]:
+    parts = {part: Column(part.type) for total in totals.values() for part in total.parts.values()}
+    arguments = {part.argument: Column(part.argument.type) for part in parts if part.argument}
+    calls = {
+        column: Aggregation(part.function, part.argument and arguments[part.argument], part.distinct)
+        for part, column in parts.items()
+    }
+    grouped = Aggregate(extend(rows, {new: old for old, new in arguments.items()}), (owner, cell), calls)
+    fixed = {number: [Column(WIDE) for _ in total.parts] for number, total in totals.items()}
+    items: dict[Column, Expression] = {owner: owner, cell: cell}
+    for number, total in totals.items():
+        kind = WIDE if resolution(total) == 1 else FLOAT
+        for value, part in zip(fixed[number], total.parts.values(), strict=True):
+            items[value] = call("fixed_point", call("coalesce", cast(parts[part], kind), 0))
+    values = Project(grouped, items)
+    norms = {number: Column(WIDE) for number in totals}
+    sizes = {norms[number]: call("norm", *fixed[number]) for number in totals}
+    if one_cell:
+        owners = both = extend(values, sizes)
+    else:
+        both = with_norms(values, owner, sizes)
+        owners = both.inputs[1]
+    branches = []
+    for number, total in totals.items():
+        norm, bound = norms[number], fixed_bound(total)
+        edge = call("edge", norm) if bound is None else when(call("le", norm, bound), bound, bound + 1)
+        if bound is None:
+            branches.append(
+                _summed(Filter(owners, call("lt", 0, norm)), number, _OWNERS, literal(0), edge, literal(1))
+            )
+        for part_number, value in enumerate(fixed[number]):
+            share = call("share", value, norm, min(bound or STEPS, STEPS))
+            branches.append(
+                _summed(Filter(both, call("ne", value, 0)), number, part_number, cell, edge, value, share)
+            )
+    return branches
+
+
+def _distinct(rows: Relation, owner: Column, cell: Column, number: int, total: Total) -> list[Relation]:
+    """Each owner ranks their own (cell, value) pairs, and a pair counts if anyone ranks it within the bound.
+
+    So the bound comes first and duplicates go second: one owner adds at most `bound` pairs, and removes none.
+    """
+    (part,) = total.parts.values()
+    assert part.argument is not None
+    value, norm, luck, rank, best = (
+        Column(kind) for kind in (part.argument.type, INTEGER, WIDE, INTEGER, INTEGER)
+    )
+    pairs = Aggregate(Filter(extend(rows, {value: part.argument}), present(value)), (owner, cell, value), {})
+    counted = Window(pairs, norm, Aggregation("count"), (owner,))
+    # Any order made of the owner's own data will do. A scattered one keeps the cut from favouring some cells.
+    scattered = extend(
+        counted, {luck: call("scramble", call("concat", *(cast(c, TEXT) for c in (cell, norm, value))))}
+    )
+    ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(luck),))
+    firsts = Aggregate(ranked, (cell, value), {best: Aggregation("min", rank)})
+    return [
+        _summed(
+            Filter(ranked, call("eq", rank, 1)), number, _OWNERS, literal(0), call("edge", norm), literal(1)
+        ),
+        _summed(firsts, number, 0, cell, call("edge", best), literal(1)),
+    ]
+
+
+def _summed(
+    rows: Relation, number: int, part: int, cell: Expression, edge: Expression, *values: Expression
+) -> Relation:
+    keys = {Column(INTEGER): cell, Column(WIDE): cast(edge, WIDE)}
+    sums = {Column(WIDE): Aggregation("clip_sum", cast(value, WIDE)) for value in values}
+    outputs: list[Expression] = [literal(number), literal(part), *keys, *sums, cast(0, WIDE)]
+    return Project(
+        Aggregate(extend(rows, keys), tuple(keys), sums), {Column(each.type): each for each in outputs[:6]}
+    )

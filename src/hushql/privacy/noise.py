@@ -1,0 +1,66 @@
+"""Every noise draw and noisy selection, by OpenDP's exact samplers over integers."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+LIMIT = 2**62
+"""Inputs saturate here, which moves no two of them further apart. Past 64 bits OpenDP would raise."""
+
+
+@cache
+def _opendp() -> Any:
+    import opendp.domains
+    import opendp.measurements
+    import opendp.measures
+    import opendp.metrics
+    import opendp.mod
+
+    opendp.mod.enable_features("contrib")
+    return opendp
+
+
+@cache
+def _integers() -> Any:
+    domains = _opendp().domains
+    return domains.vector_domain(domains.atom_domain(T="i64"))
+
+
+def _saturated(values: Sequence[int]) -> list[int]:
+    return [value if -LIMIT <= value <= LIMIT else LIMIT if value > 0 else -LIMIT for value in values]
+
+
+def scale_for(sensitivity: int, epsilon: Fraction) -> float:
+    """sensitivity / epsilon, never rounded down."""
+    exact = sensitivity / epsilon
+    return float(exact) if Fraction(float(exact)) >= exact else math.nextafter(float(exact), math.inf)
+
+
+def laplace(values: Sequence[int], sensitivity: int, epsilon: Fraction) -> list[int]:
+    """Epsilon-private if one unit moves the values by at most `sensitivity` in all (L1)."""
+    dp = _opendp()
+    add = dp.measurements.make_laplace(
+        _integers(), dp.metrics.l1_distance(T="i64"), scale_for(sensitivity, epsilon)
+    )
+    return list(add(_saturated(values))) if values else []
+
+
+def noisy_max(scores: Sequence[int], sensitivity: int, epsilon: Fraction) -> int:
+    """Permute-and-flip. Epsilon-private if one unit moves all scores the same way, each by at most `sensitivity`."""
+    dp = _opendp()
+    metric = dp.metrics.linf_distance(T="i64", monotonic=True)
+    choose = dp.measurements.make_noisy_max(
+        _integers(), metric, dp.measures.max_divergence(), scale_for(sensitivity, epsilon)
+    )
+    return int(choose(_saturated(scores)))
+
+
+def softmax(scores: Sequence[int], scale: float) -> int:
+    """The exponential mechanism: index i with probability proportional to exp(scores[i] / scale)."""
+    dp = _opendp()
+    # Under this measure OpenDP adds Gumbel noise, which gives exactly that distribution.
+    measure = dp.measures.zero_concentrated_divergence()
+    choose = dp.measurements.make_noisy_max(_integers(), dp.metrics.linf_distance(T="i64"), measure, scale)
+    return int(choose(_saturated(scores)))

@@ -1,0 +1,154 @@
+"""TRUSTED. Certify, charge, run, add noise: the one door between exact values and noisy ones."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from hushql.algebra.aggregates import SortKey
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Relation, Values
+from hushql.algebra.tables import Row, rows_of, table_of, values
+from hushql.engines.duckdb import DuckDB
+from hushql.ledger import Ledger
+from hushql.privacy import noise
+from hushql.privacy.bound import Choice, choose_bound
+from hushql.privacy.cells import Cells
+from hushql.privacy.certificate import Certificate, certify, check_public, most_cells
+from hushql.privacy.clip import Buckets, bucket_sums, fixed_bound, read_buckets, resolution
+from hushql.privacy.discovery import Threshold
+from hushql.privacy.ownership import with_owner
+from hushql.privacy.quantile import ROW, Ranks
+from hushql.privacy.request import Discovery, Quantile, Request, Search, Total
+
+
+def read_public(
+    engine: DuckDB,
+    relation: Relation,
+    requests: Sequence[Request] = (),
+    released: Sequence[pa.Table] = (),
+    order: tuple[SortKey, ...] = (),
+) -> pa.Table:
+    """The rows of a relation that reads only public tables and what those requests released."""
+    check_public(relation, requests, engine.catalog)
+    engine.check(relation)
+    return engine.run(relation, released, order)
+
+
+def rehearse(
+    engine: DuckDB, requests: Sequence[Request], epsilon: Decimal
+) -> tuple[Certificate, list[Relation]]:
+    """Certify the requests and build their statements, reading no private row. All refusals happen here.
+
+    Keys and bounds that are not known yet have stand-ins.
+    """
+    certificate = certify(requests, Fraction(epsilon), engine.catalog)
+    statements = []
+    for request in requests:
+        engine.check(request.rows)
+        lists = [(each.columns, values(each.columns, []).rows) for each in request.lists]
+        if request.discovery:
+            statements.append(_key_weights(engine, request, request.discovery, Cells(tuple(lists))))
+            lists.append((request.discovery.columns, values(request.discovery.columns, []).rows))
+        rows = _in_cells(engine, request, Cells(lists))
+        statements += [bucket_sums(*rows, request.totals, not lists)] if request.totals else []
+        statements += [Ranks(quantile, 1, 1).weights(*rows) for quantile in request.quantiles]
+    for statement in statements:
+        engine.check(statement)
+        engine.render(statement)
+    return certificate, statements
+
+
+def release(
+    engine: DuckDB, ledger: Ledger, sql: str, requests: Sequence[Request], epsilon: Decimal
+) -> tuple[int, list[pa.Table]]:
+    """The ledger's id for the charge, and a noisy table for each request. The charge is on disk first."""
+    certificate, _ = rehearse(engine, requests, epsilon)
+    charge = ledger.charge(sql, epsilon, Decimal(0))
+    released: list[pa.Table] = []
+    for request in certificate.requests:
+        released.append(_Release(engine, request, tuple(released)).table())
+    return charge, released
+
+
+def _in_cells(engine: DuckDB, request: Request, cells: Cells) -> tuple[Relation, Column, Column]:
+    rows, cell = cells.assign(request.rows)
+    return *with_owner(rows, engine.catalog), cell
+
+
+def _key_weights(engine: DuckDB, request: Request, discovery: Discovery, listed: Cells) -> Relation:
+    rows, owner, _ = _in_cells(engine, request, listed)
+    return Threshold(discovery.epsilon).weights(rows, owner, discovery.columns)
+
+
+class _Release:
+    def __init__(self, engine: DuckDB, request: Request, earlier: Sequence[pa.Table]) -> None:
+        self._engine, self._request, self._earlier = engine, request, earlier
+        self._bounds: dict[Total, int] = {}
+
+    def table(self) -> pa.Table:
+        """A row for each cell, under the request's heading."""
+        request, cells = self._request, self._cells()
+        rows = _in_cells(self._engine, request, cells)
+        sums = self._fetch(bucket_sums(*rows, request.totals, not cells.lists)) if request.totals else []
+        columns = cells.keys()
+        for buckets in read_buckets(request.totals, cells.count, sums):
+            columns += self._total(buckets)
+        for quantile in request.quantiles:
+            columns += self._quantile(quantile, rows, cells.count)
+        return table_of(columns, cells.count)
+
+    def _fetch(self, relation: Relation) -> list[Row]:
+        return rows_of(self._engine.run(relation, self._earlier), relation.columns)
+
+    def _cells(self) -> Cells:
+        request, discovery = self._request, self._request.discovery
+        lists = [
+            (
+                each.columns,
+                each.source.rows
+                if isinstance(each.source, Values)
+                else self._engine.run(each.source, self._earlier),
+            )
+            for each in request.lists
+        ]
+        listed = Cells(lists)
+        assert listed.count <= most_cells(request)
+        if discovery is None:
+            return listed
+        found = self._fetch(_key_weights(self._engine, request, discovery, listed))
+        weights = {row[:-1]: row[-1] for row in found if isinstance(row[-1], int)}
+        keys = Threshold(discovery.epsilon).select(weights, [column.type for column in discovery.columns])
+        room = most_cells(request) // max(listed.count, 1)
+        return Cells([*lists, (discovery.columns, values(discovery.columns, keys[:room]).rows)])
+
+    def _total(self, buckets: Buckets) -> list[pa.Array]:
+        total, cells = buckets.total, buckets.cells
+        if isinstance(total.bound, Search):
+            choice = choose_bound(buckets.owners, total.bound, resolution(total), total.epsilon, cells)
+        else:
+            choice = Choice(fixed_bound(total) or 1, total.epsilon)
+        self._bounds[total] = choice.bound
+        sums, steps, sensitivity = buckets.clipped(choice.bound)
+        bound = float(choice.bound * resolution(total))
+        noisy = np.array(noise.laplace(sums, sensitivity, choice.epsilon), dtype=np.float64) * (bound / steps)
+        facts = (noise.scale_for(sensitivity, choice.epsilon) * (bound / steps), bound, choice.blind)
+        return [
+            *map(pa.array, noisy.reshape(len(total.parts), cells)),
+            *(pa.array(np.full(cells, f)) for f in facts),
+        ]
+
+    def _quantile(
+        self, quantile: Quantile, rows: tuple[Relation, Column, Column], cells: int
+    ) -> list[pa.Array]:
+        ranks = Ranks(quantile, self._bounds[quantile.rows], cells)
+        weights: dict[object, dict[int, int]] = defaultdict(dict)
+        for cell, position, weight in self._fetch(ranks.weights(*rows)):
+            if isinstance(position, int) and isinstance(weight, int):
+                weights[cell][position] = weight
+        picks = [[ranks.choose(pick, weights[cell]) for cell in range(cells)] for pick in quantile.picks]
+        margin = np.full(cells, ranks.margin(quantile.picks[0]) / ROW)
+        return [*(pa.array(each, pa.int64()) for each in picks), pa.array(margin)]

@@ -1,0 +1,160 @@
+"""One SELECT's relation as it grows, clause by clause."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sqlglot import exp
+
+from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.build import call
+from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, conjuncts
+from hushql.algebra.relations import Aggregate, Join, Relation, Window, extend, where
+from hushql.errors import Place, QueryRefused
+from hushql.facts import Reasoner
+from hushql.sql.deferred import Deferred, Exists, Ordering, Scalar, Summary
+from hushql.sql.parse import place_of, refuse
+from hushql.sql.subqueries import Subqueries
+
+_MAX_STEPS = 1_500
+
+
+def check_size(relation: Relation) -> None:
+    if relation.size > _MAX_STEPS:
+        raise QueryRefused(f"the query is past the limit of {_MAX_STEPS:,} steps.", "Split it into several.")
+
+
+class Block:
+    def __init__(self, relation: Relation, deferred: dict[Column, Deferred], facts: Reasoner) -> None:
+        self.relation = relation
+        self.windows_allowed = False
+        self._deferred, self._facts = deferred, facts
+        self._settled: dict[Expression, Expression] = {}
+        self._ungrouped: frozenset[Column] = frozenset()
+
+    def aggregates(self) -> dict[Column, Summary]:
+        parts = {column: part for column, (part, _) in self._deferred.items() if isinstance(part, Summary)}
+        return {column: part for column, part in parts.items() if part.over is None}
+
+    def summarizes(self, expression: Expression) -> bool:
+        """Whether the expression holds an aggregate or a window function."""
+        parts = [self._deferred[column][0] for column in columns_of(expression) if column in self._deferred]
+        return any(
+            isinstance(part, Summary) or (isinstance(part, Exists) and self.summarizes(part.test))
+            for part in parts
+        )
+
+    def settle(self, expression: Expression, place: Place | None, truth: bool = False) -> Expression:
+        """The expression in terms of the relation's columns, after joining on whatever it needs."""
+        if expression in self._settled:
+            return self._settled[expression]
+        if isinstance(expression, Literal):
+            return expression
+        if isinstance(expression, Call):
+            inner = truth and expression.operator in ("and", "or")
+            return replace(
+                expression, arguments=tuple(self.settle(each, place, inner) for each in expression.arguments)
+            )
+        if expression in self._ungrouped:
+            raise _not_grouped(expression, place)
+        if expression not in self._deferred:
+            return expression
+        part, node = self._deferred[expression]
+        if isinstance(part, Summary):
+            self._settled[expression] = self._window(expression, part, node)
+            return expression
+        value = self._subquery(part, place_of(node), truth)
+        if not truth:
+            self._settled[expression] = value
+        return value
+
+    def column(self, expression: Expression, place: Place | None, label: str = "") -> Column:
+        value = self.settle(expression, place)
+        if isinstance(value, Column) and value in self.relation.columns:
+            return value
+        column = Column(value.type, label)
+        self.relation = extend(self.relation, {column: value})
+        return column
+
+    def sort_keys(self, order: Iterable[Ordering], place: Place | None) -> tuple[SortKey, ...]:
+        return tuple(
+            SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order
+        )
+
+    def filter(self, condition: Expression, place: Place | None) -> None:
+        """Plain conditions go first, so that subqueries and their facts see the narrowed rows."""
+        parts = conjuncts(condition)
+        plain = [
+            part
+            for part in parts
+            if all(c in self._settled or c not in self._deferred for c in columns_of(part))
+        ]
+        settled = [self.settle(part, place) for part in plain]
+        self.relation = where(self.relation, settled)
+        for part in (each for each in parts if each not in plain):
+            test, last = self.settle(part, place, truth=True), self.relation
+            if isinstance(last, Join) and last.mark and test in (last.mark, call("not", last.mark)):
+                self._settled = {old: new for old, new in self._settled.items() if new is not last.mark}
+                self.relation = replace(last, kind="semi" if test is last.mark else "anti", mark=None)
+            else:
+                self.relation = where(last, [test])
+
+    def group(self, keys: dict[Expression, str], place: Place | None) -> None:
+        """Group by the expressions, each given with its label, and compute every aggregate."""
+        columns = {key: self.column(key, place, label) for key, label in keys.items()}
+        items = {}
+        for column, part in self.aggregates().items():
+            items[column] = item = self._item(part, place_of(self._deferred[column][1]))
+            reads = columns_of(*item.reads)
+            if reads and reads.isdisjoint(self.relation.columns):
+                raise refuse(
+                    self._deferred[column][1], "this aggregate reads only the outer query.", "Move it there."
+                )
+        distinct = tuple(dict.fromkeys(columns.values()))
+        self._ungrouped = frozenset(self.relation.columns).difference(distinct)
+        self._settled = {**columns, **{column: column for column in items}}
+        self.relation = Aggregate(self.relation, distinct, items, place=place)
+
+    def _item(self, part: Summary, place: Place | None) -> Aggregation:
+        argument = part.item.argument and self.settle(part.item.argument, place)
+        return replace(part.item, argument=argument, order=self.sort_keys(part.order, place))
+
+    def _window(self, column: Column, part: Summary, node: exp.Expr) -> Column:
+        if part.over is None:
+            raise refuse(
+                node,
+                "an aggregate cannot stand in WHERE, ON, GROUP BY or another aggregate.",
+                "Use HAVING, or compute it in a subquery first.",
+            )
+        if not self.windows_allowed:
+            raise refuse(
+                node,
+                "a window function cannot stand here.",
+                "Use QUALIFY, or compute it in a subquery first.",
+            )
+        place = place_of(node)
+        partition = tuple(dict.fromkeys(self.column(each, place) for each in part.over.partition))
+        item, order = self._item(part, place), self.sort_keys(part.over.order, place)
+        self.relation = Window(self.relation, column, item, partition, order, part.over.frame, place=place)
+        check_size(self.relation)
+        return column
+
+    def _subquery(self, part: Scalar | Exists, place: Place | None, truth: bool) -> Expression:
+        for column in part.query.relation.free & self._ungrouped:
+            raise _not_grouped(column, place)
+        test = self.settle(part.test, place) if isinstance(part, Exists) else None
+        subqueries = Subqueries(self.relation, self._facts, place)
+        if isinstance(part, Exists) and test is not None:
+            value = subqueries.exists(part.query, test, part.operands, truth)
+        else:
+            value = subqueries.scalar(part.query)
+        self.relation = subqueries.relation
+        check_size(self.relation)
+        return value
+
+
+def _not_grouped(column: Column, place: Place | None) -> QueryRefused:
+    return QueryRefused(
+        f"{column.label or 'a column'} is neither grouped nor aggregated.",
+        "Add it to GROUP BY, or put it inside an aggregate.",
+        place,
+    )

@@ -1,0 +1,54 @@
+"""Parts of an expression that need more than one row. Each stands in it as a column until its turn comes."""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from hushql.algebra.aggregates import Aggregation, Frame
+from hushql.algebra.expressions import Expression
+from hushql.algebra.relations import Query
+
+
+@dataclass(frozen=True)
+class Ordering:
+    value: Expression
+    descending: bool = False
+    nulls_first: bool = False
+
+
+@dataclass(frozen=True)
+class Over:
+    partition: tuple[Expression, ...]
+    order: tuple[Ordering, ...]
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An aggregate or, with `over`, a window function."""
+
+    item: Aggregation
+    order: tuple[Ordering, ...] = ()
+    over: Over | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    query: Query
+
+
+@dataclass(frozen=True, eq=False)
+class Exists:
+    """Whether the query has a row that meets the test, which reads its outputs and the `operands`.
+
+    With no operands this is EXISTS. With them it is IN or ANY, which is NULL when no row meets the test
+    but one might.
+    """
+
+    query: Query
+    test: Expression
+    operands: tuple[Expression, ...] = ()
+
+
+Deferred = tuple[Summary | Scalar | Exists, exp.Expr]
+"""With the syntax that asked for it."""

@@ -1,0 +1,312 @@
+"""A syntax tree's expressions as the algebra's. The last branch refuses."""
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from sqlglot import exp
+
+from hushql.algebra.build import all_of, any_of, cast, literal
+from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch
+from hushql.algebra.relations import Query
+from hushql.algebra.types import BOOLEAN, TEXT, Kind
+from hushql.catalog import suggestion
+from hushql.sql.calendar import date_arithmetic, interval_of, shifted
+from hushql.sql.deferred import Deferred, Exists, Scalar, Summary
+from hushql.sql.functions import ADVICE, FUNCTIONS
+from hushql.sql.parse import only, refuse, text_of
+from hushql.sql.scope import Environment, Scope
+from hushql.sql.summaries import AGGREGATES, WINDOWS, Summaries
+from hushql.sql.typer import Typer
+
+_OPERATORS: dict[type[exp.Expr], str] = {
+    exp.Mul: "multiply",
+    exp.Div: "divide",
+    exp.Mod: "remainder",
+    exp.Pow: "power",
+    exp.RegexpLike: "regexp_matches",
+    exp.RegexpFullMatch: "regexp_full_match",
+    exp.SimilarTo: "regexp_full_match",
+    exp.NullSafeEQ: "same",
+}
+_COMPARISONS: dict[type[exp.Expr], tuple[str, bool]] = {
+    exp.EQ: ("eq", False),
+    exp.NEQ: ("ne", False),
+    exp.LT: ("lt", False),
+    exp.LTE: ("le", False),
+    exp.GT: ("lt", True),
+    exp.GTE: ("le", True),
+}
+_OPPOSITES: dict[type[exp.Expr], type[exp.Expr]] = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.LTE: exp.GT}
+_OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
+
+
+@dataclass(frozen=True)
+class Binder:
+    environment: Environment
+    scope: Scope
+    deferred: dict[Column, Deferred] = field(default_factory=dict)
+    aliases: dict[str, Expression] = field(default_factory=dict)
+    windows: Mapping[str, exp.Window] = field(default_factory=dict)
+    grouped: frozenset[Expression] | None = None
+    """After grouping, an alias is preferred to a column of the same name that is not among these keys."""
+
+    @property
+    def typer(self) -> Typer:
+        return Typer(self.environment.context.evaluate)
+
+    def __call__(self, node: exp.Expr) -> Expression:
+        try:
+            return self._bind(node)
+        except TypeMismatch as problem:
+            name = node.name.lower() if isinstance(node, exp.Anonymous) else "this"
+            advice = "CAST the value, or have the policy declare its column's type." * (
+                "text" in str(problem)
+            )
+            raise refuse(node, f"{name} cannot be computed: {problem}.", advice or "Correct it.") from None
+
+    def condition(self, node: exp.Expr) -> Expression:
+        try:
+            return self.typer.condition(self(node))
+        except TypeMismatch as problem:
+            raise refuse(node, f"{problem}.", "Compare it with something.") from None
+
+    def _bind(self, node: exp.Expr) -> Expression:
+        call = self.typer.call
+        match node:
+            case exp.Paren():
+                return self(node.this)
+            case exp.Column() if not node.is_star:
+                return self._column(node)
+            case exp.Literal():
+                return literal(node.name) if node.is_string else _number(node.name)
+            case exp.Neg():
+                number = isinstance(node.this, exp.Literal) and not node.this.is_string
+                return _number(f"-{node.this.name}") if number else call("subtract", 0, self(node.this))
+            case exp.Boolean() | exp.Null():
+                return literal(node.this)
+            case exp.And() | exp.Or():
+                return (all_of if isinstance(node, exp.And) else any_of)(map(self.condition, node.flatten()))
+            case exp.Not():
+                return call("not", self.condition(node.this))
+            case exp.Add() | exp.Sub():
+                return self._sum(node)
+            case exp.IntDiv():
+                left, right = self(node.this), self(node.expression)
+                whole = {left.type.kind, right.type.kind} <= {Kind.INTEGER, Kind.NULL}
+                return call("quotient" if whole else "divide", left, right)
+            case exp.DPipe():
+                return call("concat", cast(self(node.this), TEXT), cast(self(node.expression), TEXT))
+            case exp.Cast():
+                only(node, "this", "to", "safe")
+                return self.typer.cast(self(node.this), node.to, isinstance(node, exp.TryCast))
+            case exp.Case() | exp.If():
+                return self._case(node)
+            case exp.Window() | exp.Filter() | exp.WithinGroup():
+                return self._summary(node)
+            case exp.Anonymous():
+                summary = node.name.lower() in AGGREGATES + WINDOWS
+                return (
+                    self._summary(node)
+                    if summary
+                    else self._function(node, node.name.lower(), node.expressions)
+                )
+            case exp.Subquery() | exp.Select() | exp.SetOperation():
+                query = self._subquery(node, 1)
+                return self._defer(Scalar(query), node)
+            case exp.Exists():
+                return self._defer(Exists(self._subquery(node.this, None), TRUE), node)
+            case _ if type(node) in _OPERATORS:
+                only(node, "this", "expression")
+                return call(_OPERATORS[type(node)], self(node.this), self(node.expression))
+        return self._predicate(node) or self._keyword_function(node)
+
+    def _column(self, node: exp.Column) -> Expression:
+        only(node, "this", "table")
+        found = self.scope.find(node, node.name, node.table)
+        alias = None if node.table else self.aliases.get(node.name.lower())
+        if alias is not None and (found is None or (self.grouped is not None and found not in self.grouped)):
+            return alias
+        return found or self.scope.resolve(node, node.name, node.table)
+
+    def _sum(self, node: exp.Add | exp.Sub) -> Expression:
+        sign = 1 if isinstance(node, exp.Add) else -1
+        if interval := interval_of(node.expression, self, self.typer):
+            return shifted(self.typer, self(node.this), interval, sign)
+        if sign > 0 and (interval := interval_of(node.this, self, self.typer)):
+            return shifted(self.typer, self(node.expression), interval, sign)
+        left, right = self(node.this), self(node.expression)
+        if left.type.temporal or right.type.temporal:
+            return date_arithmetic(self.typer, left, right, sign)
+        return self.typer.call("add" if sign > 0 else "subtract", left, right)
+
+    def _case(self, node: exp.Case | exp.If) -> Expression:
+        ifs, default = (node.args["ifs"], "default") if isinstance(node, exp.Case) else ([node], "false")
+        subject = self(node.this) if isinstance(node, exp.Case) and node.this else None
+        branches = [
+            (
+                self.typer.call("eq", subject, self(each.this)) if subject else self(each.this),
+                self(each.args["true"]),
+            )
+            for each in ifs
+        ]
+        return self.typer.case(branches, self(node.args.get(default) or exp.Null()))
+
+    def _predicate(self, node: exp.Expr) -> Expression | None:
+        call = self.typer.call
+        match node:
+            case _ if type(node) in _COMPARISONS:
+                return self._comparison(node)
+            case exp.NullSafeNEQ():
+                return call("not", call("same", self(node.this), self(node.expression)))
+            case exp.Is(expression=exp.Null() | exp.Boolean() as wanted):
+                is_null = isinstance(wanted, exp.Null)
+                test = (
+                    call("is_null", self(node.this))
+                    if is_null
+                    else call("same", self.condition(node.this), wanted.this)
+                )
+            case exp.Between():
+                only(node, "this", "low", "high")
+                value = self(node.this)
+                return all_of(
+                    [call("le", self(node.args["low"]), value), call("le", value, self(node.args["high"]))]
+                )
+            case exp.In():
+                only(node, "this", "expressions", "query")
+                if query := node.args.get("query"):
+                    return self._any(node, exp.EQ, query)
+                return self._listed(node)
+            case exp.Like() | exp.ILike() | exp.Escape(this=exp.Like() | exp.ILike()):
+                escape, node = (
+                    (self(node.expression), node.this)
+                    if isinstance(node, exp.Escape)
+                    else (literal(""), node)
+                )
+                test = call(type(node).__name__.lower(), self(node.this), self(node.expression), escape)
+            case _:
+                return None
+        only(node, "this", "expression", "negate")
+        return call("not", test) if node.args.get("negate") else test
+
+    def _row(self, node: exp.Expr) -> list[Expression]:
+        return [self(each) for each in (node.expressions if isinstance(node, exp.Tuple) else [node])]
+
+    def _compare(self, kind: type[exp.Expr], left: list[Expression], right: list[Expression]) -> Expression:
+        if len(left) != len(right) or (len(left) > 1 and kind is not exp.EQ):
+            raise TypeMismatch("rows of values must be of one length, and compared with = or IN")
+        operator, swap = _COMPARISONS[kind]
+        return all_of(
+            self.typer.call(operator, *(pair[::-1] if swap else pair))
+            for pair in zip(left, right, strict=True)
+        )
+
+    def _comparison(self, node: exp.Expr) -> Expression:
+        if isinstance(node.expression, exp.Any):
+            return self._any(node, type(node), node.expression.this)
+        if isinstance(node.expression, exp.All):
+            return self.typer.call("not", self._any(node, _OPPOSITES[type(node)], node.expression.this))
+        return self._compare(type(node), self._row(node.this), self._row(node.expression))
+
+    def _listed(self, node: exp.In) -> Expression:
+        subject, options = self._row(node.this), [self._row(each) for each in node.expressions]
+        if not options:
+            raise TypeMismatch("the list after IN is empty")
+        if all(len(row) == 1 for row in (subject, *options)):
+            values = self.typer.alike(
+                [subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True
+            )
+            if all(isinstance(each, Literal) and each.value is not None for each in values[1:]):
+                return self.typer.call("in", *values)
+        return any_of(self._compare(exp.EQ, subject, row) for row in options)
+
+    def _any(self, node: exp.Expr, kind: type[exp.Expr], subquery: exp.Expr) -> Expression:
+        operands = self._row(node.this)
+        query = self._subquery(subquery, len(operands))
+        test = self._compare(kind, operands, [column for _, column in query.outputs])
+        return self._defer(Exists(query, test, tuple(operands)), node)
+
+    def _subquery(self, node: exp.Expr, width: int | None) -> Query:
+        query = self.environment.context.bind(node, replace(self.environment, outer=self.scope))
+        if width not in (None, len(query.outputs)):
+            raise refuse(
+                node,
+                f"this subquery gives {len(query.outputs)} columns where {width} is needed.",
+                "Correct it.",
+            )
+        return query
+
+    def _defer(self, part: Summary | Scalar | Exists, node: exp.Expr) -> Column:
+        for column, (other, _) in self.deferred.items():
+            if other == part:
+                return column
+        kind = (
+            part.item.type
+            if isinstance(part, Summary)
+            else part.query.outputs[0][1].type
+            if isinstance(part, Scalar)
+            else BOOLEAN
+        )
+        column = Column(kind, text_of(node) if isinstance(part, Summary) else "a subquery")
+        self.deferred[column] = (part, node)
+        return column
+
+    def _summary(self, node: exp.Expr) -> Expression:
+        return Summaries(self.typer, self, replace(self, grouped=None), self._defer, self.windows)(node)
+
+    def _function(self, node: exp.Expr, name: str, arguments: list[exp.Expr | None]) -> Expression:
+        if name not in FUNCTIONS:
+            advice = ADVICE.get(name) or suggestion(name, [*FUNCTIONS, *AGGREGATES])
+            listed = "docs/sql.md lists those that are."
+            raise refuse(
+                node,
+                f"the function {name} is not supported.",
+                listed if advice.startswith("There") else advice,
+            )
+        function: Callable[..., Expression] = FUNCTIONS[name]
+        bound = [self(each) for each in arguments if each is not None]
+        try:
+            inspect.signature(function).bind(self.typer, *bound)
+        except TypeError:
+            raise TypeMismatch(f"it does not take {len(bound)} arguments") from None
+        return function(self.typer, *bound)
+
+    def _keyword_function(self, node: exp.Expr) -> Expression:
+        """The functions whose syntax has keywords in it, and then everything unknown."""
+        parts = node.args
+        match node:
+            case exp.Extract():
+                return self._function(
+                    node, "date_part", [exp.Literal.string(node.this.name), node.expression]
+                )
+            case exp.Substring():
+                only(node, "this", "start", "length")
+                return self._function(node, "substring", [node.this, parts.get("start"), parts.get("length")])
+            case exp.StrPosition():
+                only(node, "this", "substr")
+                return self._function(node, "strpos", [node.this, parts["substr"]])
+            case exp.Trim():
+                only(node, "this", "expression", "position")
+                name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(parts.get("position") or "", "trim")
+                return self._function(node, name, [node.this, node.expression])
+            case exp.CurrentDate() | exp.CurrentTimestamp():
+                only(node)
+                return self._function(node, "today" if isinstance(node, exp.CurrentDate) else "now", [])
+            case exp.Interval():
+                raise refuse(
+                    node, "an interval can only be added to a date.", "For a length of time use date_diff."
+                )
+        raise refuse(node, f"{text_of(node)[:60]} is not supported here.", "docs/sql.md lists what is.")
+
+
+def _number(text: str) -> Literal:
+    if re.fullmatch(r"-?\d{1,38}", text):
+        return literal(int(text))
+    if re.fullmatch(r"-?\d*\.\d*", text) and math.isfinite(float(text)):
+        return literal(Decimal(text))
+    if re.fullmatch(r"-?\d*\.?\d*([eE][+-]?\d+)?", text) and math.isfinite(float(text)):
+        return literal(float(text))
+    raise TypeMismatch(f"{text[:40]} is not a finite number")

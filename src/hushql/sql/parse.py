@@ -1,0 +1,143 @@
+"""Text to a syntax tree, within the limits; and refusals that point into the text."""
+
+import logging
+import re
+from typing import ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from hushql.errors import Place, QueryRefused
+
+MAX_BYTES = 256 * 1024
+MAX_NESTING = 40
+_MAX_CHAIN = 240
+_MAX_NODES = 150_000
+
+_OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
+_CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+_WITH_KEYWORDS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
+_CLAUSES = {
+    "sample": "sampling",
+    "pivots": "PIVOT",
+    "laterals": "LATERAL",
+    "into": "INTO",
+    "locks": "FOR UPDATE",
+    "by_name": "BY NAME",
+    "limit_options": "PERCENT or WITH TIES",
+    "when": "time travel",
+    "db": "a schema name",
+    "catalog": "a database name",
+}
+
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+
+class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
+    """Leaves every call as its name and arguments. sqlglot would rewrite many, and drop arguments of some."""
+
+    FUNCTIONS: ClassVar[dict[str, object]] = {}
+    FUNCTION_PARSERS: ClassVar[dict[str, object]] = {
+        name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS
+    }
+
+
+def parse(sql: str) -> exp.Expr:
+    encoded = sql.encode(errors="replace")
+    if len(encoded) > MAX_BYTES:
+        raise QueryRefused(
+            "the SQL is past the limit of 256 KiB.", "Shorten it; put long lists in a public table."
+        )
+    if "\0" in sql or encoded.decode() != sql:
+        raise QueryRefused("the SQL holds a character that is not text.", "Save it as UTF-8.")
+    try:
+        tokens = DuckDB().tokenize(sql)
+        _check_tokens(tokens)
+        statements = _Parser(dialect=DuckDB(), max_nodes=_MAX_NODES).parse(tokens, sql)
+    except SqlglotError as error:
+        raise _syntax_error(sql, error) from None
+    tree: exp.Expr = statements[0]
+    _check_chains(tree)
+    return tree
+
+
+def _check_tokens(tokens: list[Token]) -> None:
+    if not tokens or tokens[0].token_type not in _STARTS:
+        place = (tokens[0].start, tokens[0].end + 1) if tokens else None
+        raise QueryRefused(
+            "hushql answers one SELECT, and this is not one.", "Start with SELECT or WITH.", place
+        )
+    depth, ended = 0, False
+    for token in tokens:
+        place = (token.start, token.end + 1)
+        depth += (token.token_type in _OPENERS) - (token.token_type in _CLOSERS and depth > 0)
+        if depth > MAX_NESTING:
+            raise QueryRefused(
+                f"the SQL is past the limit of nesting {MAX_NESTING} deep.", "Flatten it.", place
+            )
+        if ended and token.token_type != TokenType.SEMICOLON:
+            raise QueryRefused("there is more than one statement.", "Send each SELECT by itself.", place)
+        ended |= token.token_type == TokenType.SEMICOLON
+
+
+def _check_chains(tree: exp.Expr) -> None:
+    """A chain such as a + b + c nests without parentheses. Chains of AND and of OR are taken flat."""
+    stack = [(tree, 0)]
+    while stack:
+        node, depth = stack.pop()
+        if depth > _MAX_CHAIN:
+            raise QueryRefused(
+                f"a chain of operators is past the limit of {_MAX_CHAIN}.", "Shorten it.", place_of(node)
+            )
+        for child in node.iter_expressions():
+            stack.append(
+                (child, depth + (not (isinstance(node, exp.And | exp.Or) and type(child) is type(node))))
+            )
+
+
+def _syntax_error(sql: str, error: SqlglotError) -> QueryRefused:
+    if not (isinstance(error, ParseError) and error.errors and error.errors[0].get("line")):
+        if "nodes" in str(error):
+            return QueryRefused(f"the SQL is past the limit of {_MAX_NODES:,} terms.", "Shorten it.")
+        return QueryRefused("the SQL cannot be read.", "Look for a quote or a comment that is not closed.")
+    first = error.errors[0]
+    end = sum(map(len, sql.splitlines(keepends=True)[: first["line"] - 1])) + first["col"]
+    place = (max(0, min(end, len(sql)) - max(1, len(first["highlight"] or ""))), end)
+    detail = re.sub(
+        r" but got .*|Required keyword.*|Invalid expression.*", "", first["description"], flags=re.S
+    )
+    return QueryRefused(
+        f"the SQL has a syntax error{f' ({detail})' if detail else ''}.", "Correct it.", place
+    )
+
+
+def place_of(node: exp.Expr) -> Place | None:
+    spots = [each.meta for each in node.walk() if "start" in each.meta]
+    return (min(spot["start"] for spot in spots), max(spot["end"] for spot in spots) + 1) if spots else None
+
+
+def refuse(node: exp.Expr, reason: str, advice: str = "") -> QueryRefused:
+    place, parent = place_of(node), node.parent
+    while place is None and parent is not None:
+        place, parent = place_of(parent), parent.parent
+    return QueryRefused(reason, advice, place)
+
+
+def text_of(node: exp.Expr) -> str:
+    return node.sql(dialect="duckdb", normalize_functions="lower", comments=False)
+
+
+def only(node: exp.Expr, *understood: str) -> None:
+    """Refuse any other clause or modifier on the node, so that none is ever ignored."""
+    for name, value in node.args.items():
+        if name not in understood and value not in (None, False, []):
+            first = value[0] if isinstance(value, list) else value
+            words = _CLAUSES.get(name, name.strip("_").replace("_", " ").upper())
+            raise refuse(
+                first if isinstance(first, exp.Expr) else node,
+                f"{words} is not supported here.",
+                "Leave it out.",
+            )

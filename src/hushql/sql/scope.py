@@ -1,0 +1,103 @@
+"""Which column a name means."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from hushql.algebra.expressions import Expression
+from hushql.algebra.relations import Query
+from hushql.algebra.types import Value
+from hushql.catalog import suggestion
+from hushql.facts import Reasoner
+from hushql.sql.parse import refuse
+
+
+@dataclass(frozen=True)
+class Name:
+    table: str | None
+    """In lower case. None for a column that USING merged."""
+    name: str
+    value: Expression | str
+    """Or the engine's name for the type of a column that cannot be read."""
+    merged: bool = False
+    """Reached only through its table, since USING gave its name to the merged column."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: tuple[Name, ...] = ()
+    outer: Scope | None = None
+
+    def find(self, node: exp.Expr, name: str, table: str | None = None) -> Expression | None:
+        """The column of this scope, leaving outer ones aside."""
+        found = [
+            each
+            for each in self.names
+            if each.name.lower() == name.lower()
+            and (each.table == table.lower() if table else not each.merged)
+        ]
+        if len({each.table for each in found}) > 1:
+            options = " or ".join(f"{each.table}.{each.name}" for each in found if each.table)
+            raise refuse(node, f"{name} could mean more than one column.", f"Write {options}.")
+        return value_of(found[0], node) if found else None
+
+    def resolve(self, node: exp.Expr, name: str, table: str | None) -> Expression:
+        scope: Scope | None = self
+        known: list[Name] = []
+        while scope is not None:
+            if (found := scope.find(node, name, table)) is not None:
+                return found
+            known += scope.names
+            scope = scope.outer
+        own = [each.name for each in known if not table or each.table == table.lower()]
+        if table and not own:
+            tables = [each.table for each in known if each.table]
+            raise refuse(node, f"there is no table {table} here.", suggestion(table, tables))
+        quoted = (
+            " Text goes in single quotes."
+            if any(each.quoted for each in node.find_all(exp.Identifier))
+            else ""
+        )
+        raise refuse(node, f"there is no column {name}.", suggestion(name, own) + quoted)
+
+
+def value_of(name: Name, node: exp.Expr) -> Expression:
+    if isinstance(name.value, str):
+        raise refuse(
+            node,
+            f"{name.name} is a {name.value}, which hushql cannot read.",
+            'Name the other columns, or have the policy declare this one: type = "text".',
+        )
+    return name.value
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A WITH query, with the ones that it can see."""
+
+    node: exp.CTE
+    environment: Environment
+
+
+@dataclass
+class Context:
+    """What the whole statement shares."""
+
+    facts: Reasoner
+    evaluate: Callable[[Expression], Value]
+    """The value of an expression that reads no column."""
+    bind: Callable[[exp.Expr, Environment], Query]
+    tables: int = 0
+    selects: int = 0
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What surrounds one SELECT."""
+
+    context: Context
+    outer: Scope | None = None
+    definitions: Mapping[str, Definition] = field(default_factory=dict)

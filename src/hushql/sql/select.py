@@ -1,0 +1,247 @@
+"""One SELECT, with its clauses taken in the order in which SQL applies them."""
+
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.build import call
+from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.relations import Aggregate, Filter, Limit, Project, Query, Relation, Window
+from hushql.algebra.tables import ONE_ROW
+from hushql.algebra.types import INTEGER
+from hushql.errors import Place
+from hushql.sql.block import Block
+from hushql.sql.deferred import Ordering
+from hushql.sql.expressions import Binder
+from hushql.sql.parse import only, place_of, refuse, text_of
+from hushql.sql.scope import Environment, Scope, value_of
+from hushql.sql.sources import Source, bind_from
+from hushql.sql.summaries import ordering
+
+TAIL = ("order", "limit", "offset")
+_CLAUSES = (
+    "with_",
+    "expressions",
+    "distinct",
+    "from_",
+    "joins",
+    "where",
+    "group",
+    "having",
+    "windows",
+    "qualify",
+)
+_MAX_ROWS = 2**61
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    value: Expression
+    place: Place | None = None
+
+
+def bind_select(node: exp.Select, environment: Environment) -> Query:
+    only(node, *_CLAUSES, *TAIL)
+    clause = node.args.get
+    source = Source(ONE_ROW, ())
+    if node.args.get("from_"):
+        source = bind_from(node.args["from_"].this, clause("joins") or [], environment)
+    windows = {each.name.lower(): each for each in clause("windows") or ()}
+    binder = Binder(environment, Scope(source.names, environment.outer), windows=windows)
+    block = Block(source.relation, binder.deferred, environment.context.facts)
+    items = _items(node, binder)
+    if where := clause("where"):
+        block.filter(binder.condition(where.this), place_of(where))
+
+    keys = _keys(node.args["group"], items, binder, block) if clause("group") else {}
+    late = replace(
+        binder, grouped=frozenset(keys) if keys or block.aggregates() or clause("having") else None
+    )
+    having, qualify = (each and late.condition(each.this) for each in (clause("having"), clause("qualify")))
+    order = bind_order(node, items, late)
+    distinct = clause("distinct")
+    on = (
+        [_reference(each, items, late) for each in distinct.args["on"].expressions]
+        if distinct and distinct.args.get("on")
+        else None
+    )
+    grouped = bool(keys or having or block.aggregates())
+    if grouped:
+        block.group(keys, place_of(clause("group") or node.expressions[0]))
+    if having:
+        block.filter(having, place_of(node.args["having"]))
+    block.windows_allowed = True
+    outputs = [(item.name, block.column(item.value, item.place, item.name)) for item in items]
+    sort = block.sort_keys(order, clause("order") and place_of(node.args["order"]))
+    if qualify:
+        test = block.settle(qualify, place_of(node.args["qualify"]))
+        block.relation = Filter(block.relation, test)
+
+    place = place_of(node.expressions[0])
+    if on is not None:
+        partition, number = tuple(dict.fromkeys(block.column(each, place) for each in on)), Column(INTEGER)
+        ranked = Window(block.relation, number, Aggregation("row_number"), partition, sort, place=place)
+        block.relation = Filter(ranked, call("eq", number, 1))
+    elif distinct:
+        block.relation, sort = _distinct(node, block.relation, outputs, items, order)
+    elif not order and not grouped:
+        sort = source.order
+    return finished(node, Query(block.relation, tuple(outputs), sort), binder)
+
+
+def _distinct(
+    node: exp.Select,
+    rows: Relation,
+    outputs: list[tuple[str, Column]],
+    items: list[Item],
+    order: list[Ordering],
+) -> tuple[Relation, tuple[SortKey, ...]]:
+    shown = {item.value: column for item, (_, column) in zip(items, outputs, strict=True)}
+    if any(each.value not in shown for each in order):
+        raise refuse(
+            node.args["order"], "with DISTINCT, ORDER BY can use only what is selected.", "Select it too."
+        )
+    keys = tuple(dict.fromkeys(column for _, column in outputs))
+    sort = tuple(SortKey(shown[each.value], each.descending, each.nulls_first) for each in order)
+    return Aggregate(rows, keys, {}, place=place_of(node.expressions[0])), sort
+
+
+def finished(node: exp.Expr, query: Query, binder: Binder) -> Query:
+    """The query with LIMIT and OFFSET applied, and a column of its own for each output."""
+    limit, offset = node.args.get("limit"), node.args.get("offset")
+    relation = query.relation
+    if limit or offset:
+        count = _count(limit, binder) if limit else None
+        relation = Limit(
+            relation,
+            query.order,
+            count,
+            (offset and _count(offset, binder)) or 0,
+            place=place_of(limit or offset or node),
+        )
+    fresh = [(name, Column(column.type, name)) for name, column in query.outputs]
+    items: dict[Column, Expression] = {
+        new: old for (_, new), (_, old) in zip(fresh, query.outputs, strict=True)
+    }
+    items |= {key.column: key.column for key in query.order}
+    return Query(Project(relation, items), tuple(fresh), query.order)
+
+
+def _count(clause: exp.Expr, binder: Binder) -> int | None:
+    options = clause.args.get("limit_options")
+    if options:
+        only(options, "rows")
+    only(clause, "expression", "count", "direction", "limit_options")
+    node = clause.expression or clause.args.get("count") or exp.Literal.number(1)
+    if node.name.lower() == "all" or isinstance(node, exp.Null):
+        return None
+    try:
+        count = binder.typer.constant(Binder(binder.environment, Scope())(node), "it")
+    except TypeMismatch:
+        count = None
+    if type(count) is not int or count < 0:
+        raise refuse(clause, "LIMIT and OFFSET take a constant whole number.", "Write one, such as LIMIT 10.")
+    return min(count, _MAX_ROWS)
+
+
+def _items(node: exp.Select, binder: Binder) -> list[Item]:
+    items: list[Item] = []
+    if not node.expressions:
+        raise refuse(node, "nothing is selected.", "Select an aggregate, such as COUNT(*).")
+    for each in node.expressions:
+        if isinstance(each, exp.Star) or (isinstance(each, exp.Column) and each.is_star):
+            items += _star(each, binder.scope)
+            continue
+        value = binder(each.this if isinstance(each, exp.Alias) else each)
+        if isinstance(each, exp.Alias):
+            binder.aliases[each.alias.lower()] = value
+        spelled = (
+            n.name for n in binder.scope.names if n.value is value and n.name.lower() == each.name.lower()
+        )
+        name = next(spelled, each.name) if isinstance(each, exp.Column) else each.alias or text_of(each)
+        items.append(Item(name, value, place_of(each)))
+    return items
+
+
+def _star(node: exp.Expr, scope: Scope) -> list[Item]:
+    star, table = (node.this, node.table.lower()) if isinstance(node, exp.Column) else (node, None)
+    only(star, "except_")
+    left_out = [
+        (each.table.lower(), each.name.lower(), scope.resolve(each, each.name, each.table))
+        for each in star.args.get("except_") or ()
+    ]
+    names = [
+        each
+        for each in scope.names
+        if (each.table == table if table else not each.merged)
+        and not any(each.name.lower() == name and owner in ("", each.table) for owner, name, _ in left_out)
+    ]
+    if not names:
+        raise refuse(node, "this * stands for no column.", "Check the table's name.")
+    return [Item(each.name, value_of(each, node), place_of(node)) for each in names]
+
+
+def _position(node: exp.Expr, items: list[Item]) -> Item | None:
+    node = node.unnest() if isinstance(node, exp.Paren) else node
+    if not node.is_number and not node.is_string:
+        return None
+    if not (
+        isinstance(node, exp.Literal)
+        and node.is_int
+        and len(node.name) < 9
+        and 1 <= int(node.name) <= len(items)
+    ):
+        raise refuse(
+            node, f"a constant here must be a position from 1 to {len(items)}.", "Name the column instead."
+        )
+    return items[int(node.name) - 1]
+
+
+def _keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> dict[Expression, str]:
+    for each in group.find_all(exp.Rollup, exp.Cube, exp.GroupingSets):
+        raise refuse(
+            each,
+            "ROLLUP, CUBE and GROUPING SETS are not supported.",
+            "Join one SELECT for each level with UNION ALL.",
+        )
+    only(group, "expressions", "all")
+    if group.args.get("all") and not group.expressions:
+        return {
+            item.value: item.name
+            for item in items
+            if columns_of(item.value) and not block.summarizes(item.value)
+        }
+    keys: dict[Expression, str] = {}
+    for node in (
+        each
+        for part in group.expressions
+        for each in (part.expressions if isinstance(part, exp.Tuple) else [part])
+    ):
+        item = _position(node, items)
+        value = item.value if item else binder(node)
+        keys[value] = next((each.name for each in items if each.value == value), text_of(node))
+    return keys
+
+
+def _reference(node: exp.Expr, items: list[Item], binder: Binder) -> Expression:
+    """In ORDER BY a bare name means an output before it means a column."""
+    item = _position(node, items)
+    if isinstance(node, exp.Column) and not node.table:
+        item = next((each for each in reversed(items) if each.name.lower() == node.name.lower()), None)
+    return item.value if item else binder(node)
+
+
+def bind_order(node: exp.Expr, items: list[Item], binder: Binder) -> list[Ordering]:
+    clause = node.args.get("order")
+    if clause is None:
+        return []
+    only(clause, "expressions")
+    order = []
+    for each in clause.expressions:
+        if isinstance(each.this, exp.Var) and each.this.name.upper() == "ALL":
+            order += [ordering(each, lambda _, value=item.value: value) for item in items]  # type: ignore[misc]
+        else:
+            order.append(ordering(each, lambda key: _reference(key, items, binder)))
+    return order

@@ -1,0 +1,247 @@
+"""Calls of aggregate and window functions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from sqlglot import exp
+
+from hushql.algebra.aggregates import NARROW_DIGITS, NEIGHBOURS, RANKINGS, Aggregation, Frame
+from hushql.algebra.build import call, cast, present, when
+from hushql.algebra.expressions import TRUE, Expression, Literal, TypeMismatch
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind
+from hushql.sql.deferred import Ordering, Over, Summary
+from hushql.sql.parse import only, refuse
+from hushql.sql.typer import Typer
+
+_SYNONYMS = {
+    "mean": "avg",
+    "variance": "var_samp",
+    "stddev": "stddev_samp",
+    "quantile": "quantile_disc",
+    "countif": "count_if",
+    "any_value": "min",
+    "max_by": "arg_max",
+    "min_by": "arg_min",
+}
+AGGREGATES = (
+    *[
+        "count",
+        "count_if",
+        "sum",
+        "avg",
+        "min",
+        "max",
+        "bool_and",
+        "bool_or",
+        "var_samp",
+        "var_pop",
+        "stddev_samp",
+        "stddev_pop",
+        "median",
+    ],
+    *[
+        "quantile_cont",
+        "quantile_disc",
+        "percentile_cont",
+        "percentile_disc",
+        "mode",
+        "arg_min",
+        "arg_max",
+        "string_agg",
+    ],
+    *_SYNONYMS,
+)
+WINDOWS = RANKINGS + NEIGHBOURS
+
+
+@dataclass(frozen=True)
+class Summaries:
+    typer: Typer
+    bind: Callable[[exp.Expr], Expression]
+    bind_row: Callable[[exp.Expr], Expression]
+    """Binds an aggregate's argument, in which a name means a column before it means an alias."""
+    defer: Callable[[Summary, exp.Expr], Expression]
+    windows: Mapping[str, exp.Window]
+
+    def __call__(self, whole: exp.Expr) -> Expression:
+        node, over, test, within = whole, None, None, None
+        if isinstance(node, exp.Window):
+            node, over = node.this, self._over(node)
+        bind = self.bind if over else self.bind_row
+        if isinstance(node, exp.Filter):
+            node, test = node.this, self.typer.condition(bind(node.expression.this))
+        if isinstance(node, exp.WithinGroup):
+            node, within = node.this, node.expression
+        name = node.name.lower() if isinstance(node, exp.Anonymous) else ""
+        if name not in AGGREGATES and not (name in WINDOWS and over and test is None):
+            known = name in WINDOWS
+            raise refuse(
+                whole,
+                f"{name or 'this'} {'needs OVER (…), and takes no FILTER' if known else 'is not a supported aggregate or window function'}.",
+            )
+        if within and name not in ("percentile_cont", "percentile_disc", "mode"):
+            raise refuse(within, f"{name} takes no WITHIN GROUP.", "Put ORDER BY inside the parentheses.")
+        nodes, distinct, sort = _unwrapped(node.expressions)
+        arguments = [bind(each) for each in nodes if not (name == "count" and _is_star(each))]
+        order = tuple(ordering(each, bind) for each in (within or sort or exp.Order()).expressions)
+        call_ = _Call(self, whole, over, test, distinct, order)
+        if name in WINDOWS:
+            return call_.window(name, *arguments)
+        return call_.aggregate(_SYNONYMS.get(name, name), arguments, within is not None)
+
+    def _over(self, node: exp.Window) -> Over:
+        only(node, "this", "partition_by", "order", "spec", "alias", "over")
+        parts, seen = {name: node.args.get(name) for name in ("partition_by", "order", "spec")}, set()
+        while (base := node.alias.lower()) and base not in seen:
+            if base not in self.windows:
+                raise refuse(node, f"there is no window {node.alias}.", "Define it in a WINDOW clause.")
+            node = self.windows[base]
+            seen.add(base)
+            parts = {name: part or node.args.get(name) for name, part in parts.items()}
+        order = tuple(ordering(each, self.bind) for each in (parts["order"] or exp.Order()).expressions)
+        frame = self._frame(parts["spec"]) if parts["spec"] else Frame()
+        return Over(tuple(map(self.bind, parts["partition_by"] or ())), order, frame)
+
+    def _frame(self, spec: exp.WindowSpec) -> Frame:
+        only(spec, "kind", "start", "start_side", "end", "end_side")
+        unit, ends = spec.text("kind").lower(), list[int | None]()
+        for end, open_side in (("start", "preceding"), ("end", "following")):
+            amount, side = spec.args.get(end) or "CURRENT ROW", spec.text(f"{end}_side").lower()
+            if amount == "CURRENT ROW" or (amount == "UNBOUNDED" and side == open_side):
+                ends.append(0 if amount == "CURRENT ROW" else None)
+                continue
+            rows = (
+                unit == "rows"
+                and isinstance(amount, exp.Expr)
+                and self.typer.constant(self.bind(amount), "an offset")
+            )
+            if type(rows) is not int or rows < 0:
+                raise refuse(
+                    spec,
+                    "this frame is not supported.",
+                    "Use ROWS with whole numbers, or RANGE with no offset.",
+                )
+            ends.append(-rows if side == "preceding" else rows)
+        if unit not in ("rows", "range") or (
+            ends[0] is not None and ends[1] is not None and ends[0] > ends[1]
+        ):
+            raise refuse(
+                spec, "this frame is not supported.", "Use ROWS or RANGE, with the start before the end."
+            )
+        return Frame("rows" if unit == "rows" else "range", *ends)
+
+
+def ordering(node: exp.Expr, bind: Callable[[exp.Expr], Expression]) -> Ordering:
+    only(node, "this", "desc", "nulls_first")
+    return Ordering(bind(node.this), bool(node.args.get("desc")), bool(node.args.get("nulls_first")))
+
+
+def _is_star(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Star) and not any(node.args.values())
+
+
+def _unwrapped(nodes: list[exp.Expr]) -> tuple[list[exp.Expr], bool, exp.Order | None]:
+    sort = nodes[-1] if nodes and isinstance(nodes[-1], exp.Order) else None
+    nodes = [*nodes[:-1], sort.this] if sort else nodes
+    if nodes and isinstance(nodes[0], exp.Distinct):
+        only(nodes[0], "expressions")
+        return [*nodes[0].expressions, *nodes[1:]], True, sort
+    return nodes, False, sort
+
+
+@dataclass(frozen=True)
+class _Call:
+    summaries: Summaries
+    node: exp.Expr
+    over: Over | None
+    test: Expression | None
+    distinct: bool
+    order: tuple[Ordering, ...]
+
+    def _made(
+        self, function: str, argument: Expression | None, setting: int | float | str | None = None
+    ) -> Expression:
+        """FILTER becomes a NULL argument, which every aggregate passes over."""
+        if self.test is not None:
+            argument = when(self.test, argument or TRUE)
+        item = Aggregation(function, argument, self.distinct and function not in ("min", "max"), setting)
+        ordered = function in ("first", "string_agg")
+        if ordered and (self.over or (self.distinct and self.order)):
+            raise TypeMismatch("it cannot be a window function, nor have both DISTINCT and ORDER BY")
+        return self.summaries.defer(Summary(item, self.order if ordered else (), self.over), self.node)
+
+    def _constant(self, expression: Expression, *kinds: type) -> int | float | str:
+        value = self.summaries.typer.constant(expression, "its setting")
+        if not isinstance(value, kinds) or not isinstance(value, int | float | Decimal | str):
+            raise TypeMismatch(f"its setting cannot be {expression.type}")
+        return float(value) if float in kinds else value if isinstance(value, str) else int(value)
+
+    def window(self, name: str, *arguments: Expression) -> Expression:
+        if self.order or self.distinct:
+            raise TypeMismatch("its ORDER BY belongs in OVER (…), and it takes no DISTINCT")
+        match name, arguments:
+            case "ntile", (tiles,):
+                return self._made(name, None, self._constant(tiles, int))
+            case "nth_value", (value, which):
+                return self._made(name, value, self._constant(which, int))
+            case "first_value" | "last_value", (value,):
+                return self._made(name, value)
+            case "lag" | "lead", (value, *rest) if len(rest) <= 2:
+                offset = self._constant(rest[0], int) if rest else 1
+                found = self._made(name, value, offset)
+                if len(rest) < 2:
+                    return found
+                return self.summaries.typer.case([(present(self._made(name, TRUE, offset)), found)], rest[1])
+            case _, () if name in RANKINGS:
+                return self._made(name, None)
+        raise TypeMismatch(f"it does not take {len(arguments)} arguments")
+
+    def aggregate(self, name: str, arguments: list[Expression], within: bool) -> Expression:
+        if within and len(self.order) == 1:
+            arguments = [self.order[0].value, *arguments]
+        arguments = [cast(each, INTEGER) if each.type == UNTYPED else each for each in arguments]
+        match name, arguments:
+            case "count", [] | [Literal(value=int() | str())] if not self.distinct:
+                return self._made(name, None)
+            case "count" | "min" | "max" | "mode", [value]:
+                return self._made(name, value)
+            case "bool_and" | "bool_or", [value] if value.type == BOOLEAN:
+                return self._made("min" if name == "bool_and" else "max", value)
+            case "count_if", [value]:
+                return self.aggregate("sum", [self.summaries.typer.condition(value)], False)
+            case "avg", [value] if self.distinct:
+                return call("divide", self.aggregate("sum", [value], False), self._made("count", value))
+            case "sum" | "avg", [value]:
+                value = cast(value, INTEGER) if value.type == BOOLEAN else value
+                wide = self.distinct and value.type != INTEGER and value.type.digits > NARROW_DIGITS
+                return self._made(name, cast(value, FLOAT) if wide else value)
+            case "var_samp" | "var_pop" | "stddev_samp" | "stddev_pop", [value]:
+                variance = self._made(
+                    f"var_{name.partition('_')[2]}", cast(value, FLOAT) if value.type.numeric else value
+                )
+                return variance if name.startswith("var") else call("sqrt", variance)
+            case "median", [value]:
+                return self._quantile("disc" if value.type in (TEXT, BOOLEAN) else "cont", value, 0.5)
+            case _, [value, fraction] if name.startswith("percentile" if within else "quantile"):
+                share = float(self._constant(fraction, int, float, Decimal))
+                if within and self.order[0].descending:
+                    if name.endswith("disc"):
+                        raise TypeMismatch("order it ascending, with 1 minus the fraction")
+                    share = float(1 - Decimal(repr(share)))
+                return self._quantile(name.rpartition("_")[2], value, share)
+            case "arg_min" | "arg_max", [value, by]:
+                ranked = replace(self, order=(Ordering(by, name == "arg_max"), *self.order))
+                return ranked._made("first", when(present(by), value))
+            case "string_agg", [value, *rest] if len(rest) <= 1:
+                return self._made(name, cast(value, TEXT), self._constant(rest[0], str) if rest else ",")
+        raise TypeMismatch(f"it does not take ({', '.join(str(each.type) for each in arguments)})")
+
+    def _quantile(self, kind: str, value: Expression, fraction: float) -> Expression:
+        if not 0 <= fraction <= 1:
+            raise TypeMismatch("its fraction must be from 0 to 1")
+        if kind == "cont" and value.type == DATE:
+            value = cast(value, TIMESTAMP)
+        elif kind == "cont" and (value.type.kind is Kind.INTEGER or value.type.digits > NARROW_DIGITS):
+            value = cast(value, FLOAT)
+        return self._made(f"quantile_{kind}", value, fraction)

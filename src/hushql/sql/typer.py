@@ -1,0 +1,102 @@
+"""DuckDB's implicit conversions, and constants worked out ahead of the query."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from hushql.algebra.build import Operand, call, cast, literal
+from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch, columns_of
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind, Type, Value, decimal
+from hushql.sql.parse import only, refuse
+
+_OF_ONE_TYPE = ("eq", "ne", "lt", "le", "same", "in", "coalesce", "least", "greatest")
+_NAMED_TYPES = {
+    **dict.fromkeys(("TEXT", "VARCHAR", "CHAR", "BPCHAR"), TEXT),
+    **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT),
+    **dict.fromkeys(("TIMESTAMP", "TIMESTAMPNTZ", "DATETIME"), TIMESTAMP),
+    **dict.fromkeys(("TINYINT", "SMALLINT", "INT", "BIGINT"), INTEGER),
+    "BOOLEAN": BOOLEAN,
+    "DATE": Type(Kind.DATE),
+}
+_INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INT": 31}
+
+
+@dataclass(frozen=True)
+class Typer:
+    evaluate: Callable[[Expression], Value]
+
+    def folded(self, expression: Expression) -> Expression:
+        constant = isinstance(expression, Call) and not columns_of(expression)
+        return Literal(self.evaluate(expression), expression.type) if constant else expression
+
+    def constant(self, expression: Expression, what: str) -> Value:
+        folded = self.folded(expression)
+        if not isinstance(folded, Literal):
+            raise TypeMismatch(f"{what} must be a constant")
+        return folded.value
+
+    def adopt(self, expression: Expression, kind: Type) -> Expression:
+        """Quoted text as a value of the type that its place calls for. Anything else is left as it is."""
+        if not (isinstance(expression, Literal) and isinstance(expression.value, str)) or kind in (
+            TEXT,
+            UNTYPED,
+        ):
+            return expression
+        adopted = self.folded(cast(expression, kind))
+        if adopted == Literal(None, kind):
+            raise TypeMismatch(
+                f"{expression.value!r} is not a valid {kind}" + " such as '2025-01-31'" * kind.temporal
+            )
+        return adopted
+
+    def alike(self, expressions: list[Expression], equality: bool = False) -> list[Expression]:
+        """Values that must share a type: quoted text takes the others', and booleans among numbers count."""
+        typed = [each.type for each in expressions if each.type not in (TEXT, UNTYPED)]
+        if not typed:
+            return expressions
+        kind = next((each for each in typed if each != BOOLEAN), BOOLEAN)
+        found = [self.adopt(each, kind) for each in expressions]
+        found = [cast(each, kind) if equality and each.type == TEXT else each for each in found]
+        return [cast(each, INTEGER) if each.type == BOOLEAN and kind.numeric else each for each in found]
+
+    def call(self, operator: str, *operands: Operand) -> Expression:
+        arguments = [each if isinstance(each, Expression) else literal(each) for each in operands]
+        if columns_of(*arguments):
+            arguments = [self.folded(each) for each in arguments]
+        if operator in _OF_ONE_TYPE:
+            arguments = self.alike(arguments, equality=operator in ("eq", "ne", "same", "in"))
+        return call(operator, *arguments)
+
+    def condition(self, expression: Expression) -> Expression:
+        expression = self.adopt(expression, BOOLEAN)
+        if expression.type == TEXT or expression.type.temporal:
+            raise TypeMismatch(f"a condition must be true or false, not {expression.type}")
+        return cast(expression, BOOLEAN)
+
+    def case(self, branches: list[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
+        *values, last = self.alike([*(value for _, value in branches), otherwise])
+        tests = (self.condition(test) for test, _ in branches)
+        return self.call("case", *(each for pair in zip(tests, values, strict=True) for each in pair), last)
+
+    def cast(self, expression: Expression, target: exp.DataType, lenient: bool) -> Expression:
+        only(target, "this", "expressions")
+        name = getattr(target.this, "name", "")
+        sizes = [int(each.name) for each in target.expressions if each.name.isdigit()]
+        if name == "DECIMAL" and len(sizes) == len(target.expressions) <= 2:
+            digits, scale = (*sizes, 0)[:2] if sizes else (18, 3)
+            if not (1 <= digits <= 38 and scale <= digits):
+                raise TypeMismatch("a decimal has 1 to 38 digits, and no more places than digits")
+            kind = decimal(digits, scale)
+        elif name in _NAMED_TYPES and (not target.expressions or _NAMED_TYPES[name] == TEXT):
+            kind = _NAMED_TYPES[name]
+        else:
+            raise refuse(
+                target,
+                f"the type {target.sql('duckdb')} is not supported.",
+                "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE or TIMESTAMP.",
+            )
+        result = cast(expression if lenient else self.adopt(expression, kind), kind)
+        if name in _INTEGER_BITS and expression.type != BOOLEAN:
+            return self.call("within", result, -(2 ** _INTEGER_BITS[name]), 2 ** _INTEGER_BITS[name] - 1)
+        return result
