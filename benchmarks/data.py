@@ -36,9 +36,7 @@ def generate_tpch(scale: float, folder: Path) -> Path:
         unfinished = folder.with_name(folder.name + ".partial")
         shutil.rmtree(unfinished, ignore_errors=True)
         tool = Path(sys.executable).with_name("tpchgen-cli")
-        subprocess.run(
-            [tool, "parquet", "-s", str(scale), "--output-dir", unfinished], check=True, capture_output=True
-        )
+        subprocess.run([tool, "parquet", "-s", str(scale), "--output-dir", unfinished], check=True, capture_output=True)
         unfinished.rename(folder)
     return folder
 

@@ -23,18 +23,14 @@ def _read(amount: object) -> Decimal | None:
 def read_epsilon(amount: Amount) -> Decimal:
     epsilon = _read(amount)
     if epsilon is None or epsilon < MIN_EPSILON:
-        raise Error(
-            f"epsilon must be a finite number of at least {MIN_EPSILON}, such as 1, not {str(amount)[:40]!r}."
-        )
+        raise Error(f"epsilon must be a finite number of at least {MIN_EPSILON}, such as 1, not {str(amount)[:40]!r}.")
     return epsilon
 
 
 def read_delta(amount: Amount, allowed: Decimal) -> Decimal:
     delta = _read(amount)
     if delta is None or not 0 <= delta < 1:
-        raise Error(
-            f"delta must be a number from 0 to below 1, not {str(amount)[:40]!r}. Leave it out for 0."
-        )
+        raise Error(f"delta must be a number from 0 to below 1, not {str(amount)[:40]!r}. Leave it out for 0.")
     if delta and not allowed:
         raise Error("delta must be 0, because the policy's budget allows none. Leave it out.")
     return delta

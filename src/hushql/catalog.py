@@ -41,13 +41,7 @@ class Catalog:
     def population(self, table: str) -> str | None:
         """The `row_level` table whose rows own this table's, or None where people do."""
         declared = self.tables[table]
-        return (
-            self.population(declared.link[1].table)
-            if declared.link
-            else table
-            if declared.row_level
-            else None
-        )
+        return self.population(declared.link[1].table) if declared.link else table if declared.row_level else None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -128,9 +122,7 @@ def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type]) -> Fiel
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
     values = declared.values
     if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):
-        raise PolicyError(
-            f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}"
-        )
+        raise PolicyError(f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}")
     if isinstance(values, tuple):
         for value in values:
             if convert(value, kind) is None:

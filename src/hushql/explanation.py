@@ -48,9 +48,7 @@ class Explanation:
 
 def explain(plan: Plan, epsilon: Decimal, statements: Sequence[Statement]) -> Explanation:
     steps = [
-        line
-        for index, request in enumerate(plan.requests)
-        for line in _steps(request, index, index in plan.inner)
+        line for index, request in enumerate(plan.requests) for line in _steps(request, index, index in plan.inner)
     ]
     steps.append(
         "The rest of the query runs on the noisy values."
@@ -62,11 +60,7 @@ def explain(plan: Plan, epsilon: Decimal, statements: Sequence[Statement]) -> Ex
         float(epsilon) if plan.requests else 0.0,
         0.0,
         steps,
-        [
-            {"purpose": purpose, "epsilon": float(cost)}
-            for request in plan.requests
-            for purpose, cost in request.costs
-        ],
+        [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.costs],
         list(plan.notes),
         [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
     )
@@ -76,24 +70,17 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
     nodes = list(walk(request.rows))
     sources = [node.table for node in nodes if isinstance(node, Scan)]
     sources += [f"release {node.index + 1}" for node in nodes if isinstance(node, Released)]
-    lines = [
-        f"Release {index + 1}{' (an inner aggregate)' * inner}, from {', '.join(dict.fromkeys(sources))}:"
-    ]
+    lines = [f"Release {index + 1}{' (an inner aggregate)' * inner}, from {', '.join(dict.fromkeys(sources))}:"]
     for each in request.lists:
         count = f"{each.source.rows.num_rows:,} public" if isinstance(each.source, Values) else "the released"
         lines.append(f"  group by {', '.join(column.label for column in each.columns)}: {count} keys")
     if request.discovery:
-        lines.append(
-            f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys"
-        )
+        lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
     for total in request.totals:
         bound = (
-            "a privately chosen bound"
-            if isinstance(total.bound, Search)
-            else f"the known bound {float(total.bound):g}"
+            "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
         )
         lines.append(f"  {total.purpose}: each person clipped to {bound}, then Laplace noise")
     return lines + [
-        f"  {each.purpose}: a noisy choice among {each.high - each.low + 1:,} values"
-        for each in request.quantiles
+        f"  {each.purpose}: a noisy choice among {each.high - each.low + 1:,} values" for each in request.quantiles
     ]

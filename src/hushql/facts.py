@@ -76,16 +76,12 @@ def never_null(expression: Expression, required: Columns) -> bool:
         case Call("cast", (source,)):
             total = expression.type == TEXT or (expression.type in (FLOAT, TIMESTAMP) and source.type != TEXT)
             return total and never_null(source, required)
-    return OPERATORS[expression.operator].total and all(
-        never_null(each, required) for each in expression.arguments
-    )
+    return OPERATORS[expression.operator].total and all(never_null(each, required) for each in expression.arguments)
 
 
 def needed_by(expression: Expression) -> Columns:
     """Columns that cannot be NULL where the expression is not."""
-    if isinstance(expression, Call) and (
-        expression.operator == "cast" or OPERATORS[expression.operator].strict
-    ):
+    if isinstance(expression, Call) and (expression.operator == "cast" or OPERATORS[expression.operator].strict):
         return frozenset().union(*map(needed_by, expression.arguments))
     return frozenset([expression] if isinstance(expression, Column) else [])
 
@@ -151,13 +147,9 @@ class Reasoner:
                     for column, array in zip(node.heading, node.rows.columns, strict=True)
                     if not array.null_count
                 )
-                return Facts(
-                    required=frozenset(full), keys=frozenset([frozenset()] * (node.rows.num_rows <= 1))
-                )
+                return Facts(required=frozenset(full), keys=frozenset([frozenset()] * (node.rows.num_rows <= 1)))
             case Released():
-                keys, measures = map(
-                    frozenset, (node.heading[: node.key_count], node.heading[node.key_count :])
-                )
+                keys, measures = map(frozenset, (node.heading[: node.key_count], node.heading[node.key_count :]))
                 return Facts(required=measures, keys=frozenset([keys]))
             case Filter():
                 return self._filter(node)
@@ -188,16 +180,12 @@ class Reasoner:
         if table.public:
             return Facts(keys=keys)
         identifiers: set[Identifier] = {((node.table, key), columns) for key, columns in unique.items()}
-        identifiers |= {
-            (label, (c,)) for name, c in named.items() for label in self._labels(Key(node.table, name))
-        }
+        identifiers |= {(label, (c,)) for name, c in named.items() for label in self._labels(Key(node.table, name))}
         role, person = table.link[0] if table.link else table.unit, self.catalog.person_column(node.table)
         return Facts(
             private=True,
             population=self.catalog.population(node.table),
-            required=frozenset(
-                c for name, c in named.items() if name == role and table.missing_unit == "drop"
-            ),
+            required=frozenset(c for name, c in named.items() if name == role and table.missing_unit == "drop"),
             keys=keys,
             identifiers=frozenset(identifiers),
             steady=frozenset(column for name, column in named.items() if name == person),
@@ -207,9 +195,7 @@ class Reasoner:
     def _filter(self, node: Filter) -> Facts:
         facts = _restricted(self(node.input), node.condition)
         constant = fixed_by(node.condition, node.columns)
-        return replace(
-            facts, keys=frozenset(key - constant for key in facts.keys), steady=facts.steady | constant
-        )
+        return replace(facts, keys=frozenset(key - constant for key in facts.keys), steady=facts.steady | constant)
 
     def _join(self, node: Join) -> Facts:
         left, right = self(node.left), self(node.right)
@@ -219,9 +205,7 @@ class Reasoner:
         )
         if not node.pairs_rows:
             if node.kind == "semi":
-                return replace(
-                    base, required=left.required | (needed_for(node.condition) & set(node.columns))
-                )
+                return replace(base, required=left.required | (needed_for(node.condition) & set(node.columns)))
             return replace(base, required=left.required | {node.mark}) if node.mark else base
         both = left.private and right.private
         one_right, one_left = (
@@ -245,9 +229,7 @@ class Reasoner:
             return replace(facts, padded=facts.padded | right_columns, partners=left.partners)
         steady = left.steady | right.steady
         for side in (node.left, node.right):
-            steady |= (
-                frozenset(side.columns) if self.matches_one(side, node.condition, steady) else frozenset()
-            )
+            steady |= frozenset(side.columns) if self.matches_one(side, node.condition, steady) else frozenset()
         facts = replace(
             facts,
             required=left.required | right.required,
@@ -275,16 +257,11 @@ class Reasoner:
             private=below.private and bool(below.identifying(node.keys)),
             required=facts.required.union(filled),
             keys=facts.keys | {frozenset(node.keys)},
-            single=below.private
-            and below.steady.issuperset(node.keys)
-            and bool(below.identifying(node.keys)),
+            single=below.private and below.steady.issuperset(node.keys) and bool(below.identifying(node.keys)),
         )
 
     def _union(self, node: Union) -> Facts:
-        parts = [
-            _projected(self(each), dict(zip(node.heading, each.columns, strict=True)))
-            for each in node.branches
-        ]
+        parts = [_projected(self(each), dict(zip(node.heading, each.columns, strict=True))) for each in node.branches]
         return Facts(
             private=any(part.private for part in parts),
             population=parts[0].population,
@@ -301,18 +278,14 @@ class Reasoner:
 
 
 def _fully_padded(facts: Facts, node: Join) -> Facts:
-    pairs = (
-        frozenset(pair) for pair in equated(conjuncts(node.condition), "eq") if facts.padded.isdisjoint(pair)
-    )
+    pairs = (frozenset(pair) for pair in equated(conjuncts(node.condition), "eq") if facts.padded.isdisjoint(pair))
     return Facts(
         facts.private,
         facts.population,
         identifiers=facts.identifiers,
         padded=frozenset(node.columns),
         partners=frozenset(
-            pair
-            for pair in pairs
-            if not pair.isdisjoint(node.left.columns) and not pair.isdisjoint(node.right.columns)
+            pair for pair in pairs if not pair.isdisjoint(node.left.columns) and not pair.isdisjoint(node.right.columns)
         ),
     )
 
@@ -351,9 +324,7 @@ def _projected(facts: Facts, items: Mapping[Column, Expression]) -> Facts:
         if isinstance(value, Call) and value.operator == "owner" and facts.private:
             identifiers.add((_MARKER, (new,)))
         elif isinstance(value, Call) and value.operator == "coalesce":
-            labels = (
-                {label for label, old in facts.identifiers if old == (each,)} for each in value.arguments
-            )
+            labels = ({label for label, old in facts.identifiers if old == (each,)} for each in value.arguments)
             identifiers |= {(label, (new,)) for label in set.intersection(*labels)}
             if value.columns <= facts.padded and not any(pair <= value.columns for pair in facts.partners):
                 padded.add(new)

@@ -38,9 +38,7 @@ def read_public(
     return engine.run(relation, released, order)
 
 
-def rehearse(
-    engine: DuckDB, requests: Sequence[Request], epsilon: Decimal
-) -> tuple[Certificate, list[Relation]]:
+def rehearse(engine: DuckDB, requests: Sequence[Request], epsilon: Decimal) -> tuple[Certificate, list[Relation]]:
     """Certify the requests and build their statements, reading no private row. All refusals happen here.
 
     Keys and bounds that are not known yet have stand-ins.
@@ -109,9 +107,7 @@ class _Release:
         lists = [
             (
                 each.columns,
-                each.source.rows
-                if isinstance(each.source, Values)
-                else self._engine.run(each.source, self._earlier),
+                each.source.rows if isinstance(each.source, Values) else self._engine.run(each.source, self._earlier),
             )
             for each in request.lists
         ]
@@ -141,9 +137,7 @@ class _Release:
             *(pa.array(np.full(cells, f)) for f in facts),
         ]
 
-    def _quantile(
-        self, quantile: Quantile, rows: tuple[Relation, Column, Column], cells: int
-    ) -> list[pa.Array]:
+    def _quantile(self, quantile: Quantile, rows: tuple[Relation, Column, Column], cells: int) -> list[pa.Array]:
         ranks = Ranks(quantile, self._bounds[quantile.rows], cells)
         weights: dict[object, dict[int, int]] = defaultdict(dict)
         for cell, position, weight in self._fetch(ranks.weights(*rows)):

@@ -56,9 +56,7 @@ class Session:
         self._open = False
         self._engine.close()
 
-    def query(
-        self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False
-    ) -> Result:
+    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
         """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free."""
         cost = read_epsilon(epsilon)
         with _pointing_into(sql):
@@ -83,9 +81,7 @@ class Session:
         with _pointing_into(sql):
             plan = self._plan(sql, cost, delta, mechanism, raw=False)
             _, statements = rehearse(self._engine, plan.requests, cost)
-        return explain(
-            plan, cost, [self._engine.render(each) for each in statements or [plan.finish.relation]]
-        )
+        return explain(plan, cost, [self._engine.render(each) for each in statements or [plan.finish.relation]])
 
     def budget(self) -> Budget:
         return self._ledger.budget()

@@ -58,9 +58,7 @@ def observe(db, sql, epsilon, seed=0, playback=None):
     def noisy_max(scores, sensitivity, cost):
         def invent():
             best = scores.index(max(scores))
-            return rng.choice(
-                [0, rng.randint(0, best), rng.randint(0, best), best, best, rng.randrange(len(scores))]
-            )
+            return rng.choice([0, rng.randint(0, best), rng.randint(0, best), best, best, rng.randrange(len(scores))])
 
         return step("noisy_max", (len(scores), sensitivity), cost, list(scores), invent)
 
@@ -73,9 +71,7 @@ def observe(db, sql, epsilon, seed=0, playback=None):
     def choose(ranks, pick, weights):
         runs = ranks.runs(pick, weights)
         settings = (ranks.scale(pick), ranks.cells)
-        return step(
-            "pick", settings, pick.epsilon / ranks.cells, runs, lambda: min(runs, key=lambda run: run[2])[0]
-        )
+        return step("pick", settings, pick.epsilon / ranks.cells, runs, lambda: min(runs, key=lambda run: run[2])[0])
 
     def unexpected(*_):
         raise AssertionError("a noisy step that this check does not know")
@@ -113,9 +109,7 @@ def privacy_loss(ours, theirs):
     if ours.kind == "pick":
         return _pick_loss(ours.exact, theirs.exact, ours.settings[0])
     if ours.kind == "keys":
-        moved = sum(
-            abs(ours.exact.get(key, 0) - theirs.exact.get(key, 0)) for key in {*ours.exact, *theirs.exact}
-        )
+        moved = sum(abs(ours.exact.get(key, 0) - theirs.exact.get(key, 0)) for key in {*ours.exact, *theirs.exact})
         return ours.epsilon * moved / ours.settings[0]
     changes = [a - b for a, b in zip(ours.exact, theirs.exact, strict=True)]
     if ours.kind == "noisy_max":

@@ -42,9 +42,7 @@ class Frame:
     def __post_init__(self) -> None:
         # A RANGE offset is added to the sort key, which can overflow on one person's row.
         limit = _MAX_COUNT if self.unit == "rows" else 0
-        if self.unit not in ("rows", "range") or any(
-            abs(each or 0) > limit for each in (self.start, self.end)
-        ):
+        if self.unit not in ("rows", "range") or any(abs(each or 0) > limit for each in (self.start, self.end)):
             raise TypeMismatch("a RANGE frame takes no offset, and a ROWS offset is at most 2^31")
 
 
@@ -102,11 +100,7 @@ class Aggregation:
                 return FLOAT
             case "quantile_cont" | "quantile_disc" if isinstance(setting, float) and 0 <= setting <= 1:
                 narrow = given and given.kind is Kind.DECIMAL and given.digits <= NARROW_DIGITS
-                return (
-                    given
-                    if self.function == "quantile_disc" or given in (FLOAT, TIMESTAMP) or narrow
-                    else None
-                )
+                return given if self.function == "quantile_disc" or given in (FLOAT, TIMESTAMP) or narrow else None
             case "string_agg" if given == TEXT and isinstance(setting, str):
                 return TEXT
             case name if name in ("min", "max", "mode", "first", *NEIGHBOURS):

@@ -100,9 +100,7 @@ def _fit_literals(operator: str, arguments: list[Expression]) -> list[Expression
             else each
             for each in arguments
         ]
-    if operator in ("add", "subtract", "multiply") and any(
-        each.type.kind is Kind.DECIMAL for each in arguments
-    ):
+    if operator in ("add", "subtract", "multiply") and any(each.type.kind is Kind.DECIMAL for each in arguments):
         return [
             literal(Decimal(each.value)) if isinstance(each, Literal) and type(each.value) is int else each
             for each in arguments

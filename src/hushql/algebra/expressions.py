@@ -69,9 +69,7 @@ class Call:
         operator = OPERATORS[self.operator]
         if operator.signature(types) != (types, self.type):
             raise TypeMismatch(f"it does not take ({', '.join(map(str, types))})")
-        constants = [
-            each.value if isinstance(each, Literal) else None for each in self.arguments[operator.constants]
-        ]
+        constants = [each.value if isinstance(each, Literal) else None for each in self.arguments[operator.constants]]
         if None in constants:
             raise TypeMismatch("its pattern, unit or setting must be a constant")
         if problem := operator.check(*constants):
@@ -106,9 +104,7 @@ def holds(kind: Type, value: Value) -> bool:
         case Kind.BOOLEAN:
             return type(value) is bool
         case Kind.INTEGER:
-            return type(value) is int and (
-                -(2**63) <= value < 2**63 if kind == INTEGER else abs(value) < 10**38
-            )
+            return type(value) is int and (-(2**63) <= value < 2**63 if kind == INTEGER else abs(value) < 10**38)
         case Kind.DECIMAL:
             if not isinstance(value, Decimal) or not value.is_finite():
                 return False

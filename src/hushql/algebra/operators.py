@@ -83,12 +83,7 @@ def _alike(count: int | None = None, gives: Type | None = None) -> Callable[[Typ
 def _case(types: Types) -> Signature | None:
     """Conditions and values in turn, then the value for when no condition holds."""
     shared = _unify([*types[1::2], types[-1]])
-    if (
-        shared is None
-        or len(types) < 3
-        or len(types) % 2 == 0
-        or common(BOOLEAN, _unify(types[:-1:2]) or TEXT) is None
-    ):
+    if shared is None or len(types) < 3 or len(types) % 2 == 0 or common(BOOLEAN, _unify(types[:-1:2]) or TEXT) is None:
         return None
     return (BOOLEAN, shared) * (len(types) // 2) + (shared,), shared
 

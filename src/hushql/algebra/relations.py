@@ -171,9 +171,7 @@ class Join(_Node):
         return self.kind in ("inner", "left", "full")
 
     def _columns(self) -> tuple[Column, ...]:
-        return self.left.columns + (
-            self.right.columns if self.pairs_rows else (self.mark,) if self.mark else ()
-        )
+        return self.left.columns + (self.right.columns if self.pairs_rows else (self.mark,) if self.mark else ())
 
     @property
     def inputs(self) -> tuple[Relation, ...]:
@@ -292,9 +290,7 @@ def extend(relation: Relation, items: Mapping[Column, Expression]) -> Relation:
 
 def keep(relation: Relation, columns: Iterable[Column]) -> Relation:
     wanted = tuple(dict.fromkeys(columns))
-    return (
-        relation if wanted == relation.columns else Project(relation, {column: column for column in wanted})
-    )
+    return relation if wanted == relation.columns else Project(relation, {column: column for column in wanted})
 
 
 def where(relation: Relation, conditions: Iterable[Expression]) -> Relation:

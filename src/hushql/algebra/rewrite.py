@@ -95,26 +95,20 @@ def pruned(node: Relation, wanted: Iterable[Column]) -> Relation:
     needed = frozenset(wanted)
     match node:
         case Scan():
-            return replace(
-                node, names={column: name for column, name in node.names.items() if column in needed}
-            )
+            return replace(node, names={column: name for column, name in node.names.items() if column in needed})
         case Project():
             items = {column: value for column, value in node.items.items() if column in needed}
             below = pruned(node.input, columns_of(*items.values()))
             return keep(below, items) if all(k is v for k, v in items.items()) else Project(below, items)
         case Aggregate():
-            node = replace(
-                node, items={column: item for column, item in node.items.items() if column in needed}
-            )
+            node = replace(node, items={column: item for column, item in node.items.items() if column in needed})
             return replace(node, input=pruned(node.input, columns_of(*node.reads)))
         case Window() if node.column not in needed:
             return pruned(node.input, needed)
         case Union():
             places = [i for i, column in enumerate(node.heading) if column in needed]
             picks = [[branch.columns[i] for i in places] for branch in node.branches]
-            branches = tuple(
-                keep(pruned(each, own), own) for each, own in zip(node.branches, picks, strict=True)
-            )
+            branches = tuple(keep(pruned(each, own), own) for each, own in zip(node.branches, picks, strict=True))
             return replace(node, heading=tuple(node.heading[i] for i in places), branches=branches)
         case _:
             needed |= columns_of(*node.reads)

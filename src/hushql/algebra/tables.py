@@ -23,11 +23,7 @@ _ARROW = {
 
 
 def arrow_type(kind: Type) -> pa.DataType:
-    return (
-        pa.decimal128(kind.digits, kind.scale)
-        if kind == WIDE or kind.kind is Kind.DECIMAL
-        else _ARROW[kind.kind]
-    )
+    return pa.decimal128(kind.digits, kind.scale) if kind == WIDE or kind.kind is Kind.DECIMAL else _ARROW[kind.kind]
 
 
 def table_of(arrays: Sequence[pa.Array | pa.ChunkedArray], length: int) -> pa.Table:

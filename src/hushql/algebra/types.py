@@ -36,9 +36,7 @@ class Type:
     scale: int = 0
 
     def __post_init__(self) -> None:
-        if self.kind is Kind.DECIMAL and not (
-            1 <= self.digits <= MAX_DIGITS and 0 <= self.scale <= self.digits
-        ):
+        if self.kind is Kind.DECIMAL and not (1 <= self.digits <= MAX_DIGITS and 0 <= self.scale <= self.digits):
             raise ValueError(f"{self} needs 1 to {MAX_DIGITS} digits, and no more places than digits")
 
     def __str__(self) -> str:

@@ -65,9 +65,7 @@ class Table:
             counts = all(part.function != "sum" for part in total.parts.values())
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
             scale = self[total.noise_column] * (math.nan if self.is_blind(total) and not counts else 1)
-            found |= {
-                part: self[part][:, None] + scale[:, None] * self._laplace(count) for part in total.parts
-            }
+            found |= {part: self[part][:, None] + scale[:, None] * self._laplace(count) for part in total.parts}
         for quantile in self.request.quantiles:
             found[quantile.picks[0].column] = self._positions(quantile, count)
         return found

@@ -30,9 +30,7 @@ class _Doubt:
     faint: bool
 
 
-def finish(
-    plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None, epsilon: Decimal
-) -> Result:
+def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None, epsilon: Decimal) -> Result:
     query = plan.finish
     outputs = [column for _, column in query.outputs]
     relation = keep(query.relation, [*outputs, *(key.column for key in query.order)])
@@ -48,10 +46,7 @@ def finish(
         doubt, cells = doubts.get(row, sure), dict(zip(relation.columns, row, strict=True))
         shown.append([_plain(cells[column]) if column in shadows else cells[column] for column in outputs])
         intervals.append(
-            [
-                _around(doubt.intervals.get(column), value)
-                for column, value in zip(outputs, shown[-1], strict=True)
-            ]
+            [_around(doubt.intervals.get(column), value) for column, value in zip(outputs, shown[-1], strict=True)]
         )
         noisy.append(doubt.faint or drowned)
     notes = describe(plan, tables, shown, intervals, noisy)
@@ -62,9 +57,7 @@ def finish(
 def _doubts(spread: Spread, real: Relation, outputs: list[Column], read: Read) -> dict[Row, _Doubt]:
     """By row of the answer. A cell that is NULL in more than a tail's worth of draws has no interval."""
     ranged = [
-        column
-        for column in outputs
-        if column in spread.shadows and (column.type.numeric or column.type.temporal)
+        column for column in outputs if column in spread.shadows and (column.type.numeric or column.type.temporal)
     ]
     calls = [Aggregation("count"), Aggregation("max", spread.faint)]
     for shadow in map(spread.shadows.__getitem__, ranged):

@@ -30,13 +30,9 @@ def describe(
         return ["This reads only public tables, so it is exact and free."]
     notes = []
     if drowned_inner(plan, tables):
-        notes.append(
-            "This answer is mostly noise: most groups of an inner aggregate were too small to measure."
-        )
+        notes.append("This answer is mostly noise: most groups of an inner aggregate were too small to measure.")
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
-        notes.append(
-            "This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon."
-        )
+        notes.append("This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon.")
     for table in tables:
         notes += _warnings(table)
     if plan.inner:

@@ -87,9 +87,7 @@ class Spreader:
         places, drawn = self._drawn[node.index]
         cell, again, draw, faint = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(BOOLEAN)
         shadows = {node.heading[place]: node.heading[place].twin() for place in places}
-        rows = table_of(
-            [*table.rows.columns, pa.array(np.arange(table.cells)), pa.array(table.faint())], table.cells
-        )
+        rows = table_of([*table.rows.columns, pa.array(np.arange(table.cells)), pa.array(table.faint())], table.cells)
         both = Join(
             Values((*node.heading, cell, faint), rows),
             Values((again, draw, *shadows.values()), drawn),
@@ -124,12 +122,9 @@ class Spreader:
         if not any(found):
             return None
         parts = [
-            (part or self._repeated(branch), branch.columns)
-            for part, branch in zip(found, node.branches, strict=True)
+            (part or self._repeated(branch), branch.columns) for part, branch in zip(found, node.branches, strict=True)
         ]
-        places = [
-            i for i in range(len(node.heading)) if any(columns[i] in part.shadows for part, columns in parts)
-        ]
+        places = [i for i in range(len(node.heading)) if any(columns[i] in part.shadows for part, columns in parts)]
         branches = []
         for part, columns in parts:
             picked = (
@@ -144,15 +139,11 @@ class Spreader:
             Column(BOOLEAN),
             {node.heading[i]: node.heading[i].twin() for i in places},
         )
-        return Spread(
-            Union((*node.heading, draw, faint, *shadows.values()), tuple(branches)), draw, faint, shadows
-        )
+        return Spread(Union((*node.heading, draw, faint, *shadows.values()), tuple(branches)), draw, faint, shadows)
 
 
 def _project(node: Project, below: Spread) -> Spread:
-    noisy = {
-        column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()
-    }
+    noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()}
     shadows = {column: column.twin() for column in noisy}
     items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.faint: below.faint}
     items |= {shadows[column]: substitute(value, below.shadows) for column, value in noisy.items()}
@@ -160,9 +151,7 @@ def _project(node: Project, below: Spread) -> Spread:
 
 
 def _aggregate(node: Aggregate, below: Spread) -> Spread:
-    noisy = {
-        column: item for column, item in node.items.items() if columns_of(*item.reads) & below.shadows.keys()
-    }
+    noisy = {column: item for column, item in node.items.items() if columns_of(*item.reads) & below.shadows.keys()}
     shadows, faint = {column: column.twin() for column in noisy}, below.faint.twin()
     items = {**node.items, faint: Aggregation("min", below.faint)}
     items |= {shadows[column]: item.renamed(below.shadows) for column, item in noisy.items()}

@@ -81,9 +81,7 @@ def explain(
 
 @app.command()
 def budget(
-    answer: Annotated[
-        int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")
-    ] = None,
+    answer: Annotated[int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")] = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
 ) -> None:

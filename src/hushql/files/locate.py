@@ -36,9 +36,7 @@ def locate(table: str, pattern: str) -> Parquet | Csv:
     if all(name.endswith((".parquet", ".pq")) for name in names):
         return Parquet(tuple(paths))
     if not all(name.endswith((".csv", ".tsv", ".txt")) for name in names):
-        raise DataError(
-            f"Table {table} must be all .parquet files or all .csv files, but its path is {pattern}."
-        )
+        raise DataError(f"Table {table} must be all .parquet files or all .csv files, but its path is {pattern}.")
     headers = {_header(path): path for path in paths}
     if len(headers) > 1:
         one, other, *_ = headers.values()
@@ -59,11 +57,6 @@ def _header(path: str) -> tuple[str, tuple[str, ...]]:
     splits = {delimiter: next(csv.reader([line], delimiter=delimiter)) for delimiter in _DELIMITERS}
     delimiter = max(splits, key=lambda each: len(splits[each]))
     columns = tuple(name.strip() for name in splits[delimiter])
-    if (
-        not columns
-        or not all(columns)
-        or "\0" in line
-        or len({name.lower() for name in columns}) < len(columns)
-    ):
+    if not columns or not all(columns) or "\0" in line or len({name.lower() for name in columns}) < len(columns):
         raise DataError(f"The first line of {path} must give each column a name of its own, in UTF-8.")
     return delimiter, columns

@@ -141,8 +141,7 @@ def _check_format(connection: sqlite3.Connection, path: Path) -> None:
         )
     if version > FORMAT_VERSION:
         raise DataError(
-            f"The ledger {path} has format {version}, and this hushql reads format {FORMAT_VERSION}. "
-            "Upgrade hushql."
+            f"The ledger {path} has format {version}, and this hushql reads format {FORMAT_VERSION}. Upgrade hushql."
         )
     if version != FORMAT_VERSION:
         raise Damage("it has no format version")

@@ -70,9 +70,7 @@ class Ledger:
             _check_charged(id, _totals(connection)[0])
             row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
             if row is None:
-                raise Error(
-                    f"Query {id} was charged but has no answer: it failed, was stopped or is still running."
-                )
+                raise Error(f"Query {id} was charged but has no answer: it failed, was stopped or is still running.")
             try:
                 answer: dict[str, Any] = json.loads(row[0])
             except (TypeError, ValueError):
@@ -115,8 +113,7 @@ def _totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
 
 def _history(connection: sqlite3.Connection) -> Iterator[Entry]:
     rows = connection.execute(
-        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), checksum, {_SEALED} "
-        "FROM charges ORDER BY id"
+        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), checksum, {_SEALED} FROM charges ORDER BY id"
     )
     for sql, answered, checksum, id, time, epsilon, delta, *spent in rows.fetchall():
         _check_seal(checksum, id, time, epsilon, delta, *spent)

@@ -24,8 +24,6 @@ def as_distinct_count(node: Aggregate, needed: set[Column], facts: Reasoner) -> 
     if not (inner.keys and node.items) or any(item != Aggregation("count") for item in node.items.values()):
         return node
     texts = [cast(key, TEXT) for key in inner.keys]
-    spelled = (
-        call("coalesce", call("concat", cast(call("length", text), TEXT), ":", text), "-") for text in texts
-    )
+    spelled = (call("coalesce", call("concat", cast(call("length", text), TEXT), ":", text), "-") for text in texts)
     count = Aggregation("count", call("concat", *spelled), distinct=True)
     return Aggregate(extend(inner.input, keys), node.keys, dict.fromkeys(node.items, count), place=node.place)

@@ -58,9 +58,7 @@ class Domains:
         if listed is None:
             found = self._derived(expression, most)
             nullable = not never_null(expression, frozenset(self.outline.required))
-            listed = (
-                None if found is None else [each for each in found if each is not None] + [None] * nullable
-            )
+            listed = None if found is None else [each for each in found if each is not None] + [None] * nullable
         return listed and self._narrowed(expression, list(dict.fromkeys(listed)))
 
     def _declared(self, column: Column) -> list[Value] | None:
@@ -72,22 +70,14 @@ class Domains:
         return self._fetched(Filter(Scan(listed.table, {source: listed.column}), present(value)), value)
 
     def _fetched(self, relation: Relation, expression: Expression) -> list[Value]:
-        return [
-            row[0] for row in rows_of(distinct(self.fetch, relation, [expression]), [Column(expression.type)])
-        ]
+        return [row[0] for row in rows_of(distinct(self.fetch, relation, [expression]), [Column(expression.type)])]
 
     def _narrowed(self, expression: Expression, found: list[Value]) -> list[Value]:
         """Without the values that the query's conditions on this expression alone rule out."""
         stand_in = Column(expression.type)
         conditions = (_replaced(each, expression, stand_in) for each in self.outline.conditions)
-        own = [
-            each for each in conditions if columns_of(each) == {stand_in} and _options(each, stand_in) is None
-        ]
-        return (
-            self._fetched(where(values([stand_in], [(each,) for each in found]), own), stand_in)
-            if own
-            else found
-        )
+        own = [each for each in conditions if columns_of(each) == {stand_in} and _options(each, stand_in) is None]
+        return self._fetched(where(values([stand_in], [(each,) for each in found]), own), stand_in) if own else found
 
     def _derived(self, expression: Column | Call, most: int) -> list[Value] | None:
         if expression.type == BOOLEAN:
@@ -127,20 +117,14 @@ class Domains:
         match call.operator, call.arguments:
             case "date_trunc" | "date_part", (Literal(str(unit)), _):
                 size = _SECONDS.get(unit, DAY)
-            case "strftime", (_, Literal(str(form))) if not re.search(
-                r"%(?![YymdbBaAjUWVGuw%]|-[mdj])", form
-            ):
+            case "strftime", (_, Literal(str(form))) if not re.search(r"%(?![YymdbBaAjUWVGuw%]|-[mdj])", form):
                 size = DAY
-            case "last_day" | "dayname" | "monthname" | "cast", _ if (
-                call.operator != "cast" or call.type == DATE
-            ):
+            case "last_day" | "dayname" | "monthname" | "cast", _ if call.operator != "cast" or call.type == DATE:
                 size = DAY
             case _:
                 return None
         ends = self.outline.range(argument).ends
-        if ends and (ends[1] - ends[0]) / size <= _MAX_GUESSED * (
-            1 if size < DAY or call.type == DATE else 8
-        ):
+        if ends and (ends[1] - ends[0]) / size <= _MAX_GUESSED * (1 if size < DAY or call.type == DATE else 8):
             return [moment(Fraction(tick * size)) for tick in range(ends[0] // size, ends[1] // size + 1)]
         return list(_LEAP_YEAR) if call.operator in ("dayname", "monthname") else None
 
@@ -149,10 +133,7 @@ class Domains:
         kind, ends = expression.type, self.outline.range(expression).ends
         rounded = isinstance(expression, Call) and (
             expression.operator in ("floor", "ceil", "trunc")
-            or (
-                expression.operator == "round"
-                and expression.arguments[1] == cast(0, expression.arguments[1].type)
-            )
+            or (expression.operator == "round" and expression.arguments[1] == cast(0, expression.arguments[1].type))
         )
         if ends is None or not (rounded or kind == DATE or (kind.exact and not kind.scale)):
             return None
@@ -166,9 +147,7 @@ class Domains:
         if last - first >= most:
             return None
         ticks = range(first, last + 1)
-        return [
-            moment(Fraction(tick * DAY)).date() if kind == DATE else convert(tick, kind) for tick in ticks
-        ]
+        return [moment(Fraction(tick * DAY)).date() if kind == DATE else convert(tick, kind) for tick in ticks]
 
 
 def _joined(lists: list[list[Value] | None]) -> list[Value] | None:
@@ -180,9 +159,7 @@ def _options(condition: Expression, expression: Expression) -> list[Value] | Non
     match condition:
         case Call("eq" | "in", arguments) if expression in arguments:
             others = [each for each in arguments if each != expression]
-            constants = [
-                each.value for each in others if isinstance(each, Literal) and each.value is not None
-            ]
+            constants = [each.value for each in others if isinstance(each, Literal) and each.value is not None]
             return constants if others and len(constants) == len(others) else None  # type: ignore[return-value]
         case Call("or", parts):
             return _joined([_options(part, expression) for part in parts])
@@ -196,6 +173,4 @@ def _replaced(condition: Expression, old: Expression, new: Column) -> Expression
         return substitute(condition, {old: new}) if isinstance(old, Column) else condition
     if condition == old:
         return new
-    return Call(
-        condition.operator, tuple(_replaced(each, old, new) for each in condition.arguments), condition.type
-    )
+    return Call(condition.operator, tuple(_replaced(each, old, new) for each in condition.arguments), condition.type)

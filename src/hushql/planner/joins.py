@@ -10,9 +10,7 @@ from hushql.facts import PERSON, Facts, Reasoner, same_owner
 from hushql.policy import Key
 
 
-def arranged(
-    inputs: list[tuple[Relation, Place | None]], conditions: list[Expression], facts: Reasoner
-) -> Relation:
+def arranged(inputs: list[tuple[Relation, Place | None]], conditions: list[Expression], facts: Reasoner) -> Relation:
     """The inner join of the inputs, with each private one joined by a condition that implies one owner."""
     left = sorted(inputs, key=lambda each: not facts(each[0]).private)
     result, _ = left.pop(0)

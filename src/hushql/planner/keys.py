@@ -27,9 +27,7 @@ def size(lists: Sequence[KeyList]) -> int:
     return math.prod(each.source.rows.num_rows for each in lists if isinstance(each.source, Values))
 
 
-def public_keys(
-    outline: Outline, keys: Sequence[Column], demand: Demand | None, fetch: Fetch
-) -> list[KeyList]:
+def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None, fetch: Fetch) -> list[KeyList]:
     """Lists for as many of the keys as possible, with as few cells as possible."""
     options = [_lists(outline, {key: key for key in keys}, fetch)]
     if demand and (wanted := {key: demand.pairs[key] for key in keys if key in demand.pairs}):
@@ -50,11 +48,7 @@ def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> lis
     left = {key: substitute(outline.inlined(column), stand_ins) for key, column in keys.items()}
     lists = []
     for relation in _components(outline, stand_ins):
-        own = {
-            key: value
-            for key, value in left.items()
-            if frozenset() < columns_of(value) <= set(relation.columns)
-        }
+        own = {key: value for key, value in left.items() if frozenset() < columns_of(value) <= set(relation.columns)}
         if own:
             table = distinct(fetch, pruned(relation, columns_of(*own.values())), list(own.values()))
             lists.append(KeyList(tuple(own), Values(tuple(key.twin() for key in own), table)))
@@ -74,9 +68,7 @@ def _components(outline: Outline, stand_ins: Mapping[Column, Column]) -> list[Re
 
     for condition in (each for each in outline.conditions if within(outline.public, each)):
         touched = [g for g in groups if any(not columns_of(condition).isdisjoint(each.columns) for each in g)]
-        groups = [g for g in groups if g not in touched] + [[each for g in touched for each in g]] * bool(
-            touched
-        )
+        groups = [g for g in groups if g not in touched] + [[each for g in touched for each in g]] * bool(touched)
     conditions = [substitute(each, stand_ins) for each in outline.conditions]
     return [
         where(reduce(Join, group), [each for each in conditions if columns_of(each) and within(group, each)])

@@ -96,28 +96,19 @@ class Measures:
         if not tests:
             return
         every = all_of(tests)
-        others = {
-            test: all_of([test, call("not", call("same", every, True))]) for test in tests if test != every
-        }
-        parts = [
-            Aggregation("count", None if each == TRUE else when(each, True))
-            for each in (every, *others.values())
-        ]
+        others = {test: all_of([test, call("not", call("same", every, True))]) for test in tests if test != every}
+        parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in (every, *others.values())]
         # A row outside the first part is missing from at least one count.
         bound = Fraction(max(1, len(tests) - 1)) if self.facts.single else search()
         filtered = sum(test != TRUE and not _is_presence(test) for test in tests)
         purpose = (
-            next(reversed(tests.values()))
-            if len(tests) == 1 and next(reversed(tests.values()))
-            else "the row count"
+            next(reversed(tests.values())) if len(tests) == 1 and next(reversed(tests.values())) else "the row count"
         )
         total = make_total(purpose, parts, bound, Fraction(max(1, filtered)))
         self.totals.append(total)
         first, *rest = total.parts
         own = dict(zip(others, rest, strict=True))
-        self._counts = {
-            test: Estimate(total, (first, own[test]) if test in own else (first,)) for test in tests
-        }
+        self._counts = {test: Estimate(total, (first, own[test]) if test in own else (first,)) for test in tests}
 
     def count(self, argument: Expression | None) -> Estimate:
         return self._counts[self._counted(argument)]
@@ -152,9 +143,7 @@ class Measures:
     def distinct(self, argument: Expression, purpose: str) -> Estimate:
         """Values that identify their owner need no comparing across owners."""
         source, column = _unfiltered(argument), Column(argument.type)
-        facts = (
-            self._reasoner(extend(self._rows, {column: source})) if source.type == column.type else self.facts
-        )
+        facts = self._reasoner(extend(self._rows, {column: source})) if source.type == column.type else self.facts
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
         if PERSON in labels or (labels and column in facts.steady):
             return self.owners(argument, purpose)

@@ -63,9 +63,7 @@ class Outline:
                 self.add(node.input)._restrict(node.condition)
             case Project():
                 self.add(node.input)
-                self.definitions |= {
-                    new: self.inlined(old) for new, old in node.items.items() if new is not old
-                }
+                self.definitions |= {new: self.inlined(old) for new, old in node.items.items() if new is not old}
             case Join():
                 self._join(node)
             case Aggregate():
@@ -78,9 +76,7 @@ class Outline:
             case Union():
                 outlines = [Outline(self.facts).add(branch) for branch in node.branches]
                 for i, column in enumerate(node.heading):
-                    self.branches[column] = [
-                        (o, b.columns[i]) for o, b in zip(outlines, node.branches, strict=True)
-                    ]
+                    self.branches[column] = [(o, b.columns[i]) for o, b in zip(outlines, node.branches, strict=True)]
                 self.required |= self.facts(node).required
             case _:
                 for each in node.inputs:
@@ -88,9 +84,7 @@ class Outline:
         return self
 
     def _fetchable(self, node: Relation) -> bool:
-        return is_public(node, self.facts.catalog) and not any(
-            isinstance(each, Released) for each in walk(node)
-        )
+        return is_public(node, self.facts.catalog) and not any(isinstance(each, Released) for each in walk(node))
 
     def _restrict(self, condition: Expression) -> None:
         inlined = self.inlined(condition)
@@ -109,9 +103,7 @@ class Outline:
             if self._fetchable(side):
                 copy, names = copied(side)
                 nulls = Project(ONE_ROW, {column.twin(): cast(None, column.type) for column in side.columns})
-                self.public.append(
-                    Union(side.columns, (keep(copy, map(names.__getitem__, side.columns)), nulls))
-                )
+                self.public.append(Union(side.columns, (keep(copy, map(names.__getitem__, side.columns)), nulls)))
                 self.fields |= _declared(side, self.facts)
             else:
                 outline = Outline(self.facts).add(side)
@@ -120,8 +112,4 @@ class Outline:
 
 def _declared(node: Relation, facts: Reasoner) -> dict[Column, Field]:
     scans = (each for each in walk(node) if isinstance(each, Scan))
-    return {
-        column: facts.catalog.fields[scan.table][name]
-        for scan in scans
-        for column, name in scan.names.items()
-    }
+    return {column: facts.catalog.fields[scan.table][name] for scan in scans for column, name in scan.names.items()}

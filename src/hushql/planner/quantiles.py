@@ -46,9 +46,7 @@ class Grid:
         value = clamp(cast(value, FLOAT), -float(_LARGEST), float(_LARGEST))
         size = call("multiply", call("abs", value), self._per_unit)
         decade = call("greatest", 0, call("subtract", call("floor", call("log10", size)), _FIGURES - 1))
-        steps = call(
-            "add", call("multiply", decade, _PER_DECADE), call("divide", size, call("power", 10, decade))
-        )
+        steps = call("add", call("multiply", decade, _PER_DECADE), call("divide", size, call("power", 10, decade)))
         return cast(call("multiply", call("sign", value), call("round", steps, 0)), INTEGER)
 
     def value(self, position: Expression) -> Expression:
@@ -56,9 +54,7 @@ class Grid:
         if self.kind.temporal:
             return call("multiply", cast(position, FLOAT), DAY if self.kind == DATE else 1)
         size = call("abs", position)
-        decade = call(
-            "greatest", 0, call("quotient", call("subtract", size, 10 ** (_FIGURES - 1)), _PER_DECADE)
-        )
+        decade = call("greatest", 0, call("quotient", call("subtract", size, 10 ** (_FIGURES - 1)), _PER_DECADE))
         figures = call(
             "multiply", call("sign", position), call("subtract", size, call("multiply", decade, _PER_DECADE))
         )
@@ -79,9 +75,7 @@ def fraction_of(item: Aggregation) -> Fraction:
     return Fraction({"min": "0", "max": "1"}.get(item.function) or repr(item.setting))
 
 
-def plan_quantile(
-    item: Aggregation, purpose: str, measures: Measures, fetch: Fetch
-) -> tuple[Quantile, Expression]:
+def plan_quantile(item: Aggregation, purpose: str, measures: Measures, fetch: Fetch) -> tuple[Quantile, Expression]:
     """The request, and the aggregate's value in terms of what it releases."""
     assert item.argument is not None
     fraction, argument = fraction_of(item), item.argument
@@ -96,9 +90,7 @@ def plan_quantile(
     else:
         rows = measures.count(item.argument)
         offsets = (
-            (Fraction(1, 2) - fraction, _NUDGE - fraction, 1 - fraction - _NUDGE)
-            if interpolates
-            else (-_NUDGE,) * 3
+            (Fraction(1, 2) - fraction, _NUDGE - fraction, 1 - fraction - _NUDGE) if interpolates else (-_NUDGE,) * 3
         )
         picks = [
             Pick(_WEIGHT / 2, offsets[0]),
@@ -106,9 +98,7 @@ def plan_quantile(
             Pick(_WEIGHT / 4, offsets[2], _LEAN),
         ]
     low, high = grid.ends(within, fetch)
-    quantile = Quantile(
-        purpose, grid.position(argument), low, high, fraction, tuple(picks), rows.total, rows.parts
-    )
+    quantile = Quantile(purpose, grid.position(argument), low, high, fraction, tuple(picks), rows.total, rows.parts)
     value = _interpolated(quantile, grid, rows) if interpolates else grid.value(picks[0].column)
     margin = quantile.margin_column
     enough = call("le", call("greatest", call("multiply", 2, margin), 0.5), rows.value)

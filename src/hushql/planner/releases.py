@@ -107,14 +107,8 @@ class Release:
         measures, argument = self._measures, item.argument
         if item.function == "count":
             plain = argument is None or self._needs_count(item)
-            count = (
-                measures.count(argument)
-                if argument is None or plain
-                else measures.distinct(argument, column.label)
-            )
-            return cast(
-                call("round", count.value if self._work.raw else call("greatest", count.value, 0), 0), INTEGER
-            )
+            count = measures.count(argument) if argument is None or plain else measures.distinct(argument, column.label)
+            return cast(call("round", count.value if self._work.raw else call("greatest", count.value, 0), 0), INTEGER)
         assert argument is not None
         if item.function in _SELECTIONS and argument.type != TEXT:
             quantile, value = plan_quantile(item, column.label, measures, self._work.fetch)
@@ -127,9 +121,7 @@ class Release:
                 self._node.place,
             )
         within = measures.range(argument)
-        total = measures.sum(
-            argument, column.label if item.function == "sum" else f"the sum behind {column.label}"
-        )
+        total = measures.sum(argument, column.label if item.function == "sum" else f"the sum behind {column.label}")
         if item.function == "sum":
             low, high = (
                 0.0 if end is not None and sign * end >= 0 else None
@@ -165,12 +157,8 @@ class Release:
                 scale = cast(float(ends[1] - ends[0]), FLOAT) if proven and ends else typical
                 given |= {centre: substitute(mean, names), unit: substitute(scale, names)}
                 deviation = call("divide", call("subtract", measures.clamped(item.argument), centre), unit)
-                part = Aggregation(
-                    "sum", call("multiply", call("multiply", deviation, deviation), _SQUARE_UNITS)
-                )
-                bound = (
-                    Fraction(_SQUARE_UNITS) if proven else search(Fraction(1, 16), Fraction(_SQUARE_UNITS, 4))
-                )
+                part = Aggregation("sum", call("multiply", call("multiply", deviation, deviation), _SQUARE_UNITS))
+                bound = Fraction(_SQUARE_UNITS) if proven else search(Fraction(1, 16), Fraction(_SQUARE_UNITS, 4))
                 made = make_total(f"the squares behind {column.label}", [part], bound)
                 squares[item.argument] = (
                     made,
@@ -199,9 +187,7 @@ class Release:
         lists = [KeyList(node.keys, keep(listed, [spelled[key] for key in node.keys]))] if node.keys else []
         second = self._work.add(rows, lists, None, [total for total, _ in squares.values()], [])
         names = {key: key.twin() for key in node.keys}
-        second = Released(
-            tuple(names.get(column, column) for column in second.heading), second.index, second.key_count
-        )
+        second = Released(tuple(names.get(column, column) for column in second.heading), second.index, second.key_count)
         return Join(first, second, "inner", _matching(node.keys, names))
 
     def _null_keys_clear(self, lists: list[KeyList]) -> list[Expression]:
@@ -229,9 +215,7 @@ class Release:
         listed = columns_of(*(outline.inlined(column) for each in lists for column in each.columns))
         fields = [each for column, each in outline.fields.items() if column in listed]
         if names := [each.name for each in fields if each.values is not None or each.range.ends]:
-            notes.append(
-                f"Rows whose {' or '.join(names)} is outside the policy's values or range may be in no group."
-            )
+            notes.append(f"Rows whose {' or '.join(names)} is outside the policy's values or range may be in no group.")
         summed = columns_of(
             *(
                 outline.inlined(item.argument)

@@ -64,9 +64,7 @@ def _lists_individuals(relation: Relation, facts: Reasoner) -> QueryRefused:
             "Select COUNT, SUM, AVG or another aggregate, with GROUP BY for the detail that you need.",
             relation.place,
         )
-    names = min(
-        ", ".join(c.label for c in columns) for _, columns in facts(relation.input).identifying(relation.keys)
-    )
+    names = min(", ".join(c.label for c in columns) for _, columns in facts(relation.input).identifying(relation.keys))
     return QueryRefused(
         f"this lists individuals: each value of {names} belongs to one person, so no group could be shown.",
         f"Leave out {names}, or put this in a subquery and aggregate its rows, for example with AVG or COUNT.",
@@ -113,18 +111,12 @@ class _Separator:
                 )
                 result = with_inputs(
                     node,
-                    [
-                        self.visit(
-                            node.input, replace(use, demand=use.demand and Demand(use.demand.outer, pairs))
-                        )
-                    ],
+                    [self.visit(node.input, replace(use, demand=use.demand and Demand(use.demand.outer, pairs)))],
                 )
             case Aggregate():
                 result = self._aggregate(node, use)
             case _:
-                result = with_inputs(
-                    node, [self.visit(each, replace(use, demand=None)) for each in node.inputs]
-                )
+                result = with_inputs(node, [self.visit(each, replace(use, demand=None)) for each in node.inputs])
                 self._check(result, use)
         return where(result, conditions)
 
@@ -176,9 +168,7 @@ class _Separator:
             ):
                 return wanted
             once = len(uses) == 1
-            self._released[mark] = Release(
-                wanted, use.demand if once else None, use.inner or not once, self.work
-            )
+            self._released[mark] = Release(wanted, use.demand if once else None, use.inner or not once, self.work)
             self._uses[mark] = [node, *uses]
         release, first = self._released[mark], self._uses[mark][0]
         self.inner |= {release.index} if use.inner else set()
@@ -195,14 +185,9 @@ class _Separator:
     def _has_listed_owners(self, node: Aggregate) -> bool:
         """Whether the policy makes the identifiers that the query groups by public."""
         outline = Outline(self._facts).add(node.input)
-        sources = (
-            outline.inlined(c)
-            for _, columns in self._facts(node.input).identifying(node.keys)
-            for c in columns
-        )
+        sources = (outline.inlined(c) for _, columns in self._facts(node.input).identifying(node.keys) for c in columns)
         return all(
-            isinstance(each, Column) and each in outline.fields and outline.fields[each].values
-            for each in sources
+            isinstance(each, Column) and each in outline.fields and outline.fields[each].values for each in sources
         )
 
     def _check(self, node: Relation, use: _Use) -> None:

@@ -83,9 +83,7 @@ def _check_role(section: schema.TableSection, where: Where) -> None:
     if len(given) > 1:
         raise Mistake(where, f"has {' and '.join(given)}, but a table has exactly one role. Keep one.")
     if section.missing_unit and (section.row_level or section.public):
-        raise Mistake(
-            (*where, "missing_unit"), "applies only to a table with `unit` or `belongs_to`. Remove it."
-        )
+        raise Mistake((*where, "missing_unit"), "applies only to a table with `unit` or `belongs_to`. Remove it.")
 
 
 def _link(links: Mapping[str, str] | None, tables: Collection[str], where: Where) -> tuple[str, Key] | None:

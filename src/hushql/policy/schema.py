@@ -23,8 +23,7 @@ from hushql.policy.mistake import Mistake, suggestion
 VERSION = 1
 
 _PLAIN_TYPES = {
-    str(type_): type_
-    for type_ in (types.TEXT, types.INTEGER, types.FLOAT, types.BOOLEAN, types.DATE, types.TIMESTAMP)
+    str(type_): type_ for type_ in (types.TEXT, types.INTEGER, types.FLOAT, types.BOOLEAN, types.DATE, types.TIMESTAMP)
 }
 
 # Pydantic's own messages speak of Python's types; these speak of TOML's.

@@ -28,9 +28,7 @@ class Choice:
     blind: bool = False
 
 
-def choose_bound(
-    owners: Counter[int], search: Search, resolution: Fraction, epsilon: Fraction, cells: int
-) -> Choice:
+def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, epsilon: Fraction, cells: int) -> Choice:
     """`owners` counts them by bucket, and `epsilon` is the share meant for the noise.
 
     With few owners the pull towards small bounds would win, and the answer would be nearly zero. The search
@@ -56,7 +54,5 @@ def _select(above: list[int], penalties: list[float], affordable: Fraction, epsi
     """
     one = math.ceil(epsilon * 2**16)  # Fine enough for the penalties to survive rounding.
     per_nat, floor = one / float(epsilon), math.floor(affordable * one)
-    scores = [
-        -max(count * one, floor) - round(per_nat * nats) for count, nats in zip(above, penalties, strict=True)
-    ]
+    scores = [-max(count * one, floor) - round(per_nat * nats) for count, nats in zip(above, penalties, strict=True)]
     return noise.noisy_max(scores, one, epsilon)

@@ -32,9 +32,7 @@ class Certificate:
 def certify(requests: Sequence[Request], epsilon: Fraction, catalog: Catalog) -> Certificate:
     """Each step is private at its own epsilon given the steps before it, so the epsilons add."""
     costs = [cost for request in requests for _, cost in request.costs]
-    costs_of_picks = [
-        pick.epsilon for request in requests for each in request.quantiles for pick in each.picks
-    ]
+    costs_of_picks = [pick.epsilon for request in requests for each in request.quantiles for pick in each.picks]
     if min([*costs, *costs_of_picks], default=MIN_EPSILON) < MIN_EPSILON:
         raise QueryRefused(
             "epsilon is too small to be shared among this many aggregates.", "Raise it, or ask for fewer."
@@ -54,9 +52,7 @@ def check_public(relation: Relation, earlier: Sequence[Request], catalog: Catalo
 
 def _require(holds: bool, fault: str) -> None:
     if not holds:
-        raise QueryRefused(
-            f"the plan could not be certified: {fault}.", "This is a fault in hushql; please report it."
-        )
+        raise QueryRefused(f"the plan could not be certified: {fault}.", "This is a fault in hushql; please report it.")
 
 
 def most_cells(request: Request) -> int:
@@ -84,9 +80,7 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
         )
     reads: list[Expression] = list(request.keys)
     for total in request.totals:
-        least = (
-            min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
-        )
+        least = min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
         _require(least > 0 and 0 < len(total.parts) <= 1024, "a total is malformed")
         for part in total.parts.values():
             _require(part.function in ("count", "sum", "max") and part.type.numeric, "a part is not a number")
@@ -123,14 +117,8 @@ def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Cat
                 "a scan has other types",
             )
         if isinstance(node, Released):
-            given = (
-                [column.type for column in earlier[node.index].heading]
-                if 0 <= node.index < len(earlier)
-                else None
-            )
-            _require(
-                [column.type for column in node.heading] == given, "it reads a release that has not been made"
-            )
+            given = [column.type for column in earlier[node.index].heading] if 0 <= node.index < len(earlier) else None
+            _require([column.type for column in node.heading] == given, "it reads a release that has not been made")
 
 
 def _check_operators(expressions: Sequence[Expression], items: Sequence[Aggregation]) -> None:

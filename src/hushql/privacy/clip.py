@@ -81,9 +81,7 @@ def read_buckets(totals: Sequence[Total], cells: int, rows: Iterable[Row]) -> li
     return found
 
 
-def bucket_sums(
-    rows: Relation, owner: Column, cell: Column, totals: Sequence[Total], one_cell: bool
-) -> Relation:
+def bucket_sums(rows: Relation, owner: Column, cell: Column, totals: Sequence[Total], one_cell: bool) -> Relation:
     """The one statement that measures all the totals. It returns no row about a single owner as such."""
     plain = {number: total for number, total in enumerate(totals) if not total.distinct}
     branches = _plain(rows, owner, cell, plain, one_cell) if plain else []
@@ -105,9 +103,7 @@ def with_norms(values: Relation, owner: Column, norms: dict[Column, Expression])
     )
 
 
-def _plain(
-    rows: Relation, owner: Column, cell: Column, totals: dict[int, Total], one_cell: bool
-) -> list[Relation]:
+def _plain(rows: Relation, owner: Column, cell: Column, totals: dict[int, Total], one_cell: bool) -> list[Relation]:
     parts = {part: Column(part.type) for total in totals.values() for part in total.parts.values()}
     arguments = {part.argument: Column(part.argument.type) for part in parts if part.argument}
     calls = {
@@ -134,14 +130,10 @@ def _plain(
         norm, bound = norms[number], fixed_bound(total)
         edge = call("edge", norm) if bound is None else when(call("le", norm, bound), bound, bound + 1)
         if bound is None:
-            branches.append(
-                _summed(Filter(owners, call("lt", 0, norm)), number, _OWNERS, literal(0), edge, literal(1))
-            )
+            branches.append(_summed(Filter(owners, call("lt", 0, norm)), number, _OWNERS, literal(0), edge, literal(1)))
         for part_number, value in enumerate(fixed[number]):
             share = call("share", value, norm, min(bound or STEPS, STEPS))
-            branches.append(
-                _summed(Filter(both, call("ne", value, 0)), number, part_number, cell, edge, value, share)
-            )
+            branches.append(_summed(Filter(both, call("ne", value, 0)), number, part_number, cell, edge, value, share))
     return branches
 
 
@@ -152,21 +144,15 @@ def _distinct(rows: Relation, owner: Column, cell: Column, number: int, total: T
     """
     (part,) = total.parts.values()
     assert part.argument is not None
-    value, norm, luck, rank, best = (
-        Column(kind) for kind in (part.argument.type, INTEGER, WIDE, INTEGER, INTEGER)
-    )
+    value, norm, luck, rank, best = (Column(kind) for kind in (part.argument.type, INTEGER, WIDE, INTEGER, INTEGER))
     pairs = Aggregate(Filter(extend(rows, {value: part.argument}), present(value)), (owner, cell, value), {})
     counted = Window(pairs, norm, Aggregation("count"), (owner,))
     # Any order made of the owner's own data will do. A scattered one keeps the cut from favouring some cells.
-    scattered = extend(
-        counted, {luck: call("scramble", call("concat", *(cast(c, TEXT) for c in (cell, norm, value))))}
-    )
+    scattered = extend(counted, {luck: call("scramble", call("concat", *(cast(c, TEXT) for c in (cell, norm, value))))})
     ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(luck),))
     firsts = Aggregate(ranked, (cell, value), {best: Aggregation("min", rank)})
     return [
-        _summed(
-            Filter(ranked, call("eq", rank, 1)), number, _OWNERS, literal(0), call("edge", norm), literal(1)
-        ),
+        _summed(Filter(ranked, call("eq", rank, 1)), number, _OWNERS, literal(0), call("edge", norm), literal(1)),
         _summed(firsts, number, 0, cell, call("edge", best), literal(1)),
     ]
 
@@ -177,6 +163,4 @@ def _summed(
     keys = {Column(INTEGER): cell, Column(WIDE): cast(edge, WIDE)}
     sums = {Column(WIDE): Aggregation("clip_sum", cast(value, WIDE)) for value in values}
     outputs: list[Expression] = [literal(number), literal(part), *keys, *sums, cast(0, WIDE)]
-    return Project(
-        Aggregate(extend(rows, keys), tuple(keys), sums), {Column(each.type): each for each in outputs[:6]}
-    )
+    return Project(Aggregate(extend(rows, keys), tuple(keys), sums), {Column(each.type): each for each in outputs[:6]})

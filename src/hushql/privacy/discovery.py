@@ -46,9 +46,7 @@ class Threshold:
         """Each key with its weight, less a public allowance that keeps one owner's own keys in the engine."""
         allowance = math.floor(self.one * min(Fraction(1), 4 / self.epsilon))
         count, weight = Column(INTEGER), Column(WIDE)
-        pairs = Window(
-            Aggregate(rows, tuple(dict.fromkeys((owner, *keys))), {}), count, Aggregation("count"), (owner,)
-        )
+        pairs = Window(Aggregate(rows, tuple(dict.fromkeys((owner, *keys))), {}), count, Aggregation("count"), (owner,))
         sums = Aggregate(pairs, tuple(keys), {weight: Aggregation("sum", call("quotient", self.one, count))})
         net = call("subtract", call("least", weight, noise.LIMIT), allowance)
         return Project(
@@ -65,9 +63,7 @@ class Threshold:
             if level < noise.LIMIT and math.ceil(level) - weight <= drawn < math.ceil(level):
                 found.append(key)
         # Adding 0.0 turns -0.0, which one member of a group may have lent it, into 0.0.
-        canonical = {
-            tuple(value + 0.0 if isinstance(value, float) else value for value in key) for key in found
-        }
+        canonical = {tuple(value + 0.0 if isinstance(value, float) else value for value in key) for key in found}
         return sorted(
             canonical,
             key=lambda key: (

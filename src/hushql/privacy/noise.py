@@ -41,9 +41,7 @@ def scale_for(sensitivity: int, epsilon: Fraction) -> float:
 def laplace(values: Sequence[int], sensitivity: int, epsilon: Fraction) -> list[int]:
     """Epsilon-private if one unit moves the values by at most `sensitivity` in all (L1)."""
     dp = _opendp()
-    add = dp.measurements.make_laplace(
-        _integers(), dp.metrics.l1_distance(T="i64"), scale_for(sensitivity, epsilon)
-    )
+    add = dp.measurements.make_laplace(_integers(), dp.metrics.l1_distance(T="i64"), scale_for(sensitivity, epsilon))
     return list(add(_saturated(values))) if values else []
 
 

@@ -106,18 +106,12 @@ class _Rules:
         """A stored row is below the value in its unit or link column, and below nothing else."""
         table = self._catalog.tables[node.table]
         population = self._catalog.population(node.table)
-        holds = {
-            c: Key(node.table, name)
-            for c, name in node.names.items()
-            if Key(node.table, name) in self._targets
-        }
+        holds = {c: Key(node.table, name) for c, name in node.names.items() if Key(node.table, name) in self._targets}
         role = table.link[0] if table.link else table.unit
         if role is None:
             rows, row = self._with_row_owner(node)
             return Owned(rows, row, None, population, holds)
-        tie = next(
-            (column for column, name in node.names.items() if name == role), self._column(node.table, role)
-        )
+        tie = next((column for column, name in node.names.items() if name == role), self._column(node.table, role))
         node = Scan(node.table, {**node.names, tie: role})
         level = table.link[1] if table.link and role != self._catalog.person_column(node.table) else None
         if level:
@@ -163,22 +157,16 @@ class _Rules:
         if self._has_strays:
             number = call("concat", f"r{list(self._catalog.tables).index(node.table)}:", cast(number, TEXT))
         owner = Column(number.type)
-        return Project(
-            shared, {**{column: stored[name] for column, name in node.names.items()}, owner: number}
-        ), owner
+        return Project(shared, {**{column: stored[name] for column, name in node.names.items()}, owner: number}), owner
 
     def _project(self, node: Project, below: Owned) -> Owned:
         """The anchor passes through as itself, whatever the query calls its other columns."""
         if node.items.get(below.anchor, below.anchor) is not below.anchor:
             raise _unbounded(node)
         holds = {
-            new: below.holds[old]
-            for new, old in node.items.items()
-            if isinstance(old, Column) and old in below.holds
+            new: below.holds[old] for new, old in node.items.items() if isinstance(old, Column) and old in below.holds
         }
-        return replace(
-            below, relation=Project(below.relation, {**node.items, below.anchor: below.anchor}), holds=holds
-        )
+        return replace(below, relation=Project(below.relation, {**node.items, below.anchor: below.anchor}), holds=holds)
 
     def _join(self, node: Join) -> Owned:
         """With public rows: each result comes from one private row, so long as that side is the one preserved."""
@@ -238,8 +226,7 @@ def _matches_below(node: Join, upper: Owned, lower: Owned) -> bool:
     All that a row of `upper` can match is then below its anchor already, and no link need be followed.
     """
     return lower.level is not None and any(
-        a is lower.anchor and upper.holds.get(b) == lower.level
-        for a, b in equated(conjuncts(node.condition), "eq")
+        a is lower.anchor and upper.holds.get(b) == lower.level for a, b in equated(conjuncts(node.condition), "eq")
     )
 
 

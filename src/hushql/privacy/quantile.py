@@ -51,9 +51,7 @@ class Ranks:
     @property
     def bound(self) -> int:
         """Low enough for `share` to be exact enough (2^44 steps), and for every score to fit in 62 bits."""
-        return min(
-            self.most_rows, 2**24, math.floor(min(pick.epsilon for pick in self.quantile.picks) * 2**33)
-        )
+        return min(self.most_rows, 2**24, math.floor(min(pick.epsilon for pick in self.quantile.picks) * 2**33))
 
     def weights(self, rows: Relation, owner: Column, cell: Column) -> Relation:
         """Cell, position, and the weight there."""
@@ -62,9 +60,7 @@ class Ranks:
         rows = Filter(extend(rows, {raw: quantile.position}), present(raw))
         if quantile.fraction in (0, 1):
             extreme = Column(INTEGER)
-            rows = Aggregate(
-                rows, (owner, cell), {extreme: Aggregation("max" if quantile.fraction else "min", raw)}
-            )
+            rows = Aggregate(rows, (owner, cell), {extreme: Aggregation("max" if quantile.fraction else "min", raw)})
             raw = extreme
         rows = extend(rows, {position: clamp(raw, quantile.low, quantile.high)})
         counts = Aggregate(rows, (owner, cell, position), {count: Aggregation("count")})
@@ -81,14 +77,10 @@ class Ranks:
         return noise.scale_for(2 * (moves + self.cells * _ROUNDING), pick.epsilon - self.cells * _FLOAT_ERROR)
 
     def margin(self, pick: Pick) -> int:
-        return (
-            math.ceil(self.scale(pick) * math.log((self.quantile.high - self.quantile.low + 1) / _STRAY)) + 64
-        )
+        return math.ceil(self.scale(pick) * math.log((self.quantile.high - self.quantile.low + 1) / _STRAY)) + 64
 
     def target(self, pick: Pick, total: int) -> int:
-        wanted = math.floor(
-            self.quantile.fraction * total + pick.offset * ROW + pick.lean * round(self.scale(pick))
-        )
+        wanted = math.floor(self.quantile.fraction * total + pick.offset * ROW + pick.lean * round(self.scale(pick)))
         if self.quantile.fraction == Fraction(1, 2):
             return wanted
         margin = self.margin(pick)

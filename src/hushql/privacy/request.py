@@ -48,9 +48,7 @@ class Total:
     @property
     def costs(self) -> list[tuple[str, Fraction]]:
         search = (
-            [(f"choose the bound for {self.purpose}", self.bound.epsilon)]
-            if isinstance(self.bound, Search)
-            else []
+            [(f"choose the bound for {self.purpose}", self.bound.epsilon)] if isinstance(self.bound, Search) else []
         )
         return [*search, (self.purpose, self.epsilon)]
 

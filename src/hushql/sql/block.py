@@ -39,8 +39,7 @@ class Block:
         """Whether the expression holds an aggregate or a window function."""
         parts = [self._deferred[column][0] for column in columns_of(expression) if column in self._deferred]
         return any(
-            isinstance(part, Summary) or (isinstance(part, Exists) and self.summarizes(part.test))
-            for part in parts
+            isinstance(part, Summary) or (isinstance(part, Exists) and self.summarizes(part.test)) for part in parts
         )
 
     def settle(self, expression: Expression, place: Place | None, truth: bool = False) -> Expression:
@@ -76,18 +75,12 @@ class Block:
         return column
 
     def sort_keys(self, order: Iterable[Ordering], place: Place | None) -> tuple[SortKey, ...]:
-        return tuple(
-            SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order
-        )
+        return tuple(SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order)
 
     def filter(self, condition: Expression, place: Place | None) -> None:
         """Plain conditions go first, so that subqueries and their facts see the narrowed rows."""
         parts = conjuncts(condition)
-        plain = [
-            part
-            for part in parts
-            if all(c in self._settled or c not in self._deferred for c in columns_of(part))
-        ]
+        plain = [part for part in parts if all(c in self._settled or c not in self._deferred for c in columns_of(part))]
         settled = [self.settle(part, place) for part in plain]
         self.relation = where(self.relation, settled)
         for part in (each for each in parts if each not in plain):
@@ -106,9 +99,7 @@ class Block:
             items[column] = item = self._item(part, place_of(self._deferred[column][1]))
             reads = columns_of(*item.reads)
             if reads and reads.isdisjoint(self.relation.columns):
-                raise refuse(
-                    self._deferred[column][1], "this aggregate reads only the outer query.", "Move it there."
-                )
+                raise refuse(self._deferred[column][1], "this aggregate reads only the outer query.", "Move it there.")
         distinct = tuple(dict.fromkeys(columns.values()))
         self._ungrouped = frozenset(self.relation.columns).difference(distinct)
         self._settled = {**columns, **{column: column for column in items}}

@@ -39,9 +39,7 @@ def interval_of(node: exp.Expr, bind: Callable[[exp.Expr], Expression], typer: T
 
 def shifted(typer: Typer, start: Expression, interval: Interval, sign: int) -> Expression:
     """All the months are added first, as one step, and then the rest."""
-    if any(
-        amount.type.kind is not Kind.INTEGER or unit not in _MONTHS | _SECONDS for amount, unit in interval
-    ):
+    if any(amount.type.kind is not Kind.INTEGER or unit not in _MONTHS | _SECONDS for amount, unit in interval):
         raise TypeMismatch(f"an interval is a whole number of one of {', '.join(_MONTHS | _SECONDS)}")
     moment = typer.adopt(start, TIMESTAMP)
     for operator, sizes in (("add_months", _MONTHS), ("add_seconds", _SECONDS)):
@@ -63,6 +61,4 @@ def date_arithmetic(typer: Typer, left: Expression, right: Expression, sign: int
     left, right = typer.alike([left, right])
     if sign < 0 and left.type == right.type == DATE:
         return typer.call("date_diff", "day", right, left)
-    raise TypeMismatch(
-        "add an INTERVAL to a timestamp, and take differences with date_diff('day', start, end)"
-    )
+    raise TypeMismatch("add an INTERVAL to a timestamp, and take differences with date_diff('day', start, end)")

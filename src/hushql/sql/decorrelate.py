@@ -115,9 +115,7 @@ def _as_keys(below: Relation, lifted: list[Expression]) -> tuple[Relation, list[
     return extend(below, keys), list(keys), passed
 
 
-def _partitioned(
-    node: Aggregate | Window | Limit, below: Relation, keys: list[Column], top: bool
-) -> Relation:
+def _partitioned(node: Aggregate | Window | Limit, below: Relation, keys: list[Column], top: bool) -> Relation:
     if isinstance(node, Aggregate):
         if not node.keys and not top:
             raise QueryRefused(

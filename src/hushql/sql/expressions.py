@@ -63,9 +63,7 @@ class Binder:
             return self._bind(node)
         except TypeMismatch as problem:
             name = node.name.lower() if isinstance(node, exp.Anonymous) else "this"
-            advice = "CAST the value, or have the policy declare its column's type." * (
-                "text" in str(problem)
-            )
+            advice = "CAST the value, or have the policy declare its column's type." * ("text" in str(problem))
             raise refuse(node, f"{name} cannot be computed: {problem}.", advice or "Correct it.") from None
 
     def condition(self, node: exp.Expr) -> Expression:
@@ -109,11 +107,7 @@ class Binder:
                 return self._summary(node)
             case exp.Anonymous():
                 summary = node.name.lower() in AGGREGATES + WINDOWS
-                return (
-                    self._summary(node)
-                    if summary
-                    else self._function(node, node.name.lower(), node.expressions)
-                )
+                return self._summary(node) if summary else self._function(node, node.name.lower(), node.expressions)
             case exp.Subquery() | exp.Select() | exp.SetOperation():
                 query = self._subquery(node, 1)
                 return self._defer(Scalar(query), node)
@@ -172,9 +166,7 @@ class Binder:
             case exp.Between():
                 only(node, "this", "low", "high")
                 value = self(node.this)
-                return all_of(
-                    [call("le", self(node.args["low"]), value), call("le", value, self(node.args["high"]))]
-                )
+                return all_of([call("le", self(node.args["low"]), value), call("le", value, self(node.args["high"]))])
             case exp.In():
                 only(node, "this", "expressions", "query")
                 if query := node.args.get("query"):
@@ -182,9 +174,7 @@ class Binder:
                 return self._listed(node)
             case exp.Like() | exp.ILike() | exp.Escape(this=exp.Like() | exp.ILike()):
                 escape, node = (
-                    (self(node.expression), node.this)
-                    if isinstance(node, exp.Escape)
-                    else (literal(""), node)
+                    (self(node.expression), node.this) if isinstance(node, exp.Escape) else (literal(""), node)
                 )
                 test = call(type(node).__name__.lower(), self(node.this), self(node.expression), escape)
             case _:
@@ -200,8 +190,7 @@ class Binder:
             raise TypeMismatch("rows of values must be of one length, and compared with = or IN")
         operator, swap = _COMPARISONS[kind]
         return all_of(
-            self.typer.call(operator, *(pair[::-1] if swap else pair))
-            for pair in zip(left, right, strict=True)
+            self.typer.call(operator, *(pair[::-1] if swap else pair)) for pair in zip(left, right, strict=True)
         )
 
     def _comparison(self, node: exp.Expr) -> Expression:
@@ -216,9 +205,7 @@ class Binder:
         if not options:
             raise TypeMismatch("the list after IN is empty")
         if all(len(row) == 1 for row in (subject, *options)):
-            values = self.typer.alike(
-                [subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True
-            )
+            values = self.typer.alike([subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True)
             if all(isinstance(each, Literal) and each.value is not None for each in values[1:]):
                 return self.typer.call("in", *values)
         return any_of(self._compare(exp.EQ, subject, row) for row in options)
@@ -279,9 +266,7 @@ class Binder:
         parts = node.args
         match node:
             case exp.Extract():
-                return self._function(
-                    node, "date_part", [exp.Literal.string(node.this.name), node.expression]
-                )
+                return self._function(node, "date_part", [exp.Literal.string(node.this.name), node.expression])
             case exp.Substring():
                 only(node, "this", "start", "length")
                 return self._function(node, "substring", [node.this, parts.get("start"), parts.get("length")])
@@ -296,9 +281,7 @@ class Binder:
                 only(node)
                 return self._function(node, "today" if isinstance(node, exp.CurrentDate) else "now", [])
             case exp.Interval():
-                raise refuse(
-                    node, "an interval can only be added to a date.", "For a length of time use date_diff."
-                )
+                raise refuse(node, "an interval can only be added to a date.", "For a length of time use date_diff.")
         raise refuse(node, f"{text_of(node)[:60]} is not supported here.", "docs/sql.md lists what is.")
 
 

@@ -79,9 +79,7 @@ def _date_part(typer: Typer, unit: Expression, moment: Expression) -> Expression
 
 
 def _date_diff(typer: Typer, unit: Expression, start: Expression, end: Expression) -> Expression:
-    return typer.call(
-        "date_diff", _unit(typer, unit), typer.adopt(start, TIMESTAMP), typer.adopt(end, TIMESTAMP)
-    )
+    return typer.call("date_diff", _unit(typer, unit), typer.adopt(start, TIMESTAMP), typer.adopt(end, TIMESTAMP))
 
 
 def _strftime(typer: Typer, first: Expression, second: Expression) -> Expression:
@@ -112,9 +110,7 @@ def _trim(*sides: str) -> Function:
     return trim
 
 
-def _substring(
-    typer: Typer, text: Expression, start: Expression, length: Expression | None = None
-) -> Expression:
+def _substring(typer: Typer, text: Expression, start: Expression, length: Expression | None = None) -> Expression:
     return typer.call("substring", text, start, length or 2**31 - 1)
 
 
@@ -122,17 +118,13 @@ def _concat(typer: Typer, first: Expression, *rest: Expression) -> Expression:
     return typer.call("concat", *(typer.call("coalesce", cast(each, TEXT), "") for each in (first, *rest)))
 
 
-def _regexp_matches(
-    typer: Typer, text: Expression, pattern: Expression, flags: Expression | None = None
-) -> Expression:
+def _regexp_matches(typer: Typer, text: Expression, pattern: Expression, flags: Expression | None = None) -> Expression:
     if flags is not None and flags != Literal("i", TEXT):
         raise TypeMismatch("the only flag is 'i'")
     return typer.call("regexp_matches", text, typer.call("concat", "(?i)", pattern) if flags else pattern)
 
 
-def _regexp_extract(
-    typer: Typer, text: Expression, pattern: Expression, group: Expression | None = None
-) -> Expression:
+def _regexp_extract(typer: Typer, text: Expression, pattern: Expression, group: Expression | None = None) -> Expression:
     return typer.call("regexp_extract", text, pattern, group or Literal(0, INTEGER))
 
 
@@ -195,8 +187,6 @@ ADVICE = {
     **dict.fromkeys(("approx_count_distinct",), "Use COUNT(DISTINCT x)."),
     **dict.fromkeys(("approx_quantile",), "Use quantile_cont(x, 0.9)."),
     **dict.fromkeys(("list", "array_agg", "histogram"), "Group by the value and count instead."),
-    **dict.fromkeys(
-        ("corr", "covar_pop", "covar_samp", "regr_slope"), "Build it from AVG(x * y), AVG(x) and AVG(y)."
-    ),
+    **dict.fromkeys(("corr", "covar_pop", "covar_samp", "regr_slope"), "Build it from AVG(x * y), AVG(x) and AVG(y)."),
     "try": "Leave it out: here an operation that would fail gives NULL.",
 }

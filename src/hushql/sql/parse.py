@@ -48,9 +48,7 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
 def parse(sql: str) -> exp.Expr:
     encoded = sql.encode(errors="replace")
     if len(encoded) > MAX_BYTES:
-        raise QueryRefused(
-            "the SQL is past the limit of 256 KiB.", "Shorten it; put long lists in a public table."
-        )
+        raise QueryRefused("the SQL is past the limit of 256 KiB.", "Shorten it; put long lists in a public table.")
     if "\0" in sql or encoded.decode() != sql:
         raise QueryRefused("the SQL holds a character that is not text.", "Save it as UTF-8.")
     try:
@@ -67,17 +65,13 @@ def parse(sql: str) -> exp.Expr:
 def _check_tokens(tokens: list[Token]) -> None:
     if not tokens or tokens[0].token_type not in _STARTS:
         place = (tokens[0].start, tokens[0].end + 1) if tokens else None
-        raise QueryRefused(
-            "hushql answers one SELECT, and this is not one.", "Start with SELECT or WITH.", place
-        )
+        raise QueryRefused("hushql answers one SELECT, and this is not one.", "Start with SELECT or WITH.", place)
     depth, ended = 0, False
     for token in tokens:
         place = (token.start, token.end + 1)
         depth += (token.token_type in _OPENERS) - (token.token_type in _CLOSERS and depth > 0)
         if depth > MAX_NESTING:
-            raise QueryRefused(
-                f"the SQL is past the limit of nesting {MAX_NESTING} deep.", "Flatten it.", place
-            )
+            raise QueryRefused(f"the SQL is past the limit of nesting {MAX_NESTING} deep.", "Flatten it.", place)
         if ended and token.token_type != TokenType.SEMICOLON:
             raise QueryRefused("there is more than one statement.", "Send each SELECT by itself.", place)
         ended |= token.token_type == TokenType.SEMICOLON
@@ -93,9 +87,7 @@ def _check_chains(tree: exp.Expr) -> None:
                 f"a chain of operators is past the limit of {_MAX_CHAIN}.", "Shorten it.", place_of(node)
             )
         for child in node.iter_expressions():
-            stack.append(
-                (child, depth + (not (isinstance(node, exp.And | exp.Or) and type(child) is type(node))))
-            )
+            stack.append((child, depth + (not (isinstance(node, exp.And | exp.Or) and type(child) is type(node)))))
 
 
 def _syntax_error(sql: str, error: SqlglotError) -> QueryRefused:
@@ -106,12 +98,8 @@ def _syntax_error(sql: str, error: SqlglotError) -> QueryRefused:
     first = error.errors[0]
     end = sum(map(len, sql.splitlines(keepends=True)[: first["line"] - 1])) + first["col"]
     place = (max(0, min(end, len(sql)) - max(1, len(first["highlight"] or ""))), end)
-    detail = re.sub(
-        r" but got .*|Required keyword.*|Invalid expression.*", "", first["description"], flags=re.S
-    )
-    return QueryRefused(
-        f"the SQL has a syntax error{f' ({detail})' if detail else ''}.", "Correct it.", place
-    )
+    detail = re.sub(r" but got .*|Required keyword.*|Invalid expression.*", "", first["description"], flags=re.S)
+    return QueryRefused(f"the SQL has a syntax error{f' ({detail})' if detail else ''}.", "Correct it.", place)
 
 
 def place_of(node: exp.Expr) -> Place | None:

@@ -34,9 +34,7 @@ def bind(sql: str, facts: Reasoner, evaluate: Callable[[Expression], Value]) -> 
 def _query(node: exp.Expr, environment: Environment) -> Query:
     environment.context.selects += 1
     if environment.context.selects > _MAX_SELECTS:
-        raise refuse(
-            node, f"the query is past the limit of {_MAX_SELECTS} SELECTs.", "Split it into several."
-        )
+        raise refuse(node, f"the query is past the limit of {_MAX_SELECTS} SELECTs.", "Split it into several.")
     if clause := node.args.get("with_"):
         only(clause, "expressions")
         for each in clause.expressions:
@@ -60,9 +58,7 @@ def _with_tail(node: exp.Expr, query: Query, environment: Environment) -> Query:
         return query
     binder = Binder(environment, Scope(tuple(Name(None, name, column) for name, column in query.outputs)))
     block = Block(query.relation, binder.deferred, environment.context.facts)
-    order = block.sort_keys(
-        bind_order(node, [Item(*output) for output in query.outputs], binder), place_of(node)
-    )
+    order = block.sort_keys(bind_order(node, [Item(*output) for output in query.outputs], binder), place_of(node))
     return finished(node, Query(block.relation, query.outputs, order or query.order), binder)
 
 
@@ -72,9 +68,7 @@ def _combined(node: exp.SetOperation, environment: Environment) -> Query:
         place_of(node.expression),
     )
     if len(sides[0].outputs) != len(sides[1].outputs):
-        raise refuse(
-            node.expression, "the two sides select different numbers of columns.", "Make them match."
-        )
+        raise refuse(node.expression, "the two sides select different numbers of columns.", "Make them match.")
     heading = tuple(
         Column(common(ours.type, theirs.type) or TEXT, name)
         for (name, ours), (_, theirs) in zip(sides[0].outputs, sides[1].outputs, strict=True)
@@ -93,9 +87,7 @@ def _combined(node: exp.SetOperation, environment: Environment) -> Query:
         ours, theirs = (side if distinct else _copies_numbered(side, place) for side in (left, right))
         matches = all_of(call("same", a, b) for a, b in zip(ours.columns, theirs.columns, strict=True))
         kind: JoinKind = "semi" if isinstance(node, exp.Intersect) else "anti"
-        relation = keep(
-            Join(ours, theirs, kind, matches, objection=_ACROSS_PEOPLE, place=place), left.columns
-        )
+        relation = keep(Join(ours, theirs, kind, matches, objection=_ACROSS_PEOPLE, place=place), left.columns)
     if distinct:
         relation = Aggregate(relation, relation.columns, {}, place=place)
     return Query(relation, tuple((column.label, column) for column in relation.columns))

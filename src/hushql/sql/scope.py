@@ -36,8 +36,7 @@ class Scope:
         found = [
             each
             for each in self.names
-            if each.name.lower() == name.lower()
-            and (each.table == table.lower() if table else not each.merged)
+            if each.name.lower() == name.lower() and (each.table == table.lower() if table else not each.merged)
         ]
         if len({each.table for each in found}) > 1:
             options = " or ".join(f"{each.table}.{each.name}" for each in found if each.table)
@@ -56,11 +55,7 @@ class Scope:
         if table and not own:
             tables = [each.table for each in known if each.table]
             raise refuse(node, f"there is no table {table} here.", suggestion(table, tables))
-        quoted = (
-            " Text goes in single quotes."
-            if any(each.quoted for each in node.find_all(exp.Identifier))
-            else ""
-        )
+        quoted = " Text goes in single quotes." if any(each.quoted for each in node.find_all(exp.Identifier)) else ""
         raise refuse(node, f"there is no column {name}.", suggestion(name, own) + quoted)
 
 

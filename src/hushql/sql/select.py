@@ -56,9 +56,7 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
         block.filter(binder.condition(where.this), place_of(where))
 
     keys = _keys(node.args["group"], items, binder, block) if clause("group") else {}
-    late = replace(
-        binder, grouped=frozenset(keys) if keys or block.aggregates() or clause("having") else None
-    )
+    late = replace(binder, grouped=frozenset(keys) if keys or block.aggregates() or clause("having") else None)
     having, qualify = (each and late.condition(each.this) for each in (clause("having"), clause("qualify")))
     order = bind_order(node, items, late)
     distinct = clause("distinct")
@@ -100,9 +98,7 @@ def _distinct(
 ) -> tuple[Relation, tuple[SortKey, ...]]:
     shown = {item.value: column for item, (_, column) in zip(items, outputs, strict=True)}
     if any(each.value not in shown for each in order):
-        raise refuse(
-            node.args["order"], "with DISTINCT, ORDER BY can use only what is selected.", "Select it too."
-        )
+        raise refuse(node.args["order"], "with DISTINCT, ORDER BY can use only what is selected.", "Select it too.")
     keys = tuple(dict.fromkeys(column for _, column in outputs))
     sort = tuple(SortKey(shown[each.value], each.descending, each.nulls_first) for each in order)
     return Aggregate(rows, keys, {}, place=place_of(node.expressions[0])), sort
@@ -122,9 +118,7 @@ def finished(node: exp.Expr, query: Query, binder: Binder) -> Query:
             place=place_of(limit or offset or node),
         )
     fresh = [(name, Column(column.type, name)) for name, column in query.outputs]
-    items: dict[Column, Expression] = {
-        new: old for (_, new), (_, old) in zip(fresh, query.outputs, strict=True)
-    }
+    items: dict[Column, Expression] = {new: old for (_, new), (_, old) in zip(fresh, query.outputs, strict=True)}
     items |= {key.column: key.column for key in query.order}
     return Query(Project(relation, items), tuple(fresh), query.order)
 
@@ -157,9 +151,7 @@ def _items(node: exp.Select, binder: Binder) -> list[Item]:
         value = binder(each.this if isinstance(each, exp.Alias) else each)
         if isinstance(each, exp.Alias):
             binder.aliases[each.alias.lower()] = value
-        spelled = (
-            n.name for n in binder.scope.names if n.value is value and n.name.lower() == each.name.lower()
-        )
+        spelled = (n.name for n in binder.scope.names if n.value is value and n.name.lower() == each.name.lower())
         name = next(spelled, each.name) if isinstance(each, exp.Column) else each.alias or text_of(each)
         items.append(Item(name, value, place_of(each)))
     return items
@@ -187,15 +179,8 @@ def _position(node: exp.Expr, items: list[Item]) -> Item | None:
     node = node.unnest() if isinstance(node, exp.Paren) else node
     if not node.is_number and not node.is_string:
         return None
-    if not (
-        isinstance(node, exp.Literal)
-        and node.is_int
-        and len(node.name) < 9
-        and 1 <= int(node.name) <= len(items)
-    ):
-        raise refuse(
-            node, f"a constant here must be a position from 1 to {len(items)}.", "Name the column instead."
-        )
+    if not (isinstance(node, exp.Literal) and node.is_int and len(node.name) < 9 and 1 <= int(node.name) <= len(items)):
+        raise refuse(node, f"a constant here must be a position from 1 to {len(items)}.", "Name the column instead.")
     return items[int(node.name) - 1]
 
 
@@ -208,16 +193,10 @@ def _keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> 
         )
     only(group, "expressions", "all")
     if group.args.get("all") and not group.expressions:
-        return {
-            item.value: item.name
-            for item in items
-            if columns_of(item.value) and not block.summarizes(item.value)
-        }
+        return {item.value: item.name for item in items if columns_of(item.value) and not block.summarizes(item.value)}
     keys: dict[Expression, str] = {}
     for node in (
-        each
-        for part in group.expressions
-        for each in (part.expressions if isinstance(part, exp.Tuple) else [part])
+        each for part in group.expressions for each in (part.expressions if isinstance(part, exp.Tuple) else [part])
     ):
         item = _position(node, items)
         value = item.value if item else binder(node)

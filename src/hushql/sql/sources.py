@@ -46,9 +46,7 @@ def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) 
             groups.append((source, join))
     result = groups[0][0]
     for source, node in groups[1:]:
-        result = Source(
-            Join(result.relation, source.relation, place=place_of(node)), _both(result, source, node)
-        )
+        result = Source(Join(result.relation, source.relation, place=place_of(node)), _both(result, source, node))
     return result
 
 
@@ -67,9 +65,7 @@ def _source(node: exp.Expr, environment: Environment) -> Source:
         source = _aliased(_values(node, environment), node, "valueslist")
     elif isinstance(node, exp.Subquery):
         only(node, "this", "alias", "joins")
-        if isinstance(node.this, exp.Table | exp.Values) or (
-            isinstance(node.this, exp.Subquery) and node.this.alias
-        ):
+        if isinstance(node.this, exp.Table | exp.Values) or (isinstance(node.this, exp.Subquery) and node.this.alias):
             source = _source(node.this, environment)
             source = _aliased(source, node, "") if node.alias else source
         else:
@@ -90,9 +86,7 @@ def _source(node: exp.Expr, environment: Environment) -> Source:
 def _table(node: exp.Table, environment: Environment) -> Source:
     context, name = environment.context, node.name.lower()
     if definition := environment.definitions.get(name):
-        return _aliased(
-            _derived(context.bind(definition.node.this, definition.environment)), definition.node, name
-        )
+        return _aliased(_derived(context.bind(definition.node.this, definition.environment)), definition.node, name)
     catalog = context.facts.catalog
     if name not in catalog.tables:
         known = [*catalog.tables, *environment.definitions]
@@ -107,9 +101,7 @@ def _table(node: exp.Table, environment: Environment) -> Source:
 
 
 def _derived(query: Query) -> Source:
-    relation = keep(
-        query.relation, [*(column for _, column in query.outputs), *(key.column for key in query.order)]
-    )
+    relation = keep(query.relation, [*(column for _, column in query.outputs), *(key.column for key in query.order)])
     return Source(relation, tuple(Name(None, name, column) for name, column in query.outputs), query.order)
 
 
@@ -127,31 +119,23 @@ def _values(node: exp.Values, environment: Environment) -> Source:
         ]
     except TypeMismatch as problem:
         raise refuse(node, f"this VALUES cannot be read: {problem}.", "Correct it.") from None
-    return Source(
-        values(columns, list(zip(*cells, strict=True))), tuple(Name(None, c.label, c) for c in columns)
-    )
+    return Source(values(columns, list(zip(*cells, strict=True))), tuple(Name(None, c.label, c) for c in columns))
 
 
 def _aliased(source: Source, node: exp.Expr, default: str) -> Source:
     visible = [name for name in source.names if not name.merged]
     given = [each.name for each in node.args["alias"].columns] if node.args.get("alias") else []
     if len(given) > len(visible):
-        raise refuse(
-            node.args["alias"], f"{len(given)} names are given for {len(visible)} columns.", "Remove some."
-        )
+        raise refuse(node.args["alias"], f"{len(given)} names are given for {len(visible)} columns.", "Remove some.")
     spelled = given + [name.name for name in visible[len(given) :]]
     table = (node.alias or default).lower()
-    return replace(
-        source, names=tuple(Name(table, new, old.value) for new, old in zip(spelled, visible, strict=True))
-    )
+    return replace(source, names=tuple(Name(table, new, old.value) for new, old in zip(spelled, visible, strict=True)))
 
 
 def _join(left: Source, right: Source, node: exp.Join, environment: Environment) -> Source:
     kind, natural, on = _KINDS.get((node.side, node.kind)), node.method == "NATURAL", node.args.get("on")
     if kind is None or (node.method and not natural):
-        raise refuse(
-            node, "this kind of join is not supported.", "Use an inner, LEFT, RIGHT or FULL JOIN with ON."
-        )
+        raise refuse(node, "this kind of join is not supported.", "Use an inner, LEFT, RIGHT or FULL JOIN with ON.")
     names, place = _both(left, right, node), place_of(on or node)
     binder = Binder(environment, Scope(names, environment.outer))
     shared = [each.name for each in node.args.get("using") or ()]
@@ -159,21 +143,12 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
         theirs = {name.name.lower() for name in right.names}
         shared = [name.name for name in left.names if name.name.lower() in theirs and not name.merged]
     if bool(on) + bool(shared) + (node.kind == "CROSS") != 1:
-        raise refuse(
-            node, "a JOIN needs one of ON and USING, and a CROSS JOIN neither.", "Say how the rows match."
-        )
-    pairs = {
-        name.lower(): [Scope(side.names).resolve(node, name, None) for side in (left, right)]
-        for name in shared
-    }
+        raise refuse(node, "a JOIN needs one of ON and USING, and a CROSS JOIN neither.", "Say how the rows match.")
+    pairs = {name.lower(): [Scope(side.names).resolve(node, name, None) for side in (left, right)] for name in shared}
     try:
-        condition = (
-            binder.condition(on) if on else all_of(binder.typer.call("eq", *pair) for pair in pairs.values())
-        )
+        condition = binder.condition(on) if on else all_of(binder.typer.call("eq", *pair) for pair in pairs.values())
     except TypeMismatch as problem:
-        raise refuse(
-            node, f"the columns of this join cannot be compared: {problem}.", "Use ON with a CAST."
-        ) from None
+        raise refuse(node, f"the columns of this join cannot be compared: {problem}.", "Use ON with a CAST.") from None
     first, second = (right, left) if node.side == "RIGHT" else (left, right)
     if binder.deferred.keys() & columns_of(condition):
         if kind != "inner":
@@ -182,14 +157,10 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
                 "an outer join's ON cannot hold a subquery.",
                 "Filter the table in a derived table first.",
             )
-        block = Block(
-            Join(first.relation, second.relation, place=place), binder.deferred, environment.context.facts
-        )
+        block = Block(Join(first.relation, second.relation, place=place), binder.deferred, environment.context.facts)
         block.filter(condition, place)
         return Source(block.relation, names)
-    relation: Relation = Join(
-        first.relation, second.relation, kind, condition if on or pairs else TRUE, place=place
-    )
+    relation: Relation = Join(first.relation, second.relation, kind, condition if on or pairs else TRUE, place=place)
     if kind in ("semi", "anti"):
         return Source(relation, left.names)
     merged: dict[str, Expression] = {name: pair[node.side == "RIGHT"] for name, pair in pairs.items()}
@@ -200,9 +171,7 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
     return Source(relation, _merged(left.names, right.names, merged))
 
 
-def _merged(
-    left: tuple[Name, ...], right: tuple[Name, ...], merged: dict[str, Expression]
-) -> tuple[Name, ...]:
+def _merged(left: tuple[Name, ...], right: tuple[Name, ...], merged: dict[str, Expression]) -> tuple[Name, ...]:
     """A USING column appears once, where the left side had it."""
     names = []
     for position, name in enumerate(left + right):

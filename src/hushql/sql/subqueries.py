@@ -62,14 +62,10 @@ class Subqueries:
                 self._place,
             )
         matched = Column(BOOLEAN)
-        self.relation = Join(
-            opened.outer, extend(opened.rows, {matched: TRUE}), "left", condition, place=self._place
-        )
+        self.relation = Join(opened.outer, extend(opened.rows, {matched: TRUE}), "left", condition, place=self._place)
         return value if value in opened.rows.columns else when(present(matched), value)
 
-    def exists(
-        self, query: Query, test: Expression, operands: tuple[Expression, ...], truth: bool
-    ) -> Expression:
+    def exists(self, query: Query, test: Expression, operands: tuple[Expression, ...], truth: bool) -> Expression:
         """With `truth`, the caller treats NULL as false, so the two need not be told apart."""
         opened = self._open(query)
         test = substitute(test, opened.values)
@@ -92,12 +88,7 @@ class Subqueries:
         for side in (each for each in test.arguments if not never_null(each, required)):
             if columns_of(side) & set(opened.rows.columns):
                 found.append(self._mark(opened, call("is_null", side), _NULL_INSIDE))
-            elif (
-                inner.private
-                and not opened.ties
-                and isinstance(side, Column)
-                and frozenset([side]) in outer.keys
-            ):
+            elif inner.private and not opened.ties and isinstance(side, Column) and frozenset([side]) in outer.keys:
                 # A unique key should never be NULL. Should one be, the subquery is taken to have rows.
                 found.append(call("is_null", side))
             else:
@@ -107,9 +98,7 @@ class Subqueries:
     def _mark(self, opened: _Opened, test: Expression, objection: tuple[str, str] | None = None) -> Column:
         mark = Column(BOOLEAN)
         condition = all_of([*opened.ties, test])
-        self.relation = Join(
-            self.relation, opened.rows, "mark", condition, mark, objection, place=self._place
-        )
+        self.relation = Join(self.relation, opened.rows, "mark", condition, mark, objection, place=self._place)
         return mark
 
     def _open(self, query: Query) -> _Opened:

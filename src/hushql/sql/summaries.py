@@ -112,9 +112,7 @@ class Summaries:
                 ends.append(0 if amount == "CURRENT ROW" else None)
                 continue
             rows = (
-                unit == "rows"
-                and isinstance(amount, exp.Expr)
-                and self.typer.constant(self.bind(amount), "an offset")
+                unit == "rows" and isinstance(amount, exp.Expr) and self.typer.constant(self.bind(amount), "an offset")
             )
             if type(rows) is not int or rows < 0:
                 raise refuse(
@@ -123,12 +121,8 @@ class Summaries:
                     "Use ROWS with whole numbers, or RANGE with no offset.",
                 )
             ends.append(-rows if side == "preceding" else rows)
-        if unit not in ("rows", "range") or (
-            ends[0] is not None and ends[1] is not None and ends[0] > ends[1]
-        ):
-            raise refuse(
-                spec, "this frame is not supported.", "Use ROWS or RANGE, with the start before the end."
-            )
+        if unit not in ("rows", "range") or (ends[0] is not None and ends[1] is not None and ends[0] > ends[1]):
+            raise refuse(spec, "this frame is not supported.", "Use ROWS or RANGE, with the start before the end.")
         return Frame("rows" if unit == "rows" else "range", *ends)
 
 
@@ -159,9 +153,7 @@ class _Call:
     distinct: bool
     order: tuple[Ordering, ...]
 
-    def _made(
-        self, function: str, argument: Expression | None, setting: int | float | str | None = None
-    ) -> Expression:
+    def _made(self, function: str, argument: Expression | None, setting: int | float | str | None = None) -> Expression:
         """FILTER becomes a NULL argument, which every aggregate passes over."""
         if self.test is not None:
             argument = when(self.test, argument or TRUE)

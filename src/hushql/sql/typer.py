@@ -45,9 +45,7 @@ class Typer:
             return expression
         adopted = self.folded(cast(expression, kind))
         if adopted == Literal(None, kind):
-            raise TypeMismatch(
-                f"{expression.value!r} is not a valid {kind}" + " such as '2025-01-31'" * kind.temporal
-            )
+            raise TypeMismatch(f"{expression.value!r} is not a valid {kind}" + " such as '2025-01-31'" * kind.temporal)
         return adopted
 
     def alike(self, expressions: list[Expression], equality: bool = False) -> list[Expression]:

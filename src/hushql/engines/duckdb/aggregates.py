@@ -54,9 +54,7 @@ def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
             return f"first({value}{keys}) FILTER (WHERE {value} IS NOT NULL)"
         case "string_agg":
             keys = order_by([*ordering(sql, item.order), value])
-            return (
-                f"left(string_agg({distinct}{value}, {sql(Literal(item.setting, TEXT))}{keys}), {MAX_TEXT})"
-            )
+            return f"left(string_agg({distinct}{value}, {sql(Literal(item.setting, TEXT))}{keys}), {MAX_TEXT})"
     raise NotImplementedError(item.function)
 
 

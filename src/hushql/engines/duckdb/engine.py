@@ -38,9 +38,7 @@ class DuckDB:
         self._spill = tempfile.TemporaryDirectory(prefix="hushql-")
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": self._spill.name})
         try:
-            self._connection.execute(
-                "SET GLOBAL TimeZone = 'UTC'; SET TimeZone = 'UTC'; CREATE SCHEMA policy"
-            )
+            self._connection.execute("SET GLOBAL TimeZone = 'UTC'; SET TimeZone = 'UTC'; CREATE SCHEMA policy")
             self._attach(policy.database)
             sources = {name: self._open(table, files.get(name)) for name, table in policy.tables.items()}
             self.catalog = build_catalog(policy, {name: source.schema for name, source in sources.items()})
@@ -58,9 +56,7 @@ class DuckDB:
     def render(self, relation: Relation) -> Statement:
         return render(relation)
 
-    def run(
-        self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()
-    ) -> pa.Table:
+    def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
         """The relation's rows. `released` holds the tables that its `Released` nodes stand for."""
         statement = render(relation, order)
         try:
@@ -74,9 +70,7 @@ class DuckDB:
                 raise KeyboardInterrupt from None
             self._write_log(f"{error}\n{statement.sql}")
         # Raised out here so that the engine's error, which may quote a value, is not its context.
-        raise EngineError(
-            f"The engine failed. The data's owner can read why in {self._log.name}, beside the ledger."
-        )
+        raise EngineError(f"The engine failed. The data's owner can read why in {self._log.name}, beside the ledger.")
 
     def check(self, relation: Relation) -> None:
         """Refuse a pattern or format that DuckDB rejects, which it might otherwise do only when a row reaches it."""
@@ -118,9 +112,7 @@ class DuckDB:
                 f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].'
             )
         kind = type(files).__name__
-        raise DataError(
-            f"{table.path} cannot be read as {kind}. The reason is in {self._log.name}, beside the ledger."
-        )
+        raise DataError(f"{table.path} cannot be read as {kind}. The reason is in {self._log.name}, beside the ledger.")
 
     def _lock(self, paths: list[str]) -> None:
         self._connection.execute(

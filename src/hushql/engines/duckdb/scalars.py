@@ -103,9 +103,7 @@ class Scalars:
             case Literal(bool(truth)):
                 return "TRUE" if truth else "FALSE"
             case Literal(value):
-                return (
-                    f"'{value:{'f' * (expression.type.kind is Kind.DECIMAL)}}'::{type_name(expression.type)}"
-                )
+                return f"'{value:{'f' * (expression.type.kind is Kind.DECIMAL)}}'::{type_name(expression.type)}"
             case Call("cast", (argument,)):
                 return self.cast(self(argument), argument.type, expression.type)
             case Call():
@@ -128,11 +126,7 @@ class Scalars:
         return converted
 
     def _within(self, expression: Expression, limit: int) -> str:
-        if (
-            isinstance(expression, Literal)
-            and isinstance(expression.value, int)
-            and abs(expression.value) <= limit
-        ):
+        if isinstance(expression, Literal) and isinstance(expression.value, int) and abs(expression.value) <= limit:
             return self(expression)
         return self.fill(f"CASE WHEN {{0}} >= -{limit} AND {{0}} <= {limit} THEN {{0}} END", self(expression))
 
@@ -157,20 +151,18 @@ class Scalars:
                 return f"({self(a)} IN ({', '.join(map(self, options))}))"
             case "case", (*branches, otherwise):
                 pairs = zip(branches[::2], branches[1::2], strict=True)
-                return f"(CASE {' '.join(f'WHEN {self(a)} THEN {self(b)}' for a, b in pairs)} ELSE {self(otherwise)} END)"
-            case "within", (a, low, high):
-                return self.fill(
-                    f"CASE WHEN {{0}} >= {self(low)} AND {{0}} <= {self(high)} THEN {{0}} END", self(a)
+                return (
+                    f"(CASE {' '.join(f'WHEN {self(a)} THEN {self(b)}' for a, b in pairs)} ELSE {self(otherwise)} END)"
                 )
+            case "within", (a, low, high):
+                return self.fill(f"CASE WHEN {{0}} >= {self(low)} AND {{0}} <= {self(high)} THEN {{0}} END", self(a))
             case "floor" | "ceil" | "trunc", (a,) if a.type == INTEGER:
                 return self(a)
             case "abs" | "floor" | "ceil" | "trunc" | "sign", (a,):
                 return f"TRY_CAST({operator}({self(a)}{'::HUGEINT' * (a.type == INTEGER)}) AS {type_name(call.type)})"
             case "round", (a, places):
                 roomy = "HUGEINT" if a.type == INTEGER else type_name(call.type)
-                rounded = (
-                    f"TRY_CAST(round({self(a)}::{roomy}, {self(places)}::INTEGER) AS {type_name(call.type)})"
-                )
+                rounded = f"TRY_CAST(round({self(a)}::{roomy}, {self(places)}::INTEGER) AS {type_name(call.type)})"
                 return self.fill(FINITE, rounded) if a.type == FLOAT else rounded
             case "concat", (first, *rest):
                 return f"left({' || '.join(map(self, (first, *rest)))}, {MAX_TEXT})"
@@ -179,18 +171,13 @@ class Scalars:
             case "position", (text, part):
                 return f"strpos({self(text)}, {self(part)})"
             case "left" | "right" | "substring" | "split_part", _:
-                guarded = (
-                    self._within(each, 2**31 - 1) if each.type == INTEGER else self(each)
-                    for each in arguments
-                )
+                guarded = (self._within(each, 2**31 - 1) if each.type == INTEGER else self(each) for each in arguments)
                 return f"{operator}({', '.join(guarded)})"
             case "like" | "ilike", (text, pattern, escape):
                 tail = "" if escape == Literal("", TEXT) else f" ESCAPE {self(escape)}"
                 return f"({self(text)} {operator.upper()} {self(pattern)}{tail})"
             case "add_months", (start, months):
-                return self.fill(
-                    _IN_CALENDAR, f"({self(start)} + to_months({self._within(months, 120_000)}::INTEGER))"
-                )
+                return self.fill(_IN_CALENDAR, f"({self(start)} + to_months({self._within(months, 120_000)}::INTEGER))")
             case "add_seconds", (start, seconds):
                 span = f"to_microseconds({self._within(seconds, 4 * 10**11)} * 1000000)"
                 return self.fill(_IN_CALENDAR, f"({self(start)} + {span})")

@@ -15,9 +15,7 @@ from hushql.files.locate import Csv, Parquet
 from hushql.policy import Table
 
 _STORED = {
-    **dict.fromkeys(
-        ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), INTEGER
-    ),
+    **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), INTEGER),
     **dict.fromkeys(
         ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "TIMESTAMP WITH TIME ZONE"), TIMESTAMP
     ),
@@ -60,13 +58,9 @@ def open_source(connection: DuckDBPyConnection, table: Table, files: Parquet | C
     stored = describe(sql)
     schema = {name: _type(kind) for name, kind in stored.items()}
     if isinstance(files, Csv) and table.public:
-        guessed = describe(
-            f"read_csv({layout}, sample_size = -1, dateformat = '%Y-%m-%d', {lenient})"
-        ).values()
+        guessed = describe(f"read_csv({layout}, sample_size = -1, dateformat = '%Y-%m-%d', {lenient})").values()
         schema.update(
-            (name, kind)
-            for name, kind in zip(stored, map(_type, guessed), strict=False)
-            if isinstance(kind, Type)
+            (name, kind) for name, kind in zip(stored, map(_type, guessed), strict=False) if isinstance(kind, Type)
         )
     return Source(sql, stored, schema)
 
@@ -79,11 +73,7 @@ def view(table: str, source: Source, fields: Mapping[str, Field]) -> str:
 def _type(stored: str) -> Type | str:
     if digits := re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", stored):
         return decimal(int(digits[1]), int(digits[2]))
-    return (
-        stored
-        if stored.endswith("]")
-        else _STORED.get(re.sub(r"\(.*| COLLATE .*", "", stored, flags=re.S), stored)
-    )
+    return stored if stored.endswith("]") else _STORED.get(re.sub(r"\(.*| COLLATE .*", "", stored, flags=re.S), stored)
 
 
 def _column(field: Field, stored: str) -> str:

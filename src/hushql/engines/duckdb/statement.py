@@ -48,9 +48,7 @@ def render(relation: Relation, order: tuple[SortKey, ...] = ()) -> Statement:
     ]
     typed = (f"{sql(column)}::{type_name(column.type)}" for column in relation.columns)
     last = f"SELECT {_listed(typed)} FROM {names[relation]}{order_by(ordering(sql, order))}"
-    supplied = {
-        f"{names[node]}_rows": node for node in nodes if isinstance(node, Values | Released) and node.heading
-    }
+    supplied = {f"{names[node]}_rows": node for node in nodes if isinstance(node, Values | Released) and node.heading}
     return Statement("WITH " + ",\n".join(steps) + "\n" + last, tuple(sql.parameters), supplied)
 
 
@@ -71,8 +69,7 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
             return f"SELECT TRUE AS nothing FROM range({node.rows.num_rows})"
         case Values() | Released():
             items = (
-                f"TRY_CAST(t.c{i} AS {type_name(each.type)}) AS {sql(each)}"
-                for i, each in enumerate(node.heading)
+                f"TRY_CAST(t.c{i} AS {type_name(each.type)}) AS {sql(each)}" for i, each in enumerate(node.heading)
             )
             return f"SELECT {_listed(items)} FROM {names[node]}_rows AS t"
         case Numbered():
@@ -80,17 +77,13 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
         case Filter():
             return f"SELECT * FROM {source} WHERE {sql(node.condition)}"
         case Project():
-            items = (
-                sql(new) if new is old else f"{sql(old)} AS {sql(new)}" for new, old in node.items.items()
-            )
+            items = (sql(new) if new is old else f"{sql(old)} AS {sql(new)}" for new, old in node.items.items())
             return f"SELECT {_listed(items)} FROM {source}"
         case Join(mark=Column() as mark):
             match = f"EXISTS (SELECT 1 FROM {names[node.right]} WHERE {sql(node.condition)}) AS {sql(mark)}"
             return f"SELECT {columns(node.left.columns, match)} FROM {source}"
         case Join():
-            joined = (
-                f"{source} {node.kind.upper()} JOIN {names[node.right]} AS other ON {sql(node.condition)}"
-            )
+            joined = f"{source} {node.kind.upper()} JOIN {names[node.right]} AS other ON {sql(node.condition)}"
             return f"SELECT {columns(node.columns)} FROM {joined}"
         case Aggregate():
             calls = [f"{aggregate(sql, item)} AS {sql(column)}" for column, item in node.items.items()]
@@ -104,10 +97,7 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
             return f"SELECT * FROM {source}{keys} LIMIT {count} OFFSET {int(node.offset)}"
         case Union():
             selects = (
-                _listed(
-                    f"t.{sql(old)} AS {sql(new)}"
-                    for old, new in zip(branch.columns, node.heading, strict=True)
-                )
+                _listed(f"t.{sql(old)} AS {sql(new)}" for old, new in zip(branch.columns, node.heading, strict=True))
                 + f" FROM {names[branch]} AS t"
                 for branch in node.branches
             )
