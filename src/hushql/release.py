@@ -91,10 +91,11 @@ class _Release:
         """A row for each cell, under the request's heading."""
         request, cells = self._request, self._cells()
         rows = _in_cells(self._engine, request, cells)
-        sums = self._fetch(bucket_sums(*rows, request.totals, not cells.lists)) if request.totals else []
         columns = cells.keys()
-        for buckets in read_buckets(request.totals, cells.count, sums):
-            columns += self._total(buckets)
+        if request.totals:
+            sums = self._engine.run(bucket_sums(*rows, request.totals, not cells.lists), self._earlier)
+            for buckets in read_buckets(request.totals, cells.count, sums):
+                columns += self._total(buckets)
         for quantile in request.quantiles:
             columns += self._quantile(quantile, rows, cells.count)
         return table_of(columns, cells.count)
@@ -124,7 +125,7 @@ class _Release:
     def _total(self, buckets: Buckets) -> list[pa.Array]:
         total, cells = buckets.total, buckets.cells
         if isinstance(total.bound, Search):
-            choice = choose_bound(buckets.owners, total.bound, resolution(total), total.epsilon, cells)
+            choice = choose_bound(buckets.owners(), total.bound, resolution(total), total.epsilon, cells)
         else:
             choice = Choice(fixed_bound(total) or 1, total.epsilon)
         self._bounds[total] = choice.bound

@@ -41,14 +41,15 @@ def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | N
     rows = rows_of(read(relation, (*query.order, *map(SortKey, ties))), relation.columns)
     doubts = _doubts(spread, relation, outputs, read) if spread else {}
     drowned, sure = drowned_inner(plan, tables), _Doubt({}, False)
-    shown, intervals, noisy = [], [], []
-    for row in rows:
-        doubt, cells = doubts.get(row, sure), dict(zip(relation.columns, row, strict=True))
-        shown.append([_plain(cells[column]) if column in shadows else cells[column] for column in outputs])
-        intervals.append(
-            [_around(doubt.intervals.get(column), value) for column, value in zip(outputs, shown[-1], strict=True)]
-        )
-        noisy.append(doubt.faint or drowned)
+    places = [relation.columns.index(column) for column in outputs]
+    shown = [[row[place] for place in places] for row in rows]
+    intervals: list[list[Interval]] = [[None] * len(outputs) for _ in rows]
+    found = [doubts.get(row, sure) for row in rows]
+    for i in (i for i, column in enumerate(outputs) if column in shadows):
+        for values, spans, doubt in zip(shown, intervals, found, strict=True):
+            values[i] = _plain(values[i])
+            spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
+    noisy = [doubt.faint or drowned for doubt in found]
     notes = describe(plan, tables, shown, intervals, noisy)
     names = [name for name, _ in query.outputs]
     return Result(charge, names, shown, intervals, noisy, float(epsilon), 0.0, plan.mechanism, notes)

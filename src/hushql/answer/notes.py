@@ -58,7 +58,7 @@ def _has_own_units(total: Total) -> bool:
 
 
 def _figure(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 or number.is_integer() else f"{number:.3g}"
+    return f"{number:,.0f}" if number >= 100 or number % 1 == 0 else f"{number:.3g}"
 
 
 def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:

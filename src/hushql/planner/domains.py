@@ -10,16 +10,15 @@ from fractions import Fraction
 
 import pyarrow as pa
 
-from hushql.algebra.build import cast, convert, present
+from hushql.algebra.build import cast, convert
 from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, substitute
 from hushql.algebra.ranges import DAY, moment
-from hushql.algebra.relations import Aggregate, Filter, Relation, Scan, extend, where
+from hushql.algebra.relations import Aggregate, Relation, extend, where
 from hushql.algebra.tables import rows_of, values
 from hushql.algebra.types import BOOLEAN, DATE, TIMESTAMP, Kind, Value
 from hushql.errors import QueryRefused
 from hushql.facts import never_null
 from hushql.planner.outline import Outline
-from hushql.policy import Key
 from hushql.privacy.cells import MAX_CELLS
 
 Fetch = Callable[[Relation], pa.Table]
@@ -62,12 +61,10 @@ class Domains:
         return listed and self._narrowed(expression, list(dict.fromkeys(listed)))
 
     def _declared(self, column: Column) -> list[Value] | None:
+        if source := self.outline.listed_in(column):
+            return self._fetched(*source)
         listed = self.outline.fields[column].values if column in self.outline.fields else None
-        if not isinstance(listed, Key):
-            return None if listed is None else list(listed)
-        source = Column(self.outline.facts.catalog.fields[listed.table][listed.column].type)
-        value = cast(source, column.type)
-        return self._fetched(Filter(Scan(listed.table, {source: listed.column}), present(value)), value)
+        return list(listed) if isinstance(listed, tuple) else None
 
     def _fetched(self, relation: Relation, expression: Expression) -> list[Value]:
         return [row[0] for row in rows_of(distinct(self.fetch, relation, [expression]), [Column(expression.type)])]

@@ -45,9 +45,14 @@ def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> lis
         for a, b in equated(outline.conditions, "eq"):
             if a not in public and stand_ins.get(b, b) in public:
                 stand_ins.setdefault(a, stand_ins.get(b, b))
+    relations = list(outline.public)
+    for column in columns_of(*map(outline.inlined, keys.values())) - public - stand_ins.keys():
+        if column in map(outline.inlined, keys.values()) and (listed := outline.listed_in(column)):
+            relation, stand_ins[column] = listed
+            relations.append(relation)
     left = {key: substitute(outline.inlined(column), stand_ins) for key, column in keys.items()}
     lists = []
-    for relation in _components(outline, stand_ins):
+    for relation in _components(relations, outline.conditions, stand_ins):
         own = {key: value for key, value in left.items() if frozenset() < columns_of(value) <= set(relation.columns)}
         if own:
             table = distinct(fetch, pruned(relation, columns_of(*own.values())), list(own.values()))
@@ -59,17 +64,17 @@ def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> lis
     return lists
 
 
-def _components(outline: Outline, stand_ins: Mapping[Column, Column]) -> list[Relation]:
+def _components(public: list[Relation], conditions: list[Expression], stand_ins: Mapping[Column, Column]) -> list[Relation]:
     """The public relations, joined where a condition ties them, and narrowed by the conditions on them."""
-    groups = [[relation] for relation in outline.public]
+    groups = [[relation] for relation in public]
 
     def within(group: list[Relation], condition: Expression) -> bool:
         return columns_of(condition) <= {column for relation in group for column in relation.columns}
 
-    for condition in (each for each in outline.conditions if within(outline.public, each)):
+    for condition in (each for each in conditions if within(public, each)):
         touched = [g for g in groups if any(not columns_of(condition).isdisjoint(each.columns) for each in g)]
         groups = [g for g in groups if g not in touched] + [[each for g in touched for each in g]] * bool(touched)
-    conditions = [substitute(each, stand_ins) for each in outline.conditions]
+    conditions = [substitute(each, stand_ins) for each in conditions]
     return [
         where(reduce(Join, group), [each for each in conditions if columns_of(each) and within(group, each)])
         for group in groups

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hushql.algebra.build import cast
+from hushql.algebra.build import cast, present
 from hushql.algebra.expressions import Column, Expression, conjuncts, substitute
 from hushql.algebra.ranges import Range, hull, implied_by, range_of
 from hushql.algebra.relations import (
@@ -21,6 +21,7 @@ from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import ONE_ROW
 from hushql.catalog import Field
 from hushql.facts import Reasoner, needed_for
+from hushql.policy import Key
 from hushql.privacy.ownership import is_public
 
 
@@ -48,6 +49,15 @@ class Outline:
             spread = hull([outline.range(source, declared, filtered) for outline, source in sources])
             known[column] = known.get(column, Range()) & spread
         return range_of(self.inlined(expression), known)
+
+    def listed_in(self, column: Column) -> tuple[Relation, Column] | None:
+        """The public column from which the policy says that this one takes its values."""
+        key = self.fields[column].values if column in self.fields else None
+        if not isinstance(key, Key):
+            return None
+        stored, value = Column(self.facts.catalog.fields[key.table][key.column].type), column.twin()
+        converted = Project(Scan(key.table, {stored: key.column}), {value: cast(stored, column.type)})
+        return Filter(converted, present(value)), value
 
     def add(self, node: Relation) -> "Outline":
         if self._fetchable(node):

@@ -1,9 +1,11 @@
 """The private choice of a bound."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 
 from hushql.privacy import noise
 from hushql.privacy.request import Search
@@ -34,9 +36,12 @@ def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, eps
     With few owners the pull towards small bounds would win, and the answer would be nearly zero. The search
     then gives up instead, and a second one takes half of the noise's share. Both paths cost the same.
     """
-    edges = [edge for edge in EDGES if edge >= min(math.ceil(search.lowest / resolution), EDGES[-1])]
-    above = [sum(count for bucket, count in owners.items() if bucket > edge) for edge in (0, *edges)]
-    excesses = [math.log(edge * resolution / search.likely) for edge in edges]
+    edges = EDGES[min(bisect_left(EDGES, search.lowest / resolution), len(EDGES) - 1) :]
+    buckets = sorted(owners)
+    up_to = [0, *accumulate(owners[bucket] for bucket in buckets)]
+    above = [up_to[-1] - up_to[bisect_right(buckets, edge)] for edge in (0, *edges)]
+    likely = math.log(search.likely / resolution)
+    excesses = [math.log(edge) - likely for edge in edges]
     sizes = [excess * (1 if excess > 0 else _BELOW_LIKELY) for excess in excesses]
     for slope, spent, left in ((SLOPE, search.epsilon, epsilon), (_SECOND_SLOPE, epsilon / 2, epsilon / 2)):
         penalties = [slope * sizes[0] - _GIVE_UP, *(slope * size for size in sizes)]

@@ -7,17 +7,20 @@ bound, buckets up to it count exactly, and owners above it count as their shares
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call, cast, literal, present, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union, Window, extend
-from hushql.algebra.tables import Row
+from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
 from hushql.privacy.request import Search, Total
 
@@ -26,8 +29,7 @@ STEPS = 2**30
 
 _OWNERS = -1
 """In place of a part's number: the row counts a bucket's owners."""
-_HEADING = (INTEGER, INTEGER, INTEGER, WIDE, WIDE, WIDE)
-"""Total, part, cell, edge, exact sum, sum of shares."""
+_HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "exact": WIDE, "shares": WIDE}
 
 
 def resolution(total: Total) -> Fraction:
@@ -42,15 +44,17 @@ def fixed_bound(total: Total) -> int | None:
     return min(max(1, ceil(total.bound / resolution(total))), FIXED_POINT_LIMIT)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Buckets:
     """What the engine returned for one total. Exact, and so never to leave the trusted code."""
 
     total: Total
     cells: int
-    owners: Counter[int] = field(default_factory=Counter)
-    sums: list[tuple[int, int, int, int]] = field(default_factory=list)
-    """Index of part and cell, edge, exact sum, sum of shares."""
+    rows: pa.Table
+
+    def owners(self) -> Counter[int]:
+        counts = self.rows.filter(pc.equal(self.rows["part"], _OWNERS))
+        return Counter(dict(zip(_integers(counts["edge"]), _integers(counts["exact"]), strict=True)))
 
     def clipped(self, bound: int) -> tuple[list[int], int, int]:
         """The sums in steps of the bound, the number of those steps, and the L1 sensitivity in steps.
@@ -60,25 +64,28 @@ class Buckets:
         """
         whole = self.total.distinct or fixed_bound(self.total) is not None
         steps = min(bound, STEPS) if whole else STEPS
-        exact, shares = ([0] * (self.cells * len(self.total.parts)) for _ in range(2))
-        for index, edge, exact_sum, share_sum in self.sums:
-            if edge <= bound:
-                exact[index] += exact_sum
-            else:
-                shares[index] += share_sum
+        rows = self.rows.filter(pc.not_equal(self.rows["part"], _OWNERS))
+        within = pc.less_equal(rows["edge"], pa.scalar(bound, arrow_type(WIDE)))
+        exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
         sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
         return sums, steps, steps if steps == bound else steps + len(sums)
 
+    def _sums(self, rows: pa.Table, name: str) -> list[int]:
+        """By part, then by cell."""
+        found = rows.group_by(["part", "cell"], use_threads=False).aggregate([(name, "sum")])
+        sums = [0] * (self.cells * len(self.total.parts))
+        for part, cell, value in zip(*(_integers(found[each]) for each in ("part", "cell", f"{name}_sum")), strict=True):
+            sums[part * self.cells + cell] = value
+        return sums
 
-def read_buckets(totals: Sequence[Total], cells: int, rows: Iterable[Row]) -> list[Buckets]:
-    found = [Buckets(total, cells) for total in totals]
-    for row in rows:
-        number, part, cell, edge, exact, shares = (value if isinstance(value, int) else 0 for value in row)
-        if part == _OWNERS:
-            found[number].owners[edge] += exact
-        else:
-            found[number].sums.append((part * cells + cell, edge, exact, shares))
-    return found
+
+def _integers(array: pa.ChunkedArray) -> list[int]:
+    return [int(text) for text in array.cast(pa.string()).to_pylist()]
+
+
+def read_buckets(totals: Sequence[Total], cells: int, table: pa.Table) -> list[Buckets]:
+    table = table.rename_columns(list(_HEADING))
+    return [Buckets(total, cells, table.filter(pc.equal(table["total"], i))) for i, total in enumerate(totals)]
 
 
 def bucket_sums(rows: Relation, owner: Column, cell: Column, totals: Sequence[Total], one_cell: bool) -> Relation:
@@ -88,7 +95,7 @@ def bucket_sums(rows: Relation, owner: Column, cell: Column, totals: Sequence[To
     for number, total in enumerate(totals):
         if total.distinct:
             branches += _distinct(rows, owner, cell, number, total)
-    return Union(tuple(map(Column, _HEADING)), tuple(branches))
+    return Union(tuple(map(Column, _HEADING.values())), tuple(branches))
 
 
 def with_norms(values: Relation, owner: Column, norms: dict[Column, Expression]) -> Relation:

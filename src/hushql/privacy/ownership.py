@@ -40,7 +40,10 @@ class Owned:
     relation: Relation
     anchor: Column
     level: Key | None
-    """The key that `anchor` is a value of. None when it is the owner itself, which is never NULL."""
+    """The key that `anchor` is a value of. None when it is the owner itself.
+
+    Rows whose anchor is NULL have no owner. They equal no other row's anchor, and are dropped at the end.
+    """
     population: str | None
     holds: Mapping[Column, Key]
     """Columns that are NULL, or a value of that key with all the rows below it also below the anchor."""
@@ -54,7 +57,7 @@ def with_owner(relation: Relation, catalog: Catalog) -> tuple[Relation, Column]:
     """The relation with a column for the owner. Rows that have none are left out."""
     rules = _Rules(relation, catalog)
     owned = rules.resolved(rules.owned(relation))
-    return owned.relation, owned.anchor
+    return Filter(owned.relation, present(owned.anchor), late=True), owned.anchor
 
 
 def _unbounded(node: Relation) -> QueryRefused:
@@ -121,8 +124,7 @@ class _Rules:
         if level:
             return Owned(node, tie, level, population, holds)
         owner = Column(TEXT) if self._has_strays else tie
-        rows = extend(Filter(node, present(tie)), {owner: self._person(tie)})
-        return Owned(rows, owner, None, population, holds)
+        return Owned(extend(node, {owner: self._person(tie)}), owner, None, population, holds)
 
     def _person(self, name: Column) -> Expression:
         return call("concat", "p", cast(name, TEXT)) if self._has_strays else name
@@ -139,7 +141,7 @@ class _Rules:
             parent = self.resolved(self._scan(Scan(linked.level.table, {key: linked.level.column})))
             rows, person = Join(rows, parent.relation, "left", call("eq", tie, key)), parent.anchor
         owner = Column(TEXT)
-        rows = Filter(extend(rows, {owner: when(present(tie), person, row)}), present(owner))
+        rows = extend(rows, {owner: when(present(tie), person, row)})
         return replace(linked, relation=keep(rows, (*node.columns, owner)), anchor=owner, level=None)
 
     def _with_row_owner(self, node: Scan) -> tuple[Relation, Column]:

@@ -1,6 +1,7 @@
 """A locked-down DuckDB that can read the policy's tables and nothing else."""
 
 import tempfile
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -29,6 +30,10 @@ _SETTINGS = {
     "preserve_insertion_order": False,
     "max_expression_depth": 10_000,
 }
+_START = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true; CREATE SCHEMA policy"
+
+# The route that this warning recommends binds each statement twice, which costs more than the copy that it saves.
+warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
 
 class DuckDB:
@@ -38,7 +43,7 @@ class DuckDB:
         self._spill = tempfile.TemporaryDirectory(prefix="hushql-")
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": self._spill.name})
         try:
-            self._connection.execute("SET GLOBAL TimeZone = 'UTC'; SET TimeZone = 'UTC'; CREATE SCHEMA policy")
+            self._connection.execute(_START)
             self._attach(policy.database)
             sources = {name: self._open(table, files.get(name)) for name, table in policy.tables.items()}
             self.catalog = build_catalog(policy, {name: source.schema for name, source in sources.items()})
@@ -63,7 +68,7 @@ class DuckDB:
             with self._connection.cursor() as cursor:
                 for name, node in statement.supplied.items():
                     _supply(cursor, name, node.rows if isinstance(node, Values) else released[node.index])
-                table = cursor.sql(statement.sql, params=statement.parameters).to_arrow_table()
+                table = cursor.execute(statement.sql, statement.parameters).to_arrow_table()
                 return table if relation.columns else table.select([])
         except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):

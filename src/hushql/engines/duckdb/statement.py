@@ -75,7 +75,8 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
         case Numbered():
             return f"SELECT {columns(node.input.columns, f'row_number() OVER () AS {sql(node.number)}')} FROM {source}"
         case Filter():
-            return f"SELECT * FROM {source} WHERE {sql(node.condition)}"
+            fenced = f"(FROM {source} OFFSET 0)" if node.late else source
+            return f"SELECT * FROM {fenced} WHERE {sql(node.condition)}"
         case Project():
             items = (sql(new) if new is old else f"{sql(old)} AS {sql(new)}" for new, old in node.items.items())
             return f"SELECT {_listed(items)} FROM {source}"

@@ -1,0 +1,10 @@
+"""The property tests run in seeded batches of 25 cases. `--batches 0:800` runs 20,000 of each."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--batches", default="0:8", help="the range of seeds for the property tests, as FIRST:END")
+
+
+def pytest_generate_tests(metafunc):
+    if "batch" in metafunc.fixturenames:
+        metafunc.parametrize("batch", range(*map(int, metafunc.config.getoption("batches").split(":"))))
