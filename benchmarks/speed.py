@@ -46,7 +46,9 @@ def main(names: list[str]) -> None:
     for label, group in (("the seven core queries", CORE), ("the 19 TPC-H queries", TPCH_QUERIES)):
         chosen = [ratios[name] for name in group]
         print(f"Over {label}: geometric mean {geometric_mean(chosen):.2f}, worst {max(chosen):.2f}.")
-    print(f"Peak memory, plain DuckDB included: {memory:.0f} MB after the core queries, {peak_megabytes():.0f} MB in all.")
+    print(
+        f"Peak memory, plain DuckDB included: {memory:.0f} MB after the core queries, {peak_megabytes():.0f} MB in all."
+    )
     command = [sys.executable, "-m", "hushql", "--help"]
     start = median(seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(PAIRS))
     print(f"hushql --help: {start:.2f} s.")

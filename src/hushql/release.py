@@ -15,7 +15,7 @@ from hushql.algebra.tables import Row, rows_of, table_of, values
 from hushql.engines.duckdb import DuckDB
 from hushql.ledger import Ledger
 from hushql.privacy import noise
-from hushql.privacy.bound import Choice, choose_bound
+from hushql.privacy.bound import Choice, choose_bound, choose_distinct_bound
 from hushql.privacy.cells import Cells
 from hushql.privacy.certificate import Certificate, certify, check_public, most_cells
 from hushql.privacy.clip import Buckets, bucket_sums, fixed_bound, read_buckets, resolution
@@ -124,7 +124,9 @@ class _Release:
 
     def _total(self, buckets: Buckets) -> list[pa.Array]:
         total, cells = buckets.total, buckets.cells
-        if isinstance(total.bound, Search):
+        if isinstance(total.bound, Search) and total.distinct:
+            choice = choose_distinct_bound(buckets.within, total.bound, total.epsilon, cells)
+        elif isinstance(total.bound, Search):
             choice = choose_bound(buckets.owners(), total.bound, resolution(total), total.epsilon, cells)
         else:
             choice = Choice(fixed_bound(total) or 1, total.epsilon)

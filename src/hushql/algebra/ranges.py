@@ -81,7 +81,20 @@ def implied_by(conditions: Iterable[Expression]) -> dict[Expression, Range]:
         elif condition.operator in ("lt", "le"):
             continue
         found[subject] = found.get(subject, Range()) & within
+        if (
+            isinstance(subject, Call)
+            and subject.arguments[0] == Literal("year", TEXT)
+            and subject.operator == "date_part"
+        ):
+            day = subject.arguments[1]
+            last = None if within.high is None else _new_year(within.high + 1) - step(day.type)
+            found[day] = found.get(day, Range()) & Range(None if within.low is None else _new_year(within.low), last)
     return found
+
+
+def _new_year(year: Fraction) -> Fraction:
+    """The first second of a year, or a second beyond the calendar for a year that is."""
+    return Fraction((date(min(max(int(year), 1), 9999), 1, 1) - _EPOCH.date()).days + 365 * (year > 9999)) * DAY
 
 
 def range_of(expression: Expression, known: Mapping[Expression, Range]) -> Range:

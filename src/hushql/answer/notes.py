@@ -13,6 +13,8 @@ from hushql.privacy.request import Search, Total
 
 _SKEW = 0.04
 """Warn when the owners who were probably cut make up this share of a total even after the cut."""
+_DISTINCT_CUT = 4
+"""The search for a distinct count's bound stops about this many times sooner."""
 
 
 def drowned_inner(plan: Plan, tables: Sequence[Table]) -> bool:
@@ -35,26 +37,28 @@ def describe(
         notes.append("This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon.")
     for table in tables:
         notes += _warnings(table)
+    totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
+    if blind := [total.purpose for table, total in totals if table.is_blind(total)]:
+        notes.append(f"There were too few people to choose a bound for {_listed(blind)}: it may be far too near zero.")
+    if cut := [total.purpose for table, total in totals if not table.is_blind(total) and _is_skewed(table, total)]:
+        notes.append(f"Clipping the heaviest people may have left {_listed(cut)} too near zero by more than the noise.")
     if plan.inner:
         notes.append(
-            "An inner aggregate was measured first, with noise. Intervals do not cover how that changed which rows were used."
+            "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
         )
     bounds = [
         f"{_figure(table.first(total.bound_column))} to {total.purpose}"
-        for table in tables
-        if table.cells
-        for total in table.request.totals
-        if _has_own_units(total)
+        for table, total in totals
+        if not total.purpose.startswith("the squares")
     ]
     if bounds:
-        notes.append(
-            f"One person adds at most {'; '.join(bounds)}. More is clipped, and intervals cover only the noise."
-        )
+        notes.append(f"One person adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise.")
     return list(dict.fromkeys([*notes, *plan.notes]))
 
 
-def _has_own_units(total: Total) -> bool:
-    return not total.purpose.startswith("the squares")
+def _listed(phrases: list[str]) -> str:
+    *most, last = dict.fromkeys(phrases)
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _figure(number: float) -> str:
@@ -81,35 +85,31 @@ def _warnings(table: Table) -> Iterator[str]:
     if request.discovery:
         names = ", ".join(column.label for column in request.discovery.columns)
         if table.cells:
-            yield f"Only values of {names} that enough people share are shown. List them in the policy (values) to see all."
+            yield f"Only values of {names} that enough people share are shown. The policy's `values` can list them all."
         else:
             yield (
                 f"No value of {names} is shared by enough people to be shown at this epsilon. List the values in the "
                 "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
             )
-    for total in request.totals if table.cells else ():
-        if table.is_blind(total):
-            yield f"There were too few people to choose a bound for {total.purpose}, so it may be far too close to zero."
-        elif _is_skewed(table, total):
-            yield f"A few people add far more than most to {total.purpose}. Clipping them probably made it too close to zero."
     for quantile in request.quantiles:
+        name, lacking = quantile.purpose, table.lacks_rows(quantile)
+        room = table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
         if quantile.fraction in (0, 1):
             yield (
-                f"{quantile.purpose} is an extreme quantile, with no interval: the true extreme is one person's value, and "
-                f"about {_figure(round(table.first(quantile.margin_column)))} people lie beyond the one shown."
+                f"{name} is an extreme quantile, with no interval: the true extreme is one person's value. "
+                f"About {_figure(round(table.first(quantile.margin_column)))} people lie beyond the one shown."
             )
-        elif (
-            table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
-            < table[quantile.margin_column]
-        ).any():
-            yield f"{quantile.purpose} lies too near the edge of a small group, so there it is pulled towards the median."
-        if table.lacks_rows(quantile).any():
-            yield f"Some groups have too few rows for {quantile.purpose}, which is NULL or a guess there."
+        elif (~lacking & (room < table[quantile.margin_column])).any():
+            yield f"Too few rows lie beyond {name} in some groups. There it is pulled towards the median."
+        if lacking.any():
+            yield f"Some groups have too few rows for {name}, which is NULL or a guess there."
 
 
 def _is_skewed(table: Table, total: Total) -> bool:
-    if not isinstance(total.bound, Search) or table.first(total.bound_column) <= total.bound.lowest:
+    if not isinstance(total.bound, Search) or total.bound.noise_weight > 1:
         return False
-    cut = max(SLOPE / total.bound.epsilon, table.cells / total.epsilon)
+    if table.first(total.bound_column) <= total.bound.lowest and not total.distinct:
+        return False
+    cut = max(SLOPE / total.bound.epsilon, table.cells / total.epsilon) * (_DISTINCT_CUT if total.distinct else 1)
     size = sum(float(np.abs(table[part]).sum()) for part in total.parts)
     return float(cut) * table.first(total.bound_column) > _SKEW * size

@@ -33,7 +33,8 @@ _LEAP_YEAR = [datetime(2000, 1, 1) + timedelta(days=day) for day in range(366)]
 
 def distinct(fetch: Fetch, relation: Relation, expressions: Sequence[Expression]) -> pa.Table:
     items = {Column(each.type): each for each in expressions}
-    return fetch(Aggregate(extend(relation, items), tuple(items), {}))
+    table = fetch(Aggregate(extend(relation, items), tuple(items), {}))
+    return table.sort_by([(name, "ascending") for name in table.column_names])
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,9 @@ def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> lis
     return lists
 
 
-def _components(public: list[Relation], conditions: list[Expression], stand_ins: Mapping[Column, Column]) -> list[Relation]:
+def _components(
+    public: list[Relation], conditions: list[Expression], stand_ins: Mapping[Column, Column]
+) -> list[Relation]:
     """The public relations, joined where a condition ties them, and narrowed by the conditions on them."""
     groups = [[relation] for relation in public]
 

@@ -1,9 +1,9 @@
 """The totals that a group of aggregates needs, shared wherever one can serve several.
 
-Each `epsilon` made here is only a weight. `separate.py` scales them all to add up to the query's.
+Each `epsilon` made here is only a weight. `shares.py` scales them all to add up to the query's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
@@ -17,6 +17,8 @@ from hushql.planner.outline import Outline
 from hushql.privacy.request import Search, Total
 
 SEARCH_SHARE = Fraction(1, 5)
+_RANK_NOISE = 4
+"""A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
 _LOWEST_FRACTION = Fraction(1, 128)
 """The lowest bound tried for values that are not whole, unless their range is known to be smaller."""
 
@@ -48,12 +50,13 @@ def make_total(
     distinct: bool = False,
 ) -> Total:
     if isinstance(bound, Search):
-        bound, weight = Search(weight * SEARCH_SHARE, bound.lowest, bound.likely), weight * (1 - SEARCH_SHARE)
+        share = Fraction(1, 2) if distinct or bound.noise_weight > 1 else SEARCH_SHARE
+        bound, weight = replace(bound, epsilon=weight * share), weight * (1 - share)
     return Total(purpose, {Column(FLOAT): part for part in parts}, bound, weight, distinct)
 
 
-def search(lowest: Fraction = Fraction(1), likely: Fraction = Fraction(1)) -> Search:
-    return Search(Fraction(0), lowest, likely)
+def search(lowest: Fraction = Fraction(1), likely: Fraction = Fraction(1), noise_weight: int = 1) -> Search:
+    return Search(Fraction(0), lowest, likely, noise_weight)
 
 
 def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
@@ -86,13 +89,13 @@ class Measures:
                 return self._counted(source)
         return present(argument)
 
-    def add_counts(self, arguments: dict[Expression | None, str]) -> None:
+    def add_counts(self, arguments: list[Expression | None], purpose: str | None) -> None:
         """Several counts share one total, split so that a row that is in all of them weighs only once.
 
         Its parts are the rows that are in every count and, for each count, its other rows. Where the counts
         differ only by NULLs that are rare or absent, they together cost hardly more than one.
         """
-        tests = {self._counted(argument): label for argument, label in reversed(arguments.items())}
+        tests = list(dict.fromkeys(map(self._counted, arguments)))
         if not tests:
             return
         every = all_of(tests)
@@ -101,10 +104,7 @@ class Measures:
         # A row outside the first part is missing from at least one count.
         bound = Fraction(max(1, len(tests) - 1)) if self.facts.single else search()
         filtered = sum(test != TRUE and not _is_presence(test) for test in tests)
-        purpose = (
-            next(reversed(tests.values())) if len(tests) == 1 and next(reversed(tests.values())) else "the row count"
-        )
-        total = make_total(purpose, parts, bound, Fraction(max(1, filtered)))
+        total = make_total(purpose or "the row count", parts, bound, Fraction(max(1, filtered)))
         self.totals.append(total)
         first, *rest = total.parts
         own = dict(zip(others, rest, strict=True))
@@ -117,10 +117,15 @@ class Measures:
         """A count that is zero in exactly the cells with no rows."""
         if TRUE in self._counts:
             return self._counts[TRUE]
-        return self.owners(
-            TRUE,
-            f"the number of {'rows' if self.facts.population else 'people'} in each group",
-            Fraction(1, 4),
+        return self.owners(TRUE, "the count that tells which groups exist", Fraction(1, 4))
+
+    def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
+        """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
+        if self.facts.single:
+            return self.count(argument)
+        test, bound = self._counted(argument), search(noise_weight=_RANK_NOISE)
+        return self._once(
+            "ranked", test, make_total(purpose, [Aggregation("count", when(test, True))], bound, Fraction(1, 2))
         )
 
     def owners(self, argument: Expression, purpose: str, weight: Fraction = Fraction(1)) -> Estimate:
@@ -143,7 +148,7 @@ class Measures:
     def distinct(self, argument: Expression, purpose: str) -> Estimate:
         """Values that identify their owner need no comparing across owners."""
         source, column = _unfiltered(argument), Column(argument.type)
-        facts = self._reasoner(extend(self._rows, {column: source})) if source.type == column.type else self.facts
+        facts = self._reasoner(extend(self._rows, {column: source}))
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
         if PERSON in labels or (labels and column in facts.steady):
             return self.owners(argument, purpose)

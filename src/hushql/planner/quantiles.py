@@ -88,7 +88,7 @@ def plan_quantile(item: Aggregation, purpose: str, measures: Measures, fetch: Fe
         rows = measures.owners(item.argument, f"the people behind {purpose}", Fraction(1, 2))
         picks = [Pick(_WEIGHT, Fraction(0))]
     else:
-        rows = measures.count(item.argument)
+        rows = measures.ranked_rows(item.argument, f"the rows behind {purpose}")
         offsets = (
             (Fraction(1, 2) - fraction, _NUDGE - fraction, 1 - fraction - _NUDGE) if interpolates else (-_NUDGE,) * 3
         )

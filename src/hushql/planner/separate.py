@@ -27,9 +27,10 @@ from hushql.planner.domains import Fetch
 from hushql.planner.joins import arranged, checked
 from hushql.planner.keys import Demand
 from hushql.planner.outline import Outline
-from hushql.planner.releases import Release, Work
+from hushql.planner.releases import Release
 from hushql.planner.repeats import fingerprint
 from hushql.planner.shares import scaled
+from hushql.planner.work import Work
 from hushql.privacy.ownership import is_public
 
 
@@ -118,6 +119,10 @@ class _Separator:
             case _:
                 result = with_inputs(node, [self.visit(each, replace(use, demand=None)) for each in node.inputs])
                 self._check(result, use)
+        if (conditions or isinstance(node, Limit)) and not self._facts(result).private:
+            self.work.notes.append(
+                "Rows were chosen by noisy values, so those near the cut-off could have gone either way."
+            )
         return where(result, conditions)
 
     def _inner(self, node: Join, use: _Use, conditions: list[Expression]) -> Relation:
@@ -206,13 +211,13 @@ class _Separator:
                 return
             refusal = (
                 "this ranks or compares rows of different people, so one person could change everyone's result.",
-                "PARTITION BY the person's key as well, or aggregate first and apply it to the groups.",
+                "PARTITION BY the person's key too, or compare with a threshold such as (SELECT median(x) FROM …).",
             )
         else:
             assert isinstance(node, Limit)
             refusal = (
                 "LIMIT picks among different people's rows, so one person could push others out.",
-                "Filter by a threshold instead, or keep each person's first rows with row_number() OVER (PARTITION BY …).",
+                "Filter by a threshold, or keep each person's first rows with row_number() OVER (PARTITION BY …).",
             )
         raise (
             _lists_individuals(node, self._facts)

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
@@ -12,6 +13,7 @@ from hushql.privacy.request import Search
 
 EDGES = tuple(sorted({1, 2, 3} | {mantissa << shift for mantissa in (4, 5, 6, 7) for shift in range(90)}))
 """The candidates, in fixed point: four to an octave."""
+DISTINCT_EDGES = tuple(2**octave for octave in range(25))
 
 SLOPE = 2.5
 """A bound r times too high is chosen with probability about r^-SLOPE. A steeper slope clips more owners."""
@@ -20,6 +22,9 @@ _BELOW_LIKELY = 0.4
 """The slope is flatter under the likely bound, where falling short would cost far more than overshooting."""
 _GIVE_UP = 4.5
 """How many nats likelier than the lowest bound it is that a search with no owners admits as much."""
+
+_DISTINCT_PRICE = 2
+"""In nats: how much a distinct count's bound is penalised for being far above the best one."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,29 @@ def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, eps
     for slope, spent, left in ((SLOPE, search.epsilon, epsilon), (_SECOND_SLOPE, epsilon / 2, epsilon / 2)):
         penalties = [slope * sizes[0] - _GIVE_UP, *(slope * size for size in sizes)]
         # Raising the bound adds noise to every cell, which pays only while more owners than this are cut.
-        affordable = max(cells, 1) / left
+        affordable = max(cells, 1) * search.noise_weight / left
         if chosen := _select(above, penalties, affordable, spent):
             return Choice(edges[chosen - 1], left)
     return Choice(edges[0], left, blind=True)
+
+
+def choose_distinct_bound(counts: Callable[[int], int], search: Search, epsilon: Fraction, cells: int) -> Choice:
+    """The bound past which keeping more of each owner's values finds few that nobody else has.
+
+    `counts` gives the distinct values found under a bound t, which one more owner raises by 0 to t. So a
+    difference of two bounds' merits, over the sum of the bounds, moves by at most 1, and so does the least
+    such ratio: the generalized exponential mechanism of Raskhodnikova and Smith. All scores moving within
+    a span of 2 is the same to `noisy_max` as all moving one way by at most 2.
+    """
+    one = math.ceil(search.epsilon * 2**16)
+    nat = 2 * one / search.epsilon
+    price = math.floor(_DISTINCT_PRICE * nat + one * max(cells, 1) / epsilon)
+    merits = {bound: one * counts(bound) - price * bound for bound in DISTINCT_EDGES}
+    scores = [
+        min((merit - merits[other]) // (bound + other) for other in merits) - math.floor(nat * octave)
+        for octave, (bound, merit) in enumerate(merits.items())
+    ]
+    return Choice(DISTINCT_EDGES[noise.noisy_max(scores, 2 * one, search.epsilon)], epsilon)
 
 
 def _select(above: list[int], penalties: list[float], affordable: Fraction, epsilon: Fraction) -> int:

@@ -19,7 +19,7 @@ from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call, cast, literal, present, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
-from hushql.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union, Window, extend
+from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
 from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
 from hushql.privacy.request import Search, Total
@@ -56,6 +56,15 @@ class Buckets:
         counts = self.rows.filter(pc.equal(self.rows["part"], _OWNERS))
         return Counter(dict(zip(_integers(counts["edge"]), _integers(counts["exact"]), strict=True)))
 
+    def within(self, bound: int) -> int:
+        """The sum over all cells of the buckets up to the bound."""
+        kept = pc.and_(pc.not_equal(self.rows["part"], _OWNERS), self._up_to(self.rows, bound))
+        return int(pc.sum(self.rows["exact"].filter(kept), min_count=0).as_py())
+
+    @staticmethod
+    def _up_to(rows: pa.Table, bound: int) -> pa.ChunkedArray:
+        return pc.less_equal(rows["edge"], pa.scalar(bound, arrow_type(WIDE)))
+
     def clipped(self, bound: int) -> tuple[list[int], int, int]:
         """The sums in steps of the bound, the number of those steps, and the L1 sensitivity in steps.
 
@@ -65,7 +74,7 @@ class Buckets:
         whole = self.total.distinct or fixed_bound(self.total) is not None
         steps = min(bound, STEPS) if whole else STEPS
         rows = self.rows.filter(pc.not_equal(self.rows["part"], _OWNERS))
-        within = pc.less_equal(rows["edge"], pa.scalar(bound, arrow_type(WIDE)))
+        within = self._up_to(rows, bound)
         exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
         sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
         return sums, steps, steps if steps == bound else steps + len(sums)
@@ -74,7 +83,9 @@ class Buckets:
         """By part, then by cell."""
         found = rows.group_by(["part", "cell"], use_threads=False).aggregate([(name, "sum")])
         sums = [0] * (self.cells * len(self.total.parts))
-        for part, cell, value in zip(*(_integers(found[each]) for each in ("part", "cell", f"{name}_sum")), strict=True):
+        for part, cell, value in zip(
+            *(_integers(found[each]) for each in ("part", "cell", f"{name}_sum")), strict=True
+        ):
             sums[part * self.cells + cell] = value
         return sums
 
@@ -94,7 +105,7 @@ def bucket_sums(rows: Relation, owner: Column, cell: Column, totals: Sequence[To
     branches = _plain(rows, owner, cell, plain, one_cell) if plain else []
     for number, total in enumerate(totals):
         if total.distinct:
-            branches += _distinct(rows, owner, cell, number, total)
+            branches.append(_distinct(rows, owner, cell, number, total))
     return Union(tuple(map(Column, _HEADING.values())), tuple(branches))
 
 
@@ -144,24 +155,22 @@ def _plain(rows: Relation, owner: Column, cell: Column, totals: dict[int, Total]
     return branches
 
 
-def _distinct(rows: Relation, owner: Column, cell: Column, number: int, total: Total) -> list[Relation]:
+def _distinct(rows: Relation, owner: Column, cell: Column, number: int, total: Total) -> Relation:
     """Each owner ranks their own (cell, value) pairs, and a pair counts if anyone ranks it within the bound.
 
     So the bound comes first and duplicates go second: one owner adds at most `bound` pairs, and removes none.
     """
     (part,) = total.parts.values()
     assert part.argument is not None
-    value, norm, luck, rank, best = (Column(kind) for kind in (part.argument.type, INTEGER, WIDE, INTEGER, INTEGER))
+    value, luck, rank, best = (Column(kind) for kind in (part.argument.type, WIDE, INTEGER, INTEGER))
     pairs = Aggregate(Filter(extend(rows, {value: part.argument}), present(value)), (owner, cell, value), {})
-    counted = Window(pairs, norm, Aggregation("count"), (owner,))
-    # Any order made of the owner's own data will do. A scattered one keeps the cut from favouring some cells.
-    scattered = extend(counted, {luck: call("scramble", call("concat", *(cast(c, TEXT) for c in (cell, norm, value))))})
+    # Any order made of the owner's own data will do, and one that differs between owners finds more values.
+    # A row number is not the owner's own data: it depends on the rows before it.
+    seeds = (cell, value) if any(isinstance(node, Numbered) for node in walk(rows)) else (cell, value, owner)
+    scattered = extend(pairs, {luck: call("scramble", call("concat", *(cast(each, TEXT) for each in seeds)))})
     ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(luck),))
     firsts = Aggregate(ranked, (cell, value), {best: Aggregation("min", rank)})
-    return [
-        _summed(Filter(ranked, call("eq", rank, 1)), number, _OWNERS, literal(0), call("edge", norm), literal(1)),
-        _summed(firsts, number, 0, cell, call("edge", best), literal(1)),
-    ]
+    return _summed(firsts, number, 0, cell, call("edge", best), literal(1))
 
 
 def _summed(

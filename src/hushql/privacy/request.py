@@ -20,6 +20,8 @@ class Search:
     epsilon: Fraction
     lowest: Fraction
     likely: Fraction
+    noise_weight: int = 1
+    """How many times worse noise is for this total's purpose than clipping of the same size."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import inspect
 import math
 import re
+import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -237,7 +238,9 @@ class Binder:
             if isinstance(part, Scalar)
             else BOOLEAN
         )
-        column = Column(kind, text_of(node) if isinstance(part, Summary) else "a subquery")
+        column = Column(
+            kind, textwrap.shorten(text_of(node), 48, placeholder=" …") if isinstance(part, Summary) else "a subquery"
+        )
         self.deferred[column] = (part, node)
         return column
 

@@ -46,7 +46,7 @@ def render(relation: Relation, order: tuple[SortKey, ...] = ()) -> Statement:
         f"{names[node]} AS {'' if uses[node] > 1 else 'NOT '}MATERIALIZED ({_select(sql, node, names)})"
         for node in nodes
     ]
-    typed = (f"{sql(column)}::{type_name(column.type)}" for column in relation.columns)
+    typed = (f"{sql(column)}::{type_name(column.type)} AS o{i}" for i, column in enumerate(relation.columns))
     last = f"SELECT {_listed(typed)} FROM {names[relation]}{order_by(ordering(sql, order))}"
     supplied = {f"{names[node]}_rows": node for node in nodes if isinstance(node, Values | Released) and node.heading}
     return Statement("WITH " + ",\n".join(steps) + "\n" + last, tuple(sql.parameters), supplied)

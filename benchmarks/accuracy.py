@@ -1,0 +1,124 @@
+"""Error and interval coverage with no bounds declared, through `query` itself."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import geometric_mean
+from typing import Any
+from unittest.mock import patch
+
+from benchmarks.data import TPCH_QUERIES, Example, example, retail_folder, tpch_folder
+from benchmarks.errors import Score, best_in_hindsight, score
+from hushql.algebra.relations import Scan, Values, walk
+from hushql.engines.duckdb import DuckDB
+from hushql.engines.duckdb.statement import render
+
+_ORDERS = "lineitem JOIN orders ON l_orderkey = o_orderkey"
+_RETAIL = "FROM retail WHERE CustomerID IS NOT NULL GROUP BY ALL"
+
+# What each customer adds to each group, for finding the best bound in hindsight.
+CONTRIBUTIONS = {
+    "q01_count": f"""SELECT o_custkey, l_returnflag || l_linestatus, count(*) FROM {_ORDERS}
+        WHERE l_shipdate <= DATE '1998-09-02' GROUP BY ALL""",
+    "q05": f"""SELECT o_custkey, n_name, sum(l_extendedprice * (1 - l_discount)) FROM {_ORDERS}
+        JOIN customer ON c_custkey = o_custkey JOIN supplier ON s_suppkey = l_suppkey AND s_nationkey = c_nationkey
+        JOIN nation ON n_nationkey = s_nationkey JOIN region ON r_regionkey = n_regionkey
+        WHERE r_name = 'ASIA' AND year(o_orderdate) = 1994 GROUP BY ALL""",
+    "q06": f"""SELECT o_custkey, 0, sum(l_extendedprice * l_discount) FROM {_ORDERS}
+        WHERE year(l_shipdate) = 1994 AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24 GROUP BY ALL""",
+    "rows": f"SELECT CustomerID, 0, count(*) {_RETAIL}",
+    "revenue": f"SELECT CustomerID, 0, sum(Quantity * UnitPrice) {_RETAIL}",
+    "revenue_by_month": f"SELECT CustomerID, date_trunc('month', InvoiceDate), sum(Quantity * UnitPrice) {_RETAIL}",
+    "q04": f"""SELECT o_custkey, o_orderpriority, count(DISTINCT o_orderkey) FROM {_ORDERS} WHERE l_commitdate < l_receiptdate
+        AND o_orderdate BETWEEN DATE '1993-07-01' AND DATE '1993-09-30' GROUP BY ALL""",
+    "q13": """SELECT c_custkey, count(o_orderkey), 1 FROM customer
+        LEFT JOIN orders ON c_custkey = o_custkey AND o_comment NOT LIKE '%special%requests%' GROUP BY c_custkey""",
+}
+CORE = ("q01_count", "q05", "q06", "rows", "revenue", "revenue_by_month")
+MANY, FEW = 300, 15
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Runs each statement over stored tables once. The exact sums are the same each time; all noise is still fresh."""
+    run, known = DuckDB.run, dict[Any, Any]()
+
+    def remembered(engine: DuckDB, relation: Any, released: Any = (), order: Any = ()) -> Any:
+        if not any(isinstance(node, Scan) for node in walk(relation)):
+            return run(engine, relation, released, order)
+        statement = render(relation, order)
+        tables = (
+            each.rows if isinstance(each, Values) else released[each.index] for each in statement.supplied.values()
+        )
+        key = (statement.sql, statement.parameters, *(str(table.to_pydict()) for table in tables))
+        if key not in known:
+            known[key] = run(engine, relation, released, order)
+        return known[key]
+
+    with patch.object(DuckDB, "run", remembered):
+        yield
+
+
+def measure(data: Example, name: str, epsilon: float, runs: int) -> Score:
+    sql = data.sql(name)
+    with remembering():
+        spans = data.private.query(sql, 1e9).intervals[0]
+        results = [data.private.query(sql, epsilon) for _ in range(runs)]
+    return score(results, data.plain.execute(sql).fetchall(), [i for i, span in enumerate(spans) if span])
+
+
+def against_hindsight(data: Example, name: str) -> float:
+    best = best_in_hindsight(data.plain.execute(CONTRIBUTIONS[name]).fetchall(), epsilon=1)
+    found = measure(data, name, 1, MANY)
+    middle = found.percentile(0.5)
+    print(
+        f"| {name} | {best:.2g} | {middle:.2g} | {middle / best:.2f} | {found.percentile(0.99):.2g} | {found.coverage:.0%} |",
+        flush=True,
+    )
+    return middle / best
+
+
+def hindsight_table(tpch: Example) -> None:
+    print(f"Relative error (a ratio) at epsilon 1, over {MANY} runs\n")
+    print(
+        "| Query | Best bound in hindsight | Median | Times the best | 99th percentile | Coverage |\n|---|---|---|---|---|---|"
+    )
+    ratios = {name: against_hindsight(tpch, name) for name in CONTRIBUTIONS if name.startswith("q")}
+    folder = retail_folder()
+    if folder is None:
+        print("Online Retail is skipped: set HUSHQL_DATA to a folder with online-retail/online_retail.parquet in it.")
+        return
+    with example("online-retail", folder) as retail:
+        # The truth is over the rows that have an owner, since the others are left out by design.
+        retail.plain.execute(
+            "CREATE TABLE owned AS FROM retail WHERE CustomerID IS NOT NULL; CREATE OR REPLACE VIEW retail AS FROM owned"
+        )
+        ratios |= {name: against_hindsight(retail, name) for name in CONTRIBUTIONS if name not in ratios}
+    core = [ratios[name] for name in CORE]
+    print(f"Over {', '.join(CORE)}: geometric mean {geometric_mean(core):.2f}, worst {max(core):.2f}.")
+
+
+def tpch_table(tpch: Example) -> None:
+    print(f"\nTPC-H at epsilon 1 / 0.1, over {FEW} runs each\n")
+    print('| Query | Median relative error | Coverage | Says "mostly noise" |\n|---|---|---|---|')
+    for name in TPCH_QUERIES:
+        if not tpch.private.explain(tpch.sql(name), 1).parts:
+            print(f"| {name} | exact: public tables only | | |")
+            continue
+        both = [measure(tpch, name, epsilon, FEW) for epsilon in (1, 0.1)]
+        columns = (
+            [f"{s.percentile(0.5):.2g}" for s in both],
+            [f"{s.coverage:.0%}".replace("nan%", "none") for s in both],
+            [f"{s.warned:.0%}" for s in both],
+        )
+        print(f"| {name} | {' | '.join(' / '.join(pair) for pair in columns)} |", flush=True)
+
+
+def main(tables: list[str]) -> None:
+    with example("tpch", tpch_folder()) as tpch:
+        for name in tables or ("hindsight", "tpch"):
+            {"hindsight": hindsight_table, "tpch": tpch_table}[name](tpch)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
