@@ -175,8 +175,8 @@ def _check_like(pattern: str, escape: str) -> str | None:
 
 
 def _check_regex(pattern: str, *_: object) -> str | None:
-    # \C can split a character, which raises only on the rows that have one.
-    return r"\C is not allowed in a pattern" if r"\C" in pattern else None
+    # Both can match inside a character of several bytes, which raises only on the rows that have one.
+    return next((f"{each} is not allowed in a pattern" for each in (r"\B", r"\C") if each in pattern), None)
 
 
 def _check_replacement(replacement: str) -> str | None:

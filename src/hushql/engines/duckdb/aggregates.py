@@ -43,9 +43,12 @@ def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
             return f"({_sum(sql, item, value, over)}::DOUBLE / count({value}){over})"
         case "quantile_disc":
             return f"quantile_disc({value}, {item.setting!r}::DOUBLE){over}"
+        case "quantile_cont" if item.type == FLOAT:
+            return f"quantile_cont({sql.fill(saturated(_SQUARABLE), value)}, {item.setting!r}::DOUBLE){over}"
         case "quantile_cont":
-            tame = sql.fill(saturated(_SQUARABLE), value) if item.type == FLOAT else value
-            return f"quantile_cont({tame}, {item.setting!r}::DOUBLE){over}"
+            # DuckDB interpolates in floats, whose rounding can carry the result out of the type.
+            between = f"quantile_cont({value}, {item.setting!r}::DOUBLE){over}"
+            return f"least(greatest({between}, min({value}){over}), max({value}){over})"
         case "var_samp" | "var_pop" | "mode":
             tame = value if item.function == "mode" else sql.fill(saturated(_SQUARABLE), value)
             return f"list_aggregate(list_sort(list({tame}){over}), '{item.function}')"

@@ -59,8 +59,6 @@ _AS_THEY_ARE = frozenset(
         "contains",
         "regexp_matches",
         "regexp_full_match",
-        "regexp_extract",
-        "date_part",
         "date_trunc",
         "date_diff",
         "last_day",
@@ -121,6 +119,9 @@ class Scalars:
             # Zero has two spellings, and which of them a group or a MIN keeps depends on row order.
             return self.fill("CASE WHEN {0} = 0 THEN '0.0' ELSE {0}::VARCHAR END", sql)
         converted = f"TRY_CAST({sql} AS {type_name(target)})"
+        if target == WIDE and source in (FLOAT, TEXT):
+            # A HUGEINT has room for a little more than 38 digits.
+            return self.fill(f"CASE WHEN {{0}} > -{10**38} AND {{0}} < {10**38} THEN {{0}} END", converted)
         if source == TEXT and (target == FLOAT or target.temporal):
             return self.fill(FINITE if target == FLOAT else _IN_CALENDAR, converted)
         return converted
@@ -168,6 +169,8 @@ class Scalars:
                 return f"left({' || '.join(map(self, (first, *rest)))}, {MAX_TEXT})"
             case "replace" | "regexp_replace", _:
                 return f"left({operator}({', '.join(map(self, arguments))}), {MAX_TEXT})"
+            case "regexp_extract", (text, pattern, group):
+                return f"regexp_extract({self(text)}, {self(pattern)}, {self(group)}::INTEGER)"
             case "position", (text, part):
                 return f"strpos({self(text)}, {self(part)})"
             case "left" | "right" | "substring" | "split_part", _:
@@ -176,6 +179,9 @@ class Scalars:
             case "like" | "ilike", (text, pattern, escape):
                 tail = "" if escape == Literal("", TEXT) else f" ESCAPE {self(escape)}"
                 return f"({self(text)} {operator.upper()} {self(pattern)}{tail})"
+            case "date_part", (part, moment):
+                # Of a constant NULL, DuckDB makes it a DOUBLE.
+                return f"date_part({self(part)}, {self(moment)})::BIGINT"
             case "add_months", (start, months):
                 return self.fill(_IN_CALENDAR, f"({self(start)} + to_months({self._within(months, 120_000)}::INTEGER))")
             case "add_seconds", (start, seconds):
