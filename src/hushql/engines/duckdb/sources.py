@@ -2,8 +2,9 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
@@ -12,6 +13,7 @@ from hushql.catalog import Field, Schema
 from hushql.engines.duckdb.scalars import FINITE, Scalars, type_name
 from hushql.engines.duckdb.statement import quoted
 from hushql.files.locate import Csv, Parquet
+from hushql.files.quoting import well_quoted
 from hushql.policy import Table
 
 _STORED = {
@@ -47,11 +49,10 @@ def open_source(connection: DuckDBPyConnection, table: Table, files: Parquet | C
 
     if files is None:
         sql = ".".join(["source", *map(quoted, (table.source_name or table.name).split("."))])
+    elif isinstance(files, Parquet):
+        sql = f"read_parquet({_listed(files.paths)})"
     else:
-        paths = f"[{', '.join(text(glob.escape(path)) for path in files.paths)}], hive_partitioning = false"
-        sql = f"read_parquet({paths})"
-    if isinstance(files, Csv):
-        layout = f"{paths}, header = true, delim = {text(files.delimiter)}, quote = '\"', escape = '\"'"
+        layout = _layout(connection, files)
         columns = ", ".join(f"{text(name)}: 'VARCHAR'" for name in files.columns)
         lenient = "ignore_errors = true, strict_mode = false"
         sql = f"read_csv({layout}, auto_detect = false, columns = {{{columns}}}, {lenient})"
@@ -63,6 +64,19 @@ def open_source(connection: DuckDBPyConnection, table: Table, files: Parquet | C
             (name, kind) for name, kind in zip(stored, map(_type, guessed), strict=False) if isinstance(kind, Type)
         )
     return Source(sql, stored, schema)
+
+
+def _listed(paths: Iterable[str]) -> str:
+    return f"[{', '.join(text(glob.escape(path)) for path in paths)}], hive_partitioning = false"
+
+
+def _layout(connection: DuckDBPyConnection, files: Csv) -> str:
+    """A mended copy goes in the engine's own temporary folder, which it may read and which it removes."""
+    ((folder,),) = connection.execute("SELECT current_setting('temp_directory')").fetchall()
+    paths, several = zip(*(well_quoted(path, files.delimiter, Path(folder)) for path in files.paths), strict=True)
+    # A thread that starts in the middle of a field would take the lines of that field for rows.
+    threads = f"parallel = {not any(several)}"
+    return f"{_listed(paths)}, header = true, delim = {text(files.delimiter)}, quote = '\"', escape = '\"', {threads}"
 
 
 def view(table: str, source: Source, fields: Mapping[str, Field]) -> str:
