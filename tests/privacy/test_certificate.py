@@ -1,0 +1,108 @@
+"""A plan that would leak is refused before the charge, whatever the planner believed about it."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+
+from hushql import QueryRefused
+from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.build import call, cast
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Numbered, Released, Union
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
+from hushql.privacy.request import Discovery, KeyList, Pick, Quantile, Request, Search
+from hushql.release import read_public
+from tests.privacy.plans import POLICY, Planned, count_of, counted, scan, tables
+from tests.support.database import connect
+
+HALF, TINY = Fraction(1, 2), Fraction(1, 10**6)
+ROWS, N = scan()
+OTHERS, M = scan()
+OPEN, KEY = scan("open")
+LONE, _ = scan("lone")
+FIRST = count_of(OTHERS, HALF)
+COUNTED = counted(HALF)
+
+
+def reading(index):
+    return count_of(Join(ROWS, Released(tuple(each.twin() for each in FIRST.heading), index, 0)), HALF)
+
+
+def median(*epsilons):
+    picks = tuple(Pick(each, Fraction(0)) for each in epsilons)
+    return Request(ROWS, (), None, (COUNTED,), (Quantile("median", N, 0, 9, HALF, picks, COUNTED, ()),))
+
+
+SOUND = {
+    "two halves": [FIRST, count_of(ROWS, HALF)],
+    "a search": [Request(ROWS, (), None, (counted(HALF, Search(HALF, Fraction(1), Fraction(1))),))],
+    "discovery": [Request(ROWS, (), Discovery((N,), HALF), (COUNTED,))],
+    "picks": [median(HALF / 2, HALF / 2)],
+    "a public key list": [count_of(ROWS, lists=(KeyList((N,), OPEN),))],
+    "a limit on public rows": [count_of(Join(ROWS, Limit(OPEN, (SortKey(KEY),), 3)))],
+    "an earlier release": [FIRST, reading(0)],
+}
+OVERSPENT, PRIVATE, MIXED = "cost more than the charge", "show private rows", "other people's rows"
+UNSOUND = {
+    "two parts overspend": ([FIRST, count_of(ROWS, HALF + TINY)], OVERSPENT),
+    "one request is made three times": ([FIRST] * 3, OVERSPENT),
+    "a search overspends": (
+        [Request(ROWS, (), None, (counted(HALF, Search(HALF + TINY, Fraction(1), Fraction(1))),))],
+        OVERSPENT,
+    ),
+    "discovery overspends": ([Request(ROWS, (), Discovery((N,), HALF + TINY), (COUNTED,))], OVERSPENT),
+    "a second pick overspends": ([median(HALF, TINY)], OVERSPENT),
+    "a negative part hides an overspend": ([count_of(ROWS, 2), count_of(OTHERS, -1)], "too small"),
+    "a private key list": ([count_of(ROWS, lists=(KeyList((N,), OTHERS),))], PRIVATE),
+    "keys filtered by private rows": (
+        [count_of(ROWS, lists=(KeyList((N,), Join(OPEN, OTHERS, "semi", call("eq", KEY, M))),))],
+        PRIVATE,
+    ),
+    "a limit on private rows": ([count_of(Limit(ROWS, (SortKey(N),), 10))], MIXED),
+    "numbered private rows": ([count_of(Numbered(ROWS, Column(INTEGER)))], "row numbers"),
+    "public rows that private ones remove": ([count_of(Join(OPEN, ROWS, "anti", call("eq", KEY, N)))], MIXED),
+    "a union with public rows": ([count_of(Union((N.twin(),), (ROWS, OPEN)))], MIXED),
+    "a join of people with lone rows": ([count_of(Join(ROWS, LONE))], MIXED),
+    "a later release": ([reading(1), FIRST], "not been made"),
+    "its own release": ([reading(0)], "not been made"),
+    "a release counted from the end": ([FIRST, reading(-1)], "not been made"),
+    "a scan of the wrong type": ([count_of(scan(kind=TEXT)[0])], "other types"),
+    "a column from elsewhere": ([count_of(Filter(ROWS, call("eq", N, M)))], "no input gives"),
+    "the clip's arithmetic": (
+        [count_of(Filter(ROWS, call("lt", 0, call("fixed_point", cast(N, FLOAT)))))],
+        "clip's operators",
+    ),
+    "the clip's sum": (
+        [count_of(Aggregate(ROWS, (), {Column(WIDE): Aggregation("clip_sum", cast(N, WIDE))}))],
+        "clip's operators",
+    ),
+    "a bound of zero": ([replace(FIRST, totals=(counted(1, Fraction(0)),))], "malformed"),
+}
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    with connect(tmp_path_factory.mktemp("certificate"), POLICY, tables()) as session:
+        yield session
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_plan_is_released_and_charged(db, name):
+    before = db.budget().epsilon.spent
+    Planned(db, *SOUND[name]).query(name, 1)
+    assert db.budget().epsilon.spent == before + 1
+
+
+@pytest.mark.parametrize("name", UNSOUND)
+def test_an_unsound_plan_is_refused_for_free(db, name):
+    requests, reason = UNSOUND[name]
+    before = db.budget()
+    with pytest.raises(QueryRefused, match=reason):
+        Planned(db, *requests).query(name, 1)
+    assert db.budget() == before
+
+
+def test_finishing_an_answer_cannot_read_private_rows(db):
+    with pytest.raises(QueryRefused, match=PRIVATE):
+        read_public(db._engine, Aggregate(ROWS, (), {Column(INTEGER): Aggregation("count")}))
