@@ -14,7 +14,7 @@ from hushql.engines.duckdb import DuckDB
 from hushql.engines.duckdb.statement import render
 
 _ORDERS = "lineitem JOIN orders ON l_orderkey = o_orderkey"
-_RETAIL = "FROM retail WHERE CustomerID IS NOT NULL GROUP BY ALL"
+_RETAIL = "FROM retail GROUP BY ALL"
 
 # What each customer adds to each group, for finding the best bound in hindsight.
 CONTRIBUTIONS = {
@@ -89,10 +89,6 @@ def hindsight_table(tpch: Example) -> None:
         print("Online Retail is skipped: set HUSHQL_DATA to a folder with online-retail/online_retail.parquet in it.")
         return
     with example("online-retail", folder) as retail:
-        # The truth is over the rows that have an owner, since the others are left out by design.
-        retail.plain.execute(
-            "CREATE TABLE owned AS FROM retail WHERE CustomerID IS NOT NULL; CREATE OR REPLACE VIEW retail AS FROM owned"
-        )
         ratios |= {name: against_hindsight(retail, name) for name in CONTRIBUTIONS if name not in ratios}
     core = [ratios[name] for name in CORE]
     print(f"Over {', '.join(CORE)}: geometric mean {geometric_mean(core):.2f}, worst {max(core):.2f}.")

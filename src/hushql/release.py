@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Relation, Values
 from hushql.algebra.tables import Row, rows_of, table_of, values
 from hushql.engines.duckdb import DuckDB
@@ -22,7 +21,7 @@ from hushql.privacy.clip import Buckets, bucket_sums, fixed_bound, read_buckets,
 from hushql.privacy.discovery import Threshold
 from hushql.privacy.ownership import with_owner
 from hushql.privacy.quantile import ROW, Ranks
-from hushql.privacy.request import Discovery, Quantile, Request, Search, Total
+from hushql.privacy.request import Quantile, Request, Search, Total
 
 
 def read_public(
@@ -47,13 +46,13 @@ def rehearse(engine: DuckDB, requests: Sequence[Request], epsilon: Decimal) -> t
     statements = []
     for request in requests:
         engine.check(request.rows)
-        lists = [(each.columns, values(each.columns, []).rows) for each in request.lists]
-        if request.discovery:
-            statements.append(_key_weights(engine, request, request.discovery, Cells(tuple(lists))))
-            lists.append((request.discovery.columns, values(request.discovery.columns, []).rows))
-        rows = _in_cells(engine, request, Cells(lists))
-        statements += [bucket_sums(*rows, request.totals, not lists)] if request.totals else []
-        statements += [Ranks(quantile, 1, 1).weights(*rows) for quantile in request.quantiles]
+        rows, owner = with_owner(request.rows, engine.catalog)
+        cells = Cells([(each.columns, values(each.columns, []).rows) for each in request.lists])
+        if discovery := request.discovery:
+            statements.append(Threshold(discovery.epsilon).weights(cells.assign(rows)[0], owner, discovery.columns))
+            cells = Cells([*cells.lists, (discovery.columns, values(discovery.columns, []).rows)])
+        statements += [bucket_sums(rows, owner, cells, request.totals)] if request.totals else []
+        statements += [Ranks(quantile, 1, 1).weights(*cells.assign(rows), owner) for quantile in request.quantiles]
     for statement in statements:
         engine.check(statement)
         engine.render(statement)
@@ -65,6 +64,7 @@ def release(
 ) -> tuple[int, list[pa.Table]]:
     """The ledger's id for the charge, and a noisy table for each request. The charge is on disk first."""
     certificate, _ = rehearse(engine, requests, epsilon)
+    engine.check_ready()
     charge = ledger.charge(sql, epsilon, Decimal(0))
     released: list[pa.Table] = []
     for request in certificate.requests:
@@ -72,32 +72,22 @@ def release(
     return charge, released
 
 
-def _in_cells(engine: DuckDB, request: Request, cells: Cells) -> tuple[Relation, Column, Column]:
-    rows, cell = cells.assign(request.rows)
-    return *with_owner(rows, engine.catalog), cell
-
-
-def _key_weights(engine: DuckDB, request: Request, discovery: Discovery, listed: Cells) -> Relation:
-    rows, owner, _ = _in_cells(engine, request, listed)
-    return Threshold(discovery.epsilon).weights(rows, owner, discovery.columns)
-
-
 class _Release:
     def __init__(self, engine: DuckDB, request: Request, earlier: Sequence[pa.Table]) -> None:
         self._engine, self._request, self._earlier = engine, request, earlier
+        self._rows, self._owner = with_owner(request.rows, engine.catalog)
         self._bounds: dict[Total, int] = {}
 
     def table(self) -> pa.Table:
         """A row for each cell, under the request's heading."""
         request, cells = self._request, self._cells()
-        rows = _in_cells(self._engine, request, cells)
         columns = cells.keys()
         if request.totals:
-            sums = self._engine.run(bucket_sums(*rows, request.totals, not cells.lists), self._earlier)
+            sums = self._engine.run(bucket_sums(self._rows, self._owner, cells, request.totals), self._earlier)
             for buckets in read_buckets(request.totals, cells.count, sums):
                 columns += self._total(buckets)
         for quantile in request.quantiles:
-            columns += self._quantile(quantile, rows, cells.count)
+            columns += self._quantile(quantile, cells)
         return table_of(columns, cells.count)
 
     def _fetch(self, relation: Relation) -> list[Row]:
@@ -116,9 +106,10 @@ class _Release:
         assert listed.count <= most_cells(request)
         if discovery is None:
             return listed
-        found = self._fetch(_key_weights(self._engine, request, discovery, listed))
+        threshold = Threshold(discovery.epsilon)
+        found = self._fetch(threshold.weights(listed.assign(self._rows)[0], self._owner, discovery.columns))
         weights = {row[:-1]: row[-1] for row in found if isinstance(row[-1], int)}
-        keys = Threshold(discovery.epsilon).select(weights, [column.type for column in discovery.columns])
+        keys = threshold.select(weights, [column.type for column in discovery.columns])
         room = most_cells(request) // max(listed.count, 1)
         return Cells([*lists, (discovery.columns, values(discovery.columns, keys[:room]).rows)])
 
@@ -140,12 +131,12 @@ class _Release:
             *(pa.array(np.full(cells, f)) for f in facts),
         ]
 
-    def _quantile(self, quantile: Quantile, rows: tuple[Relation, Column, Column], cells: int) -> list[pa.Array]:
-        ranks = Ranks(quantile, self._bounds[quantile.rows], cells)
+    def _quantile(self, quantile: Quantile, cells: Cells) -> list[pa.Array]:
+        ranks = Ranks(quantile, self._bounds[quantile.rows], cells.count)
         weights: dict[object, dict[int, int]] = defaultdict(dict)
-        for cell, position, weight in self._fetch(ranks.weights(*rows)):
+        for cell, position, weight in self._fetch(ranks.weights(*cells.assign(self._rows), self._owner)):
             if isinstance(position, int) and isinstance(weight, int):
                 weights[cell][position] = weight
-        picks = [[ranks.choose(pick, weights[cell]) for cell in range(cells)] for pick in quantile.picks]
-        margin = np.full(cells, ranks.margin(quantile.picks[0]) / ROW)
+        picks = [[ranks.choose(pick, weights[cell]) for cell in range(cells.count)] for pick in quantile.picks]
+        margin = np.full(cells.count, ranks.margin(quantile.picks[0]) / ROW)
         return [*(pa.array(each, pa.int64()) for each in picks), pa.array(margin)]

@@ -74,8 +74,18 @@ class Generator:
         own = [each.sql for each in columns if each.kind == kind]
         if depth == 0 and (own or kind != "bool"):
             return self.rng.choice(own) if own and self.chance(0.85) else f"({self.rng.choice(_CONSTANTS[kind])})"
-        forms = _ANY_KIND if self.chance(0.25) and depth else _WILD[kind] if not self.tame and self.chance(0.3) else _FORMS[kind]
-        form = self.rng.choice(forms.replace(" || ", " CAT ").split("|")).replace(" CAT ", " || ").replace("{x}", f"{{{kind}}}")
+        forms = (
+            _ANY_KIND
+            if self.chance(0.25) and depth
+            else _WILD[kind]
+            if not self.tame and self.chance(0.3)
+            else _FORMS[kind]
+        )
+        form = (
+            self.rng.choice(forms.replace(" || ", " CAT ").split("|"))
+            .replace(" CAT ", " || ")
+            .replace("{x}", f"{{{kind}}}")
+        )
         head, *rest = form.split("{")
         slots = (piece.split("}") for piece in rest)
         return "(" + head + "".join(self.value(slot, columns, max(depth - 1, 0)) + tail for slot, tail in slots) + ")"
@@ -92,7 +102,9 @@ class Generator:
     def source(self, depth, holding=None):
         if depth <= 0 or self.chance(0.55):
             return self.table(holding)
-        sql, columns = self.rng.choice([self.projected, self.per_owner, self.per_owner, self.combined])(depth - 1, holding)
+        sql, columns = self.rng.choice([self.projected, self.per_owner, self.per_owner, self.combined])(
+            depth - 1, holding
+        )
         return self.derived(sql, columns)
 
     def derived(self, sql, columns):
@@ -154,10 +166,14 @@ class Generator:
                 f"{mine} {negated}IN (SELECT {its} FROM {text} GROUP BY 1 HAVING count(*) > 1)",
             ]
         )
-        return self.rng.choice([test, test, test, f"({test} OR {self.value('bool', columns, 1)})", f"(({test}) IS NULL)"])
+        return self.rng.choice(
+            [test, test, test, f"({test} OR {self.value('bool', columns, 1)})", f"(({test}) IS NULL)"]
+        )
 
     def identifier(self, columns, holding):
-        owners = [each for each in columns if each.names == holding or (not holding and each.names in ("person", "order"))]
+        owners = [
+            each for each in columns if each.names == holding or (not holding and each.names in ("person", "order"))
+        ]
         return self.rng.choice(owners or [Col(self.value("int", columns, 0), "int")])
 
     def projected(self, depth, holding):
@@ -170,7 +186,10 @@ class Generator:
         return f"SELECT {'DISTINCT ' * self.chance(0.2)}{', '.join(each.sql for each in items)} {text}", items
 
     def window(self, key, columns):
-        value, order = self.value("int", columns), f"{self.rng.choice([c.sql for c in columns if c.kind != 'blurred'])} {self.rng.choice(['', 'DESC', 'NULLS FIRST'])}"
+        value, order = (
+            self.value("int", columns),
+            f"{self.rng.choice([c.sql for c in columns if c.kind != 'blurred'])} {self.rng.choice(['', 'DESC', 'NULLS FIRST'])}",
+        )
         total = ", ".join([order, *(each.sql for each in columns if self.tame)])
         form = self.rng.choice(
             [
@@ -188,7 +207,10 @@ class Generator:
         keys = [self.identifier(columns, holding), *[self.anything(columns)] * self.chance(0.3)]
         items = keys + [self.aggregate(columns, across=keys[0].names not in ("person", "order")) for _ in range(2)]
         having = " HAVING count(*) > 1" * self.chance(0.2)
-        return f"SELECT {', '.join(each.sql for each in items)} {text} GROUP BY 1{', 2' * (len(keys) - 1)}{having}", items
+        return (
+            f"SELECT {', '.join(each.sql for each in items)} {text} GROUP BY 1{', 2' * (len(keys) - 1)}{having}",
+            items,
+        )
 
     def combined(self, depth, holding):
         holding, kind, sides = holding or "person", self.rng.choice(["int", "text"]), []
@@ -229,8 +251,16 @@ class Generator:
     def released(self, depth, keys=None):
         text, columns = self.rows(depth)
         plain = [each for each in columns if each.names not in ("person", "order")]
-        keys = [self.anything(plain, (kind,)) for kind in keys] if keys else [self.anything(plain) for _ in range(self.rng.choice([0, 1, 1, 2]))]
-        items = [Col("count(*)", "int"), *keys, *(self.aggregate(columns) for _ in range(self.rng.choice([0, 1, 1, 2])))]
+        keys = (
+            [self.anything(plain, (kind,)) for kind in keys]
+            if keys
+            else [self.anything(plain) for _ in range(self.rng.choice([0, 1, 1, 2]))]
+        )
+        items = [
+            Col("count(*)", "int"),
+            *keys,
+            *(self.aggregate(columns) for _ in range(self.rng.choice([0, 1, 1, 2]))),
+        ]
         grouping = f" GROUP BY {', '.join(str(i + 2) for i in range(len(keys)))} HAVING count(*) > 0" if keys else ""
         return ", ".join(each.sql for each in items), text + grouping, items
 
@@ -239,7 +269,11 @@ class Generator:
         items, rest, columns = self.released(depth, ["text"] if shape > 0.8 else None)
         sql = f"SELECT {items} {rest}"
         if shape > 0.93:
-            sides = [f"SELECT {columns[1].sql}, count(*) {rest.replace('GROUP BY 2 HAVING', 'GROUP BY 1 HAVING')}" if rest.count("GROUP BY 2 HAVING") == 1 else "SELECT 'x', 1"]
+            sides = [
+                f"SELECT {columns[1].sql}, count(*) {rest.replace('GROUP BY 2 HAVING', 'GROUP BY 1 HAVING')}"
+                if rest.count("GROUP BY 2 HAVING") == 1
+                else "SELECT 'x', 1"
+            ]
             sides.append("SELECT page, count(*) FROM visits GROUP BY 1")
             sql = f" {self.rng.choice(['UNION ALL', 'UNION', 'INTERSECT', 'EXCEPT'])} ".join(sides)
         elif shape > 0.8:

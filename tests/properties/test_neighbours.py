@@ -41,7 +41,16 @@ def test_the_check_fails_without_the_clip(tmp_path, monkeypatch):
 
     def unclipped(buckets, bound):
         _, steps, sensitivity = clipped(buckets, bound)
-        return [exact * steps // bound for exact in buckets._sums(buckets.rows.filter([part >= 0 for part in buckets.rows["part"].to_pylist()]), "exact")], steps, sensitivity
+        return (
+            [
+                exact * steps // bound
+                for exact in buckets._sums(
+                    buckets.rows.filter([part >= 0 for part in buckets.rows["part"].to_pylist()]), "exact"
+                )
+            ],
+            steps,
+            sensitivity,
+        )
 
     monkeypatch.setattr(Buckets, "clipped", unclipped)
     with pytest.raises(AssertionError, match="laplace moved"):

@@ -6,7 +6,14 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-INT, FLOAT, MONEY, TEXT, DATE, BOOL = pa.int64(), pa.float64(), pa.decimal128(12, 2), pa.string(), pa.date32(), pa.bool_()
+INT, FLOAT, MONEY, TEXT, DATE, BOOL = (
+    pa.int64(),
+    pa.float64(),
+    pa.decimal128(12, 2),
+    pa.string(),
+    pa.date32(),
+    pa.bool_(),
+)
 
 SCHEMAS = {
     "people": {"id": INT, "age": INT, "country": TEXT, "score": FLOAT, "joined": DATE, "vip": BOOL},
@@ -125,7 +132,10 @@ def one_more_unit(rng, base, declared):
         for name in ("people", "orders", "items", "visits"):
             ties, types = 2 if name == "orders" else 1, list(SCHEMAS[name].values())
             rows[name] = [
-                tuple(rng.choice(_EXTREMES[types[i]]) if i >= ties and rng.random() < 0.5 else v for i, v in enumerate(row))
+                tuple(
+                    rng.choice(_EXTREMES[types[i]]) if i >= ties and rng.random() < 0.5 else v
+                    for i, v in enumerate(row)
+                )
                 for row in rows[name]
             ]
     if kind == "repeats":

@@ -22,7 +22,14 @@ def unmatched(ours, theirs, slack=1e-6):
     """The rows of each side that the other lacks, in any order."""
     left, missing = list(ours), []
     for row in theirs:
-        match = next((i for i, own in enumerate(left) if len(own) == len(row) and all(map(_close, own, row, [slack] * len(row)))), None)
+        match = next(
+            (
+                i
+                for i, own in enumerate(left)
+                if len(own) == len(row) and all(map(_close, own, row, [slack] * len(row)))
+            ),
+            None,
+        )
         if match is None:
             missing.append(row)
         else:

@@ -119,8 +119,6 @@ class Numbered(_Unary):
 @dataclass(frozen=True, eq=False)
 class Filter(_Unary):
     condition: Expression
-    late: bool = False
-    """A hint to test the rows only here. Moved down, a test that nearly all pass misleads the join order."""
 
     def _well_formed(self) -> bool:
         return self.condition.type == BOOLEAN

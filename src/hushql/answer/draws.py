@@ -21,7 +21,7 @@ REACH = math.log(1 / (2 * TAIL))
 
 def draw_count(cells: int) -> int:
     """One less than a multiple of 40, so that a draw falls exactly on each end of the interval."""
-    return 40 * max(5 if cells <= 10_000 else 1, min(25, 5_000 // max(cells, 1))) - 1
+    return 40 * max(5 if cells <= 2_000 else 1, min(25, 5_000 // max(cells, 1))) - 1
 
 
 class Table:

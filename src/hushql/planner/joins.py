@@ -2,12 +2,31 @@
 
 from dataclasses import replace
 
-from hushql.algebra.build import all_of
-from hushql.algebra.expressions import Expression, columns_of
+from hushql.algebra.build import all_of, any_of
+from hushql.algebra.expressions import Call, Expression, columns_of, conjuncts
 from hushql.algebra.relations import Join, Relation, where
 from hushql.errors import Place, QueryRefused
 from hushql.facts import PERSON, Facts, Reasoner, same_owner
 from hushql.policy import Key
+
+
+def factored(condition: Expression) -> list[Expression]:
+    """Conditions that together mean the same, with what all branches of an OR share standing by itself."""
+    if not (isinstance(condition, Call) and condition.operator == "or"):
+        return [condition]
+    branches = [conjuncts(each) for each in condition.arguments]
+    shared = [part for part in branches[0] if all(part in branch for branch in branches)]
+    return [*shared, any_of(all_of(part for part in branch if part not in shared) for branch in branches)]
+
+
+def implied_for(relation: Relation, conditions: list[Expression]) -> list[Expression]:
+    """What ORs over several inputs imply for one of them, so that it can be narrowed before it is joined."""
+    own, found = set(relation.columns), []
+    for condition in conditions:
+        if isinstance(condition, Call) and condition.operator == "or":
+            branches = [[part for part in conjuncts(each) if columns_of(part) <= own] for each in condition.arguments]
+            found += [any_of(map(all_of, branches))] if all(branches) else []
+    return found
 
 
 def arranged(inputs: list[tuple[Relation, Place | None]], conditions: list[Expression], facts: Reasoner) -> Relation:
@@ -47,7 +66,7 @@ def _public_preserved(join: Join) -> tuple[str, str]:
     if join.pairs_rows:
         return (
             "this outer join keeps a public row only when nobody matches it, which one person could change.",
-            "Use a plain JOIN and GROUP BY the public table's columns: every public key is shown, with 0 if it has no rows.",
+            "Use a plain JOIN and GROUP BY the public table's columns: every public key is shown, even with no rows.",
         )
     return (
         "this asks whether anyone at all has a matching row, which one person could change.",

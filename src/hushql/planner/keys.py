@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+from hushql.algebra.build import all_of, call
 from hushql.algebra.expressions import Column, Expression, columns_of, equated, substitute
 from hushql.algebra.relations import Join, Relation, Values, where
 from hushql.algebra.rewrite import pruned
@@ -35,6 +36,16 @@ def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None,
         covered = {column for each in outer for column in each.columns}
         options.append(outer + _lists(outline, {key: key for key in keys if key not in covered}, fetch))
     return min(options, key=lambda lists: (-sum(len(each.columns) for each in lists), size(lists)))
+
+
+def narrowed(rows: Relation, lists: Sequence[KeyList]) -> Relation:
+    """Only the rows whose keys are listed. The rest would be left out anyway, but later and at more cost."""
+    for each in lists:
+        assert isinstance(each.source, Values)
+        pairs = zip(each.columns, each.source.columns, each.source.rows.columns, strict=True)
+        matches = (call("same" if array.null_count else "eq", key, listed) for key, listed, array in pairs)
+        rows = Join(rows, each.source, "semi", all_of(matches))
+    return rows
 
 
 def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> list[KeyList]:

@@ -5,12 +5,12 @@ from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, clamp, present, when
-from hushql.algebra.expressions import Column, Expression, columns_of
+from hushql.algebra.expressions import Expression, columns_of
 from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
 from hushql.errors import QueryRefused
-from hushql.planner.keys import Demand, public_keys, size
+from hushql.planner.keys import Demand, narrowed, public_keys, size
 from hushql.planner.measures import Measures, ends_as
 from hushql.planner.quantiles import fraction_of, plan_quantile
 from hushql.planner.variances import Variances
@@ -40,8 +40,9 @@ class Release:
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
-        first = work.request(node.input, lists, measures.totals, self._quantiles, self._discovery(lists))
-        relation = self._variances.beside(first, node.input, work)
+        rows = narrowed(node.input, lists) if demand else node.input
+        first = work.request(rows, lists, measures.totals, self._quantiles, self._discovery(lists))
+        relation = self._variances.beside(first, rows, work)
         outputs = {**{key: key for key in node.keys}, **items}
         self.index = first.index
         self.shown = self.sifted = Project(where(relation, self._null_keys_clear(lists)), outputs)

@@ -24,7 +24,7 @@ from hushql.facts import Reasoner
 from hushql.plan import Plan
 from hushql.planner.distinct import as_distinct_count
 from hushql.planner.domains import Fetch
-from hushql.planner.joins import arranged, checked
+from hushql.planner.joins import arranged, checked, factored, implied_for
 from hushql.planner.keys import Demand
 from hushql.planner.outline import Outline
 from hushql.planner.releases import Release
@@ -137,11 +137,13 @@ class _Separator:
                 inputs.append((part, place))
 
         gather(node, node.place)
+        conditions = [part for each in conditions for part in factored(each)]
         done: list[tuple[Relation, Place | None]] = []
         others: Relation | None = None
         for part, place in sorted(inputs, key=lambda each: any(True for _ in self._aggregates(each[0]))):
             own = [each for each in conditions if columns_of(each) <= set(part.columns)]
             conditions = [each for each in conditions if each not in own]
+            own += implied_for(part, conditions)
             demand = _demand(others, part, conditions) if others else None
             done.append((self.visit(part, _Use(inner=use.inner, demand=demand), own), place))
             others = Join(others, done[-1][0]) if others else done[-1][0]

@@ -26,6 +26,10 @@ class Cells:
     def count(self) -> int:
         return math.prod(table.num_rows for _, table in self.lists)
 
+    @property
+    def columns(self) -> list[Column]:
+        return [column for columns, _ in self.lists for column in columns]
+
     def _strides(self) -> list[int]:
         return [math.prod(table.num_rows for _, table in self.lists[i + 1 :]) for i in range(len(self.lists))]
 

@@ -22,6 +22,8 @@ from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
 from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
+from hushql.privacy.cells import Cells
+from hushql.privacy.ownership import by_owner
 from hushql.privacy.request import Search, Total
 
 STEPS = 2**30
@@ -99,13 +101,13 @@ def read_buckets(totals: Sequence[Total], cells: int, table: pa.Table) -> list[B
     return [Buckets(total, cells, table.filter(pc.equal(table["total"], i))) for i, total in enumerate(totals)]
 
 
-def bucket_sums(rows: Relation, owner: Column, cell: Column, totals: Sequence[Total], one_cell: bool) -> Relation:
+def bucket_sums(rows: Relation, owner: Column, cells: Cells, totals: Sequence[Total]) -> Relation:
     """The one statement that measures all the totals. It returns no row about a single owner as such."""
     plain = {number: total for number, total in enumerate(totals) if not total.distinct}
-    branches = _plain(rows, owner, cell, plain, one_cell) if plain else []
+    branches = _plain(rows, owner, cells, plain) if plain else []
     for number, total in enumerate(totals):
         if total.distinct:
-            branches.append(_distinct(rows, owner, cell, number, total))
+            branches.append(_distinct(*cells.assign(rows), owner, number, total))
     return Union(tuple(map(Column, _HEADING.values())), tuple(branches))
 
 
@@ -121,14 +123,15 @@ def with_norms(values: Relation, owner: Column, norms: dict[Column, Expression])
     )
 
 
-def _plain(rows: Relation, owner: Column, cell: Column, totals: dict[int, Total], one_cell: bool) -> list[Relation]:
+def _plain(rows: Relation, owner: Column, cells: Cells, totals: dict[int, Total]) -> list[Relation]:
     parts = {part: Column(part.type) for total in totals.values() for part in total.parts.values()}
     arguments = {part.argument: Column(part.argument.type) for part in parts if part.argument}
     calls = {
         column: Aggregation(part.function, part.argument and arguments[part.argument], part.distinct)
         for part, column in parts.items()
     }
-    grouped = Aggregate(extend(rows, {new: old for old, new in arguments.items()}), (owner, cell), calls)
+    rows = extend(rows, {new: old for old, new in arguments.items()})
+    grouped, cell = cells.assign(by_owner(rows, owner, cells.columns, calls))
     fixed = {number: [Column(WIDE) for _ in total.parts] for number, total in totals.items()}
     items: dict[Column, Expression] = {owner: owner, cell: cell}
     for number, total in totals.items():
@@ -138,7 +141,7 @@ def _plain(rows: Relation, owner: Column, cell: Column, totals: dict[int, Total]
     values = Project(grouped, items)
     norms = {number: Column(WIDE) for number in totals}
     sizes = {norms[number]: call("norm", *fixed[number]) for number in totals}
-    if one_cell:
+    if not cells.lists:
         owners = both = extend(values, sizes)
     else:
         both = with_norms(values, owner, sizes)
@@ -155,7 +158,7 @@ def _plain(rows: Relation, owner: Column, cell: Column, totals: dict[int, Total]
     return branches
 
 
-def _distinct(rows: Relation, owner: Column, cell: Column, number: int, total: Total) -> Relation:
+def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: Total) -> Relation:
     """Each owner ranks their own (cell, value) pairs, and a pair counts if anyone ranks it within the bound.
 
     So the bound comes first and duplicates go second: one owner adds at most `bound` pairs, and removes none.
@@ -163,7 +166,7 @@ def _distinct(rows: Relation, owner: Column, cell: Column, number: int, total: T
     (part,) = total.parts.values()
     assert part.argument is not None
     value, luck, rank, best = (Column(kind) for kind in (part.argument.type, WIDE, INTEGER, INTEGER))
-    pairs = Aggregate(Filter(extend(rows, {value: part.argument}), present(value)), (owner, cell, value), {})
+    pairs = by_owner(Filter(extend(rows, {value: part.argument}), present(value)), owner, (cell, value), {})
     # Any order made of the owner's own data will do, and one that differs between owners finds more values.
     # A row number is not the owner's own data: it depends on the rows before it.
     seeds = (cell, value) if any(isinstance(node, Numbered) for node in walk(rows)) else (cell, value, owner)

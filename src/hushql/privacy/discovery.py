@@ -28,6 +28,7 @@ from hushql.algebra.relations import Aggregate, Filter, Project, Relation, Windo
 from hushql.algebra.tables import Row
 from hushql.algebra.types import INTEGER, WIDE, Type
 from hushql.privacy import noise, prior
+from hushql.privacy.ownership import by_owner
 
 INVENTION = Fraction(1, 10**6)
 """At most the chance that a release shows any invented key. The argument needs it to be at most 1/2."""
@@ -46,7 +47,7 @@ class Threshold:
         """Each key with its weight, less a public allowance that keeps one owner's own keys in the engine."""
         allowance = math.floor(self.one * min(Fraction(1), 4 / self.epsilon))
         count, weight = Column(INTEGER), Column(WIDE)
-        pairs = Window(Aggregate(rows, tuple(dict.fromkeys((owner, *keys))), {}), count, Aggregation("count"), (owner,))
+        pairs = Window(by_owner(rows, owner, keys, {}), count, Aggregation("count"), (owner,))
         sums = Aggregate(pairs, tuple(keys), {weight: Aggregation("sum", call("quotient", self.one, count))})
         net = call("subtract", call("least", weight, noise.LIMIT), allowance)
         return Project(

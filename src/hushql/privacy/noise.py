@@ -6,6 +6,9 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 LIMIT = 2**62
 """Inputs saturate here, which moves no two of them further apart. Past 64 bits OpenDP would raise."""
 
@@ -28,8 +31,8 @@ def _integers() -> Any:
     return domains.vector_domain(domains.atom_domain(T="i64"))
 
 
-def _saturated(values: Sequence[int]) -> list[int]:
-    return [value if -LIMIT <= value <= LIMIT else LIMIT if value > 0 else -LIMIT for value in values]
+def _saturated(values: Sequence[int]) -> NDArray[np.int64]:
+    return np.array([max(-LIMIT, min(value, LIMIT)) for value in values], dtype=np.int64)
 
 
 def scale_for(sensitivity: int, epsilon: Fraction) -> float:

@@ -8,9 +8,10 @@ Owners are found as late as possible, because following a link is a join. Until 
 key of a parent table. Call the rows whose links lead to a value of that key the rows *below* it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call, cast, present, when
 from hushql.algebra.expressions import Column, Expression, conjuncts, equated
 from hushql.algebra.relations import (
@@ -42,7 +43,7 @@ class Owned:
     level: Key | None
     """The key that `anchor` is a value of. None when it is the owner itself.
 
-    Rows whose anchor is NULL have no owner. They equal no other row's anchor, and are dropped at the end.
+    Rows whose anchor is NULL have no owner. They equal no other row's anchor, and `by_owner` drops them.
     """
     population: str | None
     holds: Mapping[Column, Key]
@@ -54,10 +55,20 @@ def is_public(relation: Relation, catalog: Catalog) -> bool:
 
 
 def with_owner(relation: Relation, catalog: Catalog) -> tuple[Relation, Column]:
-    """The relation with a column for the owner. Rows that have none are left out."""
+    """The relation with a column for the owner, which is NULL in rows that have none. Read it through `by_owner`."""
     rules = _Rules(relation, catalog)
     owned = rules.resolved(rules.owned(relation))
-    return Filter(owned.relation, present(owned.anchor), late=True), owned.anchor
+    return owned.relation, owned.anchor
+
+
+def by_owner(rows: Relation, owner: Column, keys: Iterable[Column], items: Mapping[Column, Aggregation]) -> Relation:
+    """Aggregates for each owner and keys, without the rows that have no owner.
+
+    Those are found by a count. A plain test would sink into the scan and mislead the engine's join order.
+    """
+    named, keys = Column(INTEGER), tuple(dict.fromkeys((owner, *keys)))
+    grouped = Aggregate(rows, keys, {**items, named: Aggregation("count", owner)})
+    return keep(Filter(grouped, call("lt", 0, named)), (*keys, *items))
 
 
 def _unbounded(node: Relation) -> QueryRefused:

@@ -26,6 +26,7 @@ from hushql.algebra.relations import Aggregate, Filter, Relation, extend
 from hushql.algebra.types import INTEGER, WIDE
 from hushql.privacy import noise
 from hushql.privacy.clip import with_norms
+from hushql.privacy.ownership import by_owner
 from hushql.privacy.request import Pick, Quantile
 
 ROW = 2**20
@@ -53,7 +54,7 @@ class Ranks:
         """Low enough for `share` to be exact enough (2^44 steps), and for every score to fit in 62 bits."""
         return min(self.most_rows, 2**24, math.floor(min(pick.epsilon for pick in self.quantile.picks) * 2**33))
 
-    def weights(self, rows: Relation, owner: Column, cell: Column) -> Relation:
+    def weights(self, rows: Relation, cell: Column, owner: Column) -> Relation:
         """Cell, position, and the weight there."""
         quantile, position, count, norm, weight = self.quantile, *map(Column, (INTEGER, INTEGER, WIDE, WIDE))
         raw = Column(INTEGER)
@@ -63,7 +64,7 @@ class Ranks:
             rows = Aggregate(rows, (owner, cell), {extreme: Aggregation("max" if quantile.fraction else "min", raw)})
             raw = extreme
         rows = extend(rows, {position: clamp(raw, quantile.low, quantile.high)})
-        counts = Aggregate(rows, (owner, cell, position), {count: Aggregation("count")})
+        counts = by_owner(rows, owner, (cell, position), {count: Aggregation("count")})
         scaled = when(
             call("le", norm, self.bound),
             call("multiply", count, ROW),

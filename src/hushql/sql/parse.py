@@ -40,6 +40,7 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
     """Leaves every call as its name and arguments. sqlglot would rewrite many, and drop arguments of some."""
 
     FUNCTIONS: ClassVar[dict[str, object]] = {}
+    EXTRACT_FUNCTIONS: ClassVar[dict[str, object]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, object]] = {
         name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS
     }
@@ -91,6 +92,8 @@ def _check_chains(tree: exp.Expr) -> None:
 
 
 def _syntax_error(sql: str, error: SqlglotError) -> QueryRefused:
+    if "recursion" in str(error):
+        return QueryRefused(f"the SQL is past the limit of nesting {MAX_NESTING} deep.", "Flatten it.")
     if not (isinstance(error, ParseError) and error.errors and error.errors[0].get("line")):
         if "nodes" in str(error):
             return QueryRefused(f"the SQL is past the limit of {_MAX_NODES:,} terms.", "Shorten it.")

@@ -129,6 +129,14 @@ def _aliased(source: Source, node: exp.Expr, default: str) -> Source:
         raise refuse(node.args["alias"], f"{len(given)} names are given for {len(visible)} columns.", "Remove some.")
     spelled = given + [name.name for name in visible[len(given) :]]
     table = (node.alias or default).lower()
+    labelled = {
+        Column(old.value.type, new): old.value
+        for new, old in zip(given, visible, strict=False)
+        if not isinstance(old.value, str)
+    }
+    if len(labelled) == len(given):
+        visible[: len(given)] = [Name(table, column.label, column) for column in labelled]
+        source = replace(source, relation=extend(source.relation, labelled))
     return replace(source, names=tuple(Name(table, new, old.value) for new, old in zip(spelled, visible, strict=True)))
 
 

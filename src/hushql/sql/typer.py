@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from hushql.algebra.build import Operand, call, cast, literal
 from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch, columns_of
+from hushql.algebra.operators import OPERATORS
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind, Type, Value, decimal
 from hushql.sql.parse import only, refuse
 
@@ -60,7 +61,7 @@ class Typer:
 
     def call(self, operator: str, *operands: Operand) -> Expression:
         arguments = [each if isinstance(each, Expression) else literal(each) for each in operands]
-        if columns_of(*arguments):
+        if columns_of(*arguments) or arguments[OPERATORS[operator].constants]:
             arguments = [self.folded(each) for each in arguments]
         if operator in _OF_ONE_TYPE:
             arguments = self.alike(arguments, equality=operator in ("eq", "ne", "same", "in"))

@@ -14,6 +14,7 @@ from hushql.algebra.aggregates import SortKey
 from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import Call, Expression, Literal, calls_in
 from hushql.algebra.relations import Relation, Values, walk
+from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import TIMESTAMP
 from hushql.catalog import build_catalog
 from hushql.engines.duckdb.scalars import Scalars
@@ -40,6 +41,7 @@ class DuckDB:
     def __init__(self, policy: Policy) -> None:
         self._log = Path(f"{policy.ledger}.log")
         files = {name: locate(name, table.path) for name, table in policy.tables.items() if table.path}
+        self._paths = [path for each in files.values() for path in each.paths]
         self._spill = tempfile.TemporaryDirectory(prefix="hushql-")
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": self._spill.name})
         try:
@@ -49,7 +51,7 @@ class DuckDB:
             self.catalog = build_catalog(policy, {name: source.schema for name, source in sources.items()})
             for name, source in sources.items():
                 self._connection.execute(view(name, source, self.catalog.fields[name]))
-            self._lock([path for each in files.values() for path in each.paths])
+            self._lock()
         except BaseException:
             self.close()
             raise
@@ -68,7 +70,7 @@ class DuckDB:
             with self._connection.cursor() as cursor:
                 for name, node in statement.supplied.items():
                     _supply(cursor, name, node.rows if isinstance(node, Values) else released[node.index])
-                table = cursor.execute(statement.sql, statement.parameters).to_arrow_table()
+                table: pa.Table = cursor.execute(statement.sql, statement.parameters).to_arrow_table()
                 return table if relation.columns else table.select([])
         except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
@@ -76,6 +78,13 @@ class DuckDB:
             self._write_log(f"{error}\n{statement.sql}")
         # Raised out here so that the engine's error, which may quote a value, is not its context.
         raise EngineError(f"The engine failed. The data's owner can read why in {self._log.name}, beside the ledger.")
+
+    def check_ready(self) -> None:
+        """Fail now, rather than after a charge, if a file has gone or the engine has stopped working."""
+        for path in self._paths:
+            if not Path(path).is_file():
+                raise DataError(f"{path} is no longer there. Put it back, or correct the policy and connect again.")
+        self.run(ONE_ROW)
 
     def check(self, relation: Relation) -> None:
         """Refuse a pattern or format that DuckDB rejects, which it might otherwise do only when a row reaches it."""
@@ -119,9 +128,9 @@ class DuckDB:
         kind = type(files).__name__
         raise DataError(f"{table.path} cannot be read as {kind}. The reason is in {self._log.name}, beside the ledger.")
 
-    def _lock(self, paths: list[str]) -> None:
+    def _lock(self) -> None:
         self._connection.execute(
-            f"SET allowed_paths = [{', '.join(map(text, paths))}];"
+            f"SET allowed_paths = [{', '.join(map(text, self._paths))}];"
             "SET enable_external_access = false; SET lock_configuration = true"
         )
 

@@ -98,7 +98,7 @@ def _column(field: Field, stored: str) -> str:
         # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
         sql += "::VARCHAR"
     if stored != type_name(kind):
-        sql = f"TRY_CAST({sql} AS {type_name(kind)})"
+        sql = f"{'CAST' if kind == INTEGER else 'TRY_CAST'}({sql} AS {type_name(kind)})"
     if kind.temporal:
         low, high = (f"{type_name(kind)} '{end}'" for end in _CALENDAR[kind])
         return f"CASE WHEN {sql} < {low} THEN {low} WHEN {sql} > {high} THEN {high} ELSE {sql} END"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.expressions import Column
@@ -41,6 +42,8 @@ def render(relation: Relation, order: tuple[SortKey, ...] = ()) -> Statement:
     """A node that is used twice is materialized, so both uses see the same rows and row numbers."""
     sql, nodes = Scalars(), list(walk(relation))
     uses = Counter(each for node in nodes for each in node.inputs)
+    chained = {node.left for node in nodes if _is_inner(node) and _is_inner(node.left) and uses[node.left] == 1}
+    nodes = [node for node in nodes if node not in chained]
     names = {node: f"r{i}" for i, node in enumerate(nodes, 1)}
     steps = [
         f"{names[node]} AS {'' if uses[node] > 1 else 'NOT '}MATERIALIZED ({_select(sql, node, names)})"
@@ -56,11 +59,21 @@ def _listed(items: Iterable[str]) -> str:
     return ", ".join(items) or "TRUE AS nothing"
 
 
+def _is_inner(node: Relation) -> TypeGuard[Join]:
+    return isinstance(node, Join) and node.kind == "inner"
+
+
+def _joined(sql: Scalars, node: Join, names: Mapping[Relation, str]) -> str:
+    """A chain of inner joins is one FROM, since DuckDB does not reorder joins across SELECTs."""
+    left = _joined(sql, node.left, names) if _is_inner(node.left) and node.left not in names else names[node.left]
+    return f"{left} {node.kind.upper()} JOIN {names[node.right]} AS j{node.size} ON {sql(node.condition)}"
+
+
 def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
     def columns(chosen: Iterable[Column], *more: str) -> str:
         return _listed([*map(sql, chosen), *more])
 
-    source = names[node.inputs[0]] if node.inputs else ""
+    source = names.get(node.inputs[0], "") if node.inputs else ""
     match node:
         case Scan():
             items = (f"t.{quoted(name)} AS {sql(column)}" for column, name in node.names.items())
@@ -75,8 +88,7 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
         case Numbered():
             return f"SELECT {columns(node.input.columns, f'row_number() OVER () AS {sql(node.number)}')} FROM {source}"
         case Filter():
-            fenced = f"(FROM {source} OFFSET 0)" if node.late else source
-            return f"SELECT * FROM {fenced} WHERE {sql(node.condition)}"
+            return f"SELECT * FROM {source} WHERE {sql(node.condition)}"
         case Project():
             items = (sql(new) if new is old else f"{sql(old)} AS {sql(new)}" for new, old in node.items.items())
             return f"SELECT {_listed(items)} FROM {source}"
@@ -84,8 +96,7 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
             match = f"EXISTS (SELECT 1 FROM {names[node.right]} WHERE {sql(node.condition)}) AS {sql(mark)}"
             return f"SELECT {columns(node.left.columns, match)} FROM {source}"
         case Join():
-            joined = f"{source} {node.kind.upper()} JOIN {names[node.right]} AS other ON {sql(node.condition)}"
-            return f"SELECT {columns(node.columns)} FROM {joined}"
+            return f"SELECT {columns(node.columns)} FROM {_joined(sql, node, names)}"
         case Aggregate():
             calls = [f"{aggregate(sql, item)} AS {sql(column)}" for column, item in node.items.items()]
             grouping = ", ".join(map(sql, node.keys)) or "()"

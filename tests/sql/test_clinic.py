@@ -1,0 +1,58 @@
+"""A newcomer's thirty questions: each is answered correctly, or refused with advice that works."""
+
+import pytest
+
+import hushql
+from tests.sql import clinic
+from tests.support import database
+from tests.support.agreement import unmatched
+
+# Words of the advice, and the query that follows it.
+REWRITTEN = {
+    "every doctor, even the idle": (
+        "Use a plain JOIN",
+        "SELECT d.name, count(a.appointment_id) FROM doctors d JOIN appointments a USING (doctor_id) GROUP BY d.name",
+    ),
+    "top spenders": (
+        "aggregate its rows",
+        "SELECT quantile_cont(total, 0.95) FROM (SELECT sum(fee) AS total FROM appointments GROUP BY patient_id)",
+    ),
+    "double bookings": (
+        "aggregate one side across everyone",
+        "SELECT sum(n * (n - 1) / 2) FROM (SELECT count(*) AS n FROM appointments GROUP BY doctor_id, starts)",
+    ),
+    "spending by quartile": (
+        "compare with a threshold",
+        """WITH spend AS (SELECT sum(fee) AS total FROM appointments GROUP BY patient_id)
+        SELECT total > (SELECT quantile_cont(total, 0.75) + 0.003 FROM spend), avg(total) FROM spend GROUP BY 1""",
+    ),
+    "drugs never prescribed": (
+        "test COUNT(*) in HAVING",
+        "SELECT code FROM drugs JOIN prescriptions USING (code) GROUP BY code HAVING count(*) = 0",
+    ),
+}
+SAME_ANSWER = ("every doctor, even the idle", "double bookings", "drugs never prescribed")
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clinic")
+    with database.connect(folder, clinic.POLICY, clinic.tables(600)) as db, database.plain(folder) as plain:
+        yield db, plain
+
+
+@pytest.mark.parametrize("question", [each for each in clinic.QUESTIONS if each not in REWRITTEN])
+def test_the_answer_is_right(both, question):
+    db, plain = both
+    sql = clinic.QUESTIONS[question]
+    assert unmatched(db.query(sql, 1e9).rows, plain.execute(sql).fetchall()) == ([], [])
+
+
+@pytest.mark.parametrize("question", REWRITTEN)
+def test_the_advice_works(both, question):
+    (db, plain), (advice, rewritten) = both, REWRITTEN[question]
+    with pytest.raises(hushql.QueryRefused) as caught:
+        db.query(clinic.QUESTIONS[question], 1)
+    assert advice in caught.value.advice
+    truth = plain.execute(clinic.QUESTIONS[question] if question in SAME_ANSWER else rewritten).fetchall()
+    assert unmatched(db.query(rewritten, 1e9).rows, truth) == ([], [])

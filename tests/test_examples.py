@@ -1,0 +1,61 @@
+"""The shipped examples, as written, agree with plain DuckDB once epsilon leaves next to no noise."""
+
+import pytest
+
+import hushql
+from benchmarks.data import LISTS_INDIVIDUALS, TPCH_QUERIES, example, generate_tpch, retail_folder
+from tests.support.agreement import unmatched
+
+
+@pytest.fixture(scope="module")
+def tpch(tmp_path_factory):
+    with example("tpch", generate_tpch(0.05, tmp_path_factory.mktemp("tpch") / "data")) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def retail():
+    if retail_folder() is None:
+        pytest.skip("Online Retail is not here: set HUSHQL_DATA to a folder that holds online-retail/")
+    with example("online-retail", retail_folder()) as opened:
+        yield opened
+
+
+def assert_agrees(data, name):
+    result, truth = data.private.query(data.sql(name), 1e9), data.plain.execute(data.sql(name)).fetchall()
+    extra, missing = unmatched(result.rows, truth)
+    assert truth
+    assert not missing
+    # Public keys with no rows appear too, with nothing in them.
+    spans = dict(zip(map(id, result.rows), result.intervals, strict=True))
+    assert all(abs(value) < 1 for row in extra for value, span in zip(row, spans[id(row)], strict=True) if span)
+    assert not extra or any(result.noisy)
+
+
+@pytest.mark.parametrize("name", ["q01_count", *TPCH_QUERIES])
+def test_tpch(tpch, name):
+    assert_agrees(tpch, name)
+
+
+@pytest.mark.parametrize("name", LISTS_INDIVIDUALS)
+def test_tpch_queries_that_list_individuals_are_refused(tpch, name):
+    with pytest.raises(hushql.QueryRefused, match="lists individuals"):
+        tpch.private.query(tpch.sql(name), 1)
+
+
+@pytest.mark.parametrize(("name", "releases"), [("q15", 1), ("q17", 2), ("q20", 1), ("q22", 2)])
+def test_inner_aggregates_are_released_once_inside_the_one_epsilon(tpch, name, releases):
+    plan = tpch.private.explain(tpch.sql(name), 1)
+    assert sum(step.startswith("Release") for step in plan.steps) == releases
+    assert "an inner aggregate" in plan.steps[0]
+    assert sum(part["epsilon"] for part in plan.parts) == pytest.approx(1)
+
+
+def test_q13_discovers_its_keys_with_no_delta(tpch):
+    assert "c_count: discovered keys" in str(tpch.private.explain(tpch.sql("q13"), 1))
+    assert tpch.private.query(tpch.sql("q13"), 1).delta == 0
+
+
+@pytest.mark.parametrize("name", ["rows", "revenue", "revenue_by_month", "customers_by_country"])
+def test_online_retail(retail, name):
+    assert_agrees(retail, name)
