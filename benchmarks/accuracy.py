@@ -29,8 +29,9 @@ CONTRIBUTIONS = {
     "rows": f"SELECT CustomerID, 0, count(*) {_RETAIL}",
     "revenue": f"SELECT CustomerID, 0, sum(Quantity * UnitPrice) {_RETAIL}",
     "revenue_by_month": f"SELECT CustomerID, date_trunc('month', InvoiceDate), sum(Quantity * UnitPrice) {_RETAIL}",
-    "q04": f"""SELECT o_custkey, o_orderpriority, count(DISTINCT o_orderkey) FROM {_ORDERS} WHERE l_commitdate < l_receiptdate
-        AND o_orderdate BETWEEN DATE '1993-07-01' AND DATE '1993-09-30' GROUP BY ALL""",
+    "q04": f"""SELECT o_custkey, o_orderpriority, count(DISTINCT o_orderkey) FROM {_ORDERS}
+        WHERE l_commitdate < l_receiptdate AND o_orderdate BETWEEN DATE '1993-07-01' AND DATE '1993-09-30'
+        GROUP BY ALL""",
     "q13": """SELECT c_custkey, count(o_orderkey), 1 FROM customer
         LEFT JOIN orders ON c_custkey = o_custkey AND o_comment NOT LIKE '%special%requests%' GROUP BY c_custkey""",
 }
@@ -71,18 +72,15 @@ def against_hindsight(data: Example, name: str) -> float:
     best = best_in_hindsight(data.plain.execute(CONTRIBUTIONS[name]).fetchall(), epsilon=1)
     found = measure(data, name, 1, MANY)
     middle = found.percentile(0.5)
-    print(
-        f"| {name} | {best:.2g} | {middle:.2g} | {middle / best:.2f} | {found.percentile(0.99):.2g} | {found.coverage:.0%} |",
-        flush=True,
-    )
+    figures = f"{best:.2g} | {middle:.2g} | {middle / best:.2f} | {found.percentile(0.99):.2g} | {found.coverage:.0%}"
+    print(f"| {name} | {figures} |", flush=True)
     return middle / best
 
 
 def hindsight_table(tpch: Example) -> None:
     print(f"Relative error (a ratio) at epsilon 1, over {MANY} runs\n")
-    print(
-        "| Query | Best bound in hindsight | Median | Times the best | 99th percentile | Coverage |\n|---|---|---|---|---|---|"
-    )
+    print("| Query | Best bound in hindsight | Median | Times the best | 99th percentile | Coverage |")
+    print("|---|---|---|---|---|---|")
     ratios = {name: against_hindsight(tpch, name) for name in CONTRIBUTIONS if name.startswith("q")}
     folder = retail_folder()
     if folder is None:

@@ -49,9 +49,9 @@ for _ in range(count):
 """
 
 KILLED = """
-from hushql.engines.duckdb import DuckDB
 from hushql.ledger import Ledger
 from hushql.privacy import noise
+from hushql.release import _Release
 
 owner, name, when = sys.argv[2].split()
 real = getattr(globals()[owner], name)
@@ -105,7 +105,7 @@ def test_racing_processes_get_exactly_the_answers_that_the_budget_allows(tmp_pat
     ("moment", "stored"),
     [
         ("Ledger charge before", [True]),
-        ("DuckDB run before", [True, False]),
+        ("_Release table before", [True, False]),
         ("noise laplace after", [True, False]),
         ("Ledger record after", [True, True]),
     ],

@@ -33,9 +33,9 @@ _CONSTANTS = {
     "bool": ["TRUE", "FALSE"],
 }
 _FORMS = {
-    "int": "{int} + {int}|{int} - {int}|{int} * {int}|-{int}|{int} % 3|{int} // 2|abs({int})|length({text})|year({date})"
-    "|month({date})|dayofweek({date})|{date} - {date}|date_diff('month', {date}, {date})|CAST({bool} AS INT)"
-    "|sign({number})|TRY_CAST({text} AS INT)|strpos({text}, 'e')|extract(quarter FROM {date})",
+    "int": "{int} + {int}|{int} - {int}|{int} * {int}|-{int}|{int} % 3|{int} // 2|abs({int})|length({text})"
+    "|year({date})|month({date})|dayofweek({date})|{date} - {date}|date_diff('month', {date}, {date})"
+    "|CAST({bool} AS INT)|sign({number})|TRY_CAST({text} AS INT)|strpos({text}, 'e')|extract(quarter FROM {date})",
     "number": "{number} + {int}|{number} * {number}|{number} - {number}|{int} / 4|floor({number})|ceil({number})"
     "|round({number}, 0)|abs({number})|CAST({int} AS DOUBLE)|{number} / 2",
     "text": "upper({text})|lower({text})|left({text}, 1)|substring({text}, 2, 2)|{text} || {text}|trim({text})"
@@ -51,12 +51,16 @@ _FORMS = {
 }
 _WILD = {
     "int": "{int} % {int}|{int} // {int}|CAST({text} AS INT)|CAST({number} AS INT)|{int} * 4611686018427387904",
-    "number": "{number} / {number}|ln({number})|sqrt({number})|exp({number})|pow({number}, {int})|CAST({text} AS DOUBLE)",
+    "number": "{number} / {number}|ln({number})|sqrt({number})|exp({number})|pow({number}, {int})"
+    "|CAST({text} AS DOUBLE)",
     "text": "CAST({number} AS VARCHAR)|substring({text}, {int}, {int})|CAST({date} AS VARCHAR)",
     "date": "{date} + {int}|CAST({text} AS DATE)|make_date({int}, {int}, {int})",
     "bool": "CAST({text} AS BOOLEAN)|{text} LIKE '%!_' ESCAPE '!'",
 }
-_ANY_KIND = "coalesce({x}, {x})|CASE WHEN {bool} THEN {x} ELSE {x} END|CASE WHEN {bool} THEN {x} END|nullif({x}, {x})|least({x}, {x})|greatest({x}, {x})"
+_ANY_KIND = (
+    "coalesce({x}, {x})|CASE WHEN {bool} THEN {x} ELSE {x} END|CASE WHEN {bool} THEN {x} END"
+    "|nullif({x}, {x})|least({x}, {x})|greatest({x}, {x})"
+)
 
 
 class Generator:
@@ -186,16 +190,15 @@ class Generator:
         return f"SELECT {'DISTINCT ' * self.chance(0.2)}{', '.join(each.sql for each in items)} {text}", items
 
     def window(self, key, columns):
-        value, order = (
-            self.value("int", columns),
-            f"{self.rng.choice([c.sql for c in columns if c.kind != 'blurred'])} {self.rng.choice(['', 'DESC', 'NULLS FIRST'])}",
-        )
+        value, sortable = self.value("int", columns), [each.sql for each in columns if each.kind != "blurred"]
+        order = f"{self.rng.choice(sortable)} {self.rng.choice(['', 'DESC', 'NULLS FIRST'])}"
         total = ", ".join([order, *(each.sql for each in columns if self.tame)])
         form = self.rng.choice(
             [
                 f"{self.rng.choice(['rank()', 'dense_rank()', f'sum({value})', 'count(*)'])} OVER (@ ORDER BY {order})",
                 f"{self.rng.choice([f'max({value})', f'count(DISTINCT {value})'])} OVER (@)",
-                f"{self.rng.choice(['row_number()', 'ntile(2)', f'lag({value})', f'lead({value}, 2, 0)'])} OVER (@ ORDER BY {total})",
+                f"{self.rng.choice(['row_number()', 'ntile(2)', f'lag({value})', f'lead({value}, 2, 0)'])}"
+                f" OVER (@ ORDER BY {total})",
                 f"{self.rng.choice(['first_value', 'last_value'])}({value}) OVER (@ ORDER BY {total})",
                 f"sum({value}) OVER (@ ORDER BY {total} ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)",
             ]
@@ -235,7 +238,7 @@ class Generator:
             (f"avg({number.sql})", "blurred"),
             (f"{self.rng.choice(['var_samp', 'var_pop', 'stddev'])}({number.sql})", "blurred"),
             (f"{self.rng.choice(['min', 'max'])}({number.sql})", inexact),
-            (self.rng.choice([f"median({number.sql})", f"quantile_cont({number.sql}, 0.3)"]), "blurred"),
+            (self.rng.choice([f"median({number.sql})", f"quantile_cont({number.sql}, 0.25)"]), "blurred"),
             (f"quantile_disc({number.sql}, {self.rng.choice(['0.25', '0.5', '0.75'])})", inexact),
             (f"max({self.value('date', columns)})", "date"),
             (f"bool_or({self.value('bool', columns)})", "bool"),

@@ -82,64 +82,82 @@ QUESTIONS = {
         SELECT strftime(starts, '%Y-%m') AS month, count(DISTINCT patient_id) FROM appointments
         WHERE year(starts) = 2025 GROUP BY month ORDER BY month""",
     "visits per patient": """
-        SELECT count(*) * 1.0 / count(DISTINCT patient_id) AS per_patient FROM appointments WHERE status = 'attended'""",
+        SELECT count(*) * 1.0 / count(DISTINCT patient_id) AS per_patient FROM appointments
+        WHERE status = 'attended'""",
     "median length by specialty": """
         SELECT specialty, median(minutes), avg(minutes) FROM appointments NATURAL JOIN doctors GROUP BY specialty""",
     "spread of results": """
-        SELECT test, avg(result), stddev(result), percentile_cont(0.9) WITHIN GROUP (ORDER BY result) FROM labs GROUP BY test""",
+        SELECT test, avg(result), stddev(result), percentile_cont(0.9) WITHIN GROUP (ORDER BY result) FROM labs
+        GROUP BY test""",
     "days between visits": """
         WITH gaps AS (
-            SELECT date_diff('day', lag(starts) OVER (PARTITION BY patient_id ORDER BY starts), starts) AS gap FROM appointments)
+            SELECT date_diff('day', lag(starts) OVER (PARTITION BY patient_id ORDER BY starts), starts) AS gap
+            FROM appointments)
         SELECT avg(gap), median(gap) FROM gaps""",
     "returns within 30 days": """
         SELECT avg(CASE WHEN EXISTS (SELECT 1 FROM appointments b WHERE b.patient_id = a.patient_id
-            AND b.starts > a.starts AND b.starts <= a.starts + INTERVAL 30 DAY) THEN 1.0 ELSE 0 END) FROM appointments a""",
+            AND b.starts > a.starts AND b.starts <= a.starts + INTERVAL 30 DAY) THEN 1.0 ELSE 0 END)
+            FROM appointments a""",
     "latest result by city": """
         SELECT lower(trim(city)) AS city, avg(result) FROM patients JOIN (
             SELECT * FROM labs WHERE test = 'hba1c'
             QUALIFY row_number() OVER (PARTITION BY patient_id ORDER BY taken DESC, result) = 1) l USING (patient_id)
         GROUP BY 1""",
     "share of drug spending": """
-        SELECT class, sum(cost) / sum(sum(cost)) OVER () AS share FROM prescriptions JOIN drugs USING (code) GROUP BY class""",
+        SELECT class, sum(cost) / sum(sum(cost)) OVER () AS share FROM prescriptions JOIN drugs USING (code)
+        GROUP BY class""",
     "running income": """
         SELECT month(starts) m, sum(sum(fee)) OVER (ORDER BY month(starts)) FROM appointments
         WHERE starts BETWEEN '2024-01-01' AND '2024-12-31 23:59' GROUP BY m ORDER BY m""",
     "busiest doctors": """
-        SELECT name, sum(fee) AS income FROM doctors JOIN appointments USING (doctor_id) GROUP BY name ORDER BY income DESC LIMIT 3""",
+        SELECT name, sum(fee) AS income FROM doctors JOIN appointments USING (doctor_id) GROUP BY name
+        ORDER BY income DESC LIMIT 3""",
     "above-average spenders": """
         WITH spend AS (SELECT patient_id, sum(fee) AS total FROM appointments GROUP BY patient_id)
         SELECT count(*) FROM spend WHERE total > (SELECT avg(total) FROM spend)""",
     "dearer than usual for the doctor": """
-        SELECT count(*) FROM appointments a WHERE fee > 1.5 * (SELECT avg(fee) FROM appointments WHERE doctor_id = a.doctor_id)""",
+        SELECT count(*) FROM appointments a WHERE fee > 1.5 * (SELECT avg(fee) FROM appointments
+        WHERE doctor_id = a.doctor_id)""",
     "first-visit cohorts": """
         SELECT year(first_seen) AS cohort, count(*), avg(visits) FROM (
-            SELECT patient_id, min(starts) AS first_seen, count(*) AS visits FROM appointments GROUP BY 1) GROUP BY 1""",
+            SELECT patient_id, min(starts) AS first_seen, count(*) AS visits FROM appointments GROUP BY 1)
+            GROUP BY 1""",
     "both drug classes": """
         SELECT count(*) FROM (
-            SELECT patient_id FROM appointments JOIN prescriptions USING (appointment_id) JOIN drugs USING (code) WHERE class = 'statin'
+            SELECT patient_id FROM appointments JOIN prescriptions USING (appointment_id) JOIN drugs USING (code)
+            WHERE class = 'statin'
             INTERSECT
-            SELECT patient_id FROM appointments JOIN prescriptions USING (appointment_id) JOIN drugs USING (code) WHERE class = 'painkiller')""",
+            SELECT patient_id FROM appointments JOIN prescriptions USING (appointment_id) JOIN drugs USING (code)
+            WHERE class = 'painkiller')""",
     "contacts of any kind": """
         SELECT kind, count(DISTINCT patient_id) FROM (
-            SELECT patient_id, 'visit' AS kind FROM appointments UNION ALL SELECT patient_id, 'lab' FROM labs) GROUP BY kind""",
+            SELECT patient_id, 'visit' AS kind FROM appointments UNION ALL SELECT patient_id, 'lab' FROM labs)
+            GROUP BY kind""",
     "insurers": "SELECT coalesce(insurer, 'none') AS insurer, count(*) FROM patients GROUP BY 1 ORDER BY 2 DESC",
-    "email domains": "SELECT split_part(email, '@', 2) AS domain, count(*) FROM patients WHERE email ILIKE '%.EXAMPLE' GROUP BY domain",
+    "email domains": """
+        SELECT split_part(email, '@', 2) AS domain, count(*) FROM patients WHERE email ILIKE '%.EXAMPLE'
+        GROUP BY domain""",
     "range of dates and drugs used": """
-        SELECT min(starts), max(starts), count(DISTINCT code) FROM appointments JOIN prescriptions USING (appointment_id)""",
+        SELECT min(starts), max(starts), count(DISTINCT code)
+        FROM appointments JOIN prescriptions USING (appointment_id)""",
     "drugs prescribed together": """
-        SELECT x.class, y.class, count(*) FROM prescriptions a JOIN prescriptions b ON a.appointment_id = b.appointment_id
+        SELECT x.class, y.class, count(*)
+        FROM prescriptions a JOIN prescriptions b ON a.appointment_id = b.appointment_id
         JOIN drugs x ON x.code = a.code JOIN drugs y ON y.code = b.code WHERE x.class < y.class GROUP BY 1, 2""",
     "growth on last year": """
         WITH yearly AS (SELECT year(starts) AS y, sum(fee) AS income FROM appointments GROUP BY 1)
         SELECT this.y, this.income / last.income - 1 FROM yearly this JOIN yearly last ON this.y = last.y + 1""",
     "every doctor, even the idle": """
-        SELECT d.name, count(a.appointment_id) FROM doctors d LEFT JOIN appointments a ON a.doctor_id = d.doctor_id GROUP BY d.name""",
-    "top spenders": "SELECT patient_id, sum(fee) AS total FROM appointments GROUP BY patient_id ORDER BY total DESC LIMIT 10",
+        SELECT d.name, count(a.appointment_id) FROM doctors d LEFT JOIN appointments a ON a.doctor_id = d.doctor_id
+        GROUP BY d.name""",
+    "top spenders": """
+        SELECT patient_id, sum(fee) AS total FROM appointments GROUP BY patient_id ORDER BY total DESC LIMIT 10""",
     "double bookings": """
         SELECT count(*) FROM appointments a JOIN appointments b
         ON a.doctor_id = b.doctor_id AND a.starts = b.starts AND a.appointment_id < b.appointment_id""",
     "spending by quartile": """
         SELECT quartile, avg(total) FROM (
-            SELECT ntile(4) OVER (ORDER BY sum(fee)) AS quartile, sum(fee) AS total FROM appointments GROUP BY patient_id) GROUP BY 1""",
+            SELECT ntile(4) OVER (ORDER BY sum(fee)) AS quartile, sum(fee) AS total FROM appointments
+            GROUP BY patient_id) GROUP BY 1""",
     "drugs never prescribed": "SELECT code FROM drugs WHERE code NOT IN (SELECT code FROM prescriptions)",
 }

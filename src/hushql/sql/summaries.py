@@ -25,31 +25,10 @@ _SYNONYMS = {
     "min_by": "arg_min",
 }
 AGGREGATES = (
-    *[
-        "count",
-        "count_if",
-        "sum",
-        "avg",
-        "min",
-        "max",
-        "bool_and",
-        "bool_or",
-        "var_samp",
-        "var_pop",
-        "stddev_samp",
-        "stddev_pop",
-        "median",
-    ],
-    *[
-        "quantile_cont",
-        "quantile_disc",
-        "percentile_cont",
-        "percentile_disc",
-        "mode",
-        "arg_min",
-        "arg_max",
-        "string_agg",
-    ],
+    *("count", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or"),
+    *("var_samp", "var_pop", "stddev_samp", "stddev_pop"),
+    *("median", "quantile_cont", "quantile_disc", "percentile_cont", "percentile_disc"),
+    *("mode", "arg_min", "arg_max", "string_agg"),
     *_SYNONYMS,
 )
 WINDOWS = RANKINGS + NEIGHBOURS
@@ -75,11 +54,9 @@ class Summaries:
             node, within = node.this, node.expression
         name = node.name.lower() if isinstance(node, exp.Anonymous) else ""
         if name not in AGGREGATES and not (name in WINDOWS and over and test is None):
-            known = name in WINDOWS
-            raise refuse(
-                whole,
-                f"{name or 'this'} {'needs OVER (…), and takes no FILTER' if known else 'is not a supported aggregate or window function'}.",
-            )
+            if name in WINDOWS:
+                raise refuse(whole, f"{name} needs OVER (…), and takes no FILTER.")
+            raise refuse(whole, f"{name or 'this'} is not a supported aggregate or window function.")
         if within and name not in ("percentile_cont", "percentile_disc", "mode"):
             raise refuse(within, f"{name} takes no WITHIN GROUP.", "Put ORDER BY inside the parentheses.")
         nodes, distinct, sort = _unwrapped(node.expressions)
