@@ -124,3 +124,11 @@ def test_an_impossible_epsilon_is_rejected_and_costs_nothing(db, epsilon):
     with pytest.raises(hushql.Error, match="epsilon must be"):
         db.query(COUNT, epsilon)
     assert db.budget() == before
+
+
+def test_a_file_that_has_gone_since_connecting_costs_nothing(tmp_path):
+    with connect(tmp_path, POLICY, TABLES) as db:
+        (tmp_path / "people.parquet").unlink()
+        with pytest.raises(hushql.DataError, match="no longer there"):
+            db.query(COUNT, 1)
+        assert db.budget().epsilon.spent == 0

@@ -1,0 +1,63 @@
+"""Epsilon is spent on as few measurements as the aggregates need."""
+
+import pytest
+
+from tests.support import database
+
+POLICY = """
+[tables.people]
+unit = "id"
+unique = ["id"]
+columns.age = { min = 0, max = 100 }
+[tables.sales]
+belongs_to = { buyer = "people.id" }
+missing_unit = "row"
+[tables.survey]
+row_level = true
+"""
+TABLES = {
+    "people": {"id": [1, 2], "age": [30, 50]},
+    "sales": {"buyer": [1, 1, 2, None, None], "x": [1.0, 2.0, 4.0, 8.0, None], "item": list("abacd")},
+    "survey": {"answer": [1, 1, 1, 5]},
+}
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    with database.connect(tmp_path_factory.mktemp("measures"), POLICY, TABLES) as opened:
+        yield opened
+
+
+def spending(db, sql):
+    purposes = [part["purpose"] for part in db.explain(sql, 1).parts]
+    searches = sum(purpose.startswith("choose the bound") for purpose in purposes)
+    return len(purposes) - searches, searches
+
+
+def test_sum_mean_and_count_need_two_measurements(db):
+    assert spending(db, "SELECT sum(x), avg(x), count(*) FROM sales") == (2, 2)
+
+
+def test_an_aggregate_that_is_written_twice_is_measured_once(db):
+    assert spending(db, "SELECT sum(x), 2 * sum(x) FROM sales HAVING sum(x) > 0") == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM people",
+        "SELECT sum(age) FROM people",
+        "SELECT count(DISTINCT buyer) FROM sales",
+        "SELECT count(*) FROM survey",
+    ],
+)
+def test_a_proven_bound_leaves_all_of_epsilon_for_the_answer(db, sql):
+    assert spending(db, sql) == (1, 0)
+
+
+def test_rows_that_name_nobody_count_when_the_policy_says_so(db):
+    assert db.query("SELECT count(*), count(DISTINCT item), round(sum(x)) FROM sales", 1e9).rows == [[5, 4, 15]]
+
+
+def test_equal_rows_of_a_row_level_table_are_each_a_unit(db):
+    assert db.query("SELECT count(*), sum(answer) FROM survey", 1e9).rows == [[4, 8]]
