@@ -114,7 +114,8 @@ def _unify(group: set[Key], types: dict[Key, Type]) -> None:
             'Give them one type, for example columns.NAME.type = "integer".'
         )
     if len(kinds) > 1:
-        types.update(dict.fromkeys(group, INTEGER))
+        whole = all(kind.exact and not kind.scale for kind in kinds)
+        types.update(dict.fromkeys(group, max(INTEGER, *kinds, key=lambda kind: kind.digits) if whole else INTEGER))
 
 
 def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type]) -> Field:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import call, cast
+from hushql.algebra.build import call, cast, when
 from hushql.algebra.expressions import Call, Column, Literal, substitute
 from hushql.algebra.operators import can_cast
 from hushql.algebra.relations import Aggregate, Filter, Project, Scan, Union
@@ -119,6 +119,22 @@ def test_one_odd_row_changes_no_other_rows_result(tmp_path, makers, seed):
     odd = [odd_value(rng, each.type) for each in COLUMNS]
     kinds = [rng.choice([BOOLEAN, rng.choice(list(PLAIN))]) for _ in range(BATCH)]
     assert leaks(tmp_path, plain, odd, [expression(rng, makers, kind, rng.randint(2, 4)) for kind in kinds]) == []
+
+
+@pytest.mark.parametrize("letter", ["k", "i", "s"])
+def test_text_operators_mean_the_same_whether_or_not_all_text_is_ascii(tmp_path, letter):
+    """The Kelvin sign, the dotted capital I and the long s change case to ASCII letters."""
+    flag, text = (next(each for each in COLUMNS if each.type == kind) for kind in (INTEGER, TEXT))
+    plain = [letter if each.type == TEXT else PLAIN[each.type][0] for each in COLUMNS]
+    odd = [{flag: 1, text: "é"}.get(each) for each in COLUMNS]
+    names = ["like", "ilike", "regexp_matches", "regexp_full_match", "eq", "lt", "contains", "position", "ltrim"]
+    cases = []
+    for subject in (text, when(call("eq", flag, 1), letter * 2, letter)):
+        cases += [call(name, subject) for name in ("lower", "upper", "length")]
+        for name in names:
+            forms = {"like": ["%{}", ""], "regexp_matches": ["(?i){}"]}.get(name.removeprefix("i"), ["{}"])
+            cases += [call(name, subject, *(form.format(twin) for form in forms)) for twin in "\u212a\u0130\u017f"]
+    assert leaks(tmp_path, [plain], odd, cases) == []
 
 
 def test_the_check_catches_one_try_around_a_whole_predicate(tmp_path, monkeypatch):

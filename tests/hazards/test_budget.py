@@ -132,3 +132,11 @@ def test_a_file_that_has_gone_since_connecting_costs_nothing(tmp_path):
         with pytest.raises(hushql.DataError, match="no longer there"):
             db.query(COUNT, 1)
         assert db.budget().epsilon.spent == 0
+
+
+def test_a_ledger_that_vanishes_under_a_connection_is_not_started_afresh(tmp_path):
+    with connect(tmp_path, POLICY, TABLES) as db:
+        db.query(COUNT, 1)
+        (tmp_path / "hushql.ledger").unlink()
+        with pytest.raises(hushql.DataError, match="has gone"):
+            db.query(COUNT, 1)

@@ -83,3 +83,17 @@ def test_a_field_may_hold_line_breaks_and_quotes(load):
 def test_a_file_in_another_encoding_is_an_error_rather_than_an_empty_table(load, encoding):
     with pytest.raises(hushql.DataError, match="UTF-8"):
         load(USUAL, encode=lambda text: text.decode().encode(encoding))
+
+
+def test_an_identifier_that_does_not_parse_is_not_many_missing_ones(tmp_path):
+    def opened(name, extra):
+        (tmp_path / f"{name}.csv").write_text("id,x\n1,1\n2,1\n,1\n,1\n" + extra)
+        (tmp_path / f"{name}.toml").write_text(
+            f'version = 1\n[budget]\nepsilon = 1e10\n[tables.t]\npath = "{name}.csv"\nunit = "id"\n'
+            'missing_unit = "row"\ncolumns.id.type = "integer"\n'
+        )
+        return hushql.connect(tmp_path / f"{name}.toml")
+
+    with opened("one", "") as one, opened("other", "C536379,1\n" * 500) as other:
+        assert_same(one, other, "SELECT count(*) FROM t")
+        assert other.query("SELECT count(*) FROM t", 1e9).rows == [[4]]

@@ -5,10 +5,12 @@ from contextlib import ExitStack
 from datetime import date
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 import hushql
 from tests.hazards.world import about, answer, assert_same, odd_rows
+from tests.support.database import connect
 
 POLICY = """
 version = 1
@@ -102,3 +104,10 @@ def test_nan_in_parquet_is_null_whatever_the_files_statistics_say(world):
     assert answer(other, "SELECT COUNT(*) FROM people WHERE x < 100") == [[1000]]
     assert answer(other, "SELECT COUNT(*) FROM people WHERE x IS NULL") == [[1]]
     assert answer(other, "SELECT SUM(x) FROM people") == about([[5000]])
+
+
+def test_identifiers_of_different_widths_are_compared_in_the_widest(tmp_path):
+    tables = {"a": {"id": pa.array([1, 2**63 + 5, 2**63 + 5], pa.uint64())}, "b": {"id": [1]}}
+    with connect(tmp_path, '[tables.a]\nunit = "id"\n[tables.b]\nunit = "id"', tables) as db:
+        assert db.query("SELECT count(*), count(DISTINCT id) FROM a", 1e9).rows == [[3, 2]]
+        assert db.query("SELECT count(*) FROM a JOIN b USING (id)", 1e9).rows == [[1]]

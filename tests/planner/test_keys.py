@@ -61,3 +61,13 @@ def test_listed_and_discovered_keys_mix(db):
     plan = str(db.explain("SELECT colour, note, count(*) FROM sales GROUP BY ALL", 1))
     assert "colour: 2 public keys" in plan
     assert "note: discovered keys" in plan
+
+
+def test_a_null_key_with_rows_is_shown_even_if_they_add_nothing(db):
+    sql = "SELECT nullif(size, 2) AS k, count(*) FILTER (note = 'none') FROM sales GROUP BY k ORDER BY k"
+    assert db.query(sql, 1e9).rows[-1] == [None, 0]
+
+
+def test_a_public_key_with_no_rows_takes_no_rank(db):
+    sql = "SELECT size, rank() OVER (ORDER BY count(*)), avg(count(*)) OVER () FROM sales GROUP BY size"
+    assert db.query(sql, 1e9).rows == [[2, 1, 1]]

@@ -49,7 +49,7 @@ def describe(
     bounds = [
         f"{_figure(table.first(total.bound_column))} to {total.purpose}"
         for table, total in totals
-        if not total.purpose.startswith("the squares")
+        if not total.internal
     ]
     if bounds:
         notes.append(f"One person adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise.")

@@ -10,7 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from hushql.errors import BudgetExceeded, Error
+from hushql.errors import BudgetExceeded, DataError, Error
 from hushql.ledger import file
 from hushql.ledger.budget import EXACT, Balance, Budget, Entry
 
@@ -38,6 +38,8 @@ class Ledger:
         if not all(amount.is_finite() and amount >= 0 for amount in (epsilon, delta)):
             raise Error(f"A charge must be finite and not negative, unlike epsilon {epsilon}, delta {delta}.")
         if not file.exists(self._path):
+            if self._pages_checked:
+                raise DataError(f"The ledger {self._path} has gone since it was last read. Put it back.")
             file.create(self._path)
         with self._transaction(write=True) as connection:
             last_id, epsilon_spent, delta_spent = _totals(connection)

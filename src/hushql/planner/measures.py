@@ -17,6 +17,7 @@ from hushql.planner.outline import Outline
 from hushql.privacy.request import Search, Total
 
 SEARCH_SHARE = Fraction(1, 5)
+_WITNESS_WEIGHT = Fraction(1, 50)
 _RANK_NOISE = 4
 """A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
 _LOWEST_FRACTION = Fraction(1, 128)
@@ -118,6 +119,13 @@ class Measures:
         if TRUE in self._counts:
             return self._counts[TRUE]
         return self.owners(TRUE, "the count that tells which groups exist", Fraction(1, 4))
+
+    def add_witness(self, test: Expression) -> None:
+        """Unless rows are counted already, a cheap sign of rows that pass the test, whatever their values."""
+        if TRUE not in self._counts:
+            part = Aggregation("max", when(test, 1.0))
+            total = make_total("the test for NULL keys", [part], Fraction(1), _WITNESS_WEIGHT)
+            self.totals.append(replace(total, internal=True))
 
     def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, clamp, present, when
-from hushql.algebra.expressions import Expression, columns_of
+from hushql.algebra.expressions import Column, Expression, columns_of
 from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
@@ -29,7 +29,7 @@ class Release:
     """`shown` has a row for each cell, and `sifted` only for those that clearly hold rows."""
 
     def __init__(self, node: Aggregate, demand: Demand | None, sift: bool, work: Work) -> None:
-        self._node, self._work = node, work
+        self._node, self._work, self._is_inner = node, work, sift
         self._measures = measures = Measures(node.input, node.keys, work.facts)
         self._quantiles: list[Quantile] = []
         self._variances = Variances(measures)
@@ -40,12 +40,15 @@ class Release:
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
+        nullable = _nullable(lists)
+        if nullable and not occupied:
+            measures.add_witness(call("not", all_of(map(present, nullable))))
         rows = narrowed(node.input, lists) if demand else node.input
         first = work.request(rows, lists, measures.totals, self._quantiles, self._discovery(lists))
         relation = self._variances.beside(first, rows, work)
         outputs = {**{key: key for key in node.keys}, **items}
         self.index = first.index
-        self.shown = self.sifted = Project(where(relation, self._null_keys_clear(lists)), outputs)
+        self.shown = self.sifted = Project(where(relation, self._null_keys_clear(nullable)), outputs)
         if occupied:
             # A list must hold next to no false rows. A lookup is hurt as much by missing ones.
             level = math.log(20 * (1 if demand else max(1, size(lists)))) * math.sqrt(len(occupied.parts))
@@ -78,6 +81,8 @@ class Release:
         if item.function in _SELECTIONS and argument.type != TEXT:
             quantile, value = plan_quantile(item, label, measures, self._work.fetch)
             self._quantiles.append(quantile)
+            if self._is_inner and argument.type.numeric:
+                self._work.notes.append(f"{label} has six significant figures, so it may equal no row's value.")
             return value
         if item.distinct or item.function not in ("sum", "avg", *_VARIANCES):
             raise QueryRefused(
@@ -99,15 +104,8 @@ class Release:
             return self._variances.estimate(item, label, count, total, tame)
         return when(count.surely_below(1), cast(None, FLOAT), mean if raw else tame)
 
-    def _null_keys_clear(self, lists: list[KeyList]) -> list[Expression]:
+    def _null_keys_clear(self, nullable: list[Column]) -> list[Expression]:
         """Most columns that could be NULL never are, so a NULL key is shown only if its cell is clearly not empty."""
-        nullable = [
-            column
-            for each in lists
-            if isinstance(each.source, Values)
-            for column, array in zip(each.columns, each.source.rows.columns, strict=True)
-            if array.null_count
-        ]
         clear = [
             call("lt", call("multiply", total.noise_column, _CLEAR + math.log(len(total.parts))), call("abs", part))
             for total in self._measures.totals
@@ -125,3 +123,13 @@ class Release:
             notes.append(f"Rows whose {' or '.join(names)} is outside the policy's values or range are left out.")
         if names := [each.name for column, each in fields if column in aggregated and each.range != Range()]:
             notes.append(f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
+
+
+def _nullable(lists: list[KeyList]) -> list[Column]:
+    return [
+        column
+        for each in lists
+        if isinstance(each.source, Values)
+        for column, array in zip(each.columns, each.source.rows.columns, strict=True)
+        if array.null_count
+    ]

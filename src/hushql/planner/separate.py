@@ -117,7 +117,10 @@ class _Separator:
             case Aggregate():
                 result = self._aggregate(node, use)
             case _:
-                result = with_inputs(node, [self.visit(each, replace(use, demand=None)) for each in node.inputs])
+                # A public key with no rows adds nothing to a sum, but it would take a rank or dilute a mean.
+                counts_rows = isinstance(node, Window) and node.item.function != "sum"
+                below = replace(use, demand=None, inner=use.inner or counts_rows)
+                result = with_inputs(node, [self.visit(each, below) for each in node.inputs])
                 self._check(result, use)
         if (conditions or isinstance(node, Limit)) and not self._facts(result).private:
             self.work.notes.append(

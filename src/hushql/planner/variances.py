@@ -58,7 +58,7 @@ class Variances:
         deviation = call("divide", call("subtract", self._measures.clamped(argument), centre), unit)
         part = Aggregation("sum", call("multiply", call("multiply", deviation, deviation), _UNITS))
         bound = Fraction(_UNITS) if width else search(Fraction(1, 16), Fraction(_UNITS, 4))
-        made = make_total(f"the squares behind {label}", [part], bound)
+        made = replace(make_total(f"the squares behind {label}", [part], bound), internal=True)
         value = call("multiply", next(iter(made.parts)), call("divide", call("multiply", size, size), _UNITS))
         return _Squares(made, {centre: mean, unit: size}, value)
 

@@ -37,6 +37,8 @@ class Total:
     bound: Fraction | Search
     epsilon: Fraction
     distinct: bool = False
+    internal: bool = False
+    """Its bound would mean nothing to the analyst."""
     noise_column: Column = field(default_factory=_float)
     """Holds the scale of the Laplace noise on each part."""
     bound_column: Column = field(default_factory=_float)

@@ -50,7 +50,7 @@ class DuckDB:
             sources = {name: self._open(table, files.get(name)) for name, table in policy.tables.items()}
             self.catalog = build_catalog(policy, {name: source.schema for name, source in sources.items()})
             for name, source in sources.items():
-                self._connection.execute(view(name, source, self.catalog.fields[name]))
+                self._connection.execute(view(policy.tables[name], source, self.catalog.fields[name]))
             self._lock()
         except BaseException:
             self.close()

@@ -178,7 +178,9 @@ class Scalars:
                 return f"{operator}({', '.join(guarded)})"
             case "like" | "ilike", (text, pattern, escape):
                 tail = "" if escape == Literal("", TEXT) else f" ESCAPE {self(escape)}"
-                return f"({self(text)} {operator.upper()} {self(pattern)}{tail})"
+                # DuckDB's ILIKE folds only ASCII letters when statistics say that no row has others.
+                fold = "lower" if operator == "ilike" else ""
+                return f"({fold}({self(text)}) LIKE {fold}({self(pattern)}){tail})"
             case "date_part", (part, moment):
                 # Of a constant NULL, DuckDB makes it a DOUBLE.
                 return f"date_part({self(part)}, {self(moment)})::BIGINT"

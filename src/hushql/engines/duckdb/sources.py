@@ -79,9 +79,19 @@ def _layout(connection: DuckDBPyConnection, files: Csv) -> str:
     return f"{_listed(paths)}, header = true, delim = {text(files.delimiter)}, quote = '\"', escape = '\"', {threads}"
 
 
-def view(table: str, source: Source, fields: Mapping[str, Field]) -> str:
+def view(table: Table, source: Source, fields: Mapping[str, Field]) -> str:
     items = [f"{_column(each, source.stored[each.name])} AS {quoted(name)}" for name, each in fields.items()]
-    return f"CREATE VIEW policy.{quoted(table)} AS SELECT {', '.join(items) or 'TRUE'} FROM {source.sql} AS t"
+    role = table.link[0] if table.link else table.unit
+    kept = f" WHERE {_readable(fields[role], source)}" if role and table.missing_unit == "row" else ""
+    return (
+        f"CREATE VIEW policy.{quoted(table.name)} AS SELECT {', '.join(items) or 'TRUE'} FROM {source.sql} AS t{kept}"
+    )
+
+
+def _readable(field: Field, source: Source) -> str:
+    """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
+    spelled = f"coalesce(lower(trim(TRY_CAST(t.{quoted(field.name)} AS VARCHAR))), '')"
+    return f"({_column(field, source.stored[field.name])}) IS NOT NULL OR {spelled} IN ('', 'nan', '-nan')"
 
 
 def _type(stored: str) -> Type | str:
