@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from decimal import Decimal
 from typing import Any
 
 from hushql.algebra.relations import Released, Scan, Values, walk
 from hushql.engines.duckdb.statement import Statement
 from hushql.plan import Plan
+from hushql.privacy.certificate import Certificate
 from hushql.privacy.request import Request, Search
 
 
@@ -46,7 +46,7 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain(plan: Plan, epsilon: Decimal, statements: Sequence[Statement]) -> Explanation:
+def explain(plan: Plan, certificate: Certificate, statements: Sequence[Statement]) -> Explanation:
     steps = [
         line for index, request in enumerate(plan.requests) for line in _steps(request, index, index in plan.inner)
     ]
@@ -57,8 +57,8 @@ def explain(plan: Plan, epsilon: Decimal, statements: Sequence[Statement]) -> Ex
     )
     return Explanation(
         plan.mechanism,
-        float(epsilon) if plan.requests else 0.0,
-        0.0,
+        float(plan.epsilon),
+        float(plan.delta),
         steps,
         [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.costs],
         list(plan.notes),

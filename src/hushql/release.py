@@ -37,7 +37,9 @@ def read_public(
     return engine.run(relation, released, order)
 
 
-def rehearse(engine: DuckDB, requests: Sequence[Request], epsilon: Decimal) -> tuple[Certificate, list[Relation]]:
+def rehearse(
+    engine: DuckDB, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
+) -> tuple[Certificate, list[Relation]]:
     """Certify the requests and build their statements, reading no private row. All refusals happen here.
 
     Keys and bounds that are not known yet have stand-ins.
@@ -60,16 +62,29 @@ def rehearse(engine: DuckDB, requests: Sequence[Request], epsilon: Decimal) -> t
 
 
 def release(
-    engine: DuckDB, ledger: Ledger, sql: str, requests: Sequence[Request], epsilon: Decimal
-) -> tuple[int, list[pa.Table]]:
+    engine: DuckDB, ledger: Ledger, sql: str, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
+) -> tuple[int | None, list[pa.Table]]:
     """The ledger's id for the charge, and a noisy table for each request. The charge is on disk first."""
-    certificate, _ = rehearse(engine, requests, epsilon)
+    if not requests:
+        return None, []
+    certificate, _ = rehearse(engine, requests, epsilon, delta)
     engine.check_ready()
-    charge = ledger.charge(sql, epsilon, Decimal(0))
-    released: list[pa.Table] = []
-    for request in certificate.requests:
-        released.append(_Release(engine, request, tuple(released)).table())
-    return charge, released
+    charge = ledger.charge(sql, epsilon, delta)
+    return charge, Sampler(engine, certificate).draw()
+
+
+class Sampler:
+    """Charges nothing, so only `release` and the owner's own tools may use it."""
+
+    def __init__(self, engine: DuckDB, certificate: Certificate) -> None:
+        self._engine, self._certificate = engine, certificate
+
+    def draw(self) -> list[pa.Table]:
+        """A table for each request, with fresh noise."""
+        released: list[pa.Table] = []
+        for request in self._certificate.requests:
+            released.append(_Release(self._engine, request, tuple(released)).table())
+        return released
 
 
 class _Release:

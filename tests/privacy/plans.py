@@ -40,5 +40,5 @@ class Planned:
         self._db, self._requests, self.budget = db, requests, db.budget
 
     def query(self, sql, epsilon):
-        _, released = release(self._db._engine, self._db._ledger, sql, self._requests, Decimal(epsilon))
+        _, released = release(self._db._engine, self._db._ledger, sql, self._requests, Decimal(epsilon), Decimal(0))
         return SimpleNamespace(to_dict=lambda: {"released": [each.to_pylist() for each in released]})

@@ -29,6 +29,8 @@ class Table:
 
     def __init__(self, request: Request, rows: pa.Table) -> None:
         self.request, self.rows, self.cells = request, rows, rows.num_rows
+        self.shown = rows
+        """The values that the answer is made of. Intervals and marks come from `rows`."""
         self._places = {column: i for i, column in enumerate(request.heading)}
 
     def __getitem__(self, column: Column) -> Floats:

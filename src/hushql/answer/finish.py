@@ -30,7 +30,7 @@ class _Doubt:
     faint: bool
 
 
-def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None, epsilon: Decimal) -> Result:
+def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None) -> Result:
     query = plan.finish
     outputs = [column for _, column in query.outputs]
     relation = keep(query.relation, [*outputs, *(key.column for key in query.order)])
@@ -52,7 +52,7 @@ def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | N
     noisy = [doubt.faint or drowned for doubt in found]
     notes = describe(plan, tables, shown, intervals, noisy)
     names = [name for name, _ in query.outputs]
-    return Result(charge, names, shown, intervals, noisy, float(epsilon), 0.0, plan.mechanism, notes)
+    return Result(charge, names, shown, intervals, noisy, float(plan.epsilon), float(plan.delta), plan.mechanism, notes)
 
 
 def _doubts(spread: Spread, real: Relation, outputs: list[Column], read: Read) -> dict[Row, _Doubt]:

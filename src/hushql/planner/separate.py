@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
 
 from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated
@@ -45,15 +46,26 @@ class _Use:
     demand: Demand | None = None
 
 
-def make_plan(query: Query, epsilon: Fraction, raw: bool, facts: Reasoner, fetch: Fetch) -> Plan:
+def make_plan(query: Query, epsilon: Decimal, raw: bool, facts: Reasoner, fetch: Fetch) -> Plan:
     wanted = [*(column for _, column in query.outputs), *(key.column for key in query.order)]
     separator = _Separator(query.relation, wanted, Work(facts, fetch, raw))
     finish = separator.visit(query.relation, _Use(last=True))
     if facts(finish).private:
         raise _lists_individuals(finish, facts)
-    requests = scaled(separator.work.requests, epsilon)
+    requests = scaled(separator.work.requests, Fraction(epsilon))
     notes = tuple(dict.fromkeys(separator.work.notes))
-    return Plan(requests, replace(query, relation=pruned(finish, wanted)), frozenset(separator.inner), notes)
+    name, cost = ("clip", epsilon) if requests else ("exact", Decimal(0))
+    return Plan(
+        query,
+        name,
+        cost,
+        Decimal(0),
+        raw,
+        requests,
+        replace(query, relation=pruned(finish, wanted)),
+        frozenset(separator.inner),
+        notes,
+    )
 
 
 def _lists_individuals(relation: Relation, facts: Reasoner) -> QueryRefused:
