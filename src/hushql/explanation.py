@@ -6,7 +6,7 @@ from typing import Any
 
 from hushql.algebra.relations import Released, Scan, Values, walk
 from hushql.engines.duckdb.statement import Statement
-from hushql.plan import Plan
+from hushql.plan import Candidate, Plan
 from hushql.privacy.certificate import Certificate
 from hushql.privacy.request import Request, Search
 
@@ -19,6 +19,10 @@ class Explanation:
     steps: list[str]
     parts: list[dict[str, Any]]
     """How epsilon is shared: a `purpose` and an `epsilon` for each part."""
+    sensitivity: dict[str, float]
+    """Where rows mix units: the most rows that one row of each table, or one person, can change."""
+    candidates: list[dict[str, Any]]
+    """Each strategy, with its `predicted_error` or the reason why it is `refused`."""
     notes: list[str]
     statements: list[dict[str, Any]]
     """What the engine would run: `sql`, and the `parameters` that carry the query's text values."""
@@ -38,6 +42,9 @@ class Explanation:
                 "Epsilon:",
                 *(f"  {part['epsilon']:<10.4g}{part['purpose']}" for part in self.parts),
             ]
+        if self.candidates:
+            lines += ["", "Candidates, with the median noise that public facts predict:"]
+            lines += [f"  {each['mechanism']:<9}{_verdict(Candidate(**each))}" for each in self.candidates]
         if self.notes:
             lines += ["", *self.notes]
         for number, statement in enumerate(self.statements, 1):
@@ -47,9 +54,14 @@ class Explanation:
 
 
 def explain(plan: Plan, certificate: Certificate, statements: Sequence[Statement]) -> Explanation:
-    steps = [
-        line for index, request in enumerate(plan.requests) for line in _steps(request, index, index in plan.inner)
-    ]
+    steps: list[str] = []
+    sensitivity: dict[str, float] = {}
+    for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
+        steps += _steps(request, index, index in plan.inner)
+        for unit, rows in units.stability.items() if units and request.method != "clip" else ():
+            changes = "a total weight of" if request.method == "weighted" else "at most this many rows:"
+            steps.append(f"  one {f'row of {unit}' if unit else 'person'} changes {changes} {round(rows, 2):,.15g}")
+            sensitivity[unit or "person"] = max(rows, sensitivity.get(unit or "person", 0))
     steps.append(
         "The rest of the query runs on the noisy values."
         if steps
@@ -61,9 +73,22 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence[Statement
         float(plan.delta),
         steps,
         [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.costs],
+        sensitivity,
+        [asdict(each) for each in plan.candidates],
         list(plan.notes),
         [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
     )
+
+
+def _verdict(candidate: Candidate) -> str:
+    if candidate.refused:
+        return f"does not apply: {candidate.refused}"
+    if candidate.predicted_error is None:
+        return "the whole answer"
+    figure = (
+        f"{float(f'{candidate.predicted_error:.2g}'):,.15g}" + " times a privately chosen bound" * candidate.times_bound
+    )
+    return f"{figure}, but for a different question: {candidate.differs}" if candidate.differs else figure
 
 
 def _steps(request: Request, index: int, inner: bool) -> list[str]:
@@ -76,11 +101,15 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
         lines.append(f"  group by {', '.join(column.label for column in each.columns)}: {count} keys")
     if request.discovery:
         lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
+    if request.method == "zero":
+        return [*lines, "  nothing is read"]
+    who = "person" if request.method == "clip" else "row"
+    scale = " at a private scale, from the data's own frequencies" * (request.method == "elastic")
     for total in request.totals:
         bound = (
             "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
         )
-        lines.append(f"  {total.purpose}: each person clipped to {bound}, then Laplace noise")
+        lines.append(f"  {total.purpose}: each {who} clipped to {bound}, then Laplace noise{scale}")
     return lines + [
         f"  {each.purpose}: a noisy choice among {each.high - each.low + 1:,} values" for each in request.quantiles
     ]

@@ -11,6 +11,7 @@ from hushql.algebra.expressions import Call, Column, Expression, Literal, column
 from hushql.algebra.operators import OPERATORS
 from hushql.algebra.relations import (
     Aggregate,
+    Capped,
     Filter,
     Join,
     Limit,
@@ -54,6 +55,8 @@ class Facts:
     """The same in all of an owner's rows."""
     single: bool = False
     """At most one row for each owner."""
+    mixed: bool = False
+    """A row may depend on several units, or on one unit's absence. Only a `mixing` reasoner sets it."""
 
     def identifying(self, columns: Iterable[Column]) -> list[Identifier]:
         """The identifiers among the columns that keep owners apart in a group or a partition."""
@@ -109,6 +112,13 @@ def same_owner(left: Facts, right: Facts, condition: Expression) -> bool:
     )
 
 
+def keeps_owners(join: Join, left: Facts, right: Facts) -> bool:
+    """Whether the join means the same when it is done one owner at a time."""
+    if left.private and right.private:
+        return same_owner(left, right, join.condition)
+    return not ((right.private and join.kind != "inner") or (left.private and join.kind == "full"))
+
+
 def fixed_by(condition: Expression, columns: Iterable[Column], given: Columns | None = None) -> Columns:
     """Those columns that the condition sets equal to something made of other (or of the `given`) columns."""
     own, found = frozenset(columns), set()
@@ -122,15 +132,30 @@ def fixed_by(condition: Expression, columns: Iterable[Column], given: Columns | 
 
 
 class Reasoner:
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    """An aggregate across owners is taken to be released, and so public; with `mixing`, to be exact."""
+
+    def __init__(self, catalog: Catalog, mixing: bool = False) -> None:
+        self.catalog, self.mixing = catalog, mixing
         self._known: dict[Relation, Facts] = {}
 
     def __call__(self, node: Relation) -> Facts:
         if node not in self._known:
             facts = self._derive(node)
+            if self.mixing and self._mixes(node):
+                facts = replace(facts, private=True, mixed=True, single=False, steady=frozenset())
             self._known[node] = replace(facts, steady=frozenset(node.columns)) if facts.single else facts
         return self._known[node]
+
+    def _mixes(self, node: Relation) -> bool:
+        parts = [self(each) for each in node.inputs]
+        if not any(part.private for part in parts) or any(part.mixed for part in parts):
+            return any(part.mixed for part in parts)
+        match node:
+            case Join():
+                return not keeps_owners(node, *parts)
+            case Aggregate() | Window():
+                return not parts[0].identifying(node.keys if isinstance(node, Aggregate) else node.partition)
+        return not all(part.private and part.population == parts[0].population for part in parts)
 
     def matches_one(self, node: Relation, condition: Expression, given: Columns | None = None) -> bool:
         """Whether at most one of the relation's rows can meet the condition, whatever its other columns hold."""
@@ -159,7 +184,7 @@ class Reasoner:
                 return self._join(node)
             case Aggregate():
                 return self._aggregate(node)
-            case Window() | Numbered():
+            case Window() | Numbered() | Capped():
                 return self(node.input)
             case Limit():
                 below = self(node.input)

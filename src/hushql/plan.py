@@ -6,7 +6,20 @@ from decimal import Decimal
 from hushql.algebra.relations import Query
 from hushql.privacy.request import Request
 
-MECHANISMS = ("auto", "clip")
+MECHANISMS = ("auto", "clip", "cap", "elastic", "pinq", "wpinq", "zero")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A strategy, as the choice among them saw it."""
+
+    mechanism: str
+    predicted_error: float | None = None
+    """The median noise on a value, in that value's own units."""
+    times_bound: bool = False
+    """Whether that is to be multiplied by a bound that has yet to be chosen."""
+    differs: str = ""
+    refused: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,3 +37,8 @@ class Plan:
     inner: frozenset[int]
     """The requests whose results feed a later step, rather than being shown."""
     notes: tuple[str, ...]
+    differs: str = ""
+    """How the question that is answered differs from the one that was asked, if it does."""
+    noise_factor: float = 1.0
+    """A shown value's typical noise, over a released value's."""
+    candidates: tuple[Candidate, ...] = ()

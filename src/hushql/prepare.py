@@ -18,14 +18,16 @@ from hushql.release import read_public
 from hushql.sql import bind
 
 
-def prepare(engine: DuckDB, sql: str, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool) -> Plan:
+def prepare(
+    engine: DuckDB, sql: str, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool, compare: bool = False
+) -> Plan:
     if mechanism not in MECHANISMS:
         raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
     if not isinstance(sql, str):
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
     facts = Reasoner(engine.catalog)
     query = bind(sql, facts, partial(_constant, engine))
-    plan = make_plan(query, epsilon, raw, facts, partial(read_public, engine))
+    plan = make_plan(query, epsilon, delta, mechanism, raw, facts, partial(read_public, engine), compare)
     engine.check(plan.finish.relation)
     return plan
 

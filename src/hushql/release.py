@@ -1,27 +1,29 @@
 """TRUSTED. Certify, charge, run, add noise: the one door between exact values and noisy ones."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.relations import Relation, Values
-from hushql.algebra.tables import Row, rows_of, table_of, values
+from hushql.algebra.relations import Relation, Released, Values, walk
+from hushql.algebra.tables import Row, arrow_type, rows_of, table_of, values
 from hushql.engines.duckdb import DuckDB
 from hushql.ledger import Ledger
 from hushql.privacy import noise
 from hushql.privacy.bound import Choice, choose_bound, choose_distinct_bound
 from hushql.privacy.cells import Cells
-from hushql.privacy.certificate import Certificate, certify, check_public, most_cells
+from hushql.privacy.certificate import Certificate, certify, check_public, most_cells, smoothing_for
 from hushql.privacy.clip import Buckets, bucket_sums, fixed_bound, read_buckets, resolution
 from hushql.privacy.discovery import Threshold
-from hushql.privacy.ownership import with_owner
 from hushql.privacy.quantile import ROW, Ranks
-from hushql.privacy.request import Quantile, Request, Search, Total
+from hushql.privacy.request import Request, Search, Total
+from hushql.privacy.units import Units
+from hushql.privacy.weights import WeightedSums, read_sums, weighted_sums
 
 
 def read_public(
@@ -44,21 +46,30 @@ def rehearse(
 
     Keys and bounds that are not known yet have stand-ins.
     """
-    certificate = certify(requests, Fraction(epsilon), engine.catalog)
+    certificate = certify(requests, Fraction(epsilon), Fraction(delta), engine.catalog)
     statements = []
-    for request in requests:
+    for request, units in zip(requests, certificate.units, strict=True):
+        if units is None:
+            continue
         engine.check(request.rows)
-        rows, owner = with_owner(request.rows, engine.catalog)
+        rows, owner = units.rows, units.owner
         cells = Cells([(each.columns, values(each.columns, []).rows) for each in request.lists])
         if discovery := request.discovery:
             statements.append(Threshold(discovery.epsilon).weights(cells.assign(rows)[0], owner, discovery.columns))
             cells = Cells([*cells.lists, (discovery.columns, values(discovery.columns, []).rows)])
-        statements += [bucket_sums(rows, owner, cells, request.totals)] if request.totals else []
+        statements += [units.elastic.statement()] if units.elastic and units.elastic.questions else []
+        statements += [_sums(units, cells, request.totals)] if request.totals else []
         statements += [Ranks(quantile, 1, 1).weights(*cells.assign(rows), owner) for quantile in request.quantiles]
     for statement in statements:
         engine.check(statement)
         engine.render(statement)
     return certificate, statements
+
+
+def _sums(units: Units, cells: Cells, totals: Sequence[Total]) -> Relation:
+    if units.weighted:
+        return weighted_sums(units.weighted, cells, totals)
+    return bucket_sums(units.rows, units.owner, cells, totals)
 
 
 def release(
@@ -78,80 +89,139 @@ class Sampler:
 
     def __init__(self, engine: DuckDB, certificate: Certificate) -> None:
         self._engine, self._certificate = engine, certificate
+        self._releases: dict[Request, _Release] = {}
+
+    def smoothing(self, request: Request) -> float:
+        return smoothing_for(request)
 
     def draw(self) -> list[pa.Table]:
-        """A table for each request, with fresh noise."""
+        """A table for each request, with fresh noise. Exact sums that no noise has affected are read only once."""
         released: list[pa.Table] = []
-        for request in self._certificate.requests:
-            released.append(_Release(self._engine, request, tuple(released)).table())
+        for request, units in zip(self._certificate.requests, self._certificate.units, strict=True):
+            run = partial(self._engine.run, released=tuple(released))
+            if units is None:
+                released.append(_zeros(request, run))
+                continue
+            reads = walk(request.rows, *(each.source for each in request.lists))
+            if request not in self._releases or any(isinstance(node, Released) for node in reads):
+                self._releases[request] = _Release(request.scaled(1 / self._stability(request, units, run)), units, run)
+            released.append(self._releases[request].table())
         return released
+
+    def _stability(self, request: Request, units: Units, run: "_Run") -> Fraction:
+        if (elastic := units.elastic) is None:
+            return units.most
+        found = dict(zip(*run(elastic.statement()).to_pydict().values(), strict=True)) if elastic.questions else {}
+        frequencies = {question: found[position] for position, question in enumerate(elastic.questions)}
+        return 2 * Fraction(elastic.smoothed(frequencies, self.smoothing(request)))
+
+
+_Run = Callable[[Relation], pa.Table]
+
+
+def _listed(request: Request, run: _Run) -> Cells:
+    cells = Cells(
+        [
+            (each.columns, each.source.rows if isinstance(each.source, Values) else run(each.source))
+            for each in request.lists
+        ]
+    )
+    assert cells.count <= most_cells(request)
+    return cells
+
+
+def _with_keys(listed: Cells, request: Request, keys: Sequence[Row]) -> Cells:
+    if request.discovery is None:
+        return listed
+    columns, room = request.discovery.columns, most_cells(request) // max(listed.count, 1)
+    return Cells([*listed.lists, (columns, values(columns, keys[:room]).rows)])
+
+
+def _zeros(request: Request, run: _Run) -> pa.Table:
+    cells = _with_keys(_listed(request, run), request, [])
+    measures = request.heading[len(request.keys) :]
+    zeros = [pa.array(np.zeros(cells.count, dtype=np.int64)).cast(arrow_type(each.type)) for each in measures]
+    return table_of([*cells.keys(), *zeros], cells.count)
 
 
 class _Release:
-    def __init__(self, engine: DuckDB, request: Request, earlier: Sequence[pa.Table]) -> None:
-        self._engine, self._request, self._earlier = engine, request, earlier
-        self._rows, self._owner = with_owner(request.rows, engine.catalog)
+    """`request` gives each step the epsilon that it may spend on one owner."""
+
+    def __init__(self, request: Request, units: Units, run: _Run) -> None:
+        self._request, self._units, self._run = request, units, run
+        self._listed = _listed(request, run)
         self._bounds: dict[Total, int] = {}
+        self._exact, self._ranks = lru_cache(16)(self._read_sums), lru_cache(64)(self._read_ranks)
 
     def table(self) -> pa.Table:
         """A row for each cell, under the request's heading."""
-        request, cells = self._request, self._cells()
+        request, keys = self._request, self._discover()
+        cells, sums = self._exact(keys)
         columns = cells.keys()
-        if request.totals:
-            sums = self._engine.run(bucket_sums(self._rows, self._owner, cells, request.totals), self._earlier)
-            for buckets in read_buckets(request.totals, cells.count, sums):
-                columns += self._total(buckets)
+        for each in sums:
+            columns += self._total(each)
         for quantile in request.quantiles:
-            columns += self._quantile(quantile, cells)
+            ranks = Ranks(quantile, self._bounds[quantile.rows], cells.count)
+            weights = self._ranks(ranks, keys)
+            picks = [[ranks.choose(pick, weights[cell]) for cell in range(cells.count)] for pick in quantile.picks]
+            margin = np.full(cells.count, ranks.margin(quantile.picks[0]) / ROW)
+            columns += [*(pa.array(each, pa.int64()) for each in picks), pa.array(margin)]
         return table_of(columns, cells.count)
 
     def _fetch(self, relation: Relation) -> list[Row]:
-        return rows_of(self._engine.run(relation, self._earlier), relation.columns)
+        return rows_of(self._run(relation), relation.columns)
 
-    def _cells(self) -> Cells:
-        request, discovery = self._request, self._request.discovery
-        lists = [
-            (
-                each.columns,
-                each.source.rows if isinstance(each.source, Values) else self._engine.run(each.source, self._earlier),
-            )
-            for each in request.lists
-        ]
-        listed = Cells(lists)
-        assert listed.count <= most_cells(request)
-        if discovery is None:
-            return listed
-        threshold = Threshold(discovery.epsilon)
-        found = self._fetch(threshold.weights(listed.assign(self._rows)[0], self._owner, discovery.columns))
-        weights = {row[:-1]: row[-1] for row in found if isinstance(row[-1], int)}
-        keys = threshold.select(weights, [column.type for column in discovery.columns])
-        room = most_cells(request) // max(listed.count, 1)
-        return Cells([*lists, (discovery.columns, values(discovery.columns, keys[:room]).rows)])
+    @cached_property
+    def _key_weights(self) -> dict[Row, int]:
+        discovery, units = self._request.discovery, self._units
+        assert discovery is not None
+        rows, _ = self._listed.assign(units.rows)
+        found = self._fetch(Threshold(discovery.epsilon).weights(rows, units.owner, discovery.columns))
+        return {row[:-1]: row[-1] for row in found if isinstance(row[-1], int)}
 
-    def _total(self, buckets: Buckets) -> list[pa.Array]:
-        total, cells = buckets.total, buckets.cells
-        if isinstance(total.bound, Search) and total.distinct:
-            choice = choose_distinct_bound(buckets.within, total.bound, total.epsilon, cells)
-        elif isinstance(total.bound, Search):
-            choice = choose_bound(buckets.owners(), total.bound, resolution(total), total.epsilon, cells)
-        else:
-            choice = Choice(fixed_bound(total) or 1, total.epsilon)
-        self._bounds[total] = choice.bound
-        sums, steps, sensitivity = buckets.clipped(choice.bound)
-        bound = float(choice.bound * resolution(total))
-        noisy = np.array(noise.laplace(sums, sensitivity, choice.epsilon), dtype=np.float64) * (bound / steps)
-        facts = (noise.scale_for(sensitivity, choice.epsilon) * (bound / steps), bound, choice.blind)
-        return [
-            *map(pa.array, noisy.reshape(len(total.parts), cells)),
-            *(pa.array(np.full(cells, f)) for f in facts),
-        ]
+    def _discover(self) -> tuple[Row, ...]:
+        if (discovery := self._request.discovery) is None:
+            return ()
+        return tuple(Threshold(discovery.epsilon).select(self._key_weights, [each.type for each in discovery.columns]))
 
-    def _quantile(self, quantile: Quantile, cells: Cells) -> list[pa.Array]:
-        ranks = Ranks(quantile, self._bounds[quantile.rows], cells.count)
+    def _read_sums(self, keys: tuple[Row, ...]) -> tuple[Cells, Sequence[Buckets | WeightedSums]]:
+        cells, totals = _with_keys(self._listed, self._request, keys), self._request.totals
+        if not totals:
+            return cells, []
+        read = read_sums if self._units.weighted else read_buckets
+        return cells, read(totals, cells.count, self._run(_sums(self._units, cells, totals)))
+
+    def _read_ranks(self, ranks: Ranks, keys: tuple[Row, ...]) -> dict[object, dict[int, int]]:
+        rows, cell = _with_keys(self._listed, self._request, keys).assign(self._units.rows)
         weights: dict[object, dict[int, int]] = defaultdict(dict)
-        for cell, position, weight in self._fetch(ranks.weights(*cells.assign(self._rows), self._owner)):
+        for number, position, weight in self._fetch(ranks.weights(rows, cell, self._units.owner)):
             if isinstance(position, int) and isinstance(weight, int):
-                weights[cell][position] = weight
-        picks = [[ranks.choose(pick, weights[cell]) for cell in range(cells.count)] for pick in quantile.picks]
-        margin = np.full(cells.count, ranks.margin(quantile.picks[0]) / ROW)
-        return [*(pa.array(each, pa.int64()) for each in picks), pa.array(margin)]
+                weights[number][position] = weight
+        return weights
+
+    def _total(self, exact: Buckets | WeightedSums) -> list[pa.Array]:
+        total, cells = exact.total, exact.cells
+        if not isinstance(total.bound, Search) or isinstance(exact, WeightedSums):
+            choice = Choice(fixed_bound(total) or 1, total.epsilon)
+        elif total.distinct:
+            choice = choose_distinct_bound(exact.within, total.bound, total.epsilon, cells)
+        else:
+            choice = choose_bound(exact.owners(), total.bound, resolution(total), total.epsilon, cells)
+        self._bounds[total] = choice.bound
+        sums, steps, sensitivity = exact.clipped(choice.bound)
+        bound = float(choice.bound * resolution(total))
+
+        def noisy(integers: list[int], epsilon: Fraction) -> tuple[np.ndarray, float]:
+            drawn = np.array(noise.laplace(integers, sensitivity, epsilon), dtype=np.float64)
+            scale = 0.0 if self._units.elastic else noise.scale_for(sensitivity, epsilon)
+            return drawn * (bound / steps), scale * (bound / steps)
+
+        parts, scale = noisy(sums, choice.epsilon)
+        facts: list[float] = [scale, bound, choice.blind]
+        if total.pool:
+            # Adding cells together brings two sets of sums no further apart.
+            pooled, scale = noisy(
+                [sum(sums[i * cells : (i + 1) * cells]) for i in range(len(total.parts))], total.pool.epsilon
+            )
+            facts += [*pooled, scale]
+        return [*map(pa.array, parts.reshape(len(total.parts), cells)), *(pa.array(np.full(cells, f)) for f in facts)]

@@ -85,3 +85,6 @@ SELECT avg(a), avg(b), avg(c), avg(length(d)), avg(e) FROM (SELECT median(total)
 SELECT avg(r), avg(c), avg(n) FROM (SELECT percent_rank() OVER w r, cume_dist() OVER w c, nth_value(total, 2) OVER (w ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) n FROM orders WINDOW w AS (PARTITION BY person ORDER BY order_id));
 SELECT status, count(*) - lag(count(*)) OVER (ORDER BY status), avg(count(*)) OVER (ORDER BY status ROWS 1 PRECEDING) FROM orders GROUP BY 1 ORDER BY 1;
 SELECT status, sum(order_id) FROM orders GROUP BY 1 QUALIFY rank() OVER (ORDER BY sum(order_id)) = 1;
+
+-- An aggregate that nothing reads
+SELECT count(*) FROM (SELECT id, (SELECT max(quantity) FROM items) AS most FROM people) WHERE id > 3;

@@ -9,18 +9,18 @@ import pyarrow.parquet as pq
 import hushql
 
 
-def write(folder, policy, tables, budget="1e15"):
+def write(folder, policy, tables, budget="1e15", delta="0"):
     """`policy` holds the [tables.NAME] sections without paths; `tables` gives each as Arrow or as columns."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         pq.write_table(pa.table(table), folder / f"{name}.parquet")
         policy = policy.replace(f"[tables.{name}]", f'[tables.{name}]\npath = "{name}.parquet"')
-    (folder / "hushql.toml").write_text(f"version = 1\n[budget]\nepsilon = {budget}\n{policy}")
+    (folder / "hushql.toml").write_text(f"version = 1\n[budget]\nepsilon = {budget}\ndelta = {delta}\n{policy}")
     return folder / "hushql.toml"
 
 
-def connect(folder, policy, tables, budget="1e15"):
-    return hushql.connect(write(folder, policy, tables, budget))
+def connect(folder, policy, tables, budget="1e15", delta="0"):
+    return hushql.connect(write(folder, policy, tables, budget, delta))
 
 
 @contextmanager

@@ -18,6 +18,7 @@ import hushql
 from hushql.privacy import noise
 from hushql.privacy.discovery import Threshold
 from hushql.privacy.quantile import Ranks
+from hushql.release import Sampler
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Step:
     epsilon: Fraction
     exact: object
     output: object
+    owners: Fraction
+    """How many owners one unit may be worth in this step."""
 
 
 @dataclass
@@ -37,16 +40,22 @@ class Run:
     result: object
 
 
-def observe(db, sql, epsilon, seed=0, playback=None):
+def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto"):
     """With no `playback`, outputs are arbitrary but plausible: bounds are often low, so that the clip bites."""
-    steps, rng = [], random.Random(seed)
+    steps, rng, stabilities, real = [], random.Random(seed), [], Sampler._stability
+
+    def stability(*arguments):
+        stabilities.append(real(*arguments))
+        return stabilities[-1]
 
     def step(kind, settings, cost, exact, invent):
         if playback is not None:
             assert len(steps) < len(playback), "one side takes more noisy steps"
             recorded = playback[len(steps)]
             assert (kind, settings, cost) == (recorded.kind, recorded.settings, recorded.epsilon)
-        steps.append(Step(kind, settings, cost, exact, invent() if playback is None else recorded.output))
+        steps.append(
+            Step(kind, settings, cost, exact, invent() if playback is None else recorded.output, stabilities[-1])
+        )
         return steps[-1].output
 
     def laplace(values, sensitivity, cost):
@@ -85,11 +94,12 @@ def observe(db, sql, epsilon, seed=0, playback=None):
             (noise, "_opendp", unexpected),
             (Threshold, "select", select),
             (Ranks, "choose", choose),
+            (Sampler, "_stability", stability),
             (np.random, "default_rng", lambda: generator(seed)),
         ):
             stack.enter_context(patch.object(target, name, stand_in))
         try:
-            result, status = {**db.query(sql, epsilon).to_dict(), "id": None}, "answered"
+            result, status = {**db.query(sql, epsilon, mechanism=mechanism).to_dict(), "id": None}, "answered"
         except hushql.Error as error:
             result, status = str(error), type(error).__name__
     return Run(steps, status, db.budget().epsilon.spent - before, result)
@@ -117,17 +127,17 @@ def privacy_loss(ours, theirs):
     return ours.epsilon * sum(map(abs, changes)) / ours.settings[1]
 
 
-def assert_private(one, other, sql, epsilon=1, seed=0):
+def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto"):
     """Returns the first side's run, whose `status` is "answered" or the name of the error that both raised."""
-    first = observe(one, sql, epsilon, seed)
-    second = observe(other, sql, epsilon, seed, playback=first.steps)
+    first = observe(one, sql, epsilon, seed, None, mechanism)
+    second = observe(other, sql, epsilon, seed, first.steps, mechanism)
     assert first.status in ("answered", "QueryRefused"), first.result
     assert (first.status, first.charged, len(first.steps)) == (
         second.status,
         second.charged,
         len(second.steps),
     )
-    assert sum(step.epsilon for step in first.steps) <= Fraction(first.charged)
+    assert sum(step.epsilon * step.owners for step in first.steps) <= Fraction(first.charged)
     pairs = list(zip(first.steps, second.steps, strict=True))
     while pairs:
         # A pick runs once in every cell, and an owner's weight may all be in one of them.
@@ -135,7 +145,7 @@ def assert_private(one, other, sql, epsilon=1, seed=0):
         together, pairs = pairs[:width], pairs[width:]
         loss, allowed = (
             sum(privacy_loss(*pair) for pair in together),
-            sum(ours.epsilon for ours, _ in together),
+            sum(ours.epsilon * ours.owners for ours, _ in together),
         )
         assert loss <= allowed, f"{together[0][0].kind} moved {float(loss / allowed):.6g} times its bound"
     assert first.result == second.result

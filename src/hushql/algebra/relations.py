@@ -238,6 +238,26 @@ class Limit(_Unary):
 
 
 @dataclass(frozen=True, eq=False)
+class Capped(_Unary):
+    """At most `limit` rows for each value of the keys, or with no keys (None) for each owner.
+
+    No engine sees this node: `privacy/caps.py` spells it out.
+    """
+
+    keys: tuple[Column, ...] | None
+    limit: int
+    nulls: bool = False
+    """Whether NULL is a value too. Otherwise all rows with a NULL key stay."""
+
+    def _well_formed(self) -> bool:
+        return self.limit >= 1
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return self.keys or ()
+
+
+@dataclass(frozen=True, eq=False)
 class Union(_Node):
     """All rows of all branches, whose columns match `heading` by position."""
 
@@ -256,7 +276,7 @@ class Union(_Node):
         return self.branches
 
 
-Relation = Scan | Values | Released | Numbered | Filter | Project | Join | Aggregate | Window | Limit | Union
+Relation = Scan | Values | Released | Numbered | Filter | Project | Join | Aggregate | Window | Limit | Capped | Union
 
 
 @dataclass(frozen=True)

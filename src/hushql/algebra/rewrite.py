@@ -7,6 +7,7 @@ from hushql.algebra.aggregates import renamed_order
 from hushql.algebra.expressions import Column, columns_of, substitute
 from hushql.algebra.relations import (
     Aggregate,
+    Capped,
     Filter,
     Join,
     Limit,
@@ -75,6 +76,8 @@ def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
                 )
             case Limit():
                 return replace(node, input=inputs[0], order=renamed_order(node.order, names))
+            case Capped():
+                return replace(node, input=inputs[0], keys=node.keys and all_named(node.keys))
             case Union():
                 return replace(node, heading=all_named(node.heading), branches=tuple(inputs))
 
@@ -103,6 +106,8 @@ def pruned(node: Relation, wanted: Iterable[Column]) -> Relation:
         case Aggregate():
             node = replace(node, items={column: item for column, item in node.items.items() if column in needed})
             return replace(node, input=pruned(node.input, columns_of(*node.reads)))
+        case Numbered() if node.number not in needed:
+            return pruned(node.input, needed)
         case Window() if node.column not in needed:
             return pruned(node.input, needed)
         case Union():

@@ -10,9 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hushql.algebra.expressions import Column
+from hushql.answer.denoise import Floats, Noisy, shrunk
 from hushql.privacy.request import Quantile, Request, Total
-
-Floats = NDArray[np.float64]
 
 TAIL = 0.025
 REACH = math.log(1 / (2 * TAIL))
@@ -31,7 +30,19 @@ class Table:
         self.request, self.rows, self.cells = request, rows, rows.num_rows
         self.shown = rows
         """The values that the answer is made of. Intervals and marks come from `rows`."""
+        self.estimated = np.zeros(self.cells, dtype=np.bool_)
+        """The cells in which `shown` is not what was measured."""
         self._places = {column: i for i, column in enumerate(request.heading)}
+
+    def denoise(self) -> None:
+        for total in (each for each in self.request.totals if self.first(each.noise_column) and not each.internal):
+            for i, part in enumerate(total.parts):
+                pool = total.pool
+                pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
+                values, changed = shrunk(self[part], self.first(total.noise_column), pooled)
+                place = self._places[part]
+                self.shown = self.shown.set_column(place, self.shown.column_names[place], pa.array(values))
+                self.estimated |= changed
 
     def __getitem__(self, column: Column) -> Floats:
         return np.asarray(self.rows.column(self._places[column]).to_numpy(), dtype=np.float64)
@@ -50,6 +61,8 @@ class Table:
 
     def faint(self) -> NDArray[np.bool_]:
         """The cells in which nothing that was measured stands out from the noise."""
+        if self.request.method == "elastic":
+            return np.zeros(self.cells, dtype=np.bool_)
         totals = self.request.totals
         reach = REACH + math.log(max(1, sum(len(total.parts) for total in totals)))
         faint = np.full(self.cells, bool(totals))
@@ -58,7 +71,7 @@ class Table:
                 faint &= np.abs(self[part]) <= reach * self[total.noise_column]
         for quantile in self.request.quantiles:
             faint |= self.lacks_rows(quantile)
-        return faint | any(map(self.is_blind, totals))
+        return faint | self.estimated | any(map(self.is_blind, totals))
 
     def draws(self, count: int) -> dict[Column, Floats]:
         """For each noisy column, `count` values for each cell; NaN where there can be no interval."""
@@ -66,7 +79,8 @@ class Table:
         for total in self.request.totals:
             counts = all(part.function != "sum" for part in total.parts.values())
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
-            scale = self[total.noise_column] * (math.nan if self.is_blind(total) and not counts else 1)
+            unknown = (self.is_blind(total) and not counts) or self.request.method in ("elastic", "zero")
+            scale = self[total.noise_column] * (math.nan if unknown else 1)
             found |= {part: self[part][:, None] + scale[:, None] * self._laplace(count) for part in total.parts}
         for quantile in self.request.quantiles:
             found[quantile.picks[0].column] = self._positions(quantile, count)

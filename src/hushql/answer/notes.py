@@ -30,7 +30,9 @@ def describe(
 ) -> list[str]:
     if not tables:
         return ["This reads only public tables, so it is exact and free."]
-    notes = []
+    if plan.mechanism == "zero":
+        return [note for note in plan.notes if plan.differs in note]
+    notes = [note for note in plan.notes if plan.differs and plan.differs in note]
     if drowned_inner(plan, tables):
         notes.append("This answer is mostly noise: most groups of an inner aggregate were too small to measure.")
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
@@ -46,13 +48,17 @@ def describe(
         notes.append(
             "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
         )
-    bounds = [
-        f"{_figure(table.first(total.bound_column))} to {total.purpose}"
-        for table, total in totals
-        if not total.internal
-    ]
-    if bounds:
-        notes.append(f"One person adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise.")
+    for clipped in (True, False):
+        bounds = [
+            f"{_figure(table.first(total.bound_column))} to {total.purpose}"
+            for table, total in totals
+            if not total.internal and clipped == (table.request.method == "clip")
+            # That a row counts once goes without saying.
+            if clipped or any(part.function == "sum" for part in total.parts.values())
+        ]
+        if bounds:
+            who = "person" if clipped else "row"
+            notes.append(f"One {who} adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise.")
     return list(dict.fromkeys([*notes, *plan.notes]))
 
 
@@ -82,6 +88,11 @@ def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | N
 
 def _warnings(table: Table) -> Iterator[str]:
     request = table.request
+    if count := int(table.estimated.sum()):
+        yield (
+            f"Noise swamps {count:,} of the {table.cells:,} groups. They are marked, and show estimates pulled "
+            "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured."
+        )
     if request.discovery:
         names = ", ".join(column.label for column in request.discovery.columns)
         if table.cells:

@@ -6,7 +6,7 @@ from hushql.algebra.build import all_of, any_of
 from hushql.algebra.expressions import Call, Expression, columns_of, conjuncts
 from hushql.algebra.relations import Join, Relation, where
 from hushql.errors import Place, QueryRefused
-from hushql.facts import PERSON, Facts, Reasoner, same_owner
+from hushql.facts import PERSON, Facts, Reasoner, keeps_owners, same_owner
 from hushql.policy import Key
 
 
@@ -48,18 +48,20 @@ def arranged(inputs: list[tuple[Relation, Place | None]], conditions: list[Expre
 
 def _awkwardness(join: Join, conditions: list[Expression], facts: Reasoner) -> int:
     if facts(join.right).private:
-        return 0 if same_owner(facts(join.left), facts(join.right), join.condition) else 3 + (not conditions)
-    return 1 if conditions else 2
+        if same_owner(facts(join.left), facts(join.right), join.condition):
+            return 0
+        return 5 if not conditions else 2 if facts.mixing else 4
+    return 1 if conditions else 3
 
 
 def checked(join: Join, facts: Reasoner) -> Join:
     left, right = facts(join.left), facts(join.right)
-    if left.private and right.private:
-        if not same_owner(left, right, join.condition):
-            raise QueryRefused(*(join.objection or _mixing(join, left, right)), join.place)
-    elif (right.private and join.kind != "inner") or (left.private and join.kind == "full"):
-        raise QueryRefused(*_public_preserved(join), join.place)
-    return replace(join, objection=None)
+    if facts.mixing or keeps_owners(join, left, right):
+        return replace(join, objection=None)
+    both = left.private and right.private
+    raise QueryRefused(
+        *((join.objection or _mixing(join, left, right)) if both else _public_preserved(join)), join.place
+    )
 
 
 def _public_preserved(join: Join) -> tuple[str, str]:

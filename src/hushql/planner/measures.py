@@ -12,7 +12,7 @@ from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal
 from hushql.algebra.ranges import Range, step
 from hushql.algebra.relations import Relation, extend
 from hushql.algebra.types import FLOAT, Kind, Type, Value
-from hushql.facts import PERSON, Reasoner, never_null
+from hushql.facts import PERSON, Facts, Reasoner, never_null
 from hushql.planner.outline import Outline
 from hushql.privacy.request import Search, Total
 
@@ -69,10 +69,11 @@ def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
 
 
 class Measures:
-    def __init__(self, rows: Relation, keys: tuple[Column, ...], facts: Reasoner) -> None:
+    def __init__(self, rows: Relation, keys: tuple[Column, ...], facts: Reasoner, by_row: bool) -> None:
         self.outline = Outline(facts).add(rows)
         self.totals: list[Total] = []
-        self._rows, self._reasoner, self.facts = rows, facts, facts(rows)
+        self._rows, self._reasoner, self._by_row = rows, facts, by_row
+        self.facts = replace(facts(rows), single=True, steady=frozenset(rows.columns)) if by_row else facts(rows)
         self._one_cell_each = self.facts.steady.issuperset(keys)
         self._counts: dict[Expression, Estimate] = {}
         self._made: dict[tuple[str, Expression], Estimate] = {}
@@ -156,7 +157,7 @@ class Measures:
     def distinct(self, argument: Expression, purpose: str) -> Estimate:
         """Values that identify their owner need no comparing across owners."""
         source, column = _unfiltered(argument), Column(argument.type)
-        facts = self._reasoner(extend(self._rows, {column: source}))
+        facts = Facts(single=True) if self._by_row else self._reasoner(extend(self._rows, {column: source}))
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
         if PERSON in labels or (labels and column in facts.steady):
             return self.owners(argument, purpose)

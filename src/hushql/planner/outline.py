@@ -1,6 +1,7 @@
 """A private relation flattened to where its columns come from and what holds of every row."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from hushql.algebra.build import cast, present
 from hushql.algebra.expressions import Column, Expression, conjuncts, substitute
@@ -14,6 +15,7 @@ from hushql.algebra.relations import (
     Released,
     Scan,
     Union,
+    Window,
     keep,
     walk,
 )
@@ -21,8 +23,12 @@ from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import ONE_ROW
 from hushql.catalog import Field
 from hushql.facts import Reasoner, needed_for
+from hushql.planner.limits import most_sharing
 from hushql.policy import Key
 from hushql.privacy.ownership import is_public
+
+_MAX_COUNT = 10_000
+"""A count with a higher limit would make too many keys to list."""
 
 
 @dataclass
@@ -36,6 +42,8 @@ class Outline:
     fields: dict[Column, Field] = field(default_factory=dict)
     branches: dict[Column, list[tuple["Outline", Column]]] = field(default_factory=dict)
     """Columns that take the values of other columns elsewhere, or are NULL."""
+    counts: dict[Column, Range] = field(default_factory=dict)
+    """Counts and row numbers that the policy's frequencies limit."""
 
     def inlined(self, expression: Expression) -> Expression:
         return substitute(expression, self.definitions)
@@ -45,6 +53,8 @@ class Outline:
         known = implied_by(self.conditions) if filtered else {}
         for column, each in self.fields.items() if declared else ():
             known[column] = known.get(column, Range()) & each.range
+        for column, within in self.counts.items() if declared else ():
+            known[column] = known.get(column, Range()) & within
         for column, sources in self.branches.items():
             spread = hull([outline.range(source, declared, filtered) for outline, source in sources])
             known[column] = known.get(column, Range()) & spread
@@ -79,10 +89,15 @@ class Outline:
             case Aggregate():
                 self.add(node.input).required |= self.facts(node).required & set(node.items)
                 for column, item in node.items.items():
+                    if item.function == "count":
+                        self._count(column, 0, node.input, node.keys)
                     if item.function in ("min", "max", "first", "mode", "quantile_disc") and item.argument:
                         self.branches[column] = [
                             (Outline(self.facts).add(Project(node.input, {column: item.argument})), column)
                         ]
+            case Window() if node.item.function == "row_number" and self.facts.mixing:
+                self.add(node.input).required.add(node.column)
+                self._count(node.column, 1, node.input, node.partition)
             case Union():
                 outlines = [Outline(self.facts).add(branch) for branch in node.branches]
                 for i, column in enumerate(node.heading):
@@ -92,6 +107,10 @@ class Outline:
                 for each in node.inputs:
                     self.add(each)
         return self
+
+    def _count(self, column: Column, least: int, rows: Relation, keys: tuple[Column, ...]) -> None:
+        if self.facts.mixing and (most := most_sharing(rows, keys, self.facts)) <= _MAX_COUNT:
+            self.counts[column] = Range(Fraction(least), Fraction(most))
 
     def _fetchable(self, node: Relation) -> bool:
         return is_public(node, self.facts.catalog) and not any(isinstance(each, Released) for each in walk(node))

@@ -1,6 +1,7 @@
 """An aggregate across owners, as a request and the arithmetic that turns its result into the aggregate's columns."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
@@ -15,9 +16,11 @@ from hushql.planner.measures import Measures, ends_as
 from hushql.planner.quantiles import fraction_of, plan_quantile
 from hushql.planner.variances import Variances
 from hushql.planner.work import Work
-from hushql.privacy.request import Discovery, KeyList, Quantile, Total
+from hushql.privacy.request import Discovery, KeyList, Pool, Quantile, Total
 
 DISCOVERY_SHARE = Fraction(2, 5)
+_POOL_SHARE = Fraction(1, 16)
+"""Of a total's noise share, for its sum over all cells. With few cells, adding them up is as accurate."""
 
 _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _VARIANCES = ("var_samp", "var_pop")
@@ -30,7 +33,7 @@ class Release:
 
     def __init__(self, node: Aggregate, demand: Demand | None, sift: bool, work: Work) -> None:
         self._node, self._work, self._is_inner = node, work, sift
-        self._measures = measures = Measures(node.input, node.keys, work.facts)
+        self._measures = measures = Measures(node.input, node.keys, work.facts, work.by_row(node.input))
         self._quantiles: list[Quantile] = []
         self._variances = Variances(measures)
         lists = public_keys(measures.outline, node.keys, demand, work.fetch)
@@ -44,7 +47,11 @@ class Release:
         if nullable and not occupied:
             measures.add_witness(call("not", all_of(map(present, nullable))))
         rows = narrowed(node.input, lists) if demand else node.input
-        first = work.request(rows, lists, measures.totals, self._quantiles, self._discovery(lists))
+        discovery = self._discovery(lists)
+        denoised = not (sift or work.raw or work.strategy.needs_delta or self._quantiles or self._variances)
+        pooled = denoised and not discovery and size(lists) > 1 / _POOL_SHARE**2
+        totals = [_with_pool(total) if pooled and not total.internal else total for total in measures.totals]
+        first = work.request(rows, lists, totals, self._quantiles, discovery)
         relation = self._variances.beside(first, rows, work)
         outputs = {**{key: key for key in node.keys}, **items}
         self.index = first.index
@@ -121,6 +128,8 @@ class Release:
         fields = outline.fields.items()
         if names := [each.name for column, each in fields if column in keys and (each.values or each.range.ends)]:
             notes.append(f"Rows whose {' or '.join(names)} is outside the policy's values or range are left out.")
+        if names := [column.label for column in outline.counts if column in keys | aggregated]:
+            notes.append(f"The policy's unique and max_frequency are taken to limit {' and '.join(names)}.")
         if names := [each.name for column, each in fields if column in aggregated and each.range != Range()]:
             notes.append(f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
 
@@ -133,3 +142,8 @@ def _nullable(lists: list[KeyList]) -> list[Column]:
         for column, array in zip(each.columns, each.source.rows.columns, strict=True)
         if array.null_count
     ]
+
+
+def _with_pool(total: Total) -> Total:
+    pool = Pool(total.epsilon * _POOL_SHARE, tuple(part.twin() for part in total.parts))
+    return replace(total, epsilon=total.epsilon - pool.epsilon, pool=pool)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 
-from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated
+from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -16,10 +16,12 @@ from hushql.algebra.relations import (
     Relation,
     Union,
     Window,
+    extend,
     walk,
     where,
 )
 from hushql.algebra.rewrite import copied, pruned, with_inputs
+from hushql.algebra.tables import ONE_ROW
 from hushql.errors import Place, QueryRefused
 from hushql.facts import Reasoner
 from hushql.plan import Plan
@@ -27,12 +29,15 @@ from hushql.planner.distinct import as_distinct_count
 from hushql.planner.domains import Fetch
 from hushql.planner.joins import arranged, checked, factored, implied_for
 from hushql.planner.keys import Demand
+from hushql.planner.mixing import distinct_first, simplified
 from hushql.planner.outline import Outline
 from hushql.planner.releases import Release
 from hushql.planner.repeats import fingerprint
 from hushql.planner.shares import scaled
+from hushql.planner.strategy import Strategy
 from hushql.planner.work import Work
 from hushql.privacy.ownership import is_public
+from hushql.privacy.stability import numbers_copies
 
 
 @dataclass(frozen=True)
@@ -44,27 +49,39 @@ class _Use:
     inner: bool = False
     """They are aggregated again or looked up, so a group with no rows must not appear."""
     demand: Demand | None = None
+    aggregated: bool = False
+    """An aggregate is still to come."""
 
 
-def make_plan(query: Query, epsilon: Decimal, raw: bool, facts: Reasoner, fetch: Fetch) -> Plan:
+def plan_with(
+    strategy: Strategy, asked: Query, epsilon: Decimal, delta: Decimal, raw: bool, facts: Reasoner, fetch: Fetch
+) -> Plan:
+    rewritten = strategy.rewritten(asked, facts, raw)
+    query, work = rewritten.query, Work(facts, fetch, raw, strategy)
+    if strategy.needs_delta and not delta and not is_public(query.relation, facts.catalog):
+        raise QueryRefused(f"{strategy.name} needs a delta above 0.", "Give one, if the policy's budget has any.")
     wanted = [*(column for _, column in query.outputs), *(key.column for key in query.order)]
-    separator = _Separator(query.relation, wanted, Work(facts, fetch, raw))
+    separator = _Separator(query.relation, wanted, work)
     finish = separator.visit(query.relation, _Use(last=True))
     if facts(finish).private:
         raise _lists_individuals(finish, facts)
-    requests = scaled(separator.work.requests, Fraction(epsilon))
-    notes = tuple(dict.fromkeys(separator.work.notes))
-    name, cost = ("clip", epsilon) if requests else ("exact", Decimal(0))
+    requests = scaled(work.requests, Fraction(epsilon), Fraction(delta))
+    if work.uncut and all(request.method == "clip" for request in requests):
+        raise work.uncut
+    differs = "; ".join(dict.fromkeys(filter(None, [rewritten.differs, *work.differences])))
+    warning = [f"This answers a different question: {differs}."] if differs else []
     return Plan(
-        query,
-        name,
-        cost,
-        Decimal(0),
+        asked,
+        strategy.name if requests else "exact",
+        epsilon if any(request.epsilon for request in requests) else Decimal(0),
+        delta if any(request.delta for request in requests) else Decimal(0),
         raw,
         requests,
         replace(query, relation=pruned(finish, wanted)),
         frozenset(separator.inner),
-        notes,
+        tuple(dict.fromkeys([*warning, *rewritten.notes, *work.notes])),
+        differs,
+        rewritten.noise_factor,
     )
 
 
@@ -110,6 +127,10 @@ class _Separator:
                 return self.visit(node.input, use, [*conditions, *conjuncts(node.condition)])
             case Join(kind="inner"):
                 return self._inner(node, use, list(conditions))
+            case Join() if self._facts.mixing and (simpler := simplified(node, conditions, self._facts)):
+                self.work.notes += [simpler.note] if simpler.note else []
+                conditions = [substitute(each, simpler.constants) for each in conditions]
+                return extend(self.visit(simpler.relation, use, conditions), simpler.constants)
             case Join():
                 return self._outer(node, use, conditions)
             case Project():
@@ -160,17 +181,17 @@ class _Separator:
             conditions = [each for each in conditions if each not in own]
             own += implied_for(part, conditions)
             demand = _demand(others, part, conditions) if others else None
-            done.append((self.visit(part, _Use(inner=use.inner, demand=demand), own), place))
+            done.append((self.visit(part, replace(use, last=False, demand=demand), own), place))
             others = Join(others, done[-1][0]) if others else done[-1][0]
         return arranged(done, conditions, self._facts)
 
     def _outer(self, node: Join, use: _Use, conditions: Sequence[Expression]) -> Relation:
         full = node.kind == "full"
         early = [each for each in conditions if not full and columns_of(each) <= set(node.left.columns)]
-        left = self.visit(node.left, _Use(inner=use.inner or full), early)
+        left = self.visit(node.left, _Use(inner=use.inner or full, aggregated=use.aggregated), early)
         right = self.visit(
             node.right,
-            _Use(inner=True, demand=None if full else _demand(left, node.right, conjuncts(node.condition))),
+            _Use(False, True, None if full else _demand(left, node.right, conjuncts(node.condition)), use.aggregated),
         )
         return where(
             checked(replace(node, left=left, right=right), self._facts),
@@ -183,11 +204,12 @@ class _Separator:
         if mark not in self._released:
             places = {i for each in uses for i, column in enumerate(each.items) if column in self._needed}
             items = {column: item for i, (column, item) in enumerate(node.items.items()) if i in places}
+            if not (items or node.keys):
+                return ONE_ROW
             wanted = as_distinct_count(replace(node, items=items), self._needed, self._facts)
-            wanted = replace(wanted, input=self.visit(wanted.input, _Use(inner=True)))
-            if not self._facts(wanted.input).private or (
-                self._facts(wanted).private and not (use.last and self._has_listed_owners(wanted))
-            ):
+            wanted = replace(wanted, input=self.visit(wanted.input, _Use(inner=True, aggregated=True)))
+            wanted = distinct_first(wanted) if self._facts.mixing else wanted
+            if self._stays_exact(wanted, use):
                 return wanted
             once = len(uses) == 1
             self._released[mark] = Release(wanted, use.demand if once else None, use.inner or not once, self.work)
@@ -204,6 +226,12 @@ class _Separator:
             },
         )
 
+    def _stays_exact(self, node: Aggregate, use: _Use) -> bool:
+        rows = self._facts(node.input)
+        if not rows.private or (self._facts.mixing and use.aggregated and node.keys):
+            return True
+        return bool(rows.identifying(node.keys)) and not (use.last and self._has_listed_owners(node))
+
     def _has_listed_owners(self, node: Aggregate) -> bool:
         """Whether the policy makes the identifiers that the query groups by public."""
         outline = Outline(self._facts).add(node.input)
@@ -217,14 +245,16 @@ class _Separator:
         if not any(part.private for part in parts):
             return
         if isinstance(node, Union):
-            if all(part.private for part in parts) and len({part.population for part in parts}) == 1:
+            if self._facts.mixing or all(part.private and part.population == parts[0].population for part in parts):
                 return
             refusal = (
                 "this combines rows that are protected in different ways.",
                 "Aggregate each side first, then combine the results.",
             )
         elif isinstance(node, Window):
-            if parts[0].identifying(node.partition):
+            if (self._facts.mixing and numbers_copies(node)) or (
+                parts[0].identifying(node.partition) and not parts[0].mixed
+            ):
                 return
             refusal = (
                 "this ranks or compares rows of different people, so one person could change everyone's result.",

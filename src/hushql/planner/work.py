@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hushql.algebra.expressions import columns_of
-from hushql.algebra.relations import Relation, Released
+from hushql.algebra.relations import Relation, Released, Values
 from hushql.algebra.rewrite import pruned
+from hushql.errors import QueryRefused
 from hushql.facts import Reasoner
+from hushql.planner.cuts import Undeclared, cut
 from hushql.planner.domains import Fetch
-from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Total
+from hushql.planner.strategy import Bounded, Strategy
+from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Search, Total
 
 
 @dataclass
@@ -16,8 +19,23 @@ class Work:
     facts: Reasoner
     fetch: Fetch
     raw: bool
+    strategy: Strategy
     requests: list[Request] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+    uncut: Undeclared | None = None
+    """Why a release that does not mix units was left to the clip."""
+
+    def by_row(self, rows: Relation) -> bool:
+        """Whether a release of these rows takes each row as a unit, rather than each owner."""
+        if not self.strategy.mixes or self.facts(rows).mixed or self.strategy.name == "zero":
+            return self.strategy.mixes
+        try:
+            cut(rows, self.facts, self.fetch)
+        except Undeclared as reason:
+            self.uncut = reason
+            return False
+        return True
 
     def request(
         self,
@@ -30,7 +48,25 @@ class Work:
         """Ask for a release, and get the table that it will give."""
         keys = [*(column for each in lists for column in each.columns), *(discovery.columns if discovery else ())]
         reads = [each for total in totals for part in total.parts.values() for each in part.reads]
-        needed = columns_of(*keys, *reads, *(each.position for each in quantiles))
-        request = Request(pruned(rows, needed), tuple(lists), discovery, tuple(totals), tuple(quantiles))
+        rows = pruned(rows, columns_of(*keys, *reads, *(each.position for each in quantiles)))
+        bounded = self.strategy.bounded(rows, self.facts, self.fetch) if self.by_row(rows) else Bounded(rows, "clip")
+        request = Request(bounded.rows, tuple(lists), discovery, tuple(totals), tuple(quantiles), bounded.method)
+        if request.method in ("elastic", "weighted"):
+            _check_sums_only(request, self.strategy.name)
         self.requests.append(request)
+        self.notes += bounded.notes
+        self.differences += [bounded.differs] if bounded.differs else []
         return Released(request.heading, len(self.requests) - 1, len(keys))
+
+
+def _check_sums_only(request: Request, name: str) -> None:
+    if request.discovery:
+        keys = ", ".join(column.label for column in request.discovery.columns)
+        raise QueryRefused(f"{name} cannot discover the values of {keys}.", "List them in the policy, or with IN (…).")
+    if request.quantiles or (request.method == "weighted" and any(total.distinct for total in request.totals)):
+        raise QueryRefused(f"{name} cannot measure one of these aggregates.", 'Use the mechanism "cap".')
+    for total in request.totals:
+        if isinstance(total.bound, Search):
+            raise QueryRefused(f"{name} needs a bound on {total.purpose}.", "Declare min and max in the policy.")
+    if not all(isinstance(each.source, Values) for each in request.lists):
+        raise QueryRefused(f"{name} cannot measure a variance by group.", 'Use the mechanism "cap".')

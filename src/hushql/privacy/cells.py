@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call, literal
 from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.relations import Join, Relation, Values, extend
+from hushql.algebra.relations import Aggregate, Join, Relation, Values, extend
 from hushql.algebra.tables import table_of
 from hushql.algebra.types import INTEGER
 
@@ -33,13 +34,19 @@ class Cells:
     def _strides(self) -> list[int]:
         return [math.prod(table.num_rows for _, table in self.lists[i + 1 :]) for i in range(len(self.lists))]
 
-    def assign(self, rows: Relation) -> tuple[Relation, Column]:
-        """The rows with the number of their cell. Rows in no cell are left out."""
+    def assign(self, rows: Relation, once: bool = False) -> tuple[Relation, Column]:
+        """The rows with the number of their cell. Rows in no cell are left out.
+
+        With `once`, no row is in two cells even if a list repeats a key.
+        """
         number: Expression = literal(0)
         for (columns, table), stride in zip(self.lists, self._strides(), strict=True):
             listed, offset = tuple(column.twin() for column in columns), Column(INTEGER)
             offsets = pa.array(np.arange(table.num_rows, dtype=np.int64) * stride)
-            keys = Values((*listed, offset), table_of([*table.columns, offsets], table.num_rows))
+            keys: Relation = Values((*listed, offset), table_of([*table.columns, offsets], table.num_rows))
+            if once:
+                first = Column(INTEGER)
+                keys, offset = Aggregate(keys, listed, {first: Aggregation("min", offset)}), first
             matches = (
                 call("same" if array.null_count else "eq", column, key)
                 for column, key, array in zip(columns, listed, table.columns, strict=True)

@@ -1,7 +1,7 @@
 """Checks a plan from its algebra alone, so that a fault in the parser or the planner cannot leak."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -13,8 +13,10 @@ from hushql.algebra.types import INTEGER
 from hushql.catalog import Catalog
 from hushql.errors import QueryRefused
 from hushql.privacy import cells, quantile
-from hushql.privacy.ownership import is_public, with_owner
+from hushql.privacy.elastic import MIN_SMOOTHING, smoothing
+from hushql.privacy.ownership import is_public
 from hushql.privacy.request import Request, Search
+from hushql.privacy.units import Units, units_of
 
 MAX_EPSILON = Fraction(10**11)
 """No step uses more, however much is charged. It keeps every score within 64 bits."""
@@ -23,25 +25,59 @@ MIN_EPSILON = Fraction(1, 10**7)
 
 @dataclass(frozen=True)
 class Certificate:
-    """Making these releases in turn is `epsilon`-differentially private."""
+    """Making these releases in turn is (`epsilon`, `delta`)-differentially private."""
 
     requests: tuple[Request, ...]
+    units: tuple[Units | None, ...]
+    """For each request. None for one that reads nothing."""
     epsilon: Fraction
+    delta: Fraction
 
 
-def certify(requests: Sequence[Request], epsilon: Fraction, catalog: Catalog) -> Certificate:
-    """Each step is private at its own epsilon given the steps before it, so the epsilons add."""
+def certify(requests: Sequence[Request], epsilon: Fraction, delta: Fraction, catalog: Catalog) -> Certificate:
+    """Each step is private at its own epsilon and delta given the steps before it, so they add."""
     costs = [cost for request in requests for _, cost in request.costs]
-    costs_of_picks = [pick.epsilon for request in requests for each in request.quantiles for pick in each.picks]
-    if min([*costs, *costs_of_picks], default=MIN_EPSILON) < MIN_EPSILON:
-        raise QueryRefused(
-            "epsilon is too small to be shared among this many aggregates.", "Raise it, or ask for fewer."
-        )
+    _check_shares(costs)
     _require(sum(costs) <= min(epsilon, MAX_EPSILON), "its parts cost more than the charge")
+    _require(sum(abs(request.delta) for request in requests) <= delta, "its parts cost more than the charge")
+    units = []
     for index, request in enumerate(requests):
         _check_cells(request)
         _check_request(request, requests[:index], catalog)
-    return Certificate(tuple(requests), epsilon)
+        units.append(None if request.method == "zero" else _certified_units(request, catalog))
+    return Certificate(tuple(requests), tuple(units), epsilon, delta)
+
+
+def _check_shares(costs: Iterable[Fraction]) -> None:
+    if min(costs, default=MIN_EPSILON) < MIN_EPSILON:
+        raise QueryRefused(
+            "epsilon is too small to be shared among this many aggregates.", "Raise it, or ask for fewer."
+        )
+
+
+def _certified_units(request: Request, catalog: Catalog) -> Units:
+    units = units_of(request, catalog)
+    _check_shares(pick.epsilon / units.most for each in request.quantiles for pick in each.picks)
+    if units.elastic or units.weighted:
+        fixed = all(not isinstance(total.bound, Search) for total in request.totals)
+        _require(fixed and not request.discovery and not request.quantiles, "its method can only add noise to sums")
+        _require(all(isinstance(each.source, Values) for each in request.lists), "its keys are not listed")
+    _require(not units.weighted or not any(total.distinct for total in request.totals), "it counts weighted values")
+    if units.elastic:
+        _require(request.delta > 0 and not any(total.pool for total in request.totals), "elastic is misused")
+        if smoothing_for(request) < MIN_SMOOTHING:
+            raise QueryRefused("epsilon is too small for elastic over this many groups.", "Raise it, or group less.")
+    return units
+
+
+def listed_cells(request: Request) -> int:
+    return math.prod(each.source.rows.num_rows for each in request.lists if isinstance(each.source, Values))
+
+
+def smoothing_for(request: Request) -> float:
+    """All of a request's values are one draw, with one beta."""
+    values = listed_cells(request) * sum(len(total.parts) for total in request.totals)
+    return smoothing(request.epsilon, request.delta, values)
 
 
 def check_public(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:
@@ -60,7 +96,7 @@ def most_cells(request: Request) -> int:
 
 
 def _check_cells(request: Request) -> None:
-    count = math.prod(each.source.rows.num_rows for each in request.lists if isinstance(each.source, Values))
+    count = listed_cells(request)
     if count > most_cells(request):
         raise QueryRefused(
             f"the public keys make {count:,} groups, past the limit of {most_cells(request):,} cells"
@@ -71,7 +107,6 @@ def _check_cells(request: Request) -> None:
 
 def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalog) -> None:
     _check_relation(request.rows, earlier, catalog)
-    with_owner(request.rows, catalog)
     for each in request.lists:
         check_public(each.source, earlier, catalog)
         _require(
@@ -81,7 +116,8 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
     reads: list[Expression] = list(request.keys)
     for total in request.totals:
         least = min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
-        _require(least > 0 and 0 < len(total.parts) <= 1024, "a total is malformed")
+        pooled = not total.pool or len(total.pool.columns) == len(total.parts)
+        _require(least > 0 and 0 < len(total.parts) <= 1024 and pooled, "a total is malformed")
         for part in total.parts.values():
             _require(part.function in ("count", "sum", "max") and part.type.numeric, "a part is not a number")
             _require(

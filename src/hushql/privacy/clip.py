@@ -20,6 +20,7 @@ from hushql.algebra.build import call, cast, literal, present, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
+from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
 from hushql.privacy.cells import Cells
@@ -123,6 +124,21 @@ def with_norms(values: Relation, owner: Column, norms: dict[Column, Expression])
     )
 
 
+def of_one_row(part: Aggregation) -> Expression:
+    """A count, sum or maximum over a single row."""
+    if part.argument is None:
+        return literal(1)
+    return when(present(part.argument), 1, 0) if part.function == "count" else cast(part.argument, part.type)
+
+
+def _is_row_number(rows: Relation, owner: Column) -> bool:
+    """Whether each row has an owner of its own, so that nothing need be grouped by owner."""
+    source: Expression = owner
+    while isinstance(rows, Filter | Project) and isinstance(source, Column):
+        rows, source = rows.input, rows.items[source] if isinstance(rows, Project) else source
+    return isinstance(rows, Numbered) and rows.number is source
+
+
 def _plain(rows: Relation, owner: Column, cells: Cells, totals: dict[int, Total]) -> list[Relation]:
     parts = {part: Column(part.type) for total in totals.values() for part in total.parts.values()}
     arguments = {part.argument: Column(part.argument.type) for part in parts if part.argument}
@@ -130,10 +146,14 @@ def _plain(rows: Relation, owner: Column, cells: Cells, totals: dict[int, Total]
         column: Aggregation(part.function, part.argument and arguments[part.argument], part.distinct)
         for part, column in parts.items()
     }
-    rows = extend(rows, {new: old for old, new in arguments.items()})
-    grouped, cell = cells.assign(by_owner(rows, owner, cells.columns, calls))
+    alone = _is_row_number(rows, owner)
+    if alone:
+        grouped, cell = cells.assign(extend(rows, {new: of_one_row(old) for old, new in parts.items()}), once=True)
+    else:
+        rows = extend(rows, {new: old for old, new in arguments.items()})
+        grouped, cell = cells.assign(by_owner(rows, owner, cells.columns, calls))
     fixed = {number: [Column(WIDE) for _ in total.parts] for number, total in totals.items()}
-    items: dict[Column, Expression] = {owner: owner, cell: cell}
+    items: dict[Column, Expression] = {cell: cell} if alone else {owner: owner, cell: cell}
     for number, total in totals.items():
         kind = WIDE if resolution(total) == 1 else FLOAT
         for value, part in zip(fixed[number], total.parts.values(), strict=True):
@@ -141,7 +161,9 @@ def _plain(rows: Relation, owner: Column, cells: Cells, totals: dict[int, Total]
     values = Project(grouped, items)
     norms = {number: Column(WIDE) for number in totals}
     sizes = {norms[number]: call("norm", *fixed[number]) for number in totals}
-    if not cells.lists:
+    if alone:
+        owners = both = extend(pruned(values, values.columns), sizes)
+    elif not cells.lists:
         owners = both = extend(values, sizes)
     else:
         both = with_norms(values, owner, sizes)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,19 +43,25 @@ def scale_for(sensitivity: int, epsilon: Fraction) -> float:
 
 def laplace(values: Sequence[int], sensitivity: int, epsilon: Fraction) -> list[int]:
     """Epsilon-private if one unit moves the values by at most `sensitivity` in all (L1)."""
+    return list(_laplace(scale_for(sensitivity, epsilon))(_saturated(values))) if values else []
+
+
+@lru_cache(maxsize=64)
+def _laplace(scale: float) -> Any:
     dp = _opendp()
-    add = dp.measurements.make_laplace(_integers(), dp.metrics.l1_distance(T="i64"), scale_for(sensitivity, epsilon))
-    return list(add(_saturated(values))) if values else []
+    return dp.measurements.make_laplace(_integers(), dp.metrics.l1_distance(T="i64"), scale)
 
 
 def noisy_max(scores: Sequence[int], sensitivity: int, epsilon: Fraction) -> int:
     """Permute-and-flip. Epsilon-private if one unit moves all scores the same way, each by at most `sensitivity`."""
+    return int(_noisy_max(scale_for(sensitivity, epsilon))(_saturated(scores)))
+
+
+@lru_cache(maxsize=64)
+def _noisy_max(scale: float) -> Any:
     dp = _opendp()
     metric = dp.metrics.linf_distance(T="i64", monotonic=True)
-    choose = dp.measurements.make_noisy_max(
-        _integers(), metric, dp.measures.max_divergence(), scale_for(sensitivity, epsilon)
-    )
-    return int(choose(_saturated(scores)))
+    return dp.measurements.make_noisy_max(_integers(), metric, dp.measures.max_divergence(), scale)
 
 
 def softmax(scores: Sequence[int], scale: float) -> int:

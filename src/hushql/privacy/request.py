@@ -1,12 +1,16 @@
 """What a plan may ask to have released. These are claims: `certificate.py` checks them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import Literal
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
+
+Method = Literal["clip", "stable", "elastic", "weighted", "zero"]
+"""How one unit's effect on a release is bounded. `units.py` gives each its meaning; "zero" reads nothing."""
 
 
 def _float() -> Column:
@@ -24,6 +28,15 @@ class Search:
     """How many times worse noise is for this total's purpose than clipping of the same size."""
 
 
+@dataclass(frozen=True)
+class Pool:
+    """Each part of a total summed over all its cells, with noise of its own."""
+
+    epsilon: Fraction
+    columns: tuple[Column, ...]
+    noise_column: Column = field(default_factory=_float)
+
+
 @dataclass(frozen=True, eq=False)
 class Total:
     """Sums over owners, one for each part and cell. No owner moves them by more than the bound in all.
@@ -39,22 +52,34 @@ class Total:
     distinct: bool = False
     internal: bool = False
     """Its bound would mean nothing to the analyst."""
+    pool: Pool | None = None
     noise_column: Column = field(default_factory=_float)
-    """Holds the scale of the Laplace noise on each part."""
+    """Holds the scale of the Laplace noise on each part, or 0 where that is private."""
     bound_column: Column = field(default_factory=_float)
     blind_column: Column = field(default_factory=lambda: Column(BOOLEAN))
     """Holds whether the search found too few owners to tell how large their contributions are."""
 
     @property
     def heading(self) -> tuple[Column, ...]:
-        return (*self.parts, self.noise_column, self.bound_column, self.blind_column)
+        pooled = (*self.pool.columns, self.pool.noise_column) if self.pool else ()
+        return (*self.parts, self.noise_column, self.bound_column, self.blind_column, *pooled)
 
     @property
     def costs(self) -> list[tuple[str, Fraction]]:
         search = (
             [(f"choose the bound for {self.purpose}", self.bound.epsilon)] if isinstance(self.bound, Search) else []
         )
-        return [*search, (self.purpose, self.epsilon)]
+        pooled = [(f"{self.purpose} over all groups", self.pool.epsilon)] if self.pool else []
+        return [*search, (self.purpose, self.epsilon), *pooled]
+
+    def scaled(self, factor: Fraction) -> "Total":
+        bound, pool = self.bound, self.pool
+        return replace(
+            self,
+            epsilon=self.epsilon * factor,
+            bound=replace(bound, epsilon=bound.epsilon * factor) if isinstance(bound, Search) else bound,
+            pool=pool and replace(pool, epsilon=pool.epsilon * factor),
+        )
 
 
 @dataclass(frozen=True)
@@ -119,6 +144,8 @@ class Request:
     discovery: Discovery | None
     totals: tuple[Total, ...]
     quantiles: tuple[Quantile, ...] = ()
+    method: Method = "clip"
+    delta: Fraction = Fraction(0)
 
     @property
     def measures(self) -> tuple[Total | Quantile, ...]:
@@ -135,9 +162,31 @@ class Request:
 
     @property
     def costs(self) -> list[tuple[str, Fraction]]:
+        if self.method == "zero":
+            return []
         found = [
             (f"discover the values of {', '.join(c.label for c in d.columns)}", d.epsilon)
             for d in [self.discovery]
             if d
         ]
         return found + [cost for each in self.measures for cost in each.costs]
+
+    @property
+    def epsilon(self) -> Fraction:
+        return sum((cost for _, cost in self.costs), Fraction())
+
+    def scaled(self, factor: Fraction) -> "Request":
+        """The same release, with each step's epsilon multiplied."""
+        totals = {total: total.scaled(factor) for total in self.totals}
+        quantiles = tuple(
+            replace(
+                each,
+                rows=totals[each.rows],
+                picks=tuple(replace(pick, epsilon=pick.epsilon * factor) for pick in each.picks),
+            )
+            for each in self.quantiles
+        )
+        discovery = self.discovery and replace(self.discovery, epsilon=self.discovery.epsilon * factor)
+        return replace(
+            self, totals=tuple(totals[each] for each in self.totals), quantiles=quantiles, discovery=discovery
+        )

@@ -9,6 +9,7 @@ from hushql.algebra.aggregates import SortKey
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import (
     Aggregate,
+    Capped,
     Filter,
     Join,
     Limit,
@@ -107,6 +108,8 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
             keys = order_by(ordering(sql, node.order, node.columns))
             count = "ALL" if node.count is None else int(node.count)
             return f"SELECT * FROM {source}{keys} LIMIT {count} OFFSET {int(node.offset)}"
+        case Capped():
+            raise AssertionError("a cap is spelt out before it is run")
         case Union():
             selects = (
                 _listed(f"t.{sql(old)} AS {sql(new)}" for old, new in zip(branch.columns, node.heading, strict=True))

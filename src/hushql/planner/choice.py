@@ -1,0 +1,123 @@
+"""Chooses among the strategies, by the error that public facts predict for each."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+
+from hushql.algebra.relations import Query
+from hushql.errors import QueryRefused
+from hushql.facts import Reasoner
+from hushql.plan import Candidate, Plan
+from hushql.planner.cuts import Undeclared
+from hushql.planner.domains import Fetch
+from hushql.planner.limits import most_sharing
+from hushql.planner.separate import plan_with
+from hushql.planner.strategies import STRATEGIES
+from hushql.privacy.certificate import certify, smoothing_for
+from hushql.privacy.request import Request, Search
+from hushql.privacy.units import Units
+
+_LOST_GROUP = 20
+"""An inner group of about this many noise scales can be missed or misjudged, and all its rows with it."""
+
+
+@dataclass(frozen=True)
+class _Option:
+    plan: Plan
+    error: float
+    """The median noise on the noisiest value shown, taking a bound that is yet to be chosen as 1."""
+    searches: bool
+
+
+def make_plan(
+    query: Query,
+    epsilon: Decimal,
+    delta: Decimal,
+    mechanism: str,
+    raw: bool,
+    facts: Reasoner,
+    fetch: Fetch,
+    compare: bool = False,
+) -> Plan:
+    """With `compare`, the plan lists every strategy as a candidate, even where the choice was plain."""
+    mixing = Reasoner(facts.catalog, mixing=True)
+
+    @cache
+    def attempt(name: str) -> Plan | QueryRefused:
+        strategy = STRATEGIES[name]
+        try:
+            return plan_with(strategy, query, epsilon, delta, raw, mixing if strategy.mixes else facts, fetch)
+        except QueryRefused as refusal:
+            return refusal
+
+    @cache
+    def option(name: str) -> _Option | QueryRefused:
+        plan = attempt(name)
+        try:
+            return plan if isinstance(plan, QueryRefused) else _predicted(plan, mixing)
+        except QueryRefused as refusal:
+            return refusal
+
+    chosen = attempt("clip" if mechanism == "auto" else mechanism)
+    if mechanism == "auto" and (isinstance(chosen, QueryRefused) or _releases_inner_groups(chosen)):
+        chosen = _best(option)
+    if isinstance(chosen, QueryRefused):
+        raise QueryRefused(chosen.reason, chosen.advice, chosen.place)
+    if compare and chosen.requests:
+        return replace(chosen, candidates=tuple(_candidate(name, option(name)) for name in STRATEGIES))
+    return chosen
+
+
+def _releases_inner_groups(plan: Plan) -> bool:
+    """Otherwise a plan that clips has no noise to spare: it takes the least bound that it can find."""
+    return any(plan.requests[index].keys for index in plan.inner)
+
+
+def _best(option: Callable[[str], _Option | QueryRefused]) -> Plan | QueryRefused:
+    found = (option(name) for name in STRATEGIES if name != "zero")
+    faithful = [each for each in found if isinstance(each, _Option) and not each.plan.differs]
+    if faithful:
+        # Among mixed rows a search needs many times more of them, so it is a last resort.
+        return min(faithful, key=lambda each: (each.searches and each.plan.mechanism != "clip", each.error)).plan
+    refusal, capped = option("clip"), option("cap")
+    assert isinstance(refusal, QueryRefused)
+    if isinstance(capped, Undeclared):
+        return QueryRefused(refusal.reason, f"{refusal.advice} {capped.advice}", refusal.place)
+    return capped if isinstance(capped, QueryRefused) and "limit of" in capped.reason else refusal
+
+
+def _predicted(plan: Plan, facts: Reasoner) -> _Option:
+    certificate = certify(plan.requests, Fraction(plan.epsilon), Fraction(plan.delta), facts.catalog)
+    shown, lost, searches = 0.0, 0.0, False
+    for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
+        if units is None:
+            continue
+        rows = _stability(request, units, facts)
+        bounds = [1 if isinstance(total.bound, Search) else total.bound for total in request.totals]
+        scales = [rows * float(bound / total.epsilon) for bound, total in zip(bounds, request.totals, strict=True)]
+        scale = max(scales, default=rows / float(request.epsilon))
+        searches |= bool(request.quantiles) or any(isinstance(total.bound, Search) for total in request.totals)
+        if index in plan.inner and request.keys:
+            lost += _LOST_GROUP * scale
+        else:
+            shown = max(shown, math.log(2) * scale * plan.noise_factor)
+    return _Option(plan, shown + lost, searches)
+
+
+def _stability(request: Request, units: Units, facts: Reasoner) -> float:
+    """The data's own frequencies are private, so the policy's stand in for them, or failing that 1."""
+    if units.elastic is None:
+        return float(units.most)
+    limits = {each: most_sharing(each[0].input, [each[1]], facts) for each in units.elastic.questions}
+    guessed = {question: int(limit) if limit < math.inf else 1 for question, limit in limits.items()}
+    return 2 * units.elastic.smoothed(guessed, smoothing_for(request))
+
+
+def _candidate(name: str, option: _Option | QueryRefused) -> Candidate:
+    if isinstance(option, QueryRefused):
+        return Candidate(name, refused=f"{option.reason} {option.advice}".strip())
+    error = None if name == "zero" else option.error
+    return Candidate(name, error, option.searches and name != "zero", option.plan.differs)

@@ -1,0 +1,87 @@
+"""How many rows the policy's `unique` and `max_frequency` allow, taken at their word. Infinity is no limit."""
+
+import math
+from collections.abc import Iterable
+
+from hushql.algebra.expressions import Call, Column, Expression
+from hushql.algebra.relations import Aggregate, Capped, Filter, Join, Project, Relation, Scan, Union, Window
+from hushql.algebra.types import common
+from hushql.facts import Reasoner
+from hushql.policy import Table
+from hushql.privacy.stability import join_keys
+
+
+def _declared(table: Table, column: str) -> float:
+    if (column,) in table.unique:
+        return 1
+    return (column in table.columns and table.columns[column].max_frequency) or math.inf
+
+
+def _source(value: Expression) -> Expression:
+    """A cast to a wider type keeps different values different."""
+    match value:
+        case Call("cast", (source,)) if common(source.type, value.type) == value.type:
+            return _source(source)
+    return value
+
+
+def most_sharing(node: Relation, columns: Iterable[Column], facts: Reasoner) -> float:
+    """The most rows that agree in those of the columns that the relation has."""
+    held = set(columns) & set(node.columns)
+    if any(key <= held for key in facts(node).keys):
+        return 1
+    match node:
+        case Scan():
+            return min((_declared(facts.catalog.tables[node.table], node.names[c]) for c in held), default=math.inf)
+        case Project():
+            sources = (_source(node.items[column]) for column in held)
+            return most_sharing(node.input, (each for each in sources if isinstance(each, Column)), facts)
+        case Union():
+            places = [node.heading.index(column) for column in held]
+            return sum(most_sharing(each, (each.columns[i] for i in places), facts) for each in node.branches)
+        case Join() if node.pairs_rows:
+            ours, theirs, _ = join_keys(node)
+            options = [most_sharing(node.left, held, facts) * most_sharing(node.right, [*held, *theirs], facts)]
+            if node.kind == "inner":
+                options.append(most_sharing(node.right, held, facts) * most_sharing(node.left, [*held, *ours], facts))
+            return math.inf if node.kind == "full" else min(options)
+        case Join() | Filter() | Window() | Aggregate() | Capped():
+            return most_sharing(node.inputs[0], held, facts)
+    return math.inf
+
+
+def most_owned(node: Relation, facts: Reasoner) -> float:
+    """The most rows that one owner has, in a relation that does not mix them."""
+    if facts(node).single:
+        return 1
+    if not facts(node).private:
+        return math.inf
+    match node:
+        case Scan():
+            return math.prod(_declared(table, column) for table, column in path_to_owner(node.table, facts))
+        case Join() if node.pairs_rows:
+            left, right = (most_owned(each, facts) for each in node.inputs)
+            if node.kind == "full":
+                return left * right + left + right
+            if facts.matches_one(node.right, node.condition):
+                return left
+            return right if node.kind == "inner" and facts.matches_one(node.left, node.condition) else left * right
+        case Union():
+            return sum(most_owned(each, facts) for each in node.branches)
+    return most_owned(node.inputs[0], facts)
+
+
+def path_to_owner(name: str, facts: Reasoner) -> list[tuple[Table, str]]:
+    """The columns that lead from a table's row to its owner."""
+    table = facts.catalog.tables[name]
+    if table.link is None:
+        return [(table, table.unit)] if table.unit else []
+    column, target = table.link
+    return [(table, column), *([] if facts.catalog.names_people(target) else path_to_owner(target.table, facts))]
+
+
+def undeclared(name: str, facts: Reasoner) -> list[str]:
+    """The columns on that path for which the policy gives no limit."""
+    return [
+        f"{table.name}.{column}" for table, column in path_to_owner(name, facts) if _declared(table, column) == math.inf
+    ]
