@@ -49,10 +49,7 @@ class Session:
             plan = self._plan(sql, epsilon, delta, mechanism, raw)
             charge, released = release(self._engine, self._ledger, sql, plan.requests, plan.epsilon, plan.delta)
         result = finish(
-            plan,
-            released,
-            lambda relation, order: read_public(self._engine, relation, plan.requests, released, order),
-            charge,
+            plan, released, lambda relation, order: read_public(self._engine, relation, order=order), charge
         )
         if charge is not None:
             self._ledger.record(charge, result.to_stored())

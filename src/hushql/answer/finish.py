@@ -1,8 +1,9 @@
 """Runs the rest of the query on the released tables, and gives each noisy cell its interval."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 
 import pyarrow as pa
 
@@ -10,18 +11,21 @@ from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Relation, keep
 from hushql.algebra.rewrite import pruned
-from hushql.algebra.tables import Row, rows_of
+from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
-from hushql.answer.draws import TAIL, Table
+from hushql.answer.draws import TAIL, Table, draw_count
 from hushql.answer.notes import describe, drowned_inner
 from hushql.answer.result import Result
+from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import Spread, Spreader
 from hushql.plan import Plan
 
-Read = Callable[[Relation, tuple[SortKey, ...]], pa.Table]
-"""Reads a relation over public and released tables, in order."""
-
 Interval = list[Value] | None
+
+_BATCH_CELLS = 100_000
+_BATCH_DRAWS = 1_000_000
+_BATCH_RUNS = 2_000
+"""One statement finishes no more cells, draws or runs than these, unless a single run has more."""
 
 
 @dataclass(frozen=True)
@@ -30,36 +34,65 @@ class _Doubt:
     faint: bool
 
 
+def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[Table]:
+    return [Table(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
+
+
 def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None) -> Result:
+    [result] = _finish_batch(plan, [tables_of(plan, released)], read, charge, intervals=True)
+    return result
+
+
+def finish_runs(plan: Plan, runs: Iterable[Sequence[pa.Table]], read: Read, intervals: bool = True) -> Iterator[Result]:
+    """What `finish` gives for each run's released tables, many runs to a statement.
+
+    Without `intervals` it is much quicker and gives the rows alone: no intervals, marks or notes.
+    """
+    # The first run goes alone, to learn how large an answer is.
+    remaining, size = iter(runs), 1
+    while batch := [tables_of(plan, released) for released in islice(remaining, size)]:
+        results = _finish_batch(plan, batch, read, None, intervals)
+        cells = max(sum(table.cells for table in tables) for tables in batch)
+        rows = max(1, cells, *(len(result.rows) for result in results))
+        draws = rows * (draw_count(cells) if intervals else 1)
+        size = max(1, min(_BATCH_RUNS, _BATCH_CELLS // rows, _BATCH_DRAWS // draws))
+        yield from results
+
+
+def _finish_batch(plan: Plan, runs: list[list[Table]], read: Read, charge: int | None, intervals: bool) -> list[Result]:
     query = plan.finish
-    outputs = [column for _, column in query.outputs]
+    names, outputs = [name for name, _ in query.outputs], [column for _, column in query.outputs]
     relation = keep(query.relation, [*outputs, *(key.column for key in query.order)])
-    tables = [Table(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
-    spread = Spreader(tables).spread(relation) if tables else None
+    spreader = Spreader(runs)
+    spread = spreader.spread(relation)
     shadows = spread.shadows if spread else {}
     ties = sorted(outputs, key=lambda column: column in shadows)
-    rows = rows_of(read(relation, (*query.order, *map(SortKey, ties))), relation.columns)
-    doubts = _doubts(spread, relation, outputs, read) if spread else {}
-    drowned, sure = drowned_inner(plan, tables), _Doubt({}, False)
-    places = [relation.columns.index(column) for column in outputs]
-    shown = [[row[place] for place in places] for row in rows]
-    intervals: list[list[Interval]] = [[None] * len(outputs) for _ in rows]
-    found = [doubts.get(row, sure) for row in rows]
-    for i in (i for i, column in enumerate(outputs) if column in shadows):
-        for values, spans, doubt in zip(shown, intervals, found, strict=True):
-            values[i] = _plain(values[i])
-            spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
-    noisy = [doubt.faint or drowned for doubt in found]
-    notes = describe(plan, tables, shown, intervals, noisy)
-    names = [name for name, _ in query.outputs]
-    return Result(charge, names, shown, intervals, noisy, float(plan.epsilon), float(plan.delta), plan.mechanism, notes)
+    answers = read_runs(relation, (*query.order, *map(SortKey, ties)), len(runs), spreader.supply, read)
+    doubts: list[dict[Row, _Doubt]] = [{} for _ in runs]
+    if spread and intervals:
+        ranged = [column for column in outputs if column in shadows and (column.type.numeric or column.type.temporal)]
+        summaries = read_runs(_summary(spread, relation, ranged), (), len(runs), spreader.supply, read)
+        doubts = [_doubts(rows, len(relation.columns), ranged) for rows in summaries]
+    places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, False)
+    results = []
+    for tables, rows, known in zip(runs, answers, doubts, strict=True):
+        shown = [[row[place] for place in places] for row in rows]
+        ends: list[list[Interval]] = [[None] * len(outputs) for _ in rows]
+        found = [known.get(row, sure) for row in rows]
+        for i in (i for i, column in enumerate(outputs) if column in shadows):
+            for values, spans, doubt in zip(shown, ends, found, strict=True):
+                values[i] = _plain(values[i])
+                spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
+        drowned = intervals and drowned_inner(plan, tables)
+        noisy = [doubt.faint or drowned for doubt in found]
+        notes = describe(plan, tables, shown, ends, noisy) if intervals else []
+        cost = float(plan.epsilon), float(plan.delta)
+        results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes))
+    return results
 
 
-def _doubts(spread: Spread, real: Relation, outputs: list[Column], read: Read) -> dict[Row, _Doubt]:
-    """By row of the answer. A cell that is NULL in more than a tail's worth of draws has no interval."""
-    ranged = [
-        column for column in outputs if column in spread.shadows and (column.type.numeric or column.type.temporal)
-    ]
+def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:
+    """Each row of the answer, with its number of draws and its mark, then the draws and ends of each ranged cell."""
     calls = [Aggregation("count"), Aggregation("max", spread.faint)]
     for shadow in map(spread.shadows.__getitem__, ranged):
         calls += [
@@ -67,8 +100,13 @@ def _doubts(spread: Spread, real: Relation, outputs: list[Column], read: Read) -
             *(Aggregation("quantile_disc", shadow, setting=q) for q in (TAIL, 1 - TAIL)),
         ]
     summary = Aggregate(spread.relation, real.columns, {Column(each.type): each for each in calls})
-    found, width = {}, len(real.columns)
-    for row in rows_of(read(pruned(summary, summary.columns), ()), summary.columns):
+    return pruned(summary, summary.columns)
+
+
+def _doubts(summary: list[Row], width: int, ranged: list[Column]) -> dict[Row, _Doubt]:
+    """By row of the answer. A cell that is NULL in more than a tail's worth of draws has no interval."""
+    found = {}
+    for row in summary:
         draws, faint, *rest = row[width:]
         intervals: dict[Column, Interval] = {
             column: [_plain(low), _plain(high)]

@@ -1,7 +1,7 @@
 """Carries the noise through the rest of the query, so that any expression over aggregates gets an interval.
 
 The query is run once for each draw of plausible true values, all in one statement. Each noisy column has a
-*shadow* that holds the drawn value. Filters, joins, groups and limits keep reading the released values, so
+*shadow* that holds the drawn value. Filters, joins, groups and limits keep reading the shown values, so
 every draw has the same rows as the answer.
 """
 
@@ -33,6 +33,8 @@ from hushql.algebra.tables import table_of
 from hushql.algebra.types import BOOLEAN, INTEGER
 from hushql.answer.draws import Table, draw_count
 
+_MARKED, _DRAWN = 1, 2
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -44,10 +46,19 @@ class Spread:
 
 
 class Spreader:
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self._tables = tables
-        self._count = draw_count(max(table.cells for table in tables))
-        self._drawn: dict[int, tuple[list[int], pa.Table]] = {}
+    """Its relations hold no rows, so one serves any number of runs. `supply` gives the tables that they read."""
+
+    def __init__(self, runs: Sequence[Sequence[Table]]) -> None:
+        self._runs = runs
+        self._count = draw_count(max((table.cells for tables in runs for table in tables), default=0))
+
+    def supply(self, index: int) -> list[pa.Table]:
+        """The shown tables keep their indexes. After them come all with their marks, and then all their draws."""
+        form, place = divmod(index, len(self._runs[0]))
+        tables = [each[place] for each in self._runs]
+        if form == _MARKED:
+            return [_marked(table) for table in tables]
+        return [self._drawn(table) if form == _DRAWN else table.shown for table in tables]
 
     def spread(self, node: Relation) -> Spread | None:
         """None for a relation whose columns hold no noise."""
@@ -75,26 +86,22 @@ class Spreader:
         return None
 
     def _released(self, node: Released) -> Spread:
-        table = self._tables[node.index]
-        if node.index not in self._drawn:
-            draws = table.draws(self._count)
-            cells, numbers = np.divmod(np.arange(table.cells * self._count, dtype=np.int32), self._count)
-            arrays = [pa.array(each.ravel(), from_pandas=True) for each in (cells, numbers, *draws.values())]
-            self._drawn[node.index] = (
-                [table.request.heading.index(column) for column in draws],
-                table_of(arrays, len(cells)),
-            )
-        places, drawn = self._drawn[node.index]
+        table, requests = self._runs[0][node.index], len(self._runs[0])
+        noisy = [node.heading[table.request.heading.index(column)] for column in table.draws(1)]
         cell, again, draw, faint = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(BOOLEAN)
-        shadows = {node.heading[place]: node.heading[place].twin() for place in places}
-        rows = table_of([*table.rows.columns, pa.array(np.arange(table.cells)), pa.array(table.faint())], table.cells)
+        shadows = {column: column.twin() for column in noisy}
         both = Join(
-            Values((*node.heading, cell, faint), rows),
-            Values((again, draw, *shadows.values()), drawn),
+            Released((*node.heading, cell, faint), _MARKED * requests + node.index, node.key_count),
+            Released((again, draw, *shadows.values()), _DRAWN * requests + node.index, 2),
             "inner",
             call("eq", cell, again),
         )
         return Spread(both, draw, faint, shadows)
+
+    def _drawn(self, table: Table) -> pa.Table:
+        cells, numbers = np.divmod(np.arange(table.cells * self._count, dtype=np.int32), self._count)
+        draws = table.draws(self._count).values()
+        return table_of([pa.array(each.ravel(), from_pandas=True) for each in (cells, numbers, *draws)], len(cells))
 
     def _repeated(self, node: Relation) -> Spread:
         draw, faint = Column(INTEGER), Column(BOOLEAN)
@@ -140,6 +147,10 @@ class Spreader:
             {node.heading[i]: node.heading[i].twin() for i in places},
         )
         return Spread(Union((*node.heading, draw, faint, *shadows.values()), tuple(branches)), draw, faint, shadows)
+
+
+def _marked(table: Table) -> pa.Table:
+    return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(table.faint())], table.cells)
 
 
 def _project(node: Project, below: Spread) -> Spread:
