@@ -7,6 +7,7 @@ from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyE
 
 if TYPE_CHECKING:
     from hushql.answer.result import Result
+    from hushql.evaluation.report import Evaluation
     from hushql.session import Session, connect
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "DataError",
     "EngineError",
     "Error",
+    "Evaluation",
     "PolicyError",
     "QueryRefused",
     "Result",
@@ -22,7 +24,12 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `hushql --help` does not wait for the engine and the parser.
-_LAZY = {"Result": "hushql.answer.result", "Session": "hushql.session", "connect": "hushql.session"}
+_LAZY = {
+    "Evaluation": "hushql.evaluation.report",
+    "Result": "hushql.answer.result",
+    "Session": "hushql.session",
+    "connect": "hushql.session",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -1,9 +1,10 @@
-"""`connect`, and what an analyst can do with a connection."""
+"""`connect`, and what can be done with a connection."""
 
 import sys
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hushql.amounts import Amount, read_delta, read_epsilon
 from hushql.answer.finish import finish
@@ -16,6 +17,9 @@ from hushql.plan import Plan
 from hushql.policy import Policy, load
 from hushql.prepare import pointing_into, prepare
 from hushql.release import read_public, rehearse, release
+
+if TYPE_CHECKING:
+    from hushql.evaluation.report import Evaluation
 
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
@@ -62,6 +66,21 @@ class Session:
             certificate, statements = rehearse(self._engine, plan.requests, plan.epsilon, plan.delta)
         return explain(plan, certificate, [self._engine.render(each) for each in statements or [plan.finish.relation]])
 
+    def evaluate(
+        self,
+        sql: str,
+        epsilon: Amount | Iterable[Amount],
+        runs: int = 100,
+        mechanism: str | Iterable[str] = "all",
+        delta: Amount = 0,
+        raw: bool = False,
+    ) -> "Evaluation":
+        """Compare mechanisms with the true answer. For the data's owner alone: it is not private, and not charged."""
+        from hushql.evaluation.compare import compare
+
+        self._check_open()
+        return compare(self._engine, sql, epsilon, runs, mechanism, delta, raw)
+
     def budget(self) -> Budget:
         return self._ledger.budget()
 
@@ -71,6 +90,9 @@ class Session:
 
     def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool) -> Plan:
         amounts = read_epsilon(epsilon), read_delta(delta, self._policy.delta)
+        self._check_open()
+        return prepare(self._engine, sql, *amounts, mechanism, raw)
+
+    def _check_open(self) -> None:
         if not self._open:
             raise Error("This connection is closed. Call hushql.connect again.")
-        return prepare(self._engine, sql, *amounts, mechanism, raw)

@@ -1,0 +1,41 @@
+"""The exact answer, over the rows that have an owner."""
+
+from hushql.algebra.build import any_of, call, present
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep, walk
+from hushql.algebra.rewrite import pruned, with_inputs
+from hushql.algebra.tables import Row, rows_of
+from hushql.algebra.types import BOOLEAN
+from hushql.catalog import Catalog
+from hushql.engines.duckdb import DuckDB
+
+
+def true_rows(engine: DuckDB, query: Query) -> list[Row]:
+    """In no particular order."""
+    outputs = [column for _, column in query.outputs]
+    asked = keep(pruned(query.relation, [*outputs, *(key.column for key in query.order)]), outputs)
+    done: dict[Relation, Relation] = {}
+    for node in walk(asked):
+        inputs = [done[each] for each in node.inputs]
+        done[node] = _owned(node, engine.catalog) if isinstance(node, Scan) else with_inputs(node, inputs)
+    places = [asked.columns.index(column) for column in outputs]
+    return [tuple(row[place] for place in places) for row in rows_of(engine.run(done[asked]), asked.columns)]
+
+
+def _owned(scan: Scan, catalog: Catalog) -> Relation:
+    """A link straight to a unit column names its person even if that table lacks them. Any other must be followed."""
+    table = catalog.tables[scan.table]
+    name = table.link[0] if table.link else table.unit
+    if name is None:
+        return scan
+    tie = Column(catalog.fields[scan.table][name].type)
+    rows = Scan(scan.table, {**scan.names, tie: name})
+    if table.link is None or catalog.person_column(scan.table):
+        return scan if table.missing_unit == "row" else keep(Filter(rows, present(tie)), scan.columns)
+    target = table.link[1]
+    key = Column(catalog.fields[target.table][target.column].type)
+    parents, linked = _owned(Scan(target.table, {key: target.column}), catalog), call("eq", tie, key)
+    if table.missing_unit == "drop":
+        return keep(Join(rows, parents, "semi", linked), scan.columns)
+    found = Column(BOOLEAN)
+    return keep(Filter(Join(rows, parents, "mark", linked, found), any_of([found, call("is_null", tie)])), scan.columns)
