@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import hushql
-from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Policy, Sql, SqlFile
+from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Policy, Raw, Sql, SqlFile
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
 
@@ -40,9 +40,7 @@ def query(
     epsilon: Epsilon,
     delta: Delta = "0",
     mechanism: Mechanism = "auto",
-    raw: Annotated[
-        bool, Option("--raw", help="Give the unbiased noisy values, without clamping at zero or denoising.")
-    ] = False,
+    raw: Raw = False,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
@@ -77,6 +75,46 @@ def explain(
     with hushql.connect(policy) as session:
         explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
     print_explanation(str(explanation), explanation.to_dict(), form)
+
+
+@app.command()
+def evaluate(
+    sql: Sql = None,
+    *,
+    epsilon: Annotated[
+        list[str], Option("--epsilon", metavar="E", help="One epsilon, or several: 0.1,1 or the option repeated.")
+    ],
+    runs: Annotated[int, Option("--runs", metavar="N", help="How many answers to draw for each row.")] = 100,
+    mechanism: Annotated[
+        list[str] | None,
+        Option("--mechanism", metavar="M", help="One mechanism, several (auto,clip), or all, the default."),
+    ] = None,
+    delta: Annotated[
+        str, Option("--delta", metavar="D", help="For mechanisms that need one. The budget need not allow it.")
+    ] = "0",
+    raw: Raw = False,
+    plot: Annotated[
+        Path | None, Option("--plot", metavar="FILE", help="Plot error against epsilon, as .png, .svg or .html.")
+    ] = None,
+    file: SqlFile = None,
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Compare mechanisms with the true answer. Not private.
+
+    For the data's owner alone. Nothing is charged.
+    """
+    from hushql.cli.comparison import print_evaluation
+    from hushql.evaluation.plot import check_target
+
+    if plot is not None:
+        check_target(plot)
+    text = read_sql(sql, file)
+    with hushql.connect(policy) as session:
+        evaluation = session.evaluate(text, epsilon, runs=runs, mechanism=mechanism or "all", delta=delta, raw=raw)
+    print_evaluation(evaluation, form)
+    if plot is not None:
+        evaluation.plot(plot)
 
 
 @app.command()

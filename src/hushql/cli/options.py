@@ -26,4 +26,5 @@ Epsilon = Annotated[
     Option("--epsilon", metavar="E", help="The whole cost of the query. More buys less noise."),
 ]
 Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, if the policy allows any.")]
+Raw = Annotated[bool, Option("--raw", help="Give the unbiased noisy values, without clamping at zero or denoising.")]
 Mechanism = Annotated[str, Option("--mechanism", metavar="M", help="How to bound what one person adds.")]
