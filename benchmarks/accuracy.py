@@ -1,17 +1,11 @@
-"""Error and interval coverage with no bounds declared, through `query` itself."""
+"""Error and interval coverage with no bounds declared, as `evaluate` scores them."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from statistics import geometric_mean
-from typing import Any
-from unittest.mock import patch
 
 from benchmarks.data import TPCH_QUERIES, Example, example, retail_folder, tpch_folder
-from benchmarks.errors import Score, best_in_hindsight, score
-from hushql.algebra.relations import Scan, Values, walk
-from hushql.engines.duckdb import DuckDB
-from hushql.engines.duckdb.statement import render
+from benchmarks.errors import best_in_hindsight
+from hushql.evaluation.score import Figures
 
 _ORDERS = "lineitem JOIN orders ON l_orderkey = o_orderkey"
 _RETAIL = "FROM retail GROUP BY ALL"
@@ -39,40 +33,20 @@ CORE = ("q01_count", "q05", "q06", "rows", "revenue", "revenue_by_month")
 MANY, FEW = 300, 15
 
 
-@contextmanager
-def remembering() -> Iterator[None]:
-    """Runs each statement over stored tables once. The exact sums are the same each time; all noise is still fresh."""
-    run, known = DuckDB.run, dict[Any, Any]()
-
-    def remembered(engine: DuckDB, relation: Any, released: Any = (), order: Any = ()) -> Any:
-        if not any(isinstance(node, Scan) for node in walk(relation)):
-            return run(engine, relation, released, order)
-        statement = render(relation, order)
-        tables = (
-            each.rows if isinstance(each, Values) else released[each.index] for each in statement.supplied.values()
-        )
-        key = (statement.sql, statement.parameters, *(str(table.to_pydict()) for table in tables))
-        if key not in known:
-            known[key] = run(engine, relation, released, order)
-        return known[key]
-
-    with patch.object(DuckDB, "run", remembered):
-        yield
+def measure(data: Example, name: str, epsilons: list[float], runs: int) -> list[Figures]:
+    evaluation = data.private.evaluate(data.sql(name), epsilons, runs, mechanism="auto")
+    return [rows["auto"] for rows in evaluation.by_epsilon.values()]
 
 
-def measure(data: Example, name: str, epsilon: float, runs: int) -> Score:
-    sql = data.sql(name)
-    with remembering():
-        spans = data.private.query(sql, 1e9).intervals[0]
-        results = [data.private.query(sql, epsilon) for _ in range(runs)]
-    return score(results, data.plain.execute(sql).fetchall(), [i for i, span in enumerate(spans) if span])
+def share(figure: float | None) -> str:
+    return "none" if figure is None else f"{figure:.0%}"
 
 
 def against_hindsight(data: Example, name: str) -> float:
     best = best_in_hindsight(data.plain.execute(CONTRIBUTIONS[name]).fetchall(), epsilon=1)
-    found = measure(data, name, 1, MANY)
-    middle = found.percentile(0.5)
-    figures = f"{best:.2g} | {middle:.2g} | {middle / best:.2f} | {found.percentile(0.99):.2g} | {found.coverage:.0%}"
+    [found] = measure(data, name, [1], MANY)
+    middle, tail = found["median_relative_error"], found["p99_relative_error"]
+    figures = f"{best:.2g} | {middle:.2g} | {middle / best:.2f} | {tail:.2g} | {share(found['coverage'])}"
     print(f"| {name} | {figures} |", flush=True)
     return middle / best
 
@@ -99,11 +73,11 @@ def tpch_table(tpch: Example) -> None:
         if not tpch.private.explain(tpch.sql(name), 1).parts:
             print(f"| {name} | exact: public tables only | | |")
             continue
-        both = [measure(tpch, name, epsilon, FEW) for epsilon in (1, 0.1)]
+        both = measure(tpch, name, [1, 0.1], FEW)
         columns = (
-            [f"{s.percentile(0.5):.2g}" for s in both],
-            [f"{s.coverage:.0%}".replace("nan%", "none") for s in both],
-            [f"{s.warned:.0%}" for s in both],
+            [f"{each['median_relative_error']:.2g}" for each in both],
+            [share(each["coverage"]) for each in both],
+            [share(each["mostly_noise"]) for each in both],
         )
         print(f"| {name} | {' | '.join(' / '.join(pair) for pair in columns)} |", flush=True)
 
