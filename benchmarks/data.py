@@ -38,6 +38,8 @@ def generate_tpch(scale: float, folder: Path) -> Path:
         shutil.rmtree(unfinished, ignore_errors=True)
         tool = Path(sys.executable).with_name("tpchgen-cli")
         subprocess.run([tool, "parquet", "-s", str(scale), "--output-dir", unfinished], check=True, capture_output=True)
+        names = f"SELECT printf('Supplier#%09d', range + 1) AS name FROM range({round(scale * 10_000)})"
+        duckdb.execute(f"COPY ({names}) TO ?", [str(unfinished / "supplier_names.parquet")])
         unfinished.rename(folder)
     return folder
 

@@ -1,5 +1,7 @@
 """The shipped examples, as written, agree with plain DuckDB once epsilon leaves next to no noise."""
 
+from dataclasses import replace
+
 import pytest
 
 import hushql
@@ -8,9 +10,20 @@ from tests.support.agreement import unmatched
 
 
 @pytest.fixture(scope="module")
-def tpch(tmp_path_factory):
-    with example("tpch", generate_tpch(0.05, tmp_path_factory.mktemp("tpch") / "data")) as opened:
+def generated(tmp_path_factory):
+    return generate_tpch(0.05, tmp_path_factory.mktemp("tpch") / "data")
+
+
+@pytest.fixture(scope="module")
+def tpch(generated):
+    with example("tpch", generated) as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def by_row(generated, tpch):
+    with example("tpch-rows", generated) as opened:
+        yield replace(opened, folder=tpch.folder)
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +72,33 @@ def test_q13_discovers_its_keys_with_no_delta(tpch):
 @pytest.mark.parametrize("name", ["rows", "revenue", "revenue_by_month", "customers_by_country"])
 def test_online_retail(retail, name):
     assert_agrees(retail, name)
+
+
+@pytest.mark.parametrize("name", ["q01_count", "q04", "q13", "q16", "q21"])
+def test_tpch_with_one_row_as_the_unit(by_row, name):
+    assert_agrees(by_row, name)
+
+
+def test_the_shave_answers_q13_and_says_what_it_assumes(by_row):
+    result = by_row.private.query(by_row.sql("q13"), 1e9, mechanism="wpinq")
+    assert [tuple(row) for row in result.rows if row[1]] == by_row.plain.execute(by_row.sql("q13")).fetchall()
+    assert "only if every o_custkey has exactly one matching c_custkey" in result.notes[0]
+
+
+COMPLAINTS = "s_comment LIKE '%a%b%c%'"
+
+
+@pytest.mark.parametrize(
+    ("join", "test"),
+    [
+        ("", f"ps_suppkey NOT IN (SELECT s_suppkey FROM supplier WHERE {COMPLAINTS})"),
+        ("", f"NOT EXISTS (SELECT * FROM supplier WHERE s_suppkey = ps_suppkey AND {COMPLAINTS})"),
+        (f"LEFT JOIN supplier ON s_suppkey = ps_suppkey AND {COMPLAINTS}", "s_suppkey IS NULL"),
+    ],
+    ids=["NOT IN", "NOT EXISTS", "LEFT JOIN"],
+)
+def test_one_supplier_can_switch_eighty_rows_of_q16_however_it_is_written(by_row, join, test):
+    sql = f"""SELECT p_brand, p_size, count(DISTINCT ps_suppkey) FROM partsupp JOIN part ON p_partkey = ps_partkey
+        {join} WHERE p_size IN (49, 14) AND {test} GROUP BY p_brand, p_size"""
+    assert by_row.private.explain(sql, 0.1).sensitivity["supplier"] == 80
+    assert unmatched(by_row.private.query(sql, 1e9).rows, by_row.plain.execute(sql).fetchall())[1] == []

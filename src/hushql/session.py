@@ -62,7 +62,7 @@ class Session:
     def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
         """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
         with pointing_into(sql):
-            plan = self._plan(sql, epsilon, delta, mechanism, raw=False)
+            plan = self._plan(sql, epsilon, delta, mechanism, raw=False, compare=True)
             certificate, statements = rehearse(self._engine, plan.requests, plan.epsilon, plan.delta)
         return explain(plan, certificate, [self._engine.render(each) for each in statements or [plan.finish.relation]])
 
@@ -88,10 +88,10 @@ class Session:
         """A past answer again, free."""
         return Result.from_stored(self._ledger.answer(id))
 
-    def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool) -> Plan:
+    def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False) -> Plan:
         amounts = read_epsilon(epsilon), read_delta(delta, self._policy.delta)
         self._check_open()
-        return prepare(self._engine, sql, *amounts, mechanism, raw)
+        return prepare(self._engine, sql, *amounts, mechanism, raw, compare)
 
     def _check_open(self) -> None:
         if not self._open:

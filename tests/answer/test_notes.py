@@ -62,6 +62,6 @@ def test_a_heavy_tail_brings_the_clipping_warning(db, monkeypatch):
 
 def test_a_sum_over_too_few_people_admits_it_and_has_no_interval(db, monkeypatch):
     monkeypatch.setattr("hushql.privacy.noise.noisy_max", lambda scores, *_: scores.index(max(scores)))
-    result = db.query("SELECT sum(amount) FROM sales WHERE buyer < 2", 1)
+    result = db.query("SELECT coalesce(sum(amount), 0) FROM sales WHERE buyer < 2", 1)
     assert "too few people to choose a bound" in " ".join(result.notes)
     assert (result.intervals, result.noisy) == ([[None]], [True])

@@ -67,7 +67,7 @@ def test_a_damaged_file_is_reported_without_the_engines_words(small, tmp_path):
 def test_no_text_of_the_analysts_is_part_of_the_engines_sql(small):
     engine, seen = small._engine, []
     run = engine.run
-    engine.run = lambda relation, *rest: seen.append(engine.render(relation).sql) or run(relation, *rest)
+    engine.run = lambda rows, *rest, **more: seen.append(engine.render(rows).sql) or run(rows, *rest, **more)
     small.query("""SELECT COUNT(*) AS "xyzzy" FROM t AS xyzzy WHERE s LIKE 'xyzzy''--' /* xyzzy */""", 1)
     assert seen
     assert "xyzzy" not in "".join(seen)

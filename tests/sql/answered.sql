@@ -88,3 +88,6 @@ SELECT status, sum(order_id) FROM orders GROUP BY 1 QUALIFY rank() OVER (ORDER B
 
 -- An aggregate that nothing reads
 SELECT count(*) FROM (SELECT id, (SELECT max(quantity) FROM items) AS most FROM people) WHERE id > 3;
+
+-- An inner sum of no values is NULL
+SELECT count(*) FROM people WHERE age > (SELECT sum(quantity) FROM items WHERE product < 0);

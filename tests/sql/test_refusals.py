@@ -24,7 +24,7 @@ REFUSED = [
         "id NOT IN",
     ),
     ("SELECT avg(r) FROM (SELECT rank() OVER (ORDER BY age) r FROM people)", "PARTITION BY", "rank"),
-    ("SELECT count(*) FROM (SELECT age FROM people UNION ALL SELECT 1)", "protected in different ways", "1"),
+    ("SELECT count(*) FROM (SELECT seconds FROM visits UNION ALL SELECT 1)", "protected in different ways", "1"),
     ("SELECT max(country) FROM people", "one person's value", "max(country"),
     ("SELECT string_agg(country, ',') FROM people", "one person's value", "string_agg"),
     ("SELECT count(*) FROM peple", "Did you mean people?", "peple"),

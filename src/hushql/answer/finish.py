@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Relation, keep
+from hushql.algebra.relations import Aggregate, Relation, Released, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
@@ -35,7 +35,14 @@ class _Doubt:
 
 
 def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[Table]:
-    return [Table(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
+    tables = [Table(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
+    # A table that a later step has read must stay as that step saw it.
+    reads = (node for request in plan.requests for node in walk(request.rows))
+    used = plan.inner | {node.index for node in reads if isinstance(node, Released)}
+    for index, table in enumerate(tables):
+        if not plan.raw and index not in used:
+            table.denoise()
+    return tables
 
 
 def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None) -> Result:

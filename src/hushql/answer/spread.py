@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from hushql.algebra.aggregates import RANKINGS, Aggregation, renamed_order
-from hushql.algebra.build import all_of, call, cast
-from hushql.algebra.expressions import Column, Expression, columns_of, substitute
+from hushql.algebra.build import all_of, any_of, call, cast, present, when
+from hushql.algebra.expressions import Column, Expression, columns_of, in_order, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -157,7 +157,11 @@ def _project(node: Project, below: Spread) -> Spread:
     noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()}
     shadows = {column: column.twin() for column in noisy}
     items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.faint: below.faint}
-    items |= {shadows[column]: substitute(value, below.shadows) for column, value in noisy.items()}
+    for column, value in noisy.items():
+        # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
+        inputs = in_order(columns_of(value) & below.shadows.keys())
+        drawn = all_of(any_of([present(below.shadows[each]), call("is_null", each)]) for each in inputs)
+        items[shadows[column]] = when(drawn, substitute(value, below.shadows))
     return replace(below, relation=Project(below.relation, items), shadows=shadows)
 
 

@@ -27,4 +27,11 @@ Epsilon = Annotated[
 ]
 Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, if the policy allows any.")]
 Raw = Annotated[bool, Option("--raw", help="Give the unbiased noisy values, without clamping at zero or denoising.")]
-Mechanism = Annotated[str, Option("--mechanism", metavar="M", help="How to bound what one person adds.")]
+Mechanism = Annotated[
+    str,
+    Option(
+        "--mechanism",
+        metavar="M",
+        help="How to bound what one unit adds: auto, clip, cap, elastic, pinq, wpinq or zero.",
+    ),
+]

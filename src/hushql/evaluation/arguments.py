@@ -6,6 +6,7 @@ from numbers import Integral
 
 from hushql.amounts import Amount, read_epsilon
 from hushql.errors import Error
+from hushql.evaluation.flex import FLEX
 from hushql.plan import MECHANISMS
 
 ZERO = "zero"
@@ -21,11 +22,12 @@ def read_epsilons(given: Amount | Iterable[Amount]) -> list[Decimal]:
 
 def read_mechanisms(given: str | Iterable[str]) -> list[str]:
     """Those that need a plan, which `zero` does not."""
-    names, known = _listed(given), dict.fromkeys(("all", *MECHANISMS, ZERO))
+    names, known = _listed(given), dict.fromkeys(("all", *MECHANISMS, FLEX))
     for name in names or [""]:
         if name not in known:
             raise Error(f"mechanism must be one or more of {', '.join(known)}, not {name[:40]!r}.")
-    return [name for name in dict.fromkeys(MECHANISMS if "all" in names else names) if name != ZERO]
+    chosen = dict.fromkeys(each for name in names for each in (MECHANISMS if name == "all" else [name]))
+    return [name for name in chosen if name != ZERO]
 
 
 def read_run_count(given: object) -> int:

@@ -1,7 +1,7 @@
 """Plans a query under each mechanism and epsilon, draws many answers, and scores them against the truth."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import chain, islice
 
@@ -14,6 +14,7 @@ from hushql.answer.finish import finish_runs
 from hushql.engines.duckdb import DuckDB
 from hushql.errors import QueryRefused
 from hushql.evaluation.arguments import ZERO, read_epsilons, read_mechanisms, read_run_count
+from hushql.evaluation.flex import CAUTION, FLEX, FlexSampler
 from hushql.evaluation.measured import measured_places
 from hushql.evaluation.report import NOT_PRIVATE, Evaluation
 from hushql.evaluation.score import Figures, Score, Truth, zero_figures
@@ -33,6 +34,10 @@ class _Contender:
     name: str
     mechanism: str
     sampler: type[Sampler] = Sampler
+    notes: tuple[str, ...] = ()
+
+
+_FLEX = _Contender(FLEX, "elastic", FlexSampler, (CAUTION,))
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ def compare(
     # Nothing is spent, so the policy need not allow a delta.
     any_delta = read_delta(delta, allowed=Decimal(1))
     # `zero` alone still needs some plan, to tell which columns are noisy.
-    contenders = [_Contender(name, name) for name in names or read_mechanisms("all")]
+    contenders = [_FLEX if name == FLEX else _Contender(name, name) for name in names or read_mechanisms("all")]
     trials = {
         (amount, each.name): _planned(engine, each, sql, amount, any_delta, raw)
         for amount in epsilons
@@ -81,7 +86,7 @@ def _planned(
             certificate, _ = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
     except QueryRefused as refusal:
         return refusal
-    return _Trial(plan, contender.sampler(engine, certificate))
+    return _Trial(replace(plan, notes=(*contender.notes, *plan.notes)), contender.sampler(engine, certificate))
 
 
 def _first_plan(trials: Iterable[_Trial | QueryRefused]) -> Plan:

@@ -121,12 +121,17 @@ class Measures:
             return self._counts[TRUE]
         return self.owners(TRUE, "the count that tells which groups exist", Fraction(1, 4))
 
-    def add_witness(self, test: Expression) -> None:
-        """Unless rows are counted already, a cheap sign of rows that pass the test, whatever their values."""
-        if TRUE not in self._counts:
-            part = Aggregation("max", when(test, 1.0))
-            total = make_total("the test for NULL keys", [part], Fraction(1), _WITNESS_WEIGHT)
-            self.totals.append(replace(total, internal=True))
+    @property
+    def counts_all(self) -> bool:
+        return TRUE in self._counts
+
+    def witness(self, argument: Expression) -> Estimate:
+        """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
+        test = self._counted(argument)
+        total = make_total(
+            "the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), _WITNESS_WEIGHT
+        )
+        return self._once("witness", test, replace(total, internal=True))
 
     def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""

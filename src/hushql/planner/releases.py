@@ -24,6 +24,8 @@ _POOL_SHARE = Fraction(1, 16)
 
 _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _VARIANCES = ("var_samp", "var_pop")
+_TELLS_EMPTY, _TRACE = 10**8, 1e-4
+"""Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
 _CLEAR = math.log(10_000)
 """Noise exceeds this many scales once in 10,000 times."""
 
@@ -44,8 +46,8 @@ class Release:
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
         nullable = _nullable(lists)
-        if nullable and not occupied:
-            measures.add_witness(call("not", all_of(map(present, nullable))))
+        if nullable and not (occupied or measures.counts_all):
+            measures.witness(when(call("not", all_of(map(present, nullable))), True))
         rows = narrowed(node.input, lists) if demand else node.input
         discovery = self._discovery(lists)
         denoised = not (sift or work.raw or work.strategy.needs_delta or self._quantiles or self._variances)
@@ -103,6 +105,8 @@ class Release:
             low = 0.0 if within.low is not None and within.low >= 0 else None
             high = 0.0 if within.high is not None and within.high <= 0 else None
             value = total.value if raw else clamp(total.value, low, high)
+            if self._is_inner and self._work.epsilon >= _TELLS_EMPTY:
+                value = when(call("lt", _TRACE, measures.witness(argument).value), value)
             return cast(call("round", value, 0) if item.type.kind is Kind.INTEGER else value, item.type)
         count = measures.count(argument)
         mean = call("divide", total.value, call("greatest", count.value, 1))

@@ -57,7 +57,7 @@ def plan_with(
     strategy: Strategy, asked: Query, epsilon: Decimal, delta: Decimal, raw: bool, facts: Reasoner, fetch: Fetch
 ) -> Plan:
     rewritten = strategy.rewritten(asked, facts, raw)
-    query, work = rewritten.query, Work(facts, fetch, raw, strategy)
+    query, work = rewritten.query, Work(facts, fetch, epsilon, raw, strategy)
     if strategy.needs_delta and not delta and not is_public(query.relation, facts.catalog):
         raise QueryRefused(f"{strategy.name} needs a delta above 0.", "Give one, if the policy's budget has any.")
     wanted = [*(column for _, column in query.outputs), *(key.column for key in query.order)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from hushql.algebra.expressions import columns_of
 from hushql.algebra.relations import Relation, Released, Values
@@ -18,6 +19,7 @@ from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Search
 class Work:
     facts: Reasoner
     fetch: Fetch
+    epsilon: Decimal
     raw: bool
     strategy: Strategy
     requests: list[Request] = field(default_factory=list)
