@@ -217,7 +217,7 @@ class _Release:
             return drawn * (bound / steps), scale * (bound / steps)
 
         parts, scale = noisy(sums, choice.epsilon)
-        facts: list[float] = [scale, bound, choice.blind]
+        facts: list[float] = [scale, bound, choice.lost * float(resolution(total)), choice.blind]
         if total.pool:
             # Adding cells together brings two sets of sums no further apart.
             pooled, scale = noisy(

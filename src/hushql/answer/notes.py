@@ -3,18 +3,10 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-import numpy as np
-
 from hushql.algebra.types import Value
+from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import Table
 from hushql.plan import Plan
-from hushql.privacy.bound import SLOPE
-from hushql.privacy.request import Search, Total
-
-_SKEW = 0.04
-"""Warn when the owners who were probably cut make up this share of a total even after the cut."""
-_DISTINCT_CUT = 4
-"""The search for a distinct count's bound stops about this many times sooner."""
 
 
 def drowned_inner(plan: Plan, tables: Sequence[Table]) -> bool:
@@ -42,8 +34,7 @@ def describe(
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
     if blind := [total.purpose for table, total in totals if table.is_blind(total)]:
         notes.append(f"There were too few people to choose a bound for {_listed(blind)}: it may be far too near zero.")
-    if cut := [total.purpose for table, total in totals if not table.is_blind(total) and _is_skewed(table, total)]:
-        notes.append(f"Clipping the heaviest people may have left {_listed(cut)} too near zero by more than the noise.")
+    notes += [clipping_note(*each) for each in totals if not each[0].is_blind(each[1]) and is_overclipped(*each)]
     if plan.inner:
         notes.append(
             "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
@@ -114,13 +105,3 @@ def _warnings(table: Table) -> Iterator[str]:
             yield f"Too few rows lie beyond {name} in some groups. There it is pulled towards the median."
         if lacking.any():
             yield f"Some groups have too few rows for {name}, which is NULL or a guess there."
-
-
-def _is_skewed(table: Table, total: Total) -> bool:
-    if not isinstance(total.bound, Search) or total.bound.noise_weight > 1:
-        return False
-    if table.first(total.bound_column) <= total.bound.lowest and not total.distinct:
-        return False
-    cut = max(SLOPE / total.bound.epsilon, table.cells / total.epsilon) * (_DISTINCT_CUT if total.distinct else 1)
-    size = sum(float(np.abs(table[part]).sum()) for part in total.parts)
-    return float(cut) * table.first(total.bound_column) > _SKEW * size

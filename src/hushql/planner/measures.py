@@ -14,9 +14,9 @@ from hushql.algebra.relations import Relation, extend
 from hushql.algebra.types import FLOAT, Kind, Type, Value
 from hushql.facts import PERSON, Facts, Reasoner, never_null
 from hushql.planner.outline import Outline
+from hushql.privacy.bound import SEARCH_SHARE
 from hushql.privacy.request import Search, Total
 
-SEARCH_SHARE = Fraction(1, 5)
 _WITNESS_WEIGHT = Fraction(1, 50)
 _RANK_NOISE = 4
 """A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""

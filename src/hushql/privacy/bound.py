@@ -15,6 +15,9 @@ EDGES = tuple(sorted({1, 2, 3} | {mantissa << shift for mantissa in (4, 5, 6, 7)
 """The candidates, in fixed point: four to an octave."""
 DISTINCT_EDGES = tuple(2**octave for octave in range(25))
 
+SEARCH_SHARE = Fraction(1, 5)
+"""Of a total's epsilon."""
+
 SLOPE = 2.5
 """A bound r times too high is chosen with probability about r^-SLOPE. A steeper slope clips more owners."""
 _SECOND_SLOPE = 1.5
@@ -33,6 +36,8 @@ class Choice:
     epsilon: Fraction
     """What is left for the noise."""
     blind: bool = False
+    lost: float = 0.0
+    """An estimate of what the bound clips, in fixed point. It is released, so it rests on noisy values alone."""
 
 
 def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, epsilon: Fraction, cells: int) -> Choice:

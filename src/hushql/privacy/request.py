@@ -56,13 +56,15 @@ class Total:
     noise_column: Column = field(default_factory=_float)
     """Holds the scale of the Laplace noise on each part, or 0 where that is private."""
     bound_column: Column = field(default_factory=_float)
+    lost_column: Column = field(default_factory=_float)
+    """Holds the search's own estimate of how much the bound clips from all cells together."""
     blind_column: Column = field(default_factory=lambda: Column(BOOLEAN))
     """Holds whether the search found too few owners to tell how large their contributions are."""
 
     @property
     def heading(self) -> tuple[Column, ...]:
         pooled = (*self.pool.columns, self.pool.noise_column) if self.pool else ()
-        return (*self.parts, self.noise_column, self.bound_column, self.blind_column, *pooled)
+        return (*self.parts, self.noise_column, self.bound_column, self.lost_column, self.blind_column, *pooled)
 
     @property
     def costs(self) -> list[tuple[str, Fraction]]:

@@ -1,0 +1,28 @@
+"""Judges from released values whether clipping cost a total more than noise did."""
+
+import numpy as np
+
+from hushql.answer.draws import Table
+from hushql.privacy.bound import SLOPE
+from hushql.privacy.request import Search, Total
+
+_SKEW = 0.04
+"""Warn when the owners who were probably cut make up this share of a total even after the cut."""
+_DISTINCT_CUT = 4
+"""The search for a distinct count's bound stops about this many times sooner."""
+
+
+def is_overclipped(table: Table, total: Total) -> bool:
+    if not isinstance(total.bound, Search) or total.bound.noise_weight > 1:
+        return False
+    if table.first(total.bound_column) <= total.bound.lowest and not total.distinct:
+        return False
+    cut = max(SLOPE / total.bound.epsilon, table.cells / total.epsilon) * (_DISTINCT_CUT if total.distinct else 1)
+    size = sum(float(np.abs(table[part]).sum()) for part in total.parts)
+    return float(cut) * table.first(total.bound_column) > _SKEW * size
+
+
+def clipping_note(table: Table, total: Total) -> str:
+    """Clipping pulls a total towards zero, so its sign says which way it is off."""
+    way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
+    return f"Clipping the heaviest people probably left {total.purpose} too {way}, by more than the noise."
