@@ -19,13 +19,13 @@ def cell(figures: Figures) -> str:
 
 def main(names: list[str]) -> None:
     print(f"Median relative error (a ratio) at epsilon {EPSILON}, over {RUNS} runs. * answers a different question.")
-    print(f"Delta is {DELTA} for elastic and flex, and 0 for the rest.\n")
+    print(f"Delta is {DELTA} for elastic and flex, whose counts are not cut off at zero, and 0 for the rest.\n")
     print(f"| Query | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     with example("tpch-rows", tpch_folder()) as tpch:
         for name in names or QUERIES:
             sql, found = (EXAMPLES / "tpch" / "queries" / f"{name}.sql").read_text(), {}
             for delta, mechanisms in (("0", "auto,clip,cap,pinq,wpinq"), (DELTA, "elastic,flex")):
-                found |= tpch.private.evaluate(sql, EPSILON, RUNS, mechanisms, delta).mechanisms
+                found |= tpch.private.evaluate(sql, EPSILON, RUNS, mechanisms, delta, raw=delta != "0").mechanisms
             cells = [cell(found[each]) for each in COLUMNS]
             cells[0] += f" ({found['auto']['mechanism']})"
             print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -23,6 +23,8 @@ class Explanation:
     """Where rows mix units: the most rows that one row of each table, or one person, can change."""
     candidates: list[dict[str, Any]]
     """Each strategy, with its `predicted_error` or the reason why it is `refused`."""
+    delta_check: dict[str, Any] | None
+    """The `delta` beside the number of `possible_records`, which is null if columns are `unbounded`."""
     notes: list[str]
     statements: list[dict[str, Any]]
     """What the engine would run: `sql`, and the `parameters` that carry the query's text values."""
@@ -75,6 +77,7 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence[Statement
         [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.costs],
         sensitivity,
         [asdict(each) for each in plan.candidates],
+        asdict(plan.delta_check) if plan.delta_check else None,
         list(plan.notes),
         [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
     )
@@ -101,6 +104,7 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
         lines.append(f"  group by {', '.join(column.label for column in each.columns)}: {count} keys")
     if request.discovery:
         lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
+        lines += ["    with a threshold that delta lowers"] * bool(request.discovery.delta)
     if request.method == "zero":
         return [*lines, "  nothing is read"]
     who = "person" if request.method == "clip" else "row"
@@ -110,6 +114,15 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
             "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
         )
         lines.append(f"  {total.purpose}: each {who} clipped to {bound}, then Laplace noise{scale}")
+        lines += ["    or Gaussian noise, if people turn out to spread over enough groups"] * bool(total.delta)
+        lines += ["    or its two margins, if the cells turn out to be too sparse"] * bool(total.margins)
+    if selection := request.selection:
+        kind = "noisy selection" if selection.count == 1 or selection.within else "noisy top-k"
+        lines.append(
+            f"  {selection.score.purpose}: {kind if selection.threshold is None else 'the sparse vector technique'}"
+        )
+    elif request.keys and request.totals:
+        lines.append("  every group is measured: a noisy histogram")
     return lines + [
         f"  {each.purpose}: a noisy choice among {each.high - each.low + 1:,} values" for each in request.quantiles
     ]

@@ -141,6 +141,9 @@ class Reasoner:
     def __call__(self, node: Relation) -> Facts:
         if node not in self._known:
             facts = self._derive(node)
+            if self.mixing:
+                # Nothing makes a mixing join keep to one owner, so the marker is a mere constant.
+                facts = replace(facts, identifiers=frozenset(each for each in facts.identifiers if each[0] != _MARKER))
             if self.mixing and self._mixes(node):
                 facts = replace(facts, private=True, mixed=True, single=False, steady=frozenset())
             self._known[node] = replace(facts, steady=frozenset(node.columns)) if facts.single else facts

@@ -7,6 +7,7 @@ from hushql.algebra.relations import Query
 from hushql.privacy.request import Request
 
 MECHANISMS = ("auto", "clip", "cap", "elastic", "pinq", "wpinq", "zero")
+_SMALL_RISK = Decimal("0.01")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,29 @@ class Candidate:
     """Whether that is to be multiplied by a bound that has yet to be chosen."""
     differs: str = ""
     refused: str = ""
+
+
+@dataclass(frozen=True)
+class DeltaCheck:
+    delta: float
+    possible_records: int | None
+    """None if some columns have no finite domain in the policy."""
+    unbounded: list[str]
+
+    def __str__(self) -> str:
+        if self.possible_records is None:
+            return (
+                f"Warning: the policy gives no finite domain for {', '.join(self.unbounded)}, so the possible records "
+                f"are unbounded, and no delta, not even {self.delta:g}, is small against them."
+            )
+        risk = Decimal(repr(self.delta)) * self.possible_records
+        records = (
+            f"{self.possible_records:,}" if self.possible_records < 10**15 else f"{Decimal(self.possible_records):.2e}"
+        )
+        comparison = f"delta {self.delta:g} times {records} possible records is {risk:.2g}"
+        if risk < _SMALL_RISK:
+            return f"The {comparison}, which is small."
+        return f"Warning: {comparison}. An answer could rule some record in or out with a chance of up to that."
 
 
 @dataclass(frozen=True)
@@ -41,4 +65,5 @@ class Plan:
     """How the question that is answered differs from the one that was asked, if it does."""
     noise_factor: float = 1.0
     """A shown value's typical noise, over a released value's."""
+    delta_check: DeltaCheck | None = None
     candidates: tuple[Candidate, ...] = ()

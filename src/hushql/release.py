@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache, partial
@@ -14,16 +15,16 @@ from hushql.algebra.relations import Relation, Released, Values, walk
 from hushql.algebra.tables import Row, arrow_type, rows_of, table_of, values
 from hushql.engines.duckdb import DuckDB
 from hushql.ledger import Ledger
-from hushql.privacy import noise
-from hushql.privacy.bound import Choice, choose_bound, choose_distinct_bound
 from hushql.privacy.cells import Cells
 from hushql.privacy.certificate import Certificate, certify, check_public, most_cells, smoothing_for
-from hushql.privacy.clip import Buckets, bucket_sums, fixed_bound, read_buckets, resolution
+from hushql.privacy.clip import bucket_sums, read_buckets
 from hushql.privacy.discovery import Threshold
 from hushql.privacy.quantile import ROW, Ranks
-from hushql.privacy.request import Request, Search, Total
+from hushql.privacy.request import Request, Selection, Total
+from hushql.privacy.selection import select
+from hushql.privacy.totals import Columns, Exact, measure
 from hushql.privacy.units import Units
-from hushql.privacy.weights import WeightedSums, read_sums, weighted_sums
+from hushql.privacy.weights import read_sums, weighted_sums
 
 
 def read_public(
@@ -58,12 +59,16 @@ def rehearse(
             statements.append(Threshold(discovery.epsilon).weights(cells.assign(rows)[0], owner, discovery.columns))
             cells = Cells([*cells.lists, (discovery.columns, values(discovery.columns, []).rows)])
         statements += [units.elastic.statement()] if units.elastic and units.elastic.questions else []
-        statements += [_sums(units, cells, request.totals)] if request.totals else []
+        statements += [_sums(units, cells, _summed(request))] if request.summed else []
         statements += [Ranks(quantile, 1, 1).weights(*cells.assign(rows), owner) for quantile in request.quantiles]
     for statement in statements:
         engine.check(statement)
         engine.render(statement)
     return certificate, statements
+
+
+def _summed(request: Request) -> list[Total]:
+    return [*request.summed, *(replace(total, norm="euclid") for total in request.totals if total.delta)]
 
 
 def _sums(units: Units, cells: Cells, totals: Sequence[Total]) -> Relation:
@@ -139,9 +144,18 @@ def _with_keys(listed: Cells, request: Request, keys: Sequence[Row]) -> Cells:
 
 def _zeros(request: Request, run: _Run) -> pa.Table:
     cells = _with_keys(_listed(request, run), request, [])
-    measures = request.heading[len(request.keys) :]
-    zeros = [pa.array(np.zeros(cells.count, dtype=np.int64)).cast(arrow_type(each.type)) for each in measures]
-    return table_of([*cells.keys(), *zeros], cells.count)
+    return _table(request, cells, {}, [] if request.selection else None)
+
+
+def _table(request: Request, cells: Cells, columns: Columns, chosen: list[int] | None = None) -> pa.Table:
+    """Under the request's heading: all cells, or the chosen ones."""
+    count = cells.count if chosen is None else len(chosen)
+    keys = [each if chosen is None else each.take(pa.array(chosen, pa.int64())) for each in cells.keys()]  # noqa: SIM118
+    measures = (
+        pa.array(np.broadcast_to(columns.get(each, 0), count)).cast(arrow_type(each.type), safe=False)
+        for each in request.heading[len(keys) :]
+    )
+    return table_of([*keys, *measures], count)
 
 
 class _Release:
@@ -150,23 +164,32 @@ class _Release:
     def __init__(self, request: Request, units: Units, run: _Run) -> None:
         self._request, self._units, self._run = request, units, run
         self._listed = _listed(request, run)
-        self._bounds: dict[Total, int] = {}
         self._exact, self._ranks = lru_cache(16)(self._read_sums), lru_cache(64)(self._read_ranks)
 
     def table(self) -> pa.Table:
         """A row for each cell, under the request's heading."""
         request, keys = self._request, self._discover()
         cells, sums = self._exact(keys)
-        columns = cells.keys()
-        for each in sums:
-            columns += self._total(each)
+        if request.selection:
+            return self._select(request.selection, cells, sums[0])
+        columns, bounds, euclids = Columns(), {}, iter(sums[len(request.totals) :])
+        for total, exact in zip(request.totals, sums, strict=False):
+            width = cells.lists[-1][1].num_rows if cells.lists else 1
+            measured = measure(exact, next(euclids) if total.delta else None, width)
+            columns, bounds[total] = columns | measured.columns, measured.bound
+            if self._units.elastic:
+                columns[total.noise_column] = 0
         for quantile in request.quantiles:
-            ranks = Ranks(quantile, self._bounds[quantile.rows], cells.count)
+            ranks = Ranks(quantile, bounds[quantile.rows], cells.count)
             weights = self._ranks(ranks, keys)
-            picks = [[ranks.choose(pick, weights[cell]) for cell in range(cells.count)] for pick in quantile.picks]
-            margin = np.full(cells.count, ranks.margin(quantile.picks[0]) / ROW)
-            columns += [*(pa.array(each, pa.int64()) for each in picks), pa.array(margin)]
-        return table_of(columns, cells.count)
+            for pick in quantile.picks:
+                columns[pick.column] = [ranks.choose(pick, weights[cell]) for cell in range(cells.count)]
+            columns[quantile.margin_column] = ranks.margin(quantile.picks[0]) / ROW
+        return _table(request, cells, columns)
+
+    def _select(self, selection: Selection, cells: Cells, exact: Exact) -> pa.Table:
+        chosen, columns = select(selection, exact, cells.groups(selection.within))
+        return _table(self._request, cells, columns, chosen)
 
     def _fetch(self, relation: Relation) -> list[Row]:
         return rows_of(self._run(relation), relation.columns)
@@ -182,10 +205,11 @@ class _Release:
     def _discover(self) -> tuple[Row, ...]:
         if (discovery := self._request.discovery) is None:
             return ()
-        return tuple(Threshold(discovery.epsilon).select(self._key_weights, [each.type for each in discovery.columns]))
+        threshold = Threshold(discovery.epsilon, discovery.delta)
+        return tuple(threshold.select(self._key_weights, [each.type for each in discovery.columns]))
 
-    def _read_sums(self, keys: tuple[Row, ...]) -> tuple[Cells, Sequence[Buckets | WeightedSums]]:
-        cells, totals = _with_keys(self._listed, self._request, keys), self._request.totals
+    def _read_sums(self, keys: tuple[Row, ...]) -> tuple[Cells, Sequence[Exact]]:
+        cells, totals = _with_keys(self._listed, self._request, keys), _summed(self._request)
         if not totals:
             return cells, []
         read = read_sums if self._units.weighted else read_buckets
@@ -198,30 +222,3 @@ class _Release:
             if isinstance(position, int) and isinstance(weight, int):
                 weights[number][position] = weight
         return weights
-
-    def _total(self, exact: Buckets | WeightedSums) -> list[pa.Array]:
-        total, cells = exact.total, exact.cells
-        if not isinstance(total.bound, Search) or isinstance(exact, WeightedSums):
-            choice = Choice(fixed_bound(total) or 1, total.epsilon)
-        elif total.distinct:
-            choice = choose_distinct_bound(exact.within, total.bound, total.epsilon, cells)
-        else:
-            choice = choose_bound(exact.owners(), total.bound, resolution(total), total.epsilon, cells)
-        self._bounds[total] = choice.bound
-        sums, steps, sensitivity = exact.clipped(choice.bound)
-        bound = float(choice.bound * resolution(total))
-
-        def noisy(integers: list[int], epsilon: Fraction) -> tuple[np.ndarray, float]:
-            drawn = np.array(noise.laplace(integers, sensitivity, epsilon), dtype=np.float64)
-            scale = 0.0 if self._units.elastic else noise.scale_for(sensitivity, epsilon)
-            return drawn * (bound / steps), scale * (bound / steps)
-
-        parts, scale = noisy(sums, choice.epsilon)
-        facts: list[float] = [scale, bound, choice.lost * float(resolution(total)), choice.blind]
-        if total.pool:
-            # Adding cells together brings two sets of sums no further apart.
-            pooled, scale = noisy(
-                [sum(sums[i * cells : (i + 1) * cells]) for i in range(len(total.parts))], total.pool.epsilon
-            )
-            facts += [*pooled, scale]
-        return [*map(pa.array, parts.reshape(len(total.parts), cells)), *(pa.array(np.full(cells, f)) for f in facts)]

@@ -39,6 +39,6 @@ class Planned:
     def __init__(self, db, *requests):
         self._db, self._requests, self.budget = db, requests, db.budget
 
-    def query(self, sql, epsilon, mechanism=None):
+    def query(self, sql, epsilon, *_):
         _, released = release(self._db._engine, self._db._ledger, sql, self._requests, Decimal(epsilon), Decimal(0))
         return SimpleNamespace(to_dict=lambda: {"released": [each.to_pylist() for each in released]})

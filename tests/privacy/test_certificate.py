@@ -11,7 +11,7 @@ from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Numbered, Released, Union
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
-from hushql.privacy.request import Discovery, KeyList, Pick, Quantile, Request, Search
+from hushql.privacy.request import Discovery, KeyList, Pick, Quantile, Request, Search, Selection
 from hushql.release import read_public
 from tests.privacy.plans import POLICY, Planned, count_of, counted, scan, tables
 from tests.support.database import connect
@@ -77,6 +77,20 @@ UNSOUND = {
         [count_of(Aggregate(ROWS, (), {Column(WIDE): Aggregation("clip_sum", cast(N, WIDE))}))],
         "clip's operators",
     ),
+    "a bound on each cell, with noise on all": (
+        [replace(FIRST, totals=(replace(COUNTED, norm="max"),))],
+        "all of them",
+    ),
+    "a delta that is not charged": ([Request(ROWS, (), Discovery((N,), HALF, TINY), (COUNTED,))], OVERSPENT),
+    "a choice in every group under a bound on each cell": (
+        [
+            Request(
+                ROWS, (KeyList((N,), OPEN),), None, (), selection=Selection(replace(COUNTED, norm="max"), 1, None, (N,))
+            )
+        ],
+        "selection is malformed",
+    ),
+    "mixed rows with no cap": ([replace(count_of(Join(ROWS, OTHERS)), method="stable")], "any number of rows"),
     "a bound of zero": ([replace(FIRST, totals=(counted(1, Fraction(0)),))], "malformed"),
 }
 
@@ -106,3 +120,8 @@ def test_an_unsound_plan_is_refused_for_free(db, name):
 def test_finishing_an_answer_cannot_read_private_rows(db):
     with pytest.raises(QueryRefused, match=PRIVATE):
         read_public(db._engine, Aggregate(ROWS, (), {Column(INTEGER): Aggregation("count")}))
+
+
+def test_a_join_of_an_unknown_kind_cannot_be_built():
+    with pytest.raises(ValueError, match="malformed Join"):
+        Join(ROWS, OPEN, "right")

@@ -243,8 +243,9 @@ class Generator:
             (f"max({self.value('date', columns)})", "date"),
             (f"bool_or({self.value('bool', columns)})", "bool"),
         ]
+        options += [(f"mode({thing.sql})", thing.kind)] * (not self.tame)
         if not across and not self.tame:
-            options += [(f"mode({thing.sql})", thing.kind), (f"arg_max({thing.sql}, {number.sql})", thing.kind)]
+            options += [(f"arg_max({thing.sql}, {number.sql})", thing.kind)]
             options += [(f"string_agg({thing.sql}, '')", "text"), (f"sum(DISTINCT {number.sql})", number.kind)]
         sql, kind = self.rng.choice(options)
         sql += f" FILTER (WHERE {self.value('bool', columns, 1)})" * self.chance(0.15)

@@ -51,7 +51,7 @@ def honest(rng):
                 rows.append(row)
         return tuple(rows)
 
-    return {"e": within((2, 3), True), "n": within((1, 9), False), "p": within((2, 2), False)}
+    return {"e": within((2, 3), True) + ((None, None),) * 3, "n": within((1, 9), False), "p": within((2, 2), False)}
 
 
 def neighbours(world, unit):
@@ -99,7 +99,7 @@ def relation(rng, depth):
     if depth == 0:
         return f"SELECT a, b FROM {rng.choice(['e', 'e', 'e', 'n', 'n', 'p', 'pub'])}"
     left, right = (f"({relation(rng, rng.choice([0, depth - 1]))})" for _ in range(2))
-    ours, theirs = rng.choice(["l.a", "l.a", "l.b"]), rng.choice(["r.a", "r.a", "r.b"])
+    ours, theirs = rng.choice(["l.a", "l.a", "l.b"]), rng.choice(["r.a", "r.a", "r.b", "r.b + 1"])
     on = f"{ours} {rng.choice(['=', '=', '=', '=', 'IS NOT DISTINCT FROM'])} {theirs}"
     on += rng.choice(["", "", "", " AND l.b = r.b", " AND l.b <= r.b", " AND r.b > 0"])
     a, b = rng.sample(["l.a", "l.b", "r.a", "r.b"], 2)
@@ -117,6 +117,7 @@ def relation(rng, depth):
             f"SELECT a, ({exists})::BIGINT AS b FROM {left} l",
             f"SELECT a, b FROM {left} l WHERE {ours} NOT IN (SELECT {theirs} FROM {right} r WHERE l.b = r.b)",
             f"SELECT {ours} AS a, {rng.choice(['count(*)', 'max(b)'])} AS b FROM {left} l GROUP BY 1",
+            f"SELECT a, (SELECT count(*) FROM {right} r WHERE {ours} = {theirs} AND r.b > l.b) AS b FROM {left} l",
             f"SELECT (a + b) % 2 AS a, a AS b FROM {left} WHERE b <> 1",
             f"{left} {combined} {right}",
         ]

@@ -23,7 +23,7 @@ row_level = true
 """
 PATHS = "SELECT count(*) FROM edges x JOIN edges y ON x.dst = y.src"
 TRIANGLES = f"{PATHS} JOIN edges z ON y.dst = z.src AND z.dst = x.src"
-DEGREES = "SELECT n, count(*) FROM (SELECT count(*) AS n FROM edges GROUP BY src) GROUP BY n"
+DEGREES = "SELECT n, count(*) FROM (SELECT count(*) AS n FROM edges WHERE src IS NOT NULL GROUP BY src) GROUP BY n"
 
 
 def generate():
@@ -162,3 +162,12 @@ def test_flex_is_for_evaluate_alone(db):
     assert found["flex"]["rmse"] < found["elastic"]["rmse"] / 4
     with pytest.raises(hushql.Error, match="mechanism must be"):
         db.query(sql, 1, delta=1e-9, mechanism="flex")
+
+
+def test_elastic_will_not_say_which_groups_exist(db):
+    with pytest.raises(hushql.QueryRefused, match="which groups exist"):
+        db.query(PATHS.replace("count(*)", "DISTINCT x.cost"), 1, delta=1e-9, mechanism="elastic")
+
+
+def test_auto_does_not_release_inner_groups_that_the_policy_keeps_tiny(db):
+    assert db.explain("SELECT avg(c) FROM (SELECT sum(cost) AS c FROM edges GROUP BY src)", 1).mechanism == "cap"

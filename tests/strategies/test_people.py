@@ -1,8 +1,12 @@
 """People who are joined to other people are first cut to the number of rows that the policy states."""
 
+from decimal import Decimal
+
 import pytest
 
 import hushql
+from hushql.prepare import prepare
+from hushql.release import rehearse
 from tests.support import database
 from tests.support.neighbours import assert_private
 
@@ -43,3 +47,18 @@ def test_a_person_with_more_rows_than_stated_is_cut(tmp_path):
         result = other.query(SQL, 1e9)
         assert result.rows == [[79]]
         assert "2 for each person" in " ".join(result.notes)
+
+
+def test_elastic_measures_the_very_rows_that_it_counts(tmp_path):
+    """Each person has a row too many. Were one row kept for the frequencies and the other for the count, the count
+    would be 250,000 and its noise would hide nobody."""
+    policy = '[tables.p]\nunit = "id"\ncolumns.id.max_frequency = 1'
+    ids = [i for i in range(1, 501) for _ in range(2)]
+    rows = {"id": ids, "day": [1, 2] * 500, "k": [i * (1 - place % 2) for place, i in enumerate(ids)]}
+    sql = "SELECT count(*) FROM p x JOIN p y ON x.k + 1 = y.k + 1 WHERE x.day > 0 AND y.day > 0"
+    with database.connect(tmp_path, policy, {"p": rows}, delta="0.5") as db:
+        plan = prepare(db._engine, sql, Decimal(10**9), Decimal("1e-6"), "elastic", False)
+        [units] = rehearse(db._engine, plan.requests, plan.epsilon, plan.delta)[0].units
+        frequency = max(db._engine.run(units.elastic.statement())[1].to_pylist())
+        [[count]] = db.query(sql, 1e9, delta=1e-6).rows
+    assert 500 <= count <= 500 * frequency

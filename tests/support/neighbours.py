@@ -5,6 +5,7 @@ back. The same steps must run, on inputs no further apart than their noise allow
 charge; and then the two answers must be the same, since nothing else may reach them.
 """
 
+import math
 import random
 from bisect import bisect_right
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 import hushql
-from hushql.privacy import noise
+from hushql.privacy import noise, selection
 from hushql.privacy.discovery import Threshold
 from hushql.privacy.quantile import Ranks
 from hushql.release import Sampler
@@ -40,7 +41,7 @@ class Run:
     result: object
 
 
-def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto"):
+def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
     """With no `playback`, outputs are arbitrary but plausible: bounds are often low, so that the clip bites."""
     steps, rng, stabilities, real = [], random.Random(seed), [], Sampler._stability
 
@@ -71,6 +72,24 @@ def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto"):
 
         return step("noisy_max", (len(scores), sensitivity), cost, list(scores), invent)
 
+    def best(scores, groups, count, span, cost):
+        def invent():
+            return [
+                cell for group in groups for cell in sorted(group, key=lambda i: (-scores[i], rng.random()))[:count]
+            ]
+
+        return step("best", (groups, span, count), cost, list(scores), invent)
+
+    def gaussian(values, sensitivity, cost, delta):
+        return step("gaussian", (len(values), sensitivity, delta), cost, list(values), lambda: list(values))
+
+    def first_above(scores, threshold, count, span, cost):
+        def invent():
+            return [i for i, score in enumerate(scores) if score > threshold][:count]
+
+        # The threshold is a score that never moves.
+        return step("noisy_max", (len(scores), span, count, threshold), cost, [*scores, 0], invent)
+
     def select(threshold, weights, types):
         def invent():
             return [key for key in sorted(weights, key=repr)[:1000] if rng.random() < 0.9]
@@ -91,6 +110,9 @@ def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto"):
         for target, name, stand_in in (
             (noise, "laplace", laplace),
             (noise, "noisy_max", noisy_max),
+            (selection, "best", best),
+            (noise, "gaussian", gaussian),
+            (selection, "first_above", first_above),
             (noise, "_opendp", unexpected),
             (Threshold, "select", select),
             (Ranks, "choose", choose),
@@ -99,7 +121,7 @@ def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto"):
         ):
             stack.enter_context(patch.object(target, name, stand_in))
         try:
-            result, status = {**db.query(sql, epsilon, mechanism=mechanism).to_dict(), "id": None}, "answered"
+            result, status = {**db.query(sql, epsilon, delta, mechanism).to_dict(), "id": None}, "answered"
         except hushql.Error as error:
             result, status = str(error), type(error).__name__
     return Run(steps, status, db.budget().epsilon.spent - before, result)
@@ -122,15 +144,21 @@ def privacy_loss(ours, theirs):
         moved = sum(abs(ours.exact.get(key, 0) - theirs.exact.get(key, 0)) for key in {*ours.exact, *theirs.exact})
         return ours.epsilon * moved / ours.settings[0]
     changes = [a - b for a, b in zip(ours.exact, theirs.exact, strict=True)]
+    if ours.kind == "best":
+        groups, span, _ = ours.settings
+        moved = ([0, *(changes[cell] for cell in group)] for group in groups)
+        return ours.epsilon * sum(max(each) - min(each) for each in moved) / span
+    if ours.kind == "gaussian":
+        return ours.epsilon * math.isqrt(sum(change**2 for change in changes)) / ours.settings[1]
     if ours.kind == "noisy_max":
         return ours.epsilon * (max(0, *changes) - min(0, *changes)) / ours.settings[1]
     return ours.epsilon * sum(map(abs, changes)) / ours.settings[1]
 
 
-def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto"):
+def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto", delta=0):
     """Returns the first side's run, whose `status` is "answered" or the name of the error that both raised."""
-    first = observe(one, sql, epsilon, seed, None, mechanism)
-    second = observe(other, sql, epsilon, seed, first.steps, mechanism)
+    first = observe(one, sql, epsilon, seed, None, mechanism, delta)
+    second = observe(other, sql, epsilon, seed, first.steps, mechanism, delta)
     assert first.status in ("answered", "QueryRefused"), first.result
     assert (first.status, first.charged, len(first.steps)) == (
         second.status,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 from typing import Literal as OneOf
 
 from hushql.algebra.aggregates import NEIGHBOURS, RANKINGS, Aggregation, Frame, SortKey
@@ -164,7 +164,8 @@ class Join(_Node):
     def _well_formed(self) -> bool:
         marked = self.mark is not None and self.mark.type == BOOLEAN and self.mark not in self.right.columns
         apart = set(self.left.columns).isdisjoint(self.right.columns)
-        return apart and self.condition.type == BOOLEAN and (marked if self.kind == "mark" else not self.mark)
+        known = self.kind in get_args(JoinKind)
+        return known and apart and self.condition.type == BOOLEAN and (marked if self.kind == "mark" else not self.mark)
 
     @property
     def pairs_rows(self) -> bool:

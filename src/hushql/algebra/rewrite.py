@@ -94,7 +94,10 @@ def copied(relation: Relation) -> tuple[Relation, dict[Column, Column]]:
 
 
 def pruned(node: Relation, wanted: Iterable[Column]) -> Relation:
-    """The relation without the work that the wanted columns do not need. Some other columns may remain."""
+    """The relation without the work that the wanted columns do not need. Some other columns may remain.
+
+    Ties may then fall another way, so the trusted code never prunes what it has analysed.
+    """
     needed = frozenset(wanted)
     match node:
         case Scan():
@@ -106,8 +109,6 @@ def pruned(node: Relation, wanted: Iterable[Column]) -> Relation:
         case Aggregate():
             node = replace(node, items={column: item for column, item in node.items.items() if column in needed})
             return replace(node, input=pruned(node.input, columns_of(*node.reads)))
-        case Numbered() if node.number not in needed:
-            return pruned(node.input, needed)
         case Window() if node.column not in needed:
             return pruned(node.input, needed)
         case Union():

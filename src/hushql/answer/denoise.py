@@ -27,7 +27,7 @@ class Noisy:
     variance: float
 
 
-def _standing_out(values: Floats, scale: float) -> NDArray[np.bool_]:
+def standing_out(values: Floats, scale: float) -> NDArray[np.bool_]:
     """By the rule of Benjamini and Hochberg."""
     chances = np.exp(-np.abs(values) / scale)
     ranked = np.sort(chances)
@@ -37,7 +37,7 @@ def _standing_out(values: Floats, scale: float) -> NDArray[np.bool_]:
 
 def shrunk(values: Floats, scale: float, pooled: Noisy | None) -> tuple[Floats, NDArray[np.bool_]]:
     """The cells, and which of them are now estimates. `pooled` is a separate measurement of their sum."""
-    faint = ~_standing_out(values, scale)
+    faint = ~standing_out(values, scale)
     count, variance = int(faint.sum()), 2 * scale**2
     unchanged = values, np.zeros_like(faint)
     if count < max(_FEWEST, len(values) / 2):

@@ -4,6 +4,7 @@ These draws only describe noise that has been added already, so an ordinary gene
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,11 @@ from numpy.typing import NDArray
 
 from hushql.algebra.expressions import Column
 from hushql.answer.denoise import Floats, Noisy, shrunk
+from hushql.answer.margins import deconvolved, estimated
 from hushql.privacy.request import Quantile, Request, Total
+
+_RESCALED = 1.25
+"""A grand total this many times the margins' own means that they were clipped, and give only the shape."""
 
 TAIL = 0.025
 REACH = math.log(1 / (2 * TAIL))
@@ -36,13 +41,34 @@ class Table:
 
     def denoise(self) -> None:
         for total in (each for each in self.request.totals if self.first(each.noise_column) and not each.internal):
+            if self.is_sparse(total):
+                self._from_margins(total)
+                continue
             for i, part in enumerate(total.parts):
                 pool = total.pool
                 pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
-                values, changed = shrunk(self[part], self.first(total.noise_column), pooled)
-                place = self._places[part]
-                self.shown = self.shown.set_column(place, self.shown.column_names[place], pa.array(values))
-                self.estimated |= changed
+                self._show(part, *shrunk(self[part], self.first(total.noise_column), pooled))
+
+    def is_sparse(self, total: Total) -> bool:
+        """Whether the total measured the table's margins."""
+        return bool(total.margins and self.first(total.margins.width_column))
+
+    def _from_margins(self, total: Total) -> None:
+        (part,), margins = total.parts, total.margins
+        assert margins is not None
+        width = int(self.first(margins.width_column))
+        rows = deconvolved(self[margins.row_column][::width], self.first(margins.row_noise_column))
+        columns = deconvolved(self[margins.column_column][:width], self.first(margins.column_noise_column))
+        values, changed = estimated(self[part], self.first(total.noise_column), rows, columns)
+        whole = self.first(margins.whole_column)
+        if whole > _RESCALED * values.sum() > 0:
+            values, changed = values * whole / values.sum(), np.ones_like(changed)
+        self._show(part, values, changed)
+
+    def _show(self, part: Column, values: Floats, changed: NDArray[np.bool_]) -> None:
+        place = self._places[part]
+        self.shown = self.shown.set_column(place, self.shown.column_names[place], pa.array(values))
+        self.estimated |= changed
 
     def __getitem__(self, column: Column) -> Floats:
         return np.asarray(self.rows.column(self._places[column]).to_numpy(), dtype=np.float64)
@@ -81,15 +107,19 @@ class Table:
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
             unknown = (self.is_blind(total) and not counts) or self.request.method in ("elastic", "zero")
             scale = self[total.noise_column] * (math.nan if unknown else 1)
-            found |= {part: self[part][:, None] + scale[:, None] * self._laplace(count) for part in total.parts}
+            scale = np.where(self.estimated, math.nan, scale) if self.is_sparse(total) else scale
+            normal = bool(total.delta and self.first(total.gaussian_column))
+            found |= {part: self[part][:, None] + scale[:, None] * self._noise(count, normal) for part in total.parts}
         for quantile in self.request.quantiles:
             found[quantile.picks[0].column] = self._positions(quantile, count)
         return found
 
-    def _laplace(self, count: int) -> Floats:
+    def _noise(self, count: int, normal: bool = False) -> Floats:
         """Evenly spaced quantiles, shuffled for each cell: exact for one value, and independent across them."""
         offsets = np.arange(1, count + 1) / (count + 1) - 0.5
         quantiles = -np.sign(offsets) * np.log1p(-2 * np.abs(offsets))
+        if normal:
+            quantiles = np.array([NormalDist(0, math.sqrt(2)).inv_cdf(each + 0.5) for each in offsets])
         return np.random.default_rng().permuted(np.tile(quantiles, (self.cells, 1)), axis=1)
 
     def _positions(self, quantile: Quantile, count: int) -> Floats:
@@ -101,7 +131,7 @@ class Table:
         needed = self[quantile.margin_column] * (1 if 2 * quantile.fraction == 1 else 2.5)
         middle = np.where((low <= high) & (room >= needed), middle, math.nan)
         below, above = np.maximum(middle - low, 0)[:, None], np.maximum(high - middle, 0)[:, None]
-        noise = self._laplace(count) / REACH
+        noise = self._noise(count) / REACH
         return np.clip(
             np.rint(middle[:, None] + noise * np.where(noise < 0, below, above)), quantile.low, quantile.high
         )

@@ -5,8 +5,9 @@ from statistics import median
 
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
-from hushql.answer.draws import Table
+from hushql.answer.draws import REACH, Table
 from hushql.plan import Plan
+from hushql.privacy.request import Search
 
 
 def drowned_inner(plan: Plan, tables: Sequence[Table]) -> bool:
@@ -79,11 +80,25 @@ def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | N
 
 def _warnings(table: Table) -> Iterator[str]:
     request = table.request
-    if count := int(table.estimated.sum()):
+    count = int(table.estimated.sum())
+    if count and any(map(table.is_sparse, request.totals)):
+        yield (
+            f"The table is too sparse to measure cell by cell. {count:,} of its {table.cells:,} cells are marked as "
+            "estimates, made from the totals of each key as if the two were independent. They have no intervals."
+        )
+    elif count:
         yield (
             f"Noise swamps {count:,} of the {table.cells:,} groups. They are marked, and show estimates pulled "
             "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured."
         )
+    if request.selection and table.cells:
+        score = request.selection.score
+        doubt = _figure(REACH * table.first(score.noise_column))
+        yield f"Noise was used in {score.purpose}: one within about {doubt} of the cut-off could have gone either way."
+        if isinstance(score.bound, Search):
+            yield f"In {score.purpose}, one person counted for at most {_figure(table.first(score.bound_column))}."
+    for total in (each for each in request.totals if each.delta and table.first(each.gaussian_column)):
+        yield f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
     if request.discovery:
         names = ", ".join(column.label for column in request.discovery.columns)
         if table.cells:

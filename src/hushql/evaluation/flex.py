@@ -1,6 +1,6 @@
 """Elastic sensitivity as Flex published it. For more than one value it is not private, so no query may use it."""
 
-from hushql.privacy.elastic import surprise
+from hushql.privacy.noise import surprise
 from hushql.privacy.request import Request
 from hushql.release import Sampler
 
@@ -10,4 +10,4 @@ CAUTION = "This is elastic with Flex's own beta, which does not keep its delta o
 
 class FlexSampler(Sampler):
     def smoothing(self, request: Request) -> float:
-        return float(request.epsilon) / (2 * surprise(request.delta))
+        return float(request.epsilon) / (2 * surprise(request.delta / 2))

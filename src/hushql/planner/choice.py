@@ -81,7 +81,10 @@ def _best(option: Callable[[str], _Option | QueryRefused]) -> Plan | QueryRefuse
     faithful = [each for each in found if isinstance(each, _Option) and not each.plan.differs]
     if faithful:
         # Among mixed rows a search needs many times more of them, so it is a last resort.
-        return min(faithful, key=lambda each: (each.searches and each.plan.mechanism != "clip", each.error)).plan
+        return min(
+            faithful,
+            key=lambda each: (each.error == math.inf, each.searches and each.plan.mechanism != "clip", each.error),
+        ).plan
     refusal, capped = option("clip"), option("cap")
     assert isinstance(refusal, QueryRefused)
     if isinstance(capped, Undeclared):
@@ -101,7 +104,8 @@ def _predicted(plan: Plan, facts: Reasoner) -> _Option:
         scale = max(scales, default=rows / float(request.epsilon))
         searches |= bool(request.quantiles) or any(isinstance(total.bound, Search) for total in request.totals)
         if index in plan.inner and request.keys:
-            lost += _LOST_GROUP * scale
+            hopeless = most_sharing(request.rows, request.keys, facts) <= _LOST_GROUP * scale
+            lost += math.inf if hopeless else _LOST_GROUP * scale
         else:
             shown = max(shown, math.log(2) * scale * plan.noise_factor)
     return _Option(plan, shown + lost, searches)
@@ -119,5 +123,7 @@ def _stability(request: Request, units: Units, facts: Reasoner) -> float:
 def _candidate(name: str, option: _Option | QueryRefused) -> Candidate:
     if isinstance(option, QueryRefused):
         return Candidate(name, refused=f"{option.reason} {option.advice}".strip())
+    if option.error == math.inf:
+        return Candidate(name, refused="the policy's limits make every inner group too small to be released.")
     error = None if name == "zero" else option.error
     return Candidate(name, error, option.searches and name != "zero", option.plan.differs)

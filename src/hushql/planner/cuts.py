@@ -82,7 +82,7 @@ def _label(value: Expression) -> str:
 def _bounded(public: Relation, keys: tuple[Column, ...], nulls: bool, facts: Reasoner, fetch: Fetch) -> Relation:
     """Public rows under a cap that they already meet, so that the certificate need not take it on trust."""
     if any(isinstance(each, Released) for each in walk(public)):
-        limit = most_sharing(public, keys, facts)
+        limit = most_sharing(public, keys, facts, nulls)
         return Capped(public, keys, int(limit), nulls) if limit < math.inf else public
     count, most = Column(INTEGER), Column(INTEGER)
     groups = Aggregate(where(public, [] if nulls else map(present, keys)), keys, {count: Aggregation("count")})

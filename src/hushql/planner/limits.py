@@ -25,28 +25,33 @@ def _source(value: Expression) -> Expression:
     return value
 
 
-def most_sharing(node: Relation, columns: Iterable[Column], facts: Reasoner) -> float:
-    """The most rows that agree in those of the columns that the relation has."""
+def most_sharing(node: Relation, columns: Iterable[Column], facts: Reasoner, nulls: bool = False) -> float:
+    """The most rows that agree in those of the columns that the relation has. With `nulls`, NULL agrees with NULL."""
     held = set(columns) & set(node.columns)
     if any(key <= held for key in facts(node).keys):
         return 1
+    nulls = nulls and not held <= facts(node).required
+
+    def below(part: Relation, columns: Iterable[Column]) -> float:
+        return most_sharing(part, columns, facts, nulls)
+
     match node:
-        case Scan():
+        case Scan() if not nulls:
             return min((_declared(facts.catalog.tables[node.table], node.names[c]) for c in held), default=math.inf)
         case Project():
             sources = (_source(node.items[column]) for column in held)
-            return most_sharing(node.input, (each for each in sources if isinstance(each, Column)), facts)
+            return below(node.input, (each for each in sources if isinstance(each, Column)))
         case Union():
             places = [node.heading.index(column) for column in held]
-            return sum(most_sharing(each, (each.columns[i] for i in places), facts) for each in node.branches)
+            return sum(below(each, (each.columns[i] for i in places)) for each in node.branches)
         case Join() if node.pairs_rows:
-            ours, theirs, _ = join_keys(node)
-            options = [most_sharing(node.left, held, facts) * most_sharing(node.right, [*held, *theirs], facts)]
+            ours, theirs, same = join_keys(node)
+            options = [below(node.left, held) * most_sharing(node.right, theirs, facts, same)]
             if node.kind == "inner":
-                options.append(most_sharing(node.right, held, facts) * most_sharing(node.left, [*held, *ours], facts))
+                options.append(below(node.right, held) * most_sharing(node.left, ours, facts, same))
             return math.inf if node.kind == "full" else min(options)
         case Join() | Filter() | Window() | Aggregate() | Capped():
-            return most_sharing(node.inputs[0], held, facts)
+            return below(node.inputs[0], held)
     return math.inf
 
 

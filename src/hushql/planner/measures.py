@@ -74,7 +74,7 @@ class Measures:
         self.totals: list[Total] = []
         self._rows, self._reasoner, self._by_row = rows, facts, by_row
         self.facts = replace(facts(rows), single=True, steady=frozenset(rows.columns)) if by_row else facts(rows)
-        self._one_cell_each = self.facts.steady.issuperset(keys)
+        self.one_cell_each = self.facts.steady.issuperset(keys)
         self._counts: dict[Expression, Estimate] = {}
         self._made: dict[tuple[str, Expression], Estimate] = {}
 
@@ -125,20 +125,18 @@ class Measures:
     def counts_all(self) -> bool:
         return TRUE in self._counts
 
-    def witness(self, argument: Expression) -> Estimate:
+    def witness(self, argument: Expression, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
         """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
         test = self._counted(argument)
-        total = make_total(
-            "the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), _WITNESS_WEIGHT
-        )
-        return self._once("witness", test, replace(total, internal=True))
+        total = make_total("the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), weight)
+        return self.once("witness", test, replace(total, internal=True))
 
     def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
         if self.facts.single:
             return self.count(argument)
         test, bound = self._counted(argument), search(noise_weight=_RANK_NOISE)
-        return self._once(
+        return self.once(
             "ranked", test, make_total(purpose, [Aggregation("count", when(test, True))], bound, Fraction(1, 2))
         )
 
@@ -148,10 +146,10 @@ class Measures:
         if self.facts.single and test in self._counts:
             return self._counts[test]
         part = Aggregation("max", when(test, 1))
-        return self._once(
+        return self.once(
             "owners",
             test,
-            make_total(purpose, [part], Fraction(1) if self._one_cell_each else search(), weight),
+            make_total(purpose, [part], Fraction(1) if self.one_cell_each else search(), weight),
         )
 
     def counts_rows(self, argument: Expression) -> bool:
@@ -166,9 +164,9 @@ class Measures:
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
         if PERSON in labels or (labels and column in facts.steady):
             return self.owners(argument, purpose)
-        bound = Fraction(1) if facts.single or (column in facts.steady and self._one_cell_each) else search()
+        bound = Fraction(1) if facts.single or (column in facts.steady and self.one_cell_each) else search()
         part = Aggregation("count", argument, distinct=True)
-        return self._once("distinct", argument, make_total(purpose, [part], bound, distinct=not labels))
+        return self.once("distinct", argument, make_total(purpose, [part], bound, distinct=not labels))
 
     def range(self, argument: Expression) -> Range:
         return self.outline.range(argument)
@@ -209,13 +207,13 @@ class Measures:
             and argument.type.exact
             and self.range(argument) == self.outline.range(argument, declared=False)
         )
-        return self._once(
+        return self.once(
             "sum",
             argument,
             make_total(purpose, [Aggregation("sum", argument if narrow else self.clamped(argument))], bound),
         )
 
-    def _once(self, kind: str, argument: Expression, total: Total) -> Estimate:
+    def once(self, kind: str, argument: Expression, total: Total) -> Estimate:
         if (kind, argument) not in self._made:
             self.totals.append(total)
             self._made[kind, argument] = Estimate(total, tuple(total.parts))

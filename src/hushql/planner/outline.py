@@ -109,7 +109,7 @@ class Outline:
         return self
 
     def _count(self, column: Column, least: int, rows: Relation, keys: tuple[Column, ...]) -> None:
-        if self.facts.mixing and (most := most_sharing(rows, keys, self.facts)) <= _MAX_COUNT:
+        if self.facts.mixing and (most := most_sharing(rows, keys, self.facts, nulls=True)) <= _MAX_COUNT:
             self.counts[column] = Range(Fraction(least), Fraction(most))
 
     def _fetchable(self, node: Relation) -> bool:

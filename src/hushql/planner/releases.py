@@ -1,7 +1,6 @@
 """An aggregate across owners, as a request and the arithmetic that turns its result into the aggregate's columns."""
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
@@ -12,20 +11,26 @@ from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
 from hushql.errors import QueryRefused
 from hushql.planner.keys import Demand, narrowed, public_keys, size
+from hushql.planner.means import centred_mean, is_centred
 from hushql.planner.measures import Measures, ends_as
+from hushql.planner.modes import MAX_GROUPS, with_mode
 from hushql.planner.quantiles import fraction_of, plan_quantile
+from hushql.planner.tables import Shape, equipped
 from hushql.planner.variances import Variances
 from hushql.planner.work import Work
-from hushql.privacy.request import Discovery, KeyList, Pool, Quantile, Total
+from hushql.privacy.request import Discovery, KeyList, Quantile, Total
 
 DISCOVERY_SHARE = Fraction(2, 5)
-_POOL_SHARE = Fraction(1, 16)
-"""Of a total's noise share, for its sum over all cells. With few cells, adding them up is as accurate."""
+_LEAST_DISCOVERY = Fraction(1, 10)
+_DISCOVERED = 100
+"""About how many people, times its epsilon, discovery needs for a short text."""
 
 _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _VARIANCES = ("var_samp", "var_pop")
 _TELLS_EMPTY, _TRACE = 10**8, 1e-4
 """Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
+_MODE_WEIGHT = Fraction(1, 5)
+"""For the count that tells whether a group has enough people for its mode to mean anything."""
 _CLEAR = math.log(10_000)
 """Noise exceeds this many scales once in 10,000 times."""
 
@@ -33,28 +38,41 @@ _CLEAR = math.log(10_000)
 class Release:
     """`shown` has a row for each cell, and `sifted` only for those that clearly hold rows."""
 
-    def __init__(self, node: Aggregate, demand: Demand | None, sift: bool, work: Work) -> None:
+    def __init__(
+        self, node: Aggregate, demand: Demand | None, sift: bool, work: Work, lists: list[KeyList] | None = None
+    ) -> None:
         self._node, self._work, self._is_inner = node, work, sift
         self._measures = measures = Measures(node.input, node.keys, work.facts, work.by_row(node.input))
         self._quantiles: list[Quantile] = []
         self._variances = Variances(measures)
-        lists = public_keys(measures.outline, node.keys, demand, work.fetch)
+        self._modes: dict[Column, Expression] = {}
+        lists = public_keys(measures.outline, node.keys, demand, work.fetch) if lists is None else lists
         counted = {column: item for column, item in node.items.items() if self._needs_count(item)}
         named = len(counted) == 1 and all(item.function == "count" for item in counted.values())
         measures.add_counts([item.argument for item in counted.values()], next(iter(counted)).label if named else None)
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
+        if occupied and work.strategy.needs_delta:
+            raise QueryRefused(
+                "elastic cannot tell which groups exist, since the size of its noise is private.",
+                'Select COUNT(*) for every group, or use the mechanism "cap".',
+                node.place,
+            )
         nullable = _nullable(lists)
         if nullable and not (occupied or measures.counts_all):
             measures.witness(when(call("not", all_of(map(present, nullable))), True))
         rows = narrowed(node.input, lists) if demand else node.input
         discovery = self._discovery(lists)
-        denoised = not (sift or work.raw or work.strategy.needs_delta or self._quantiles or self._variances)
-        pooled = denoised and not discovery and size(lists) > 1 / _POOL_SHARE**2
-        totals = [_with_pool(total) if pooled and not total.internal else total for total in measures.totals]
+        plain = not (self._quantiles or self._variances)
+        shape = Shape(size(lists), len(lists) + bool(discovery), bool(discovery), plain and not sift)
+        totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
         first = work.request(rows, lists, totals, self._quantiles, discovery)
         relation = self._variances.beside(first, rows, work)
+        if self._modes and size(lists) > MAX_GROUPS:
+            raise QueryRefused(f"MODE is past the limit of {MAX_GROUPS:,} groups.", "Group by less.", node.place)
+        for column, argument in self._modes.items():
+            relation = with_mode(relation, first, node.input, argument, column, work)
         outputs = {**{key: key for key in node.keys}, **items}
         self.index = first.index
         self.shown = self.sifted = Project(where(relation, self._null_keys_clear(nullable)), outputs)
@@ -70,15 +88,25 @@ class Release:
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
         hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
         measured: list[Total | Quantile] = [*self._measures.totals, *self._quantiles]
-        weight = sum(cost for each in measured for _, cost in each.costs) + len(self._variances) or Fraction(1)
-        return Discovery(hidden, weight * DISCOVERY_SHARE / (1 - DISCOVERY_SHARE)) if hidden else None
+        weight = sum(cost for each in measured for _, cost in each.costs) + len(self._variances) + len(
+            self._modes
+        ) or Fraction(1)
+        # Beside a long list, a key is of use only if it has many more people than discovery needs.
+        share = min(DISCOVERY_SHARE, max(_LEAST_DISCOVERY, Fraction(_DISCOVERED, max(size(lists), 1))))
+        return Discovery(hidden, weight * share / (1 - share)) if hidden else None
 
     def _needs_count(self, item: Aggregation) -> bool:
         if item.function in _SELECTIONS:
             return self._measures.facts.single and fraction_of(item) not in (0, 1)
         if item.distinct:
             return item.argument is not None and self._measures.counts_rows(item.argument)
-        return item.function in ("count", "avg", *_VARIANCES)
+        return item.function in ("count", "avg", *_VARIANCES) and not self._is_centred(item)
+
+    def _is_centred(self, item: Aggregation) -> bool:
+        """Not if its plain sum is measured anyway."""
+        others = (each for each in self._node.items.values() if each.function in ("sum", *_VARIANCES))
+        shared = any(columns_of(*each.reads) == columns_of(*item.reads) for each in others)
+        return item.function == "avg" and not shared and is_centred(item.reads[0], self._measures)
 
     def _estimate(self, label: str, item: Aggregation) -> Expression:
         measures, argument, raw = self._measures, item.argument, self._work.raw
@@ -93,6 +121,15 @@ class Release:
             if self._is_inner and argument.type.numeric:
                 self._work.notes.append(f"{label} has six significant figures, so it may equal no row's value.")
             return value
+        if item.function == "mode":
+            mode = Column(argument.type, label)
+            self._modes[mode] = argument
+            people = measures.witness(argument, _MODE_WEIGHT)
+            return when(
+                all_of([call("lt", people.value, _TRACE), call("lt", people.total.noise_column, _TRACE)]),
+                cast(None, mode.type),
+                mode,
+            )
         if item.distinct or item.function not in ("sum", "avg", *_VARIANCES):
             raise QueryRefused(
                 f"{label} across people would show one person's value, or has no bound on one person's effect.",
@@ -100,6 +137,9 @@ class Release:
                 self._node.place,
             )
         within = measures.range(argument)
+        if self._is_centred(item):
+            mean, count = centred_mean(argument, label, measures)
+            return when(count.surely_below(1), cast(None, FLOAT), mean if raw else clamp(mean, *ends_as(within, FLOAT)))
         total = measures.sum(argument, label if item.function == "sum" else f"the sum behind {label}")
         if item.function == "sum":
             low = 0.0 if within.low is not None and within.low >= 0 else None
@@ -146,8 +186,3 @@ def _nullable(lists: list[KeyList]) -> list[Column]:
         for column, array in zip(each.columns, each.source.rows.columns, strict=True)
         if array.null_count
     ]
-
-
-def _with_pool(total: Total) -> Total:
-    pool = Pool(total.epsilon * _POOL_SHARE, tuple(part.twin() for part in total.parts))
-    return replace(total, epsilon=total.epsilon - pool.epsilon, pool=pool)

@@ -25,14 +25,17 @@ from hushql.algebra.tables import ONE_ROW
 from hushql.errors import Place, QueryRefused
 from hushql.facts import Reasoner
 from hushql.plan import Plan
+from hushql.planner.cutoffs import cutoff_of
 from hushql.planner.distinct import as_distinct_count
 from hushql.planner.domains import Fetch
 from hushql.planner.joins import arranged, checked, factored, implied_for
 from hushql.planner.keys import Demand
 from hushql.planner.mixing import distinct_first, simplified
 from hushql.planner.outline import Outline
+from hushql.planner.records import check_delta
 from hushql.planner.releases import Release
 from hushql.planner.repeats import fingerprint
+from hushql.planner.selections import Selected, selected
 from hushql.planner.shares import scaled
 from hushql.planner.strategy import Strategy
 from hushql.planner.work import Work
@@ -57,11 +60,11 @@ def plan_with(
     strategy: Strategy, asked: Query, epsilon: Decimal, delta: Decimal, raw: bool, facts: Reasoner, fetch: Fetch
 ) -> Plan:
     rewritten = strategy.rewritten(asked, facts, raw)
-    query, work = rewritten.query, Work(facts, fetch, epsilon, raw, strategy)
+    query, work = rewritten.query, Work(facts, fetch, epsilon, delta, raw, strategy)
     if strategy.needs_delta and not delta and not is_public(query.relation, facts.catalog):
         raise QueryRefused(f"{strategy.name} needs a delta above 0.", "Give one, if the policy's budget has any.")
     wanted = [*(column for _, column in query.outputs), *(key.column for key in query.order)]
-    separator = _Separator(query.relation, wanted, work)
+    separator = _Separator(query, wanted, work)
     finish = separator.visit(query.relation, _Use(last=True))
     if facts(finish).private:
         raise _lists_individuals(finish, facts)
@@ -70,18 +73,20 @@ def plan_with(
         raise work.uncut
     differs = "; ".join(dict.fromkeys(filter(None, [rewritten.differs, *work.differences])))
     warning = [f"This answers a different question: {differs}."] if differs else []
+    check = check_delta(delta, requests, facts.catalog, fetch) if any(each.deltas for each in requests) else None
     return Plan(
         asked,
         strategy.name if requests else "exact",
         epsilon if any(request.epsilon for request in requests) else Decimal(0),
-        delta if any(request.delta for request in requests) else Decimal(0),
+        delta if check else Decimal(0),
         raw,
         requests,
         replace(query, relation=pruned(finish, wanted)),
         frozenset(separator.inner),
-        tuple(dict.fromkeys([*warning, *rewritten.notes, *work.notes])),
+        tuple(dict.fromkeys([*warning, *([str(check)] if check else []), *rewritten.notes, *work.notes])),
         differs,
         rewritten.noise_factor,
+        check,
     )
 
 
@@ -103,14 +108,17 @@ def _lists_individuals(relation: Relation, facts: Reasoner) -> QueryRefused:
 
 
 class _Separator:
-    def __init__(self, root: Relation, wanted: list[Column], work: Work) -> None:
+    def __init__(self, query: Query, wanted: list[Column], work: Work) -> None:
+        root = query.relation
         self.work, self._facts = work, work.facts
         self.inner: set[int] = set()
         self._needed = {column for node in walk(pruned(root, wanted)) for column in node.columns}
         self._uses: dict[Hashable, list[Aggregate]] = {}
         for node in self._aggregates(root):
             self._uses.setdefault(fingerprint(node), []).append(node)
-        self._released: dict[Hashable, Release] = {}
+        self._released: dict[Hashable, Release | Selected] = {}
+        limits = (cutoff_of(node, query) for node in walk(root) if isinstance(node, Limit))
+        self._cutoffs = {each.groups: each for each in limits if each}
 
     def _aggregates(self, node: Relation) -> Iterator[Aggregate]:
         if not is_public(node, self._facts.catalog):
@@ -149,6 +157,8 @@ class _Separator:
                 )
             case Aggregate():
                 result = self._aggregate(node, use)
+                if isinstance(self._released.get(fingerprint(node)), Selected):
+                    conditions = [each for each in conditions if each not in conjuncts(self._cutoffs[node].condition)]
             case _:
                 # A public key with no rows adds nothing to a sum, but it would take a rank or dilute a mean.
                 counts_rows = isinstance(node, Window) and node.item.function != "sum"
@@ -212,7 +222,9 @@ class _Separator:
             if self._stays_exact(wanted, use):
                 return wanted
             once = len(uses) == 1
-            self._released[mark] = Release(wanted, use.demand if once else None, use.inner or not once, self.work)
+            chosen = selected(wanted, self._cutoffs[node], self.work) if once and node in self._cutoffs else None
+            demand = use.demand if once else None
+            self._released[mark] = chosen or Release(wanted, demand, use.inner or not once, self.work)
             self._uses[mark] = [node, *uses]
         release, first = self._released[mark], self._uses[mark][0]
         self.inner |= {release.index} if use.inner else set()

@@ -1,7 +1,6 @@
 """Turns the requests' weights into shares of the query's epsilon and delta."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 
 from hushql.privacy.certificate import MAX_EPSILON
@@ -9,6 +8,6 @@ from hushql.privacy.request import Request
 
 
 def scaled(requests: Sequence[Request], epsilon: Fraction, delta: Fraction) -> tuple[Request, ...]:
-    weight, smoothed = sum(each.epsilon for each in requests), sum(each.method == "elastic" for each in requests)
-    shared = (each.scaled(min(epsilon, MAX_EPSILON) / weight) if weight else each for each in requests)
-    return tuple(replace(each, delta=delta / smoothed) if each.method == "elastic" else each for each in shared)
+    weight, deltas = sum(each.epsilon for each in requests), sum(sum(each.deltas) for each in requests)
+    factor = min(epsilon, MAX_EPSILON) / weight if weight else Fraction(1)
+    return tuple(each.scaled(factor, delta / (deltas or 1)) for each in requests)

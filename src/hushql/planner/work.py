@@ -1,8 +1,9 @@
 """What planning has gathered so far."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fractions import Fraction
 
 from hushql.algebra.expressions import columns_of
 from hushql.algebra.relations import Relation, Released, Values
@@ -12,7 +13,7 @@ from hushql.facts import Reasoner
 from hushql.planner.cuts import Undeclared, cut
 from hushql.planner.domains import Fetch
 from hushql.planner.strategy import Bounded, Strategy
-from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Search, Total
+from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Search, Selection, Total
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Work:
     facts: Reasoner
     fetch: Fetch
     epsilon: Decimal
+    delta: Decimal
     raw: bool
     strategy: Strategy
     requests: list[Request] = field(default_factory=list)
@@ -46,13 +48,26 @@ class Work:
         totals: Sequence[Total],
         quantiles: Sequence[Quantile] = (),
         discovery: Discovery | None = None,
+        selection: Selection | None = None,
     ) -> Released:
         """Ask for a release, and get the table that it will give."""
         keys = [*(column for each in lists for column in each.columns), *(discovery.columns if discovery else ())]
-        reads = [each for total in totals for part in total.parts.values() for each in part.reads]
+        summed = [*totals, *([selection.score] if selection else [])]
+        reads = [each for total in summed for part in total.parts.values() for each in part.reads]
         rows = pruned(rows, columns_of(*keys, *reads, *(each.position for each in quantiles)))
         bounded = self.strategy.bounded(rows, self.facts, self.fetch) if self.by_row(rows) else Bounded(rows, "clip")
-        request = Request(bounded.rows, tuple(lists), discovery, tuple(totals), tuple(quantiles), bounded.method)
+        if self.delta and discovery and bounded.method == "clip":
+            discovery = replace(discovery, delta=Fraction(1))
+        request = Request(
+            bounded.rows,
+            tuple(lists),
+            discovery,
+            tuple(totals),
+            tuple(quantiles),
+            bounded.method,
+            Fraction(bounded.method == "elastic"),
+            selection,
+        )
         if request.method in ("elastic", "weighted"):
             _check_sums_only(request, self.strategy.name)
         self.requests.append(request)
@@ -65,7 +80,11 @@ def _check_sums_only(request: Request, name: str) -> None:
     if request.discovery:
         keys = ", ".join(column.label for column in request.discovery.columns)
         raise QueryRefused(f"{name} cannot discover the values of {keys}.", "List them in the policy, or with IN (…).")
-    if request.quantiles or (request.method == "weighted" and any(total.distinct for total in request.totals)):
+    if (
+        request.quantiles
+        or request.selection
+        or (request.method == "weighted" and any(total.distinct for total in request.totals))
+    ):
         raise QueryRefused(f"{name} cannot measure one of these aggregates.", 'Use the mechanism "cap".')
     for total in request.totals:
         if isinstance(total.bound, Search):

@@ -1,6 +1,7 @@
 """The cells of a release: every combination of its key lists, numbered."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,16 @@ class Cells:
             number = offset if number == literal(0) else call("add", number, offset)
         cell = Column(INTEGER)
         return extend(rows, {cell: number}), cell
+
+    def groups(self, within: Sequence[Column]) -> list[list[int]]:
+        """The cells, gathered by their values of those keys."""
+        values = [
+            array.to_pylist() for column, array in zip(self.columns, self.keys(), strict=True) if column in within
+        ]
+        found = defaultdict(list)
+        for cell in range(self.count):
+            found[tuple(each[cell] for each in values)].append(cell)
+        return list(found.values())
 
     def keys(self) -> list[pa.ChunkedArray]:
         """Each key column, with a value for each cell. They come from the lists, never from a private row."""

@@ -39,7 +39,8 @@ def certify(requests: Sequence[Request], epsilon: Fraction, delta: Fraction, cat
     costs = [cost for request in requests for _, cost in request.costs]
     _check_shares(costs)
     _require(sum(costs) <= min(epsilon, MAX_EPSILON), "its parts cost more than the charge")
-    _require(sum(abs(request.delta) for request in requests) <= delta, "its parts cost more than the charge")
+    deltas = [each for request in requests for each in request.deltas]
+    _require(min(deltas, default=1) > 0 and sum(deltas) <= delta, "its parts cost more than the charge")
     units = []
     for index, request in enumerate(requests):
         _check_cells(request)
@@ -59,8 +60,11 @@ def _certified_units(request: Request, catalog: Catalog) -> Units:
     units = units_of(request, catalog)
     _check_shares(pick.epsilon / units.most for each in request.quantiles for pick in each.picks)
     if units.elastic or units.weighted:
-        fixed = all(not isinstance(total.bound, Search) for total in request.totals)
-        _require(fixed and not request.discovery and not request.quantiles, "its method can only add noise to sums")
+        fixed = all(not isinstance(total.bound, Search) and not total.margins for total in request.totals)
+        _require(
+            fixed and not (request.discovery or request.quantiles or request.selection),
+            "its method can only add noise to sums",
+        )
         _require(all(isinstance(each.source, Values) for each in request.lists), "its keys are not listed")
     _require(not units.weighted or not any(total.distinct for total in request.totals), "it counts weighted values")
     if units.elastic:
@@ -114,7 +118,8 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
             "a key list has other types",
         )
     reads: list[Expression] = list(request.keys)
-    for total in request.totals:
+    _check_measures(request)
+    for total in request.summed:
         least = min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
         pooled = not total.pool or len(total.pool.columns) == len(total.parts)
         _require(least > 0 and 0 < len(total.parts) <= 1024 and pooled, "a total is malformed")
@@ -132,6 +137,27 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
         reads.append(wanted.position)
     _check_operators(reads, [])
     _require(columns_of(*reads) <= set(request.rows.columns), "it measures a column that its rows lack")
+
+
+def _check_measures(request: Request) -> None:
+    lists = len(request.lists) + bool(request.discovery)
+    for total in request.totals:
+        _require(total.norm == "sum", "noise on every cell needs a bound on all of them")
+        _require(
+            not total.delta or (isinstance(total.bound, Search) and not total.distinct), "a total cannot use delta"
+        )
+        two_way = lists == 2 and len(total.parts) == 1 and not total.distinct and not request.quantiles
+        _require(not total.margins or two_way, "only a two-way table has margins")
+    _require(
+        request.method == "clip" or request.deltas == [request.delta] * bool(request.delta),
+        "a delta is multiplied by the stability",
+    )
+    if selection := request.selection:
+        score, alone = selection.score, len(request.measures) == 1 and set(selection.within) <= set(request.keys)
+        plain = len(score.parts) == 1 and not (score.distinct or score.pool or score.margins or score.delta)
+        bounded = score.norm == "sum" or (score.norm == "max" and not selection.within)
+        one_pass = selection.threshold is None or not selection.within
+        _require(alone and plain and bounded and one_pass and selection.count > 0, "a selection is malformed")
 
 
 def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:

@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from math import ceil
+from functools import partial, reduce
+from math import ceil, isqrt
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +21,6 @@ from hushql.algebra.build import call, cast, literal, present, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
-from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
 from hushql.privacy.cells import Cells
@@ -30,6 +30,8 @@ from hushql.privacy.request import Search, Total
 STEPS = 2**30
 """The most steps into which a bound is divided."""
 
+_FINE = 2**26
+"""Shares in this many steps have squares that add up within 64 bits."""
 _OWNERS = -1
 """In place of a part's number: the row counts a bucket's owners."""
 _HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "exact": WIDE, "shares": WIDE}
@@ -69,7 +71,7 @@ class Buckets:
         return pc.less_equal(rows["edge"], pa.scalar(bound, arrow_type(WIDE)))
 
     def clipped(self, bound: int) -> tuple[list[int], int, int]:
-        """The sums in steps of the bound, the number of those steps, and the L1 sensitivity in steps.
+        """The sums in steps of the bound, the number of those steps, and the sensitivity in steps, in the total's norm.
 
         An owner up to the bound adds at most `steps` in all, and so do the shares of one above it. Where a
         step is not one fixed-point unit, rounding down can move each sum by one step more.
@@ -80,7 +82,8 @@ class Buckets:
         within = self._up_to(rows, bound)
         exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
         sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
-        return sums, steps, steps if steps == bound else steps + len(sums)
+        rounded = {"sum": len(sums), "max": 1, "euclid": isqrt(len(sums)) + 1}[self.total.norm]
+        return sums, steps, steps if steps == bound else steps + rounded
 
     def _sums(self, rows: pa.Table, name: str) -> list[int]:
         """By part, then by cell."""
@@ -157,27 +160,50 @@ def _plain(rows: Relation, owner: Column, cells: Cells, totals: dict[int, Total]
     for number, total in totals.items():
         kind = WIDE if resolution(total) == 1 else FLOAT
         for value, part in zip(fixed[number], total.parts.values(), strict=True):
-            items[value] = call("fixed_point", call("coalesce", cast(parts[part], kind), 0))
+            exact = call("fixed_point", call("coalesce", cast(parts[part], kind), 0))
+            items[value] = call("greatest", exact, 0) if total.floored else exact
     values = Project(grouped, items)
     norms = {number: Column(WIDE) for number in totals}
     sizes = {norms[number]: call("norm", *fixed[number]) for number in totals}
-    if alone:
-        owners = both = extend(pruned(values, values.columns), sizes)
-    elif not cells.lists:
+    if alone or not cells.lists:
         owners = both = extend(values, sizes)
     else:
         both = with_norms(values, owner, sizes)
         owners = both.inputs[1]
     branches = []
     for number, total in totals.items():
-        norm, bound = norms[number], fixed_bound(total)
+        norm, bound, sized, counted = norms[number], fixed_bound(total), both, owners
+        if total.norm != "sum" and not alone:
+            sized, counted, norm = (_each_cell if total.norm == "max" else _euclidean)(both, owner, fixed[number], norm)
         edge = call("edge", norm) if bound is None else when(call("le", norm, bound), bound, bound + 1)
         if bound is None:
-            branches.append(_summed(Filter(owners, call("lt", 0, norm)), number, _OWNERS, literal(0), edge, literal(1)))
+            branches.append(
+                _summed(Filter(counted, call("lt", 0, norm)), number, _OWNERS, literal(0), edge, literal(1))
+            )
         for part_number, value in enumerate(fixed[number]):
             share = call("share", value, norm, min(bound or STEPS, STEPS))
-            branches.append(_summed(Filter(both, call("ne", value, 0)), number, part_number, cell, edge, value, share))
+            branches.append(_summed(Filter(sized, call("ne", value, 0)), number, part_number, cell, edge, value, share))
     return branches
+
+
+def _each_cell(rows: Relation, owner: Column, values: list[Column], _: Column) -> tuple[Relation, Relation, Column]:
+    """Rows in which each cell is clipped by itself; each owner with their largest cell; and that norm's column."""
+    norm, size = Column(WIDE), call("norm", *values)
+    return extend(rows, {norm: size}), Aggregate(rows, (owner,), {norm: Aggregation("max", size)}), norm
+
+
+def _euclidean(rows: Relation, owner: Column, values: list[Column], total: Column) -> tuple[Relation, Relation, Column]:
+    """The same for a norm that is at least each owner's Euclidean length.
+
+    A square of a value could overflow, so the squares are of its share of the owner's L1 norm, rounded up.
+    """
+    squares, norm = Column(WIDE), Column(WIDE)
+    shares = [call("add", call("abs", call("share", value, total, _FINE)), 2) for value in values]
+    square = reduce(partial(call, "add"), (call("multiply", share, share) for share in shares))
+    summed = with_norms(Filter(rows, call("lt", 0, total)), owner, {squares: cast(square, WIDE)})
+    length = call("divide", call("multiply", cast(total, FLOAT), call("sqrt", cast(squares, FLOAT))), _FINE)
+    sized = extend(summed, {norm: cast(call("ceil", call("multiply", length, 1 + 2**-40)), WIDE)})
+    return sized, Aggregate(sized, (owner, norm), {}), norm
 
 
 def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: Total) -> Relation:

@@ -12,6 +12,9 @@ up to at most 1, so the set of keys is private. A key that nobody has needs no d
 
 Keys are invented by a Poisson process of rate INVENTION * the prior, so with x = INVENTION * prior(key),
 a = 1 - e^-x >= 0.78 x. T is set so that P(0) <= 0.51 x. That margin swallows all rounding in T.
+
+With a delta, T is lowered where it can be to where P(0) <= delta / (e^epsilon - 1). Then a may be below P(0), and
+a step of w adds at most P(0)(e^(1/scale) - 1) to what f(w) is allowed. Over an owner's weight that sums to delta.
 """
 
 import math
@@ -37,6 +40,7 @@ INVENTION = Fraction(1, 10**6)
 @dataclass(frozen=True)
 class Threshold:
     epsilon: Fraction
+    delta: Fraction = Fraction(0)
 
     @property
     def one(self) -> int:
@@ -58,9 +62,14 @@ class Threshold:
         """The released keys, likeliest first: an order that depends on nothing but the keys."""
         scale = noise.scale_for(self.one, self.epsilon)
         draws = noise.laplace([0] * len(weights), self.one, self.epsilon)
-        found = _invented(types)
+        found, most = _invented(types), math.inf
+        if self.delta:
+            most = (
+                max(1.0, noise.surprise(self.delta) + float(self.epsilon) + math.log(-math.expm1(-self.epsilon))) + 1e-3
+            )
         for (key, weight), drawn in zip(weights.items(), draws, strict=True):
-            level = scale * (sum(map(prior.surprise, key)) - math.log(INVENTION))
+            pure = sum(map(prior.surprise, key)) - math.log(INVENTION)
+            level = scale * (min(pure, most) if pure < math.inf else pure)
             if level < noise.LIMIT and math.ceil(level) - weight <= drawn < math.ceil(level):
                 found.append(key)
         # Adding 0.0 turns -0.0, which one member of a group may have lent it, into 0.0.

@@ -25,6 +25,7 @@ from hushql.algebra.relations import Aggregate, Capped, Project, Relation, Union
 from hushql.algebra.types import INTEGER
 from hushql.catalog import Catalog
 from hushql.privacy.caps import enforced
+from hushql.privacy.noise import surprise
 from hushql.privacy.stability import Bound, Population, Stability
 
 Question = tuple[Capped, Column, bool]
@@ -37,14 +38,9 @@ _CEILING = 2.0**100
 """Noisy values saturate at 2^62, so no release has a greater sensitivity."""
 
 
-def surprise(delta: Fraction) -> float:
-    """ln(2 / delta), even for a delta that is too small for a float."""
-    return math.log(2 * delta.denominator) - math.log(delta.numerator)
-
-
 def smoothing(epsilon: Fraction, delta: Fraction, values: int) -> float:
     """Beta. Flex's own, epsilon / (2 ln(2 / delta)), is sound only for one value."""
-    return math.log1p(epsilon / (4 * (values + surprise(delta)))) * _MARGIN
+    return math.log1p(epsilon / (4 * (values + surprise(delta / 2)))) * _MARGIN
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,43 @@ def _noisy_max(scale: float) -> Any:
     return dp.measurements.make_noisy_max(_integers(), metric, dp.measures.max_divergence(), scale)
 
 
+def noisy_top(scores: Sequence[int], count: int, sensitivity: int, epsilon: Fraction) -> list[int]:
+    """`noisy_max` that many times, each at its share of epsilon and among the scores that are left."""
+    chosen = _noisy_top(count, scale_for(sensitivity * count, epsilon))(_saturated(scores))
+    return [int(each) for each in chosen]
+
+
+@lru_cache(maxsize=64)
+def _noisy_top(count: int, scale: float) -> Any:
+    dp = _opendp()
+    metric = dp.metrics.linf_distance(T="i64", monotonic=True)
+    return dp.measurements.make_noisy_top_k(_integers(), metric, dp.measures.max_divergence(), k=count, scale=scale)
+
+
+def surprise(delta: Fraction) -> float:
+    """ln(1 / delta), even for a delta that is too small for a float."""
+    return math.log(delta.denominator) - math.log(delta.numerator)
+
+
+def sigma_for(sensitivity: int, epsilon: Fraction, delta: Fraction) -> float:
+    """Discrete Gaussian noise is rho-zCDP at rho = (sensitivity / sigma)^2 / 2.
+
+    Canonne, Kamath and Steinke (2020) turn that into epsilon and delta at any order above 1, so the best of a few
+    is taken. The last factor covers the rounding of floats.
+    """
+    excess = np.geomspace(1e-9, 1e12, 400)
+    slack = (surprise(delta) - np.log1p(excess)) / excess - np.log1p(1 / excess)
+    rho = float(np.max((float(epsilon) - slack) / (1 + excess)))
+    return sensitivity / math.sqrt(2 * rho) * (1 + 1e-6)
+
+
+def gaussian(values: Sequence[int], sensitivity: int, epsilon: Fraction, delta: Fraction) -> list[int]:
+    """(Epsilon, delta)-private if one unit moves the values by at most `sensitivity` in Euclidean length."""
+    dp, sigma = _opendp(), sigma_for(sensitivity, epsilon, delta)
+    add = dp.measurements.make_gaussian(_integers(), dp.metrics.l2_distance(T="i64"), sigma)
+    return list(add(_saturated(values))) if values else []
+
+
 def softmax(scores: Sequence[int], scale: float) -> int:
     """The exponential mechanism: index i with probability proportional to exp(scores[i] / scale)."""
     dp = _opendp()

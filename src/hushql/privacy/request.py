@@ -37,6 +37,26 @@ class Pool:
     noise_column: Column = field(default_factory=_float)
 
 
+@dataclass(frozen=True)
+class Margins:
+    """A test of whether a table over two key lists is too sparse. If it is, the total measures its margins instead."""
+
+    epsilon: Fraction
+    width_column: Column = field(default_factory=_float)
+    """Holds the length of the second list, or 0 if the cells were measured as usual."""
+    row_column: Column = field(default_factory=_float)
+    row_noise_column: Column = field(default_factory=_float)
+    column_column: Column = field(default_factory=_float)
+    column_noise_column: Column = field(default_factory=_float)
+    whole_column: Column = field(default_factory=_float)
+    """Holds the grand total, if the margins count each owner at one weight and so give only the shape."""
+
+    @property
+    def heading(self) -> tuple[Column, ...]:
+        sides = (self.row_column, self.row_noise_column, self.column_column, self.column_noise_column)
+        return (self.width_column, *sides, self.whole_column)
+
+
 @dataclass(frozen=True, eq=False)
 class Total:
     """Sums over owners, one for each part and cell. No owner moves them by more than the bound in all.
@@ -53,6 +73,14 @@ class Total:
     internal: bool = False
     """Its bound would mean nothing to the analyst."""
     pool: Pool | None = None
+    margins: Margins | None = None
+    delta: Fraction = Fraction(0)
+    """Above 0, it allows Gaussian noise where that turns out to be less."""
+    norm: Literal["sum", "max", "euclid"] = "sum"
+    """What the bound applies to: an owner's sum over the cells, each cell by itself, or the Euclidean length."""
+    floored: bool = False
+    """What an owner adds to a cell is raised to 0."""
+    gaussian_column: Column = field(default_factory=lambda: Column(BOOLEAN))
     noise_column: Column = field(default_factory=_float)
     """Holds the scale of the Laplace noise on each part, or 0 where that is private."""
     bound_column: Column = field(default_factory=_float)
@@ -64,7 +92,12 @@ class Total:
     @property
     def heading(self) -> tuple[Column, ...]:
         pooled = (*self.pool.columns, self.pool.noise_column) if self.pool else ()
-        return (*self.parts, self.noise_column, self.bound_column, self.lost_column, self.blind_column, *pooled)
+        extras = (*pooled, *(self.margins.heading if self.margins else ()), *[self.gaussian_column] * bool(self.delta))
+        return (*self.parts, *self.facts, *extras)
+
+    @property
+    def facts(self) -> tuple[Column, ...]:
+        return (self.noise_column, self.bound_column, self.lost_column, self.blind_column)
 
     @property
     def costs(self) -> list[tuple[str, Fraction]]:
@@ -72,14 +105,16 @@ class Total:
             [(f"choose the bound for {self.purpose}", self.bound.epsilon)] if isinstance(self.bound, Search) else []
         )
         pooled = [(f"{self.purpose} over all groups", self.pool.epsilon)] if self.pool else []
-        return [*search, (self.purpose, self.epsilon), *pooled]
+        tested = [(f"test whether {self.purpose} is too sparse", self.margins.epsilon)] if self.margins else []
+        return [*tested, *search, (self.purpose, self.epsilon), *pooled]
 
     def scaled(self, factor: Fraction) -> "Total":
-        bound, pool = self.bound, self.pool
+        bound, pool, margins = self.bound, self.pool, self.margins
         return replace(
             self,
             epsilon=self.epsilon * factor,
             bound=replace(bound, epsilon=bound.epsilon * factor) if isinstance(bound, Search) else bound,
+            margins=margins and replace(margins, epsilon=margins.epsilon * factor),
             pool=pool and replace(pool, epsilon=pool.epsilon * factor),
         )
 
@@ -124,6 +159,26 @@ class Quantile:
 
 
 @dataclass(frozen=True, eq=False)
+class Selection:
+    """Releases only some cells' keys: the `count` with the highest score, or the first above a threshold."""
+
+    score: Total
+    count: int
+    threshold: Fraction | None = None
+    within: tuple[Column, ...] = ()
+    """There is a choice for each value of these keys."""
+    rank_column: Column = field(default_factory=lambda: Column(INTEGER))
+
+    @property
+    def heading(self) -> tuple[Column, ...]:
+        return (self.rank_column, *self.score.facts)
+
+    @property
+    def costs(self) -> list[tuple[str, Fraction]]:
+        return self.score.costs
+
+
+@dataclass(frozen=True, eq=False)
 class KeyList:
     """Public values for some key columns: the rows of `source`, by position."""
 
@@ -135,6 +190,7 @@ class KeyList:
 class Discovery:
     columns: tuple[Column, ...]
     epsilon: Fraction
+    delta: Fraction = Fraction(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +204,22 @@ class Request:
     quantiles: tuple[Quantile, ...] = ()
     method: Method = "clip"
     delta: Fraction = Fraction(0)
+    """The method's own."""
+    selection: Selection | None = None
 
     @property
-    def measures(self) -> tuple[Total | Quantile, ...]:
-        return (*self.totals, *self.quantiles)
+    def measures(self) -> tuple[Total | Quantile | Selection, ...]:
+        return (*self.totals, *self.quantiles, *([self.selection] if self.selection else []))
+
+    @property
+    def summed(self) -> tuple[Total, ...]:
+        """Every total whose exact sums are needed."""
+        return (*self.totals, *([self.selection.score] if self.selection else []))
+
+    @property
+    def deltas(self) -> list[Fraction]:
+        parts = (self.delta, *(total.delta for total in self.totals), self.discovery and self.discovery.delta)
+        return [each for each in parts if each]
 
     @property
     def keys(self) -> tuple[Column, ...]:
@@ -177,9 +245,9 @@ class Request:
     def epsilon(self) -> Fraction:
         return sum((cost for _, cost in self.costs), Fraction())
 
-    def scaled(self, factor: Fraction) -> "Request":
-        """The same release, with each step's epsilon multiplied."""
-        totals = {total: total.scaled(factor) for total in self.totals}
+    def scaled(self, factor: Fraction, delta_factor: Fraction = Fraction(1)) -> "Request":
+        """The same release, with each step's epsilon and delta multiplied."""
+        totals = {total: replace(total.scaled(factor), delta=total.delta * delta_factor) for total in self.totals}
         quantiles = tuple(
             replace(
                 each,
@@ -188,7 +256,12 @@ class Request:
             )
             for each in self.quantiles
         )
-        discovery = self.discovery and replace(self.discovery, epsilon=self.discovery.epsilon * factor)
+        found, selection = self.discovery, self.selection
         return replace(
-            self, totals=tuple(totals[each] for each in self.totals), quantiles=quantiles, discovery=discovery
+            self,
+            totals=tuple(totals[each] for each in self.totals),
+            quantiles=quantiles,
+            discovery=found and Discovery(found.columns, found.epsilon * factor, found.delta * delta_factor),
+            selection=selection and replace(selection, score=selection.score.scaled(factor)),
+            delta=self.delta * delta_factor,
         )

@@ -22,7 +22,7 @@ class Pinq(Strategy):
             sides = ((join.left, ours), (join.right, theirs))
             unique += [Capped(side, keys, 1, nulls) for side, keys in sides if keys and facts(side).private]
         rows, caps = fewest_caps(rows, unique, facts)
-        lossy = [cap for cap in caps if most_sharing(cap.input, cap.keys or (), facts) > 1]
+        lossy = [cap for cap in caps if most_sharing(cap.input, cap.keys or (), facts, cap.nulls) > 1]
         names = " or ".join(dict.fromkeys(map(named, lossy)))
         return Bounded(
             rows,

@@ -12,6 +12,7 @@ from hushql.facts import Reasoner, never_null
 from hushql.planner.capping import what_is_dropped
 from hushql.planner.cuts import cut
 from hushql.planner.domains import Fetch
+from hushql.planner.limits import most_sharing
 from hushql.planner.strategy import Bounded, Rewritten, Strategy
 from hushql.privacy.stability import Stability, matched
 
@@ -44,6 +45,9 @@ class Wpinq(Strategy):
             return Rewritten(query)
         rows, differs = pieces
         node = _histogram(node, rows, int(bool(differs)), raw)
+        if most_sharing(rows, rows.columns, facts, nulls=True) == math.inf:
+            # These keys are discovered, and so are shown only if they have rows.
+            node = where(node, [call("lt", 0, node.columns[-1])])
         for each in above:
             node = with_inputs(each, [node])
         note = "A count that is not shown is included in the next lower one."
