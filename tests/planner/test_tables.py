@@ -67,3 +67,9 @@ def test_a_centred_mean_is_one_private_measurement_that_converges(store, with_od
 def test_a_very_wide_range_in_where_is_not_used(store):
     sql = "SELECT avg(price) FROM sales WHERE price BETWEEN 0 AND 1e9"
     assert "the sum behind avg(price)" in str(store.explain(sql, 1))
+
+
+def test_a_long_answer_keeps_its_order(store):
+    sql = "SELECT a.product, b.product FROM products a, products b WHERE b.product < 25 ORDER BY 1 DESC, 2"
+    expected = [[a, b] for a in range(399, -1, -1) for b in range(25)]
+    assert all(store.query(sql, 1).rows == expected for _ in range(10))

@@ -91,3 +91,6 @@ SELECT count(*) FROM (SELECT id, (SELECT max(quantity) FROM items) AS most FROM 
 
 -- An inner sum of no values is NULL
 SELECT count(*) FROM people WHERE age > (SELECT sum(quantity) FROM items WHERE product < 0);
+
+-- A NULL among an inner aggregate's keys
+SELECT count(*) FROM people WHERE (id NOT IN (SELECT nullif(age, age) FROM people GROUP BY 1 HAVING count(*) > 1)) IS NULL;

@@ -57,12 +57,14 @@ class Table:
         (part,), margins = total.parts, total.margins
         assert margins is not None
         width = int(self.first(margins.width_column))
-        rows = deconvolved(self[margins.row_column][::width], self.first(margins.row_noise_column))
-        columns = deconvolved(self[margins.column_column][:width], self.first(margins.column_noise_column))
-        values, changed = estimated(self[part], self.first(total.noise_column), rows, columns)
-        whole = self.first(margins.whole_column)
-        if whole > _RESCALED * values.sum() > 0:
-            values, changed = values * whole / values.sum(), np.ones_like(changed)
+        rows, columns = self[margins.row_column][::width], self[margins.column_column][:width]
+        # The shorter margin has the less noise in its sum.
+        mass, whole = float(min(rows, columns, key=len).sum()), self.first(margins.whole_column)
+        rows = deconvolved(rows, self.first(margins.row_noise_column))
+        columns = deconvolved(columns, self.first(margins.column_noise_column))
+        values, changed = estimated(self[part], self.first(total.noise_column), rows, columns, mass)
+        if whole > _RESCALED * mass > 0:
+            values, changed = values * whole / max(mass, values.sum()), np.ones_like(changed)
         self._show(part, values, changed)
 
     def _show(self, part: Column, values: Floats, changed: NDArray[np.bool_]) -> None:

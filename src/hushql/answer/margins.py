@@ -12,7 +12,7 @@ _MOST = 20_000
 
 
 def deconvolved(noisy: Floats, scale: float) -> Floats:
-    """Each value's posterior mean, under the distribution on non-negative values that best explains them all.
+    """Each value's posterior median, under the distribution on non-negative values that best explains them all.
 
     That is the maximum-likelihood prior of Kiefer and Wolfowitz, found by expectation-maximization.
     """
@@ -22,15 +22,16 @@ def deconvolved(noisy: Floats, scale: float) -> Floats:
     sample, prior = likelihoods[:: 1 + len(noisy) // _MOST], np.ones(len(levels))
     for _ in range(_ROUNDS):
         prior = prior * (sample / (sample @ prior)[:, None]).mean(axis=0)
-    return np.where(noisy > clear, noisy, (likelihoods @ (prior * levels)) / (likelihoods @ prior))
+    below = np.cumsum(likelihoods * prior, axis=1)
+    return np.where(noisy > clear, noisy, levels[(below < below[:, -1:] / 2).sum(axis=1)])
 
 
-def estimated(cells: Floats, cell_scale: float, rows: Floats, columns: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+def estimated(
+    cells: Floats, cell_scale: float, rows: Floats, columns: Floats, mass: float
+) -> tuple[Floats, NDArray[np.bool_]]:
     """Cells that stand out stay as measured. The rest share out what is left of the margins, and are marked."""
     measured = standing_out(cells, cell_scale) & (cells > 0)
     known = np.where(measured, cells, 0).reshape(len(rows), len(columns))
     by_row, by_column = np.maximum(rows - known.sum(axis=1), 0), np.maximum(columns - known.sum(axis=0), 0)
     shape = np.where(measured, 0, np.outer(by_row, by_column).ravel())
-    # The shorter margin has the less noise in its sum.
-    left = min(by_row, by_column, key=len).sum()
-    return known.ravel() + shape * left / (shape.sum() or 1), ~measured
+    return known.ravel() + shape / max(mass - known.sum(), by_row.sum(), by_column.sum(), cell_scale), ~measured

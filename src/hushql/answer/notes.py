@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+import numpy as np
+
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import REACH, Table
@@ -28,6 +30,8 @@ def describe(
     notes = [note for note in plan.notes if plan.differs and plan.differs in note]
     if drowned_inner(plan, tables):
         notes.append("This answer is mostly noise: most groups of an inner aggregate were too small to measure.")
+    elif any(map(_is_chosen_by_chance, tables, tables[1:])):
+        notes.append("This answer is mostly noise: the chosen groups are no larger than the noise in choosing them.")
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
         notes.append("This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon.")
     for table in tables:
@@ -54,13 +58,23 @@ def describe(
     return list(dict.fromkeys([*notes, *plan.notes]))
 
 
+def _is_chosen_by_chance(choice: Table, values: Table) -> bool:
+    if choice.request.selection is None or not values.cells:
+        return False
+    score = choice.request.selection.score
+    same = (total for total in values.request.totals if [*total.parts.values()] == [*score.parts.values()])
+    return any(
+        np.median(values[part]) < REACH * choice.first(score.noise_column) for total in same for part in total.parts
+    )
+
+
 def _listed(phrases: list[str]) -> str:
     *most, last = dict.fromkeys(phrases)
     return f"{', '.join(most)} and {last}" if most else last
 
 
 def _figure(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 or number % 1 == 0 else f"{number:.3g}"
+    return f"{number:,.0f}" if number >= 10 or number % 1 == 0 else f"{number:.3g}"
 
 
 def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:

@@ -55,6 +55,19 @@ def most_sharing(node: Relation, columns: Iterable[Column], facts: Reasoner, nul
     return math.inf
 
 
+def is_join_key(node: Relation, column: Column, facts: Reasoner) -> bool:
+    """Whether the column is a table's own, and one for which the policy declares a limit."""
+    if isinstance(node, Scan):
+        return _declared(facts.catalog.tables[node.table], node.names[column]) < math.inf
+    source = _source(node.items[column]) if isinstance(node, Project) else column
+    padded = isinstance(node, Join) and node.kind in ("left", "full")
+    return (
+        isinstance(source, Column)
+        and not padded
+        and any(is_join_key(each, source, facts) for each in node.inputs if source in each.columns)
+    )
+
+
 def most_owned(node: Relation, facts: Reasoner) -> float:
     """The most rows that one owner has, in a relation that does not mix them."""
     if facts(node).single:

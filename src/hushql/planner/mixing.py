@@ -7,7 +7,7 @@ from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import FALSE, TRUE, Call, Column, Expression
 from hushql.algebra.relations import Aggregate, Join, Project, Relation
 from hushql.facts import Reasoner, needed_for
-from hushql.planner.limits import most_sharing
+from hushql.planner.limits import is_join_key
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def simplified(join: Join, conditions: Sequence[Expression], facts: Reasoner) ->
     match join.condition:
         case _ if join.objection and join.condition == TRUE:
             return Simpler(join.left, {join.mark: TRUE}, "NOT IN leaves out a NULL even if its subquery is empty.")
-        case Call("is_null", (Column() as key,)) if join.objection and most_sharing(join.right, [key], facts) < 2**63:
+        case Call("is_null", (Column() as key,)) if join.objection and is_join_key(join.right, key, facts):
             return Simpler(join.left, {join.mark: FALSE}, f"NOT IN takes {key.label} never to be NULL.")
     for condition in conditions:
         match condition:

@@ -14,14 +14,19 @@ from hushql.privacy.clip import resolution
 from hushql.privacy.request import Selection
 from hushql.privacy.totals import Columns, Exact, bound_for, facts
 
+_LEADERS = 5
+"""The heavy owners are taken to be shared among at least this many cells."""
+
 
 def select(selection: Selection, exact: Exact, groups: Sequence[Sequence[int]]) -> tuple[list[int], Columns]:
     """The chosen cells, and the columns that are released beside their keys."""
     score, count = selection.score, selection.count
-    # A chosen cell loses only its own owners' excess, while the noise grows with the number of choices.
-    choice = bound_for(score, exact, score.epsilon, 2 * count**2 * max(1, len(groups)))
+    # Raising the bound helps a winner only through its own share of the clipped owners, while the largest noise
+    # among its rivals grows with the number of choices.
+    ways, rivals = 1 if score.floored else 2, math.ceil(math.log(exact.cells + 2))
+    choice = bound_for(score, exact, score.epsilon, ways * count * rivals * max(count, len(groups), _LEADERS))
     scores, steps, sensitivity = exact.clipped(choice.bound)
-    step, span = choice.bound * resolution(score) / steps, sensitivity * (1 if score.floored else 2)
+    step, span = choice.bound * resolution(score) / steps, sensitivity * ways
     if selection.threshold is None:
         chosen = best(scores, groups, count, span, choice.epsilon)
     else:

@@ -28,7 +28,8 @@ _SETTINGS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "preserve_insertion_order": False,
+    # Without it, a sorted result of several thousand rows reaches Arrow with its chunks shuffled.
+    "preserve_insertion_order": True,
     "max_expression_depth": 10_000,
 }
 _START = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true; CREATE SCHEMA policy"
