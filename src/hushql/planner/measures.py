@@ -75,6 +75,8 @@ class Measures:
         self._rows, self._reasoner, self._by_row = rows, facts, by_row
         self.facts = replace(facts(rows), single=True, steady=frozenset(rows.columns)) if by_row else facts(rows)
         self.one_cell_each = self.facts.steady.issuperset(keys)
+        self.most_cells = 1 if self.one_cell_each else None
+        """How many cells one owner is taken to reach, if that is known to be about right."""
         self._counts: dict[Expression, Estimate] = {}
         self._made: dict[tuple[str, Expression], Estimate] = {}
 
@@ -149,7 +151,7 @@ class Measures:
         return self.once(
             "owners",
             test,
-            make_total(purpose, [part], Fraction(1) if self.one_cell_each else search(), weight),
+            make_total(purpose, [part], Fraction(self.most_cells) if self.most_cells else search(), weight),
         )
 
     def counts_rows(self, argument: Expression) -> bool:

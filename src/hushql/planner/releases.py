@@ -1,6 +1,7 @@
 """An aggregate across owners, as a request and the arithmetic that turns its result into the aggregate's columns."""
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
@@ -35,18 +36,28 @@ _CLEAR = math.log(10_000)
 """Noise exceeds this many scales once in 10,000 times."""
 
 
+@dataclass(frozen=True)
+class Chosen:
+    """The keys that a selection will give, and at most how many."""
+
+    keys: KeyList
+    count: int
+
+
 class Release:
     """`shown` has a row for each cell, and `sifted` only for those that clearly hold rows."""
 
     def __init__(
-        self, node: Aggregate, demand: Demand | None, sift: bool, work: Work, lists: list[KeyList] | None = None
+        self, node: Aggregate, demand: Demand | None, sift: bool, work: Work, chosen: Chosen | None = None
     ) -> None:
         self._node, self._work, self._is_inner = node, work, sift
         self._measures = measures = Measures(node.input, node.keys, work.facts, work.by_row(node.input))
         self._quantiles: list[Quantile] = []
         self._variances = Variances(measures)
         self._modes: dict[Column, Expression] = {}
-        lists = public_keys(measures.outline, node.keys, demand, work.fetch) if lists is None else lists
+        lists = [chosen.keys] if chosen else public_keys(measures.outline, node.keys, demand, work.fetch)
+        # The most popular groups tend to share their people.
+        measures.most_cells = chosen.count if chosen else measures.most_cells
         counted = {column: item for column, item in node.items.items() if self._needs_count(item)}
         named = len(counted) == 1 and all(item.function == "count" for item in counted.values())
         measures.add_counts([item.argument for item in counted.values()], next(iter(counted)).label if named else None)

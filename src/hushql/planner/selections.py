@@ -13,7 +13,7 @@ from hushql.planner.cutoffs import Cutoff
 from hushql.planner.keys import public_keys, size
 from hushql.planner.limits import most_owned
 from hushql.planner.measures import Measures
-from hushql.planner.releases import Release
+from hushql.planner.releases import Chosen, Release
 from hushql.planner.work import Work
 from hushql.privacy.request import KeyList, Selection, Total
 
@@ -91,7 +91,7 @@ def selected(node: Aggregate, cutoff: Cutoff, work: Work) -> Selected | None:
         return Selected(chosen.index, Project(chosen, {**{key: key for key in node.keys}, **ranked}))
     source, names = copied(chosen)
     keys = KeyList(node.keys, keep(source, [names[key] for key in node.keys]))
-    values = Release(replace(node, items=items), None, False, work, [keys])
+    values = Release(replace(node, items=items), None, False, work, Chosen(keys, cutoff.count))
     weight = sum(each.epsilon for each in work.requests[chosen.index + 1 :]) * _SHARE / (1 - _SHARE)
     work.requests[chosen.index] = work.requests[chosen.index].scaled(weight / work.requests[chosen.index].epsilon)
     work.notes.append("The chosen groups were measured afresh, so their values need not agree with the choice.")

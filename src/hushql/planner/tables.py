@@ -11,7 +11,7 @@ _POOL_SHARE = Fraction(1, 16)
 """Of a total's noise share, for its sum over all cells."""
 _MANY = 1 / _POOL_SHARE**2
 """With fewer cells, adding them up gives their sum as accurately."""
-_TEST_SHARE = Fraction(3, 100)
+_TEST_SHARE = Fraction(1, 50)
 _SPREAD = 32
 """Gaussian noise is less only if people spread over some twenty cells each, so it is not tried on fewer than this."""
 

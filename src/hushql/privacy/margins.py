@@ -15,7 +15,7 @@ _DENSE = 2
 """Cells that average this many noise scales are worth measuring."""
 _CONCENTRATED = 0.3
 """So are cells of which this share of the total would stand clear of the noise."""
-_CELLS_SHARE = Fraction(1, 15)
+_CELLS_SHARE = Fraction(1, 20)
 """Finds the cells that are large enough to contradict the margins."""
 
 

@@ -20,7 +20,7 @@ Columns = dict[Column, Any]
 
 _EUCLID_SHARE = Fraction(3, 20)
 """Of the noise's epsilon, for choosing a second bound when a delta allows Gaussian noise."""
-_WHOLE_SHARE = Fraction(1, 8)
+_WHOLE_SHARE = Fraction(1, 10)
 """Of a sparse table's epsilon, for its grand total."""
 _MEDIANS = 0.6745 / math.log(2)
 """The median size of Gaussian noise over that of Laplace noise, each at scale 1."""
