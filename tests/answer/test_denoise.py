@@ -59,6 +59,10 @@ def test_a_query_marks_and_explains_its_estimates_unless_raw(tmp_path):
         result, raw = db.query(sql, 0.048), db.query(sql, 0.048, raw=True)
     assert np.median([abs(count - 2) for _, count in result.rows]) <= 1
     assert sum(result.noisy) > 9980
+    assert sum(result.estimated) > 9900
+    assert all(noisy for noisy, estimated in zip(result.noisy, result.estimated, strict=True) if estimated)
+    assert any(raw.noisy)
+    assert not any(raw.estimated)
     assert "Noise swamps" in " ".join(result.notes)
     assert len({count for _, count in raw.rows}) > 50
     assert "Noise swamps" not in " ".join(raw.notes)

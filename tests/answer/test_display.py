@@ -87,3 +87,10 @@ def test_there_is_no_legend_without_a_mark():
 
 def test_an_empty_answer_says_so():
     assert table(["n"], []) == "n\n-\n(no rows)"
+
+
+def test_an_estimate_has_a_mark_and_a_legend_line_of_its_own():
+    lines = table(["n"], [[1], [2], [3]], noisy=[False, True, True], estimated=[False, False, True]).splitlines()
+    assert lines[2:5] == ["1", "2  ?", "3  ~"]
+    assert [line[0] for line in lines[6:]] == ["?", "~"]
+    assert "?" not in table(["n"], [[1]], noisy=[True], estimated=[True])

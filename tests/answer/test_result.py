@@ -33,6 +33,8 @@ def test_json_has_the_documented_shape():
         "rows": [["PERU", 5512.5]],
         "intervals": [[None, [5400.1, 5624.9]]],
         "noisy": [False],
+        "estimated": [False],
+        "aggregated": [False, True],
         "epsilon": 1.0,
         "delta": 0.0,
         "mechanism": "clip",

@@ -34,3 +34,8 @@ def test_intervals_and_the_mark_follow_the_querys_columns_under_new_names():
         "10,a,2.5,7,13,2.25,2.75,false",
         "1,b,,-2,4,,,true",
     ]
+
+
+def test_estimates_add_a_column():
+    result = Result(1, ["n"], [[1], [2]], [[None], [None]], [True, True], 1.0, 0.0, "clip", [], [False, True])
+    assert result_csv(result).splitlines() == ["n,noisy,estimated", "1,true,false", "2,true,true"]

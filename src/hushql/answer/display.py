@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from functools import cache
+from itertools import zip_longest
 
 from rich.cells import cell_len
 
 from hushql.algebra.types import Value
 
-_MARK = "?"
-_LEGEND = f"{_MARK} This row cannot be told from noise."
+_LEGENDS = {
+    "?": "This row cannot be told from noise.",
+    "~": "This row shows an estimate, because noise swamped what was measured.",
+}
 
 _UNUSUAL = re.compile(r"[^ -~]")
 _UNUSUAL_IN_LINES = re.compile(r"[^ -~\n\t]")
@@ -43,19 +46,21 @@ def table(
     rows: Sequence[Sequence[Value]],
     intervals: Sequence[Sequence[Sequence[Value] | None]] = (),
     noisy: Sequence[bool] = (),
+    estimated: Sequence[bool] = (),
 ) -> str:
     """The rows under their header, one line each however long. Without intervals every cell is exact."""
     laid_out = [
         _column(name, [row[index] for row in rows], [row[index] for row in intervals] or [None] * len(rows))
         for index, name in enumerate(columns)
     ]
-    if any(noisy):
-        laid_out.append(["", "", *(_MARK if marked else "" for marked in noisy)])
+    marks = ["~" if estimate else "?" if faint else "" for faint, estimate in zip_longest(noisy, estimated)]
+    if any(marks):
+        laid_out.append(["", "", *marks])
     lines = ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
     if not rows:
         lines.append("(no rows)")
-    if any(noisy):
-        lines += ["", _LEGEND]
+    if any(marks):
+        lines += ["", *(f"{mark} {legend}" for mark, legend in _LEGENDS.items() if mark in marks)]
     return "\n".join(lines)
 
 
@@ -81,7 +86,7 @@ def _spell_out(match: re.Match[str]) -> str:
 
 def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | None]) -> list[str]:
     """The header, its rule and the cells, all of one width."""
-    cells = [_cell(value, interval) for value, interval in zip(values, intervals, strict=True)]
+    cells = [cell_text(value, interval) for value, interval in zip(values, intervals, strict=True)]
     numeric = any(type(value) in (int, float, Decimal) for value in values)
     texts = [text for text, _ in cells]
     if interval_width := max((len(interval) for _, interval in cells), default=0):
@@ -96,7 +101,7 @@ def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | No
     return [padded[0], "-" * width, *padded[1:]]
 
 
-def _cell(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]:
+def cell_text(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]:
     """The text of the value, and of its interval."""
     if isinstance(value, str):
         return f"'{value}'" if value in ("", "NULL") else inert(value), ""

@@ -8,8 +8,8 @@ from itertools import islice
 import pyarrow as pa
 
 from hushql.algebra.aggregates import Aggregation, SortKey
-from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Relation, Released, keep, walk
+from hushql.algebra.expressions import Column, columns_of
+from hushql.algebra.relations import Aggregate, Project, Query, Relation, Released, Union, Window, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
@@ -17,7 +17,7 @@ from hushql.answer.draws import TAIL, Table, draw_count
 from hushql.answer.notes import describe, drowned_inner
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
-from hushql.answer.spread import Spread, Spreader
+from hushql.answer.spread import CLEAR, ESTIMATED, FAINT, Spread, Spreader
 from hushql.plan import Plan
 
 Interval = list[Value] | None
@@ -31,7 +31,7 @@ _BATCH_RUNS = 2_000
 @dataclass(frozen=True)
 class _Doubt:
     intervals: dict[Column, Interval]
-    faint: bool
+    mark: Value
 
 
 def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[Table]:
@@ -80,7 +80,8 @@ def _finish_batch(plan: Plan, runs: list[list[Table]], read: Read, charge: int |
         ranged = [column for column in outputs if column in shadows and (column.type.numeric or column.type.temporal)]
         summaries = read_runs(_summary(spread, relation, ranged), (), len(runs), spreader.supply, read)
         doubts = [_doubts(rows, len(relation.columns), ranged) for rows in summaries]
-    places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, False)
+    places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
+    aggregated = _aggregated(plan.asked)
     results = []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
@@ -91,16 +92,36 @@ def _finish_batch(plan: Plan, runs: list[list[Table]], read: Read, charge: int |
                 values[i] = _plain(values[i])
                 spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
         drowned = intervals and drowned_inner(plan, tables)
-        noisy = [doubt.faint or drowned for doubt in found]
+        noisy = [doubt.mark in (FAINT, ESTIMATED) or drowned for doubt in found]
+        estimated = [doubt.mark == ESTIMATED for doubt in found]
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
         cost = float(plan.epsilon), float(plan.delta)
-        results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes))
+        results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated))
     return results
+
+
+def _aggregated(query: Query) -> list[bool]:
+    """For each output, whether it is computed from an aggregate or a window, and not grouped by afterwards."""
+    found: dict[Relation, set[Column]] = {}
+    for node in walk(query.relation):
+        columns = {column for each in node.inputs for column in found[each]}
+        match node:
+            case Aggregate() if node.items:
+                columns = set(node.items)
+            case Window():
+                columns.add(node.column)
+            case Project():
+                columns = {column for column, value in node.items.items() if columns_of(value) & columns}
+            case Union():
+                pairs = (pair for branch in node.branches for pair in zip(node.heading, branch.columns, strict=True))
+                columns = {column for column, source in pairs if source in columns}
+        found[node] = columns
+    return [column in found[query.relation] for _, column in query.outputs]
 
 
 def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:
     """Each row of the answer, with its number of draws and its mark, then the draws and ends of each ranged cell."""
-    calls = [Aggregation("count"), Aggregation("max", spread.faint)]
+    calls = [Aggregation("count"), Aggregation("max", spread.mark)]
     for shadow in map(spread.shadows.__getitem__, ranged):
         calls += [
             Aggregation("count", shadow),
@@ -114,13 +135,13 @@ def _doubts(summary: list[Row], width: int, ranged: list[Column]) -> dict[Row, _
     """By row of the answer. A cell that is NULL in more than a tail's worth of draws has no interval."""
     found = {}
     for row in summary:
-        draws, faint, *rest = row[width:]
+        draws, mark, *rest = row[width:]
         intervals: dict[Column, Interval] = {
             column: [_plain(low), _plain(high)]
             for column, count, low, high in zip(ranged, rest[::3], rest[1::3], rest[2::3], strict=True)
             if isinstance(count, int) and isinstance(draws, int) and count >= draws * (1 - TAIL)
         }
-        found[row[:width]] = _Doubt(intervals, bool(faint))
+        found[row[:width]] = _Doubt(intervals, mark)
     return found
 
 

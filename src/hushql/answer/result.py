@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from hushql.algebra.types import MAX_DIGITS, Value
@@ -24,7 +26,9 @@ class Result:
     """The answer to one query. Everything in it is released, so using it again costs nothing.
 
     `intervals` has the shape of `rows`: `[low, high]` at 95% for a noisy cell, and None for a key, an
-    exact cell or a cell that can have none. `noisy` marks the rows that cannot be told from noise.
+    exact cell or a cell that can have none. `noisy` marks the rows that cannot be told from noise, and
+    `estimated` those of them that show an estimate in place of what was measured. `aggregated` marks the
+    columns that are computed from aggregates; the others are keys.
     An exact answer from public tables has no `id` and an epsilon of 0. Column names may repeat.
     """
 
@@ -37,9 +41,19 @@ class Result:
     delta: float
     mechanism: str
     notes: list[str]
+    estimated: list[bool] = field(default_factory=list)
+    aggregated: list[bool] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """Where they are not given, no row is an estimate, and the aggregates are the columns with intervals."""
+        if not self.estimated:
+            object.__setattr__(self, "estimated", [False] * len(self.rows))
+        if not self.aggregated:
+            ranged = [any(row[index] for row in self.intervals) for index in range(len(self.columns))]
+            object.__setattr__(self, "aggregated", ranged)
 
     def __str__(self) -> str:
-        return table(self.columns, self.rows, self.intervals, self.noisy)
+        return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""
@@ -68,6 +82,18 @@ class Result:
         """The rows as a `polars.DataFrame`. Polars allows no repeated name, so a second `n` is `n_2`."""
         return _library("polars").from_arrow(self._arrow(distinct_names(self.columns)))
 
+    def plot(self, path: str | PathLike[str] | None = None) -> Any:
+        """The answer as an Altair chart, which is also written to a .png, .svg or .html `path`."""
+        from hushql.answer.plot.charts import chart
+        from hushql.answer.plot.files import check_target, save
+
+        if path is not None:
+            check_target(Path(path))
+        drawn = chart(self)
+        if path is not None:
+            save(drawn, Path(path))
+        return drawn
+
     def _arrow(self, names: list[str]) -> Any:
         arrays = [_arrow_array([row[index] for row in self.rows]) for index in range(len(names))]
         return _library("pyarrow").Table.from_arrays(arrays, names=names)
@@ -89,7 +115,7 @@ def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]
 
 def _convert(fields: dict[str, Any], cell: Callable[[Any], Any]) -> dict[str, Any]:
     """A copy of a result's fields, with `cell` applied to each value and to each end of an interval."""
-    copy = {name: list(field) if isinstance(field, list) else field for name, field in fields.items()}
+    copy = {name: list(each) if isinstance(each, list) else each for name, each in fields.items()}
     copy["rows"] = [[cell(value) for value in row] for row in fields["rows"]]
     copy["intervals"] = [
         [None if interval is None else [cell(end) for end in interval] for interval in row]

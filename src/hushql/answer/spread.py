@@ -30,8 +30,11 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import table_of
-from hushql.algebra.types import BOOLEAN, INTEGER
+from hushql.algebra.types import INTEGER
 from hushql.answer.draws import Table, draw_count
+
+CLEAR, FAINT, ESTIMATED = range(3)
+"""A cell's mark. Each level is further from a sound measurement than the one before."""
 
 _MARKED, _DRAWN = 1, 2
 
@@ -40,8 +43,8 @@ _MARKED, _DRAWN = 1, 2
 class Spread:
     relation: Relation
     draw: Column
-    faint: Column
-    """Whether the row comes only from cells that cannot be told from noise."""
+    mark: Column
+    """A group of cells has the lowest mark among them, and a joined row the higher of its two."""
     shadows: dict[Column, Column]
 
 
@@ -88,15 +91,15 @@ class Spreader:
     def _released(self, node: Released) -> Spread:
         table, requests = self._runs[0][node.index], len(self._runs[0])
         noisy = [node.heading[table.request.heading.index(column)] for column in table.draws(1)]
-        cell, again, draw, faint = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(BOOLEAN)
+        cell, again, draw, mark = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(INTEGER)
         shadows = {column: column.twin() for column in noisy}
         both = Join(
-            Released((*node.heading, cell, faint), _MARKED * requests + node.index, node.key_count),
+            Released((*node.heading, cell, mark), _MARKED * requests + node.index, node.key_count),
             Released((again, draw, *shadows.values()), _DRAWN * requests + node.index, 2),
             "inner",
             call("eq", cell, again),
         )
-        return Spread(both, draw, faint, shadows)
+        return Spread(both, draw, mark, shadows)
 
     def _drawn(self, table: Table) -> pa.Table:
         cells, numbers = np.divmod(np.arange(table.cells * self._count, dtype=np.int32), self._count)
@@ -104,9 +107,9 @@ class Spreader:
         return table_of([pa.array(each.ravel(), from_pandas=True) for each in (cells, numbers, *draws)], len(cells))
 
     def _repeated(self, node: Relation) -> Spread:
-        draw, faint = Column(INTEGER), Column(BOOLEAN)
+        draw, mark = Column(INTEGER), Column(INTEGER)
         numbers = Values((draw,), table_of([pa.array(np.arange(self._count))], self._count))
-        return Spread(extend(Join(node, numbers), {faint: cast(None, BOOLEAN)}), draw, faint, {})
+        return Spread(extend(Join(node, numbers), {mark: cast(None, INTEGER)}), draw, mark, {})
 
     def _join(self, node: Join) -> Spread | None:
         left, right = self.spread(node.left), self.spread(node.right) if node.pairs_rows else None
@@ -116,13 +119,13 @@ class Spreader:
             return replace(right, relation=replace(node, right=right.relation))
         left, right = left or self._repeated(node.left), right or self._repeated(node.right)
         condition = all_of([node.condition, call("eq", left.draw, right.draw)])
-        draw, faint = left.draw.twin(), left.faint.twin()
+        draw, mark = left.draw.twin(), left.mark.twin()
         merged = {
             draw: call("coalesce", left.draw, right.draw),
-            faint: call("greatest", left.faint, right.faint),
+            mark: call("greatest", left.mark, right.mark),
         }
         joined = replace(node, left=left.relation, right=right.relation, condition=condition)
-        return Spread(extend(joined, merged), draw, faint, left.shadows | right.shadows)
+        return Spread(extend(joined, merged), draw, mark, left.shadows | right.shadows)
 
     def _union(self, node: Union) -> Spread | None:
         found = [self.spread(branch) for branch in node.branches]
@@ -137,26 +140,27 @@ class Spreader:
             picked = (
                 *columns,
                 part.draw,
-                part.faint,
+                part.mark,
                 *(part.shadows.get(columns[i], columns[i]) for i in places),
             )
             branches.append(Project(part.relation, {column.twin(): column for column in picked}))
-        draw, faint, shadows = (
+        draw, mark, shadows = (
             Column(INTEGER),
-            Column(BOOLEAN),
+            Column(INTEGER),
             {node.heading[i]: node.heading[i].twin() for i in places},
         )
-        return Spread(Union((*node.heading, draw, faint, *shadows.values()), tuple(branches)), draw, faint, shadows)
+        return Spread(Union((*node.heading, draw, mark, *shadows.values()), tuple(branches)), draw, mark, shadows)
 
 
 def _marked(table: Table) -> pa.Table:
-    return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(table.faint())], table.cells)
+    marks = np.select([table.estimated, table.faint()], [ESTIMATED, FAINT], CLEAR)
+    return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(marks)], table.cells)
 
 
 def _project(node: Project, below: Spread) -> Spread:
     noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()}
     shadows = {column: column.twin() for column in noisy}
-    items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.faint: below.faint}
+    items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.mark: below.mark}
     for column, value in noisy.items():
         # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
         inputs = in_order(columns_of(value) & below.shadows.keys())
@@ -167,18 +171,18 @@ def _project(node: Project, below: Spread) -> Spread:
 
 def _aggregate(node: Aggregate, below: Spread) -> Spread:
     noisy = {column: item for column, item in node.items.items() if columns_of(*item.reads) & below.shadows.keys()}
-    shadows, faint = {column: column.twin() for column in noisy}, below.faint.twin()
-    items = {**node.items, faint: Aggregation("min", below.faint)}
+    shadows, mark = {column: column.twin() for column in noisy}, below.mark.twin()
+    items = {**node.items, mark: Aggregation("min", below.mark)}
     items |= {shadows[column]: item.renamed(below.shadows) for column, item in noisy.items()}
     for key in (each for each in node.keys if each in below.shadows):
         shadows[key] = key.twin()
         items[shadows[key]] = Aggregation("min", below.shadows[key])
-    return Spread(Aggregate(below.relation, (*node.keys, below.draw), items), below.draw, faint, shadows)
+    return Spread(Aggregate(below.relation, (*node.keys, below.draw), items), below.draw, mark, shadows)
 
 
 def _window(node: Window, below: Spread) -> Spread:
     # The answer's own columns come first, so that ties fall as they do there.
-    rows = keep(below.relation, (*node.input.columns, below.draw, below.faint, *below.shadows.values()))
+    rows = keep(below.relation, (*node.input.columns, below.draw, below.mark, *below.shadows.values()))
     real = replace(node, input=rows, partition=(*node.partition, below.draw))
     ranks = node.item.function in RANKINGS
     if not columns_of(*(node.reads if ranks else node.item.reads)) & below.shadows.keys():

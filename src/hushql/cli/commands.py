@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import hushql
-from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Policy, Raw, Sql, SqlFile
+from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Plot, Policy, Raw, Sql, SqlFile
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
+from hushql.errors import Error
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -41,17 +42,23 @@ def query(
     delta: Delta = "0",
     mechanism: Mechanism = "auto",
     raw: Raw = False,
+    plot: Plot = None,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
 ) -> None:
     """Answer a query, and charge its epsilon to the budget."""
+    from hushql.answer.plot.files import check_target
     from hushql.cli.reports import print_result
 
+    if plot is not None:
+        check_target(plot)
     text = read_sql(sql, file)
     with hushql.connect(policy) as session:
         result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
     print_result(result, form)
+    if plot is not None:
+        result.plot(plot)
 
 
 @app.command()
@@ -104,8 +111,8 @@ def evaluate(
 
     For the data's owner alone. Nothing is charged.
     """
+    from hushql.answer.plot.files import check_target
     from hushql.cli.comparison import print_evaluation
-    from hushql.evaluation.plot import check_target
 
     if plot is not None:
         check_target(plot)
@@ -120,17 +127,26 @@ def evaluate(
 @app.command()
 def budget(
     answer: Annotated[int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")] = None,
+    plot: Plot = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
 ) -> None:
     """Show what is spent, what remains, and the history."""
+    from hushql.answer.plot.files import check_target
     from hushql.cli.reports import print_budget, print_result
 
+    if plot is not None:
+        if answer is None:
+            raise Error("--plot draws one past answer. Say which with --show ID; `hushql budget` lists them.")
+        check_target(plot)
     with hushql.connect(policy) as session:
         if answer is None:
             print_budget(session.budget(), form)
-        else:
-            print_result(session.answer(answer), form, again=True)
+            return
+        result = session.answer(answer)
+    print_result(result, form, again=True)
+    if plot is not None:
+        result.plot(plot)
 
 
 @app.command()

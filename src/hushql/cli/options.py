@@ -19,6 +19,7 @@ Sql = Annotated[str | None, Argument(metavar="SQL", help="One SELECT, or - to re
 SqlFile = Annotated[Path | None, Option("--file", metavar="FILE", help="Read the SQL from this file.")]
 Policy = Annotated[Path, Option("--policy", metavar="FILE", help="The data owner's policy.")]
 Form = Annotated[Format, Option("--format", help="How to print the result.")]
+Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Also draw the answer, as .png, .svg or .html.")]
 
 # Amounts stay text, so that the ledger is charged the decimal that was typed.
 Epsilon = Annotated[

@@ -21,15 +21,16 @@ def rows_csv(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> str:
 
 
 def result_csv(result: Result) -> str:
-    """The query's own columns, then the low and high end of each that has intervals, then the mark."""
+    """The query's own columns, then the low and high end of each that has intervals, then the marks."""
     measured = [index for index in range(len(result.columns)) if any(row[index] for row in result.intervals)]
     names = distinct_names(result.columns)
     added = [f"{names[index]}_{end}" for index in measured for end in ("low", "high")]
+    marks = {"noisy": result.noisy} | ({"estimated": result.estimated} if any(result.estimated) else {})
     rows = (
-        [*row, *(end for index in measured for end in intervals[index] or (None, None)), noisy]
-        for row, intervals, noisy in zip(result.rows, result.intervals, result.noisy, strict=True)
+        [*row, *(end for index in measured for end in intervals[index] or (None, None)), *marked]
+        for row, intervals, *marked in zip(result.rows, result.intervals, *marks.values(), strict=True)
     )
-    return rows_csv(result.columns + distinct_names([*added, "noisy"], taken=result.columns), rows)
+    return rows_csv(result.columns + distinct_names([*added, *marks], taken=result.columns), rows)
 
 
 def _field(value: Value) -> str:

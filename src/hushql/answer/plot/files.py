@@ -1,0 +1,66 @@
+"""Whether a chart can be written to a file, and writing it."""
+
+import json
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from hushql.errors import Error
+
+
+class _ScriptSafe(json.JSONEncoder):
+    """JSON for the inside of a script element, which `</script>` in a label would otherwise end."""
+
+    def encode(self, o: Any) -> str:
+        return super().encode(o).replace("<", "\\u003c")
+
+
+_OPTIONS: dict[str, dict[str, object]] = {
+    ".png": {"scale_factor": 2},
+    ".svg": {},
+    # The page carries its own scripts, and has no menu from which the figures could be sent to an online editor.
+    ".html": {"inline": True, "embed_options": {"actions": False}, "json_kwds": {"cls": _ScriptSafe}},
+}
+
+
+def altair() -> Any:
+    _check_extra()
+    return import_module("altair")
+
+
+def check_target(path: Path) -> None:
+    """Fail now, rather than after a charge or a long wait, if a plot could not be written there."""
+    if path.suffix.lower() not in _OPTIONS:
+        raise _unwritable(path, f"end its name with one of {', '.join(_OPTIONS)}")
+    if not os.path.isdir(path.parent):
+        raise _unwritable(path, f"there is no folder {path.parent}. Create it first")
+    if not os.path.exists(path):
+        # Only trying shows that a name is too long, or that a link leads nowhere.
+        target = Path(os.path.realpath(path))
+        try:
+            target.touch(exist_ok=False)
+            target.unlink()
+        except OSError as error:
+            raise _unwritable(path, f"{error.strerror}. Name another file") from None
+    elif os.path.isdir(path) or not os.access(path, os.W_OK):
+        raise _unwritable(path, "it is a folder, or is read-only. Name another file")
+    _check_extra()
+
+
+def save(drawn: Any, path: Path) -> None:
+    suffix = path.suffix.lower()
+    try:
+        drawn.save(path, format=suffix[1:], **_OPTIONS[suffix])
+    except OSError as error:
+        raise _unwritable(path, f"{error.strerror}. Name another file") from None
+
+
+def _unwritable(path: Path, reason: str) -> Error:
+    return Error(f"Cannot write a plot to {path}: {reason}.")
+
+
+def _check_extra() -> None:
+    if not all(map(find_spec, ("altair", "vl_convert"))):
+        raise Error("A plot needs the plot extra, which is not installed. Run `pip install 'hushql[plot]'`.")
