@@ -1,10 +1,12 @@
 """Error and interval coverage with no bounds declared, as `evaluate` scores them."""
 
 import sys
+from collections.abc import Iterable
 from statistics import geometric_mean
 
 from benchmarks.data import TPCH_QUERIES, Example, example, retail_folder, tpch_folder
-from benchmarks.errors import best_in_hindsight
+from benchmarks.errors import Contributions, best_in_hindsight, best_mean_in_hindsight
+from benchmarks.tails import TAILS, generated
 from hushql.evaluation.score import Figures
 
 _ORDERS = "lineitem JOIN orders ON l_orderkey = o_orderkey"
@@ -23,6 +25,8 @@ CONTRIBUTIONS = {
     "rows": f"SELECT CustomerID, 0, count(*) {_RETAIL}",
     "revenue": f"SELECT CustomerID, 0, sum(Quantity * UnitPrice) {_RETAIL}",
     "revenue_by_month": f"SELECT CustomerID, date_trunc('month', InvoiceDate), sum(Quantity * UnitPrice) {_RETAIL}",
+    "invoices": f"SELECT CustomerID, 0, count(DISTINCT InvoiceNo) {_RETAIL}",
+    "spending": "SELECT owner, 0, amount FROM spending",
     "q04": f"""SELECT o_custkey, o_orderpriority, count(DISTINCT o_orderkey) FROM {_ORDERS}
         WHERE l_commitdate < l_receiptdate AND o_orderdate BETWEEN DATE '1993-07-01' AND DATE '1993-09-30'
         GROUP BY ALL""",
@@ -30,7 +34,7 @@ CONTRIBUTIONS = {
         LEFT JOIN orders ON c_custkey = o_custkey AND o_comment NOT LIKE '%special%requests%' GROUP BY c_custkey""",
 }
 CORE = ("q01_count", "q05", "q06", "rows", "revenue", "revenue_by_month")
-MANY, FEW = 300, 15
+MANY, FEW = 1000, 15
 
 
 def measure(data: Example, name: str, epsilons: list[float], runs: int) -> list[Figures]:
@@ -42,26 +46,40 @@ def share(figure: float | None) -> str:
     return "none" if figure is None else f"{figure:.0%}"
 
 
-def against_hindsight(data: Example, name: str) -> float:
-    best = best_in_hindsight(data.plain.execute(CONTRIBUTIONS[name]).fetchall(), epsilon=1)
+def contributions(data: Example, name: str) -> Contributions:
+    return data.plain.execute(CONTRIBUTIONS[name]).fetchall()
+
+
+def against_hindsight(data: Example, name: str, best: float) -> float:
     [found] = measure(data, name, [1], MANY)
     middle, tail = found["median_relative_error"], found["p99_relative_error"]
-    figures = f"{best:.2g} | {middle:.2g} | {middle / best:.2f} | {tail:.2g} | {share(found['coverage'])}"
-    print(f"| {name} | {figures} |", flush=True)
+    shares = " | ".join(share(found[each]) for each in ("coverage", "clipping_warning", "covered_or_warned"))
+    print(f"| {name} | {best:.2g} | {middle:.2g} | {middle / best:.2f} | {tail:.2g} | {shares} |", flush=True)
     return middle / best
+
+
+def totals_against_hindsight(data: Example, names: Iterable[str]) -> dict[str, float]:
+    return {name: against_hindsight(data, name, best_in_hindsight(contributions(data, name), 1)) for name in names}
 
 
 def hindsight_table(tpch: Example) -> None:
     print(f"Relative error (a ratio) at epsilon 1, over {MANY} runs\n")
-    print("| Query | Best bound in hindsight | Median | Times the best | 99th percentile | Coverage |")
-    print("|---|---|---|---|---|---|")
-    ratios = {name: against_hindsight(tpch, name) for name in CONTRIBUTIONS if name.startswith("q")}
+    print(
+        "| Query | Best bound in hindsight | Median | Times the best | 99th percentile | Coverage "
+        "| Warns of clipping | Covered or warned |\n|---|---|---|---|---|---|---|---|"
+    )
+    ratios = totals_against_hindsight(tpch, ("q01_count", "q05", "q06", "q04", "q13"))
+    for name in TAILS:
+        with generated(name) as data:
+            against_hindsight(data, name, best_in_hindsight(contributions(data, "spending"), 1))
     folder = retail_folder()
     if folder is None:
         print("Online Retail is skipped: set HUSHQL_DATA to a folder with online-retail/online_retail.parquet in it.")
         return
     with example("online-retail", folder) as retail:
-        ratios |= {name: against_hindsight(retail, name) for name in CONTRIBUTIONS if name not in ratios}
+        ratios |= totals_against_hindsight(retail, ("rows", "revenue", "revenue_by_month"))
+        best = best_mean_in_hindsight(contributions(retail, "revenue"), contributions(retail, "invoices"), 1)
+        against_hindsight(retail, "mean_invoice", best)
     core = [ratios[name] for name in CORE]
     print(f"Over {', '.join(CORE)}: geometric mean {geometric_mean(core):.2f}, worst {max(core):.2f}.")
 

@@ -1,23 +1,40 @@
 """The error to beat: that of the best bound in hindsight."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+Contributions = Sequence[tuple[Any, Any, float]]
+"""Each (owner, group, value)."""
+_Floats = NDArray[np.float64]
 
 
-def best_in_hindsight(contributions: Sequence[tuple[Any, Any, float]], epsilon: float) -> float:
-    """The least median error of any L1 bound, chosen knowing the data, with all of epsilon spent on noise.
+def best_in_hindsight(contributions: Contributions, epsilon: float) -> float:
+    """The least median error of any L1 bound, chosen knowing the data, with all of epsilon spent on noise."""
+    return _error(*_best_answers(contributions, epsilon, np.random.default_rng(0)))
 
-    `contributions` holds each (owner, group, value). 2,000 runs are simulated for each of 16 bounds an octave.
-    """
+
+def best_mean_in_hindsight(sums: Contributions, counts: Contributions, epsilon: float) -> float:
+    """The median error of a mean whose sum and count each have half of epsilon and their own best bound."""
+    rng = np.random.default_rng(0)
+    (total, true_total), (count, true_count) = (_best_answers(each, epsilon / 2, rng) for each in (sums, counts))
+    return _error(total / count, true_total / true_count)
+
+
+def _best_answers(contributions: Contributions, epsilon: float, rng: np.random.Generator) -> tuple[_Floats, _Floats]:
+    """2,000 simulated runs under the best of 16 bounds an octave, and the true answer."""
     owners, groups = (np.unique([str(row[i]) for row in contributions], return_inverse=True)[1] for i in (0, 1))
     values = np.array([float(row[2]) for row in contributions])
-    norms, truth = np.bincount(owners, np.abs(values)), np.bincount(groups, values)
-    noise = np.random.default_rng(0).laplace(size=(2000, len(truth))) / epsilon
-    best = math.inf
-    for bound in norms.max() * 2.0 ** (-np.arange(128) / 16):
-        clipped = np.bincount(groups, values * np.minimum(1, bound / np.maximum(norms, 1e-300))[owners])
-        best = min(best, float(np.median(np.median(np.abs(clipped + bound * noise - truth) / np.abs(truth), axis=1))))
-    return best
+    norms, truth = np.bincount(owners, np.abs(values)), np.bincount(groups, values).astype(np.float64)
+    noise = rng.laplace(size=(2000, len(truth))) / epsilon
+    answers = (
+        np.bincount(groups, values * np.minimum(1, bound / np.maximum(norms, 1e-300))[owners]) + bound * noise
+        for bound in norms.max() * 2.0 ** (-np.arange(128) / 16)
+    )
+    return min(answers, key=lambda each: _error(each, truth)), truth
+
+
+def _error(answers: _Floats, truth: _Floats) -> float:
+    return float(np.median(np.median(np.abs(answers - truth) / np.abs(truth), axis=1)))

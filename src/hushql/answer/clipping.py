@@ -5,19 +5,25 @@ import numpy as np
 from hushql.answer.draws import Table
 from hushql.privacy.bound import SLOPE
 from hushql.privacy.request import Search, Total
+from hushql.privacy.tail import TYPICAL_NOISE
+
+WARNING = "Clipping the heaviest people"
 
 _SKEW = 0.04
-"""Warn when the owners who were probably cut make up this share of a total even after the cut."""
+"""Warn when the owners who were probably cut make up this share of a distinct count even after the cut."""
 _DISTINCT_CUT = 4
-"""The search for a distinct count's bound stops about this many times sooner."""
+"""The search for a distinct count's bound stops about this many times sooner than the pick of a sum's."""
 
 
 def is_overclipped(table: Table, total: Total) -> bool:
     if not isinstance(total.bound, Search) or total.bound.noise_weight > 1:
         return False
-    if table.first(total.bound_column) <= total.bound.lowest and not total.distinct:
-        return False
-    cut = max(SLOPE / total.bound.epsilon, table.cells / total.epsilon) * (_DISTINCT_CUT if total.distinct else 1)
+    if not total.distinct:
+        # At the lowest bound there is nothing under it to show a tail, and the estimate is only a guess.
+        noise = TYPICAL_NOISE * table.first(total.noise_column) * table.cells
+        return table.first(total.bound_column) > total.bound.lowest and table.first(total.lost_column) > noise
+    # This search estimates no loss, so judge by how many owners it tends to cut.
+    cut = _DISTINCT_CUT * max(SLOPE / total.bound.epsilon, table.cells / total.epsilon)
     size = sum(float(np.abs(table[part]).sum()) for part in total.parts)
     return float(cut) * table.first(total.bound_column) > _SKEW * size
 
@@ -25,4 +31,4 @@ def is_overclipped(table: Table, total: Total) -> bool:
 def clipping_note(table: Table, total: Total) -> str:
     """Clipping pulls a total towards zero, so its sign says which way it is off."""
     way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
-    return f"Clipping the heaviest people probably left {total.purpose} too {way}, by more than the noise."
+    return f"{WARNING} probably left {total.purpose} too {way}, by more than the noise."

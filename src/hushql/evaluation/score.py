@@ -10,6 +10,7 @@ from typing import Any
 
 from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
+from hushql.answer.clipping import WARNING
 from hushql.answer.result import Result
 
 Figures = dict[str, Any]
@@ -65,8 +66,9 @@ class Score:
         self._errors: list[float] = []
         self._misses: list[float] = []
         self._warnings: list[bool] = []
+        self._clippings: list[bool] = []
         self._distance = 0.0
-        self._numbers = self._intervals = self._held = 0
+        self._numbers = self._intervals = self._held = self._held_or_warned = 0
 
     def add(self, result: Result) -> None:
         """A missing row or a NULL counts as a report of zero. Text and booleans are either right or score 1."""
@@ -85,6 +87,7 @@ class Score:
                     low, high = (_number(end) or 0 for end in span)
                     self._intervals += 1
                     self._held += low <= number <= high
+                    self._held_or_warned += low <= number <= high or _warns_of_clipping(result)
         self._distance = math.hypot(self._distance, *gaps)
         self._numbers += len(gaps)
         if self._truth.rows:
@@ -94,6 +97,7 @@ class Score:
 
     def add_notes(self, result: Result) -> None:
         self._warnings.append(any("mostly noise" in note for note in result.notes))
+        self._clippings.append(_warns_of_clipping(result))
 
     def figures(self) -> Figures:
         """A figure that the truth leaves undefined is None."""
@@ -105,6 +109,8 @@ class Score:
             "coverage": self._held / self._intervals if self._intervals else None,
             "miss_rate": fmean(self._misses) if self._misses else None,
             "mostly_noise": fmean(self._warnings) if self._warnings else None,
+            "clipping_warning": fmean(self._clippings) if self._clippings else None,
+            "covered_or_warned": self._held_or_warned / self._intervals if self._intervals else None,
         }
         return {name: value if value is not None and math.isfinite(value) else None for name, value in figures.items()}
 
@@ -114,6 +120,10 @@ def zero_figures(truth: Truth) -> Figures:
     score = Score(truth)
     score.add(Result(None, [], [], [], [], 0, 0, "zero", []))
     return score.figures()
+
+
+def _warns_of_clipping(result: Result) -> bool:
+    return any(note.startswith(WARNING) for note in result.notes)
 
 
 def _number(value: Value) -> float | None:
