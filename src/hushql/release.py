@@ -150,7 +150,7 @@ def _zeros(request: Request, run: _Run) -> pa.Table:
 def _table(request: Request, cells: Cells, columns: Columns, chosen: list[int] | None = None) -> pa.Table:
     """Under the request's heading: all cells, or the chosen ones."""
     count = cells.count if chosen is None else len(chosen)
-    keys = [each if chosen is None else each.take(pa.array(chosen, pa.int64())) for each in cells.keys()]  # noqa: SIM118
+    keys = [each if chosen is None else each.take(pa.array(chosen, pa.int64())) for each in cells.key_arrays()]
     measures = (
         pa.array(np.broadcast_to(columns.get(each, 0), count)).cast(arrow_type(each.type), safe=False)
         for each in request.heading[len(keys) :]

@@ -35,7 +35,7 @@ def covered(both, value, epsilon, groups=GROUPS):
     sql = f"SELECT g, {value} FROM people WHERE g BETWEEN 0 AND {groups - 1} GROUP BY g ORDER BY g"
     spans = [span for _, span in db.query(sql, epsilon).intervals]
     truth = [true for _, true in plain.execute(sql).fetchall()]
-    return sum(low <= true <= high for (low, high), true in zip(spans, truth, strict=True))
+    return sum(span is not None and span[0] <= true <= span[1] for span, true in zip(spans, truth, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hushql.answer.plot.files import altair, check_target, save
-
-__all__ = ["chart", "check_target", "save"]
+from hushql.answer.plot.files import altair
 
 
 def chart(records: Sequence[dict[str, Any]], runs: int) -> Any:

@@ -10,7 +10,8 @@ from typing import Any
 
 from hushql.algebra.types import Value
 from hushql.answer.display import inert, table
-from hushql.evaluation.plot import chart, check_target, save
+from hushql.answer.plot.files import check_target, save
+from hushql.evaluation.plot import chart
 from hushql.evaluation.score import Figures
 
 NOT_PRIVATE = "These figures come from the true answer, so they are not private: show no analyst. Nothing was charged."

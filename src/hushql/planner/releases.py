@@ -76,7 +76,7 @@ class Release:
         rows = narrowed(node.input, lists) if demand else node.input
         discovery = self._discovery(lists)
         plain = not (self._quantiles or self._variances)
-        shape = Shape(size(lists), len(lists) + bool(discovery), bool(discovery), plain and not sift)
+        shape = Shape(size(lists), len(lists) + bool(discovery), plain and not sift)
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
         first = work.request(rows, lists, totals, self._quantiles, discovery)
         relation = self._variances.beside(first, rows, work)

@@ -20,7 +20,6 @@ _SPREAD = 32
 class Shape:
     listed_cells: int
     lists: int
-    discovers: bool
     shown: bool
     """Whether the cells go to the answer, where they can be denoised."""
 
