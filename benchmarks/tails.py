@@ -1,4 +1,7 @@
-"""Generated data with known tails. No constant of the search was tuned on these parameters or seeds."""
+"""Generated data with known tails. Nothing was tuned on these samples.
+
+The clipping warning was tuned on other samples with the parameters of `pareto_2.5_3000`.
+"""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -18,6 +21,7 @@ from benchmarks.data import Example
 TAILS: dict[str, Callable[[], NDArray[np.float64]]] = {
     "pareto_1.5_20000": lambda: 40 * (1 + np.random.default_rng(101).pareto(1.5, 20_000)),
     "pareto_2.5_3000": lambda: 40 * (1 + np.random.default_rng(102).pareto(2.5, 3_000)),
+    "pareto_1.8_8000": lambda: 40 * (1 + np.random.default_rng(107).pareto(1.8, 8_000)),
     "lognormal_1.5_10000": lambda: np.random.default_rng(103).lognormal(4, 1.5, 10_000),
     "lognormal_2_50000": lambda: np.random.default_rng(104).lognormal(4, 2, 50_000),
     "uniform_200": lambda: np.random.default_rng(105).uniform(0, 500, 200),

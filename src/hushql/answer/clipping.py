@@ -31,4 +31,4 @@ def is_overclipped(table: Table, total: Total) -> bool:
 def clipping_note(table: Table, total: Total) -> str:
     """Clipping pulls a total towards zero, so its sign says which way it is off."""
     way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
-    return f"{WARNING} probably left {total.purpose} too {way}, by more than the noise."
+    return f"{WARNING} may well have left {total.purpose} too {way}, by more than the noise."

@@ -25,7 +25,7 @@ _SIZES = 4
 """How many totals of owners are tried, across what the histogram's noise allows."""
 _MISFIT = 0.15
 """Real data follows no curve exactly, so a bin may be off by about this share besides its noise."""
-_WARY = 0.75
+_WARY = 0.9
 """The quantile of the clipped mass that is reported. A missing warning misleads more than a needless one."""
 _SPAN = 64
 """Candidates up to this many times the pick are weighed: an octave past the furthest reach."""
