@@ -22,6 +22,7 @@ from hushql.privacy.discovery import Threshold
 from hushql.privacy.quantile import ROW, Ranks
 from hushql.privacy.request import Request, Selection, Total
 from hushql.privacy.selection import select
+from hushql.privacy.steps import watched
 from hushql.privacy.totals import Columns, Exact, measure
 from hushql.privacy.units import Units
 from hushql.privacy.weights import read_sums, weighted_sums
@@ -86,14 +87,14 @@ def release(
     certificate, _ = rehearse(engine, requests, epsilon, delta)
     engine.check_ready()
     charge = ledger.charge(sql, epsilon, delta)
-    return charge, Sampler(engine, certificate).draw()
+    return charge, Sampler(engine.run, certificate).draw()
 
 
 class Sampler:
     """Charges nothing, so only `release` and the owner's own tools may use it."""
 
-    def __init__(self, engine: DuckDB, certificate: Certificate) -> None:
-        self._engine, self._certificate = engine, certificate
+    def __init__(self, run: Callable[[Relation, Sequence[pa.Table]], pa.Table], certificate: Certificate) -> None:
+        self._run, self._certificate = run, certificate
         self._releases: dict[Request, _Release] = {}
 
     def smoothing(self, request: Request) -> float:
@@ -103,22 +104,26 @@ class Sampler:
         """A table for each request, with fresh noise. Exact sums that no noise has affected are read only once."""
         released: list[pa.Table] = []
         for request, units in zip(self._certificate.requests, self._certificate.units, strict=True):
-            run = partial(self._engine.run, released=tuple(released))
+            run = partial(self._run_after, tuple(released))
             if units is None:
                 released.append(_zeros(request, run))
                 continue
             reads = walk(request.rows, *(each.source for each in request.lists))
             if request not in self._releases or any(isinstance(node, Released) for node in reads):
-                self._releases[request] = _Release(request.scaled(1 / self._stability(request, units, run)), units, run)
+                self._releases[request] = _Release(request, units, run, *self._stability(request, units, run))
             released.append(self._releases[request].table())
         return released
 
-    def _stability(self, request: Request, units: Units, run: "_Run") -> Fraction:
+    def _run_after(self, released: Sequence[pa.Table], relation: Relation) -> pa.Table:
+        return self._run(relation, released)
+
+    def _stability(self, request: Request, units: Units, run: "_Run") -> tuple[Fraction, float]:
         if (elastic := units.elastic) is None:
-            return units.most
+            return units.most, 0.0
         found = dict(zip(*run(elastic.statement()).to_pydict().values(), strict=True)) if elastic.questions else {}
         frequencies = {question: found[position] for position, question in enumerate(elastic.questions)}
-        return 2 * Fraction(elastic.smoothed(frequencies, self.smoothing(request)))
+        smoothing = self.smoothing(request)
+        return 2 * Fraction(elastic.smoothed(frequencies, smoothing)), smoothing
 
 
 _Run = Callable[[Relation], pa.Table]
@@ -159,13 +164,15 @@ def _table(request: Request, cells: Cells, columns: Columns, chosen: list[int] |
 
 
 class _Release:
-    """`request` gives each step the epsilon that it may spend on one owner."""
+    """One unit is worth `stability` owners, so each step may spend that share of its epsilon on one."""
 
-    def __init__(self, request: Request, units: Units, run: _Run) -> None:
-        self._request, self._units, self._run = request, units, run
+    def __init__(self, request: Request, units: Units, run: _Run, stability: Fraction, smoothing: float) -> None:
+        self.stability, self.smoothing = stability, smoothing
+        self._request, self._units, self._run = request.scaled(1 / stability), units, run
         self._listed = _listed(request, run)
         self._exact, self._ranks = lru_cache(16)(self._read_sums), lru_cache(64)(self._read_ranks)
 
+    @watched
     def table(self) -> pa.Table:
         """A row for each cell, under the request's heading."""
         request, keys = self._request, self._discover()

@@ -19,6 +19,7 @@ from hushql.prepare import pointing_into, prepare
 from hushql.release import read_public, rehearse, release
 
 if TYPE_CHECKING:
+    from hushql.audit import QueryAudit
     from hushql.evaluation.report import Evaluation
 
 # SQL that is within the limits nests deeper than Python allows by default.
@@ -80,6 +81,23 @@ class Session:
 
         self._check_open()
         return compare(self._engine, sql, epsilon, runs, mechanism, delta, raw)
+
+    def audit(
+        self,
+        sql: str,
+        epsilon: Amount,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        runs: int = 20_000,
+        neighbours: str | Iterable[str] | None = None,
+        remove: object = None,
+        false_alarm: float = 1e-6,
+    ) -> "QueryAudit":
+        """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged."""
+        from hushql.audit.query import audit_query
+
+        self._check_open()
+        return audit_query(self._engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
 
     def budget(self) -> Budget:
         return self._ledger.budget()

@@ -81,8 +81,8 @@ def budget(policy):
 
 def test_three_aggregates_and_unknown_keys_add_up_to_the_one_epsilon(db):
     seen = observe(db, "SELECT s, COUNT(*), SUM(x), AVG(n) FROM people GROUP BY s", 1)
-    assert {step.kind for step in seen.steps} == {"keys", "noisy_max", "laplace"}
-    assert sum(step.epsilon for step in seen.steps) == seen.charged == 1
+    assert {each.step.kind for each in seen.steps} == {"keys", "noisy_max", "laplace"}
+    assert sum(each.cost for each in seen.steps) == seen.charged == 1
 
 
 def test_a_tenth_fits_three_times_into_three_tenths(tmp_path):

@@ -53,7 +53,7 @@ def test_a_delta_that_cannot_help_is_not_charged(store):
 def test_gaussian_sums_are_private(store, with_odd):
     sqls = [WIDE, WIDE.replace("count(*)", "sum(price)"), WIDE.replace("count(*)", "count(*), count(nullif(town, 1))")]
     runs = [assert_private(store, with_odd, sql, 100, seed, delta=1e-3) for sql in sqls for seed in range(3)]
-    assert any(step.kind == "gaussian" for run in runs for step in run.steps)
+    assert any(each.step.kind == "gaussian" for run in runs for each in run.steps)
 
 
 def test_a_delta_finds_long_keys_that_pure_discovery_cannot(tmp_path):

@@ -90,4 +90,4 @@ def test_a_group_with_no_rows_has_no_mode(store):
 @pytest.mark.parametrize("seed", range(2))
 def test_a_person_who_buys_everything_moves_no_choice_too_far(store, with_odd, sql, seed):
     run = assert_private(store, with_odd, sql, seed=seed)
-    assert any(step.kind == "best" or len(step.settings) == 4 for step in run.steps)
+    assert any(each.step.kind in ("top", "sparse_vector") for each in run.steps)

@@ -46,7 +46,7 @@ def test_large_cells_are_measured_even_in_a_mostly_empty_table(tmp_path, heavy, 
 @pytest.mark.parametrize("sql", [TABLE, TABLE.replace("count(*)", "sum(stars)"), TABLE.replace("town", "colour")])
 def test_margins_are_private(store, with_odd, sql, epsilon):
     run = assert_private(store, with_odd, sql, epsilon)
-    assert sum(step.epsilon for step in run.steps) == epsilon
+    assert sum(each.cost for each in run.steps) == epsilon
 
 
 def test_a_declared_range_narrows_a_means_interval(store):
@@ -60,7 +60,7 @@ def test_a_declared_range_narrows_a_means_interval(store):
 )
 def test_a_centred_mean_is_one_private_measurement_that_converges(store, with_odd, plain, sql):
     run = assert_private(store, with_odd, sql)
-    assert sum(step.kind == "laplace" and step.settings[1] > 1 for step in run.steps) == 1
+    assert sum(each.step.kind == "laplace" and each.step.settings[0] > 1 for each in run.steps) == 1
     assert store.query(sql, 1e9).rows[0][0] == pytest.approx(plain.execute(sql).fetchall()[0][0], rel=1e-6)
 
 

@@ -123,8 +123,8 @@ def test_one_more_owner_moves_each_noisy_step_no_more_than_it_allows(tmp_path, a
     fewer, more = ({"sales": {"buyer": np.arange(len(each)), "amount": each}} for each in (amounts, [*amounts, amount]))
     with connect(tmp_path / "fewer", policy, fewer) as one, connect(tmp_path / "more", policy, more) as other:
         runs = [assert_private(one, other, "SELECT sum(amount) FROM sales", seed=seed) for seed in range(12)]
-    assert {sum(step.epsilon for step in run.steps) for run in runs} == {1}
-    assert len({tuple(step.kind for step in run.steps) for run in runs}) >= 3
+    assert {sum(each.cost for each in run.steps) for run in runs} == {1}
+    assert len({tuple(each.step.kind for each in run.steps) for run in runs}) >= 3
 
 
 def test_a_tiny_search_gives_up_as_often_as_its_noise_says(monkeypatch):

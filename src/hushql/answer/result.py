@@ -7,7 +7,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 from hushql.algebra.types import MAX_DIGITS, Value
@@ -85,14 +84,9 @@ class Result:
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """The answer as an Altair chart, which is also written to a .png, .svg or .html `path`."""
         from hushql.answer.plot.charts import chart
-        from hushql.answer.plot.files import check_target, save
+        from hushql.answer.plot.files import drawn_to
 
-        if path is not None:
-            check_target(Path(path))
-        drawn = chart(self)
-        if path is not None:
-            save(drawn, Path(path))
-        return drawn
+        return drawn_to(path, lambda: chart(self))
 
     def _arrow(self, names: list[str]) -> Any:
         arrays = [_arrow_array([row[index] for row in self.rows]) for index in range(len(names))]

@@ -6,7 +6,21 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import hushql
-from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Plot, Policy, Raw, Sql, SqlFile
+from hushql.cli.auditing import audit
+from hushql.cli.options import (
+    DEFAULT_POLICY,
+    AnyDelta,
+    Delta,
+    Epsilon,
+    Form,
+    Format,
+    Mechanism,
+    Plot,
+    Policy,
+    Raw,
+    Sql,
+    SqlFile,
+)
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
 from hushql.errors import Error
@@ -96,9 +110,7 @@ def evaluate(
         list[str] | None,
         Option("--mechanism", metavar="M", help="One mechanism, several (auto,clip), or all, the default."),
     ] = None,
-    delta: Annotated[
-        str, Option("--delta", metavar="D", help="For mechanisms that need one. The budget need not allow it.")
-    ] = "0",
+    delta: AnyDelta = "0",
     raw: Raw = False,
     plot: Annotated[
         Path | None, Option("--plot", metavar="FILE", help="Plot error against epsilon, as .png, .svg or .html.")
@@ -122,6 +134,9 @@ def evaluate(
     print_evaluation(evaluation, form)
     if plot is not None:
         evaluation.plot(plot)
+
+
+app.command()(audit)
 
 
 @app.command()

@@ -27,6 +27,9 @@ Epsilon = Annotated[
     Option("--epsilon", metavar="E", help="The whole cost of the query. More buys less noise."),
 ]
 Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, if the policy allows any.")]
+AnyDelta = Annotated[
+    str, Option("--delta", metavar="D", help="For mechanisms that need one. The budget need not allow it.")
+]
 Raw = Annotated[bool, Option("--raw", help="Give the unbiased noisy values, without clamping at zero or denoising.")]
 Mechanism = Annotated[
     str,

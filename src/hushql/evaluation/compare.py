@@ -86,7 +86,7 @@ def _planned(
             certificate, _ = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
     except QueryRefused as refusal:
         return refusal
-    return _Trial(replace(plan, notes=(*contender.notes, *plan.notes)), contender.sampler(engine, certificate))
+    return _Trial(replace(plan, notes=(*contender.notes, *plan.notes)), contender.sampler(engine.run, certificate))
 
 
 def _first_plan(trials: Iterable[_Trial | QueryRefused]) -> Plan:

@@ -5,12 +5,11 @@ from copy import deepcopy
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from hushql.algebra.types import Value
 from hushql.answer.display import inert, table
-from hushql.answer.plot.files import check_target, save
+from hushql.answer.plot.files import drawn_to
 from hushql.evaluation.plot import chart
 from hushql.evaluation.score import Figures
 
@@ -83,12 +82,7 @@ class Evaluation:
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """Error against epsilon as an Altair chart, which is also written to a .png, .svg or .html `path`."""
-        if path is not None:
-            check_target(Path(path))
-        drawn = chart(self.records(), self.runs)
-        if path is not None:
-            save(drawn, Path(path))
-        return drawn
+        return drawn_to(path, lambda: chart(self.records(), self.runs))
 
     def _shared(self, field: str) -> list[str]:
         about: dict[str, dict[str, None]] = defaultdict(dict)

@@ -32,6 +32,7 @@ from hushql.algebra.tables import Row
 from hushql.algebra.types import INTEGER, WIDE, Type
 from hushql.privacy import noise, prior
 from hushql.privacy.ownership import by_owner
+from hushql.privacy.steps import watched
 
 INVENTION = Fraction(1, 10**6)
 """At most the chance that a release shows any invented key. The argument needs it to be at most 1/2."""
@@ -58,6 +59,7 @@ class Threshold:
             Filter(sums, call("lt", allowance, weight)), {**{key: key for key in keys}, Column(INTEGER): net}
         )
 
+    @watched
     def select(self, weights: Mapping[Row, int], types: Sequence[Type]) -> list[Row]:
         """The released keys, likeliest first: an order that depends on nothing but the keys."""
         scale = noise.scale_for(self.one, self.epsilon)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hushql.privacy.steps import watched
+
 LIMIT = 2**62
 """Inputs saturate here, which moves no two of them further apart. Past 64 bits OpenDP would raise."""
 
@@ -41,6 +43,7 @@ def scale_for(sensitivity: int, epsilon: Fraction) -> float:
     return float(exact) if Fraction(float(exact)) >= exact else math.nextafter(float(exact), math.inf)
 
 
+@watched
 def laplace(values: Sequence[int], sensitivity: int, epsilon: Fraction) -> list[int]:
     """Epsilon-private if one unit moves the values by at most `sensitivity` in all (L1)."""
     return list(_laplace(scale_for(sensitivity, epsilon))(_saturated(values))) if values else []
@@ -52,6 +55,7 @@ def _laplace(scale: float) -> Any:
     return dp.measurements.make_laplace(_integers(), dp.metrics.l1_distance(T="i64"), scale)
 
 
+@watched
 def noisy_max(scores: Sequence[int], sensitivity: int, epsilon: Fraction) -> int:
     """Permute-and-flip. Epsilon-private if one unit moves all scores the same way, each by at most `sensitivity`."""
     return int(_noisy_max(scale_for(sensitivity, epsilon))(_saturated(scores)))
@@ -64,6 +68,7 @@ def _noisy_max(scale: float) -> Any:
     return dp.measurements.make_noisy_max(_integers(), metric, dp.measures.max_divergence(), scale)
 
 
+@watched
 def noisy_top(scores: Sequence[int], count: int, sensitivity: int, epsilon: Fraction) -> list[int]:
     """`noisy_max` that many times, each at its share of epsilon and among the scores that are left."""
     chosen = _noisy_top(count, scale_for(sensitivity * count, epsilon))(_saturated(scores))
@@ -94,6 +99,7 @@ def sigma_for(sensitivity: int, epsilon: Fraction, delta: Fraction) -> float:
     return sensitivity / math.sqrt(2 * rho) * (1 + 1e-6)
 
 
+@watched
 def gaussian(values: Sequence[int], sensitivity: int, epsilon: Fraction, delta: Fraction) -> list[int]:
     """(Epsilon, delta)-private if one unit moves the values by at most `sensitivity` in Euclidean length."""
     dp, sigma = _opendp(), sigma_for(sensitivity, epsilon, delta)
@@ -101,6 +107,7 @@ def gaussian(values: Sequence[int], sensitivity: int, epsilon: Fraction, delta: 
     return list(add(_saturated(values))) if values else []
 
 
+@watched
 def softmax(scores: Sequence[int], scale: float) -> int:
     """The exponential mechanism: index i with probability proportional to exp(scores[i] / scale)."""
     dp = _opendp()

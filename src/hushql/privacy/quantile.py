@@ -28,6 +28,7 @@ from hushql.privacy import noise
 from hushql.privacy.clip import with_norms
 from hushql.privacy.ownership import by_owner
 from hushql.privacy.request import Pick, Quantile
+from hushql.privacy.steps import watched
 
 ROW = 2**20
 """The weight of a whole row."""
@@ -100,6 +101,7 @@ class Ranks:
             found.append((start, self.quantile.high + 1 - start, abs(below - target)))
         return found
 
+    @watched
     def choose(self, pick: Pick, weights: Mapping[int, int]) -> int:
         """Draws a block of stretches, a stretch in it, and a candidate in that, each by its total probability."""
         runs, scale = self.runs(pick, weights), self.scale(pick)

@@ -12,6 +12,7 @@ from fractions import Fraction
 from hushql.privacy import noise
 from hushql.privacy.clip import resolution
 from hushql.privacy.request import Selection
+from hushql.privacy.steps import watched
 from hushql.privacy.totals import Columns, Exact, bound_for, facts
 
 _LEADERS = 5
@@ -35,6 +36,7 @@ def select(selection: Selection, exact: Exact, groups: Sequence[Sequence[int]]) 
     return chosen, {selection.rank_column: range(1, len(chosen) + 1), **facts(score, choice, scale)}
 
 
+@watched
 def best(scores: Sequence[int], groups: Sequence[Sequence[int]], count: int, span: int, epsilon: Fraction) -> list[int]:
     """The cells with the highest scores in each group, best first.
 
@@ -49,6 +51,7 @@ def best(scores: Sequence[int], groups: Sequence[Sequence[int]], count: int, spa
     ]
 
 
+@watched
 def first_above(scores: Sequence[int], threshold: int, count: int, span: int, epsilon: Fraction) -> list[int]:
     """The first cells above the threshold, by the sparse vector technique in Lyu, Su and Li's monotone form.
 

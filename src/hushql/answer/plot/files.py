@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -49,7 +50,17 @@ def check_target(path: Path) -> None:
     _check_extra()
 
 
-def save(drawn: Any, path: Path) -> None:
+def drawn_to(path: str | os.PathLike[str] | None, draw: Callable[[], Any]) -> Any:
+    """The chart, which is also written if there is a path."""
+    if path is None:
+        return draw()
+    check_target(Path(path))
+    drawn = draw()
+    _save(drawn, Path(path))
+    return drawn
+
+
+def _save(drawn: Any, path: Path) -> None:
     suffix = path.suffix.lower()
     try:
         drawn.save(path, format=suffix[1:], **_OPTIONS[suffix])
