@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench review
+.PHONY: demo test lint bench review audit
 
 demo: $(INSTALLED)
 	$(BIN)/hushql demo
@@ -23,6 +23,9 @@ bench: $(INSTALLED)
 
 review: $(INSTALLED)
 	$(BIN)/python -m benchmarks.review
+
+audit: $(INSTALLED)
+	$(BIN)/python -m benchmarks.audit
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation, Released, Values, walk
-from hushql.algebra.tables import Row, arrow_type, rows_of, table_of, values
+from hushql.algebra.tables import Row, rows_of, table_of, values
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.engines.duckdb import DuckDB
 from hushql.ledger import Ledger
 from hushql.privacy.cells import Cells
@@ -26,6 +27,8 @@ from hushql.privacy.steps import watched
 from hushql.privacy.totals import Columns, Exact, measure
 from hushql.privacy.units import Units
 from hushql.privacy.weights import read_sums, weighted_sums
+
+_DTYPES = {FLOAT: np.float64, INTEGER: np.int64, BOOLEAN: np.bool_}
 
 
 def read_public(
@@ -108,9 +111,9 @@ class Sampler:
             if units is None:
                 released.append(_zeros(request, run))
                 continue
-            reads = walk(request.rows, *(each.source for each in request.lists))
-            if request not in self._releases or any(isinstance(node, Released) for node in reads):
-                self._releases[request] = _Release(request, units, run, *self._stability(request, units, run))
+            listed, last = _listed(request, run), self._releases.get(request)
+            if not last or last.listed != listed or any(isinstance(node, Released) for node in walk(request.rows)):
+                self._releases[request] = _Release(request, units, listed, run, *self._stability(request, units, run))
             released.append(self._releases[request].table())
         return released
 
@@ -155,10 +158,9 @@ def _zeros(request: Request, run: _Run) -> pa.Table:
 def _table(request: Request, cells: Cells, columns: Columns, chosen: list[int] | None = None) -> pa.Table:
     """Under the request's heading: all cells, or the chosen ones."""
     count = cells.count if chosen is None else len(chosen)
-    keys = [each if chosen is None else each.take(pa.array(chosen, pa.int64())) for each in cells.key_arrays()]
+    keys = [each if chosen is None else each.take(pa.array(chosen, pa.int64())) for each in cells.key_arrays]
     measures = (
-        pa.array(np.broadcast_to(columns.get(each, 0), count)).cast(arrow_type(each.type), safe=False)
-        for each in request.heading[len(keys) :]
+        pa.array(np.full(count, columns.get(each, 0), _DTYPES[each.type])) for each in request.heading[len(keys) :]
     )
     return table_of([*keys, *measures], count)
 
@@ -166,10 +168,11 @@ def _table(request: Request, cells: Cells, columns: Columns, chosen: list[int] |
 class _Release:
     """One unit is worth `stability` owners, so each step may spend that share of its epsilon on one."""
 
-    def __init__(self, request: Request, units: Units, run: _Run, stability: Fraction, smoothing: float) -> None:
-        self.stability, self.smoothing = stability, smoothing
+    def __init__(
+        self, request: Request, units: Units, listed: Cells, run: _Run, stability: Fraction, smoothing: float
+    ) -> None:
+        self.listed, self.stability, self.smoothing = listed, stability, smoothing
         self._request, self._units, self._run = request.scaled(1 / stability), units, run
-        self._listed = _listed(request, run)
         self._exact, self._ranks = lru_cache(16)(self._read_sums), lru_cache(64)(self._read_ranks)
 
     @watched
@@ -205,7 +208,7 @@ class _Release:
     def _key_weights(self) -> dict[Row, int]:
         discovery, units = self._request.discovery, self._units
         assert discovery is not None
-        rows, _ = self._listed.assign(units.rows)
+        rows, _ = self.listed.assign(units.rows)
         found = self._fetch(Threshold(discovery.epsilon).weights(rows, units.owner, discovery.columns))
         return {row[:-1]: row[-1] for row in found if isinstance(row[-1], int)}
 
@@ -216,14 +219,14 @@ class _Release:
         return tuple(threshold.select(self._key_weights, [each.type for each in discovery.columns]))
 
     def _read_sums(self, keys: tuple[Row, ...]) -> tuple[Cells, Sequence[Exact]]:
-        cells, totals = _with_keys(self._listed, self._request, keys), _summed(self._request)
+        cells, totals = _with_keys(self.listed, self._request, keys), _summed(self._request)
         if not totals:
             return cells, []
         read = read_sums if self._units.weighted else read_buckets
         return cells, read(totals, cells.count, self._run(_sums(self._units, cells, totals)))
 
     def _read_ranks(self, ranks: Ranks, keys: tuple[Row, ...]) -> dict[object, dict[int, int]]:
-        rows, cell = _with_keys(self._listed, self._request, keys).assign(self._units.rows)
+        rows, cell = _with_keys(self.listed, self._request, keys).assign(self._units.rows)
         weights: dict[object, dict[int, int]] = defaultdict(dict)
         for number, position, weight in self._fetch(ranks.weights(rows, cell, self._units.owner)):
             if isinstance(position, int) and isinstance(weight, int):

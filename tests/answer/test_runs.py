@@ -70,7 +70,7 @@ def engine(tmp_path_factory):
 
 def drawn(engine, sql, count):
     plan = prepare(engine, sql, Decimal(2), Decimal(0), "auto", False)
-    sampler = Sampler(engine, rehearse(engine, plan.requests, plan.epsilon, plan.delta)[0])
+    sampler = Sampler(engine.run, rehearse(engine, plan.requests, plan.epsilon, plan.delta)[0])
     return plan, [sampler.draw() for _ in range(count)], lambda rows, order: read_public(engine, rows, order=order)
 
 

@@ -31,6 +31,7 @@ PLAIN = {
     "add_months": "{0} + INTERVAL ({1}) MONTH",
     "add_seconds": "{0} + INTERVAL ({1}) SECOND",
     "owner": "{0}",
+    "shown": "{0}",
 }
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+import hushql
+from tests.support import database
 from tests.support.agreement import unmatched
 from tests.support.neighbours import assert_private
 
@@ -91,3 +93,48 @@ def test_a_group_with_no_rows_has_no_mode(store):
 def test_a_person_who_buys_everything_moves_no_choice_too_far(store, with_odd, sql, seed):
     run = assert_private(store, with_odd, sql, seed=seed)
     assert any(each.step.kind in ("top", "sparse_vector") for each in run.steps)
+
+
+@pytest.fixture(scope="module")
+def two_groups(tmp_path_factory):
+    """300 people, each with 100 in two of 400 groups."""
+    policy = '[tables.s]\nunit = "u"\ncolumns.p = { min = 0, max = 399 }\ncolumns.code = { min = 0, max = 9000 }'
+    rows = {"u": [i // 2 for i in range(600)], "p": [200, 300] * 300, "x": [100.0] * 600, "code": [7] * 600}
+    with database.connect(tmp_path_factory.mktemp("two"), policy, {"s": rows}) as db:
+        yield db
+
+
+def test_an_outer_query_counts_no_chosen_group_that_is_empty(two_groups):
+    """Each of six empty groups passes the sift with a chance of 1 in 40, so all ten runs fail less than once in 1e8."""
+    sql = "SELECT count(*) FROM (SELECT p, count(*) c FROM s GROUP BY p ORDER BY c DESC LIMIT 8)"
+    assert "noisy top-k" in str(two_groups.explain(sql, 100))
+    assert min(two_groups.query(sql, 100).rows[0][0] for _ in range(10)) == 2
+
+
+def test_empty_groups_do_not_push_out_negative_ones_in_a_subquery(two_groups):
+    sql = "SELECT count(*) FROM s WHERE p IN (SELECT p FROM s GROUP BY p ORDER BY sum(-x) DESC LIMIT 2)"
+    assert "noisy top-k" not in str(two_groups.explain(sql, 1500))
+
+
+def test_a_threshold_that_finds_few_groups_says_that_it_may_have_missed_some(two_groups):
+    result = two_groups.query("SELECT p FROM s GROUP BY p HAVING sum(x) > 1e15 LIMIT 3", 1000)
+    assert any("Other groups may be above the threshold" in note for note in result.notes)
+
+
+def test_a_mode_over_too_many_groups_and_values_is_refused(two_groups):
+    with pytest.raises(hushql.QueryRefused, match="groups times values"):
+        two_groups.query("SELECT p, mode(code) FROM s GROUP BY p", 1)
+
+
+def test_a_mode_has_no_interval_and_is_marked_when_nobody_is_behind_it(two_groups):
+    """An empty group goes unmarked once in 80 runs, so all five do less than once in 1e9."""
+    sql = "SELECT count(*), mode(code) FILTER (x < 0) FROM s"
+    results = [two_groups.query(sql, 5) for _ in range(5)]
+    assert all(result.intervals[0][1] is None for result in results)
+    assert any(result.noisy[0] for result in results)
+
+
+def test_a_variance_of_zero_is_inside_its_interval(two_groups):
+    """At the claimed 95%, fewer than 11 of 20 has a chance under 1e-6."""
+    spans = [two_groups.query("SELECT var_pop(x) FROM s", 30).intervals[0][0] for _ in range(20)]
+    assert sum(span is None or span[0] < 1e-3 for span in spans) >= 11

@@ -99,3 +99,7 @@ def test_margins_add_up_the_rows_and_the_columns_under_noise_of_the_stated_scale
     for part in parts[:2]:
         beyond = sum(abs(value) > part.scale for value in part.values)
         assert fits([beyond], len(part.values), [math.exp(-1)])
+
+
+def test_noise_that_could_saturate_compares_nothing():
+    assert selection.first_above([10**6] * 50, 0, 10**6, 2**30, Fraction(1, 10**6)) == []

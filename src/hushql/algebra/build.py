@@ -134,3 +134,9 @@ def clamp(expression: Expression, low: Value, high: Value) -> Expression:
     if high is not None:
         branches += [call("lt", high, expression), high]
     return call("case", *branches, expression) if branches else expression
+
+
+def as_quantile_of(kind: Type, between: Expression) -> Expression:
+    """A float as that decimal. DuckDB drops the digits that interpolation adds to one."""
+    per_unit = 10.0**kind.scale
+    return cast(call("divide", call("trunc", call("round", call("multiply", between, per_unit), 4)), per_unit), kind)

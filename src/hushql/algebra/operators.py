@@ -277,6 +277,8 @@ OPERATORS: dict[str, Operator] = {
     "strftime": Operator(_fixed(TIMESTAMP, TEXT, gives=TEXT), _REST, _check_replacement),
     # Its argument, marked as standing for the row's owner. `facts.py` explains.
     "owner": Operator(_fixed(BOOLEAN, gives=BOOLEAN)),
+    # Its argument, which keeps its shown value in the draws that make an interval.
+    "shown": Operator(_fixed(FLOAT, gives=FLOAT)),
     # The clip's own operators, which no SQL function reaches. `privacy/clip.py` says what it needs of them.
     "fixed_point": Operator(_fixed_point),
     "norm": Operator(_many(WIDE)),

@@ -97,6 +97,8 @@ class Table:
         for total in totals:
             for part in total.parts:
                 faint &= np.abs(self[part]) <= reach * self[total.noise_column]
+        for total in (each for each in totals if each.backs_choice):
+            faint |= self[next(iter(total.parts))] <= reach * self[total.noise_column]
         for quantile in self.request.quantiles:
             faint |= self.lacks_rows(quantile)
         return faint | self.estimated | any(map(self.is_blind, totals))
@@ -108,7 +110,7 @@ class Table:
             counts = all(part.function != "sum" for part in total.parts.values())
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
             unknown = (self.is_blind(total) and not counts) or self.request.method in ("elastic", "zero")
-            scale = self[total.noise_column] * (math.nan if unknown else 1)
+            scale = self[total.noise_column] * (math.nan if unknown or total.backs_choice else 1)
             scale = np.where(self.estimated, math.nan, scale) if self.is_sparse(total) else scale
             normal = bool(total.delta and self.first(total.gaussian_column))
             found |= {part: self[part][:, None] + scale[:, None] * self._noise(count, normal) for part in total.parts}

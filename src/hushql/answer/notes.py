@@ -5,6 +5,7 @@ from statistics import median
 
 import numpy as np
 
+from hushql.algebra.relations import Released, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import REACH, Table
@@ -35,7 +36,7 @@ def describe(
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
         notes.append("This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon.")
     for table in tables:
-        notes += _warnings(table)
+        notes += [*_warnings(table), *_selection_warnings(table, tables)]
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
     if blind := [total.purpose for table, total in totals if table.is_blind(total)]:
         notes.append(f"There were too few people to choose a bound for {_listed(blind)}: it may be far too near zero.")
@@ -105,12 +106,6 @@ def _warnings(table: Table) -> Iterator[str]:
             f"Noise swamps {count:,} of the {table.cells:,} groups. They are marked, and show estimates pulled "
             "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured."
         )
-    if request.selection and table.cells:
-        score = request.selection.score
-        doubt = _figure(REACH * table.first(score.noise_column))
-        yield f"Noise was used in {score.purpose}: one within about {doubt} of the cut-off could have gone either way."
-        if isinstance(score.bound, Search):
-            yield f"In {score.purpose}, one person counted for at most {_figure(table.first(score.bound_column))}."
     for total in (each for each in request.totals if each.delta and table.first(each.gaussian_column)):
         yield f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
     if request.discovery:
@@ -134,3 +129,25 @@ def _warnings(table: Table) -> Iterator[str]:
             yield f"Too few rows lie beyond {name} in some groups. There it is pulled towards the median."
         if lacking.any():
             yield f"Some groups have too few rows for {name}, which is NULL or a guess there."
+
+
+def _selection_warnings(table: Table, tables: Sequence[Table]) -> Iterator[str]:
+    if (selection := table.request.selection) is None:
+        return
+    score = selection.score
+    if table.cells:
+        doubt = _figure(REACH * table.first(score.noise_column))
+        yield f"Noise was used in {score.purpose}: one within about {doubt} of the cut-off could have gone either way."
+    if table.is_blind(score):
+        yield f"There were too few people to choose a bound for {score.purpose}, so the choice may be far off."
+    elif isinstance(score.bound, Search) and table.cells:
+        yield f"In {score.purpose}, one person counted for at most {_figure(table.first(score.bound_column))}."
+    if selection.threshold is not None and table.cells < selection.count:
+        yield (
+            "Other groups may be above the threshold too: noise can hide them, and so can clipping, above all when "
+            "they have few people. Without LIMIT every group is measured."
+        )
+    if selection.within:
+        groups = next(node for node in walk(table.request.lists[0].source) if isinstance(node, Released))
+        if missing := tables[groups.index].cells - table.cells:
+            yield f"In {score.purpose}, {missing:,} groups had no common value or were past the limit, and show NULL."

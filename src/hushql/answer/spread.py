@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from hushql.algebra.aggregates import RANKINGS, Aggregation, renamed_order
 from hushql.algebra.build import all_of, any_of, call, cast, present, when
-from hushql.algebra.expressions import Column, Expression, columns_of, in_order, substitute
+from hushql.algebra.expressions import Call, Column, Expression, columns_of, in_order, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -165,8 +165,16 @@ def _project(node: Project, below: Spread) -> Spread:
         # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
         inputs = in_order(columns_of(value) & below.shadows.keys())
         drawn = all_of(any_of([present(below.shadows[each]), call("is_null", each)]) for each in inputs)
-        items[shadows[column]] = when(drawn, substitute(value, below.shadows))
+        items[shadows[column]] = when(drawn, _shadowed(value, below.shadows))
     return replace(below, relation=Project(below.relation, items), shadows=shadows)
+
+
+def _shadowed(value: Expression, shadows: dict[Column, Column]) -> Expression:
+    if not isinstance(value, Call):
+        return substitute(value, shadows)
+    if value.operator == "shown" or value.columns.isdisjoint(shadows):
+        return value
+    return replace(value, arguments=tuple(_shadowed(each, shadows) for each in value.arguments))
 
 
 def _aggregate(node: Aggregate, below: Spread) -> Spread:

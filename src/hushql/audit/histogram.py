@@ -45,12 +45,12 @@ def _numbers(sides: list[Floats]) -> list[tuple[str, int, int]]:
         return [(f"{each:.8g}", int((sides[0] == each).sum()), int((sides[1] == each).sum())) for each in values]
     low, high = np.quantile(pooled, [0.005, 0.995], method="nearest")
     width = high / (BUCKETS - 2) - low / (BUCKETS - 2) or 1.0
-    if whole := bool((values == np.round(values)).all()):
+    if whole := bool((values == np.round(values)).all() and np.abs(values).max() < 2**53):
         width = math.ceil(width)
-    cuts = low + width * np.arange(BUCKETS - 1)
+    cuts = (low / 2 + width / 2 * np.arange(BUCKETS - 1)) * 2
     cuts = cuts[: int(np.searchsorted(cuts, high)) + 1] if whole else cuts
     digits = min(17, max(3, 3 + math.floor(math.log10(max(abs(low), abs(high), width)) - math.log10(width))))
-    texts = [f"{each:.0f}" if whole and abs(each) < 1e15 else f"{each:.{digits}g}" for each in cuts]
+    texts = [f"{each:.0f}" if whole else f"{each:.{digits}g}" for each in cuts]
     inner = texts[:-1] if whole and width == 1 else [f"{start} to {end}" for start, end in pairwise(texts)]
     labels = [f"under {texts[0]}", *inner, f"{texts[-1]} or more"]
     ours, theirs = (np.bincount(np.searchsorted(cuts, side, "right"), minlength=len(labels)) for side in sides)

@@ -43,7 +43,7 @@ def parts_of(output: Any, name: str = "the output") -> Iterator[Part]:
         yield from parts_of(asdict(output), name)
     elif hasattr(output, "to_pylist") or hasattr(output, "to_list"):
         yield from _series(output, name)
-    elif type(output).__repr__ is object.__repr__:
+    elif repr(output) == object.__repr__(output):
         kind = type(output).__name__
         raise Error(f"The mechanism returned a {kind}. Return a number, a category, a tuple or a table.")
     else:

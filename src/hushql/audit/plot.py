@@ -49,7 +49,7 @@ def chart(found: Audit, sides: tuple[str, str], title: str) -> Any:
         limits.mark_rule(color="#c0392b", strokeDash=[5, 4]).encode(y),
     )
     subtitle = [
-        f"{found.runs:,} runs a side. Dashes mark e^epsilon and its inverse, and a triangle a bucket that one side lacks.",
+        f"{found.runs:,} runs a side. Dashes mark e^epsilon and its inverse. One side lacks a triangle's bucket.",
         "A bucket can stray past the dashes by chance: the verdict comes from the test, not the picture.",
     ]
     return alt.vconcat(bars, lower, spacing=8, title=alt.Title(title, subtitle=subtitle, anchor="start"))

@@ -41,7 +41,7 @@ class Audit:
     probabilities: tuple[float, float]
     """How often the event happened on each side, in the runs that did not choose it."""
     impossible: str | None
-    """An event that one side never showed and the other often did, with the side that lacks it. A delta may allow it."""
+    """An event that one side never showed and the other often did, with the side that lacks it."""
     statistic: str
     buckets: list[Bucket]
     """The histogram of the `statistic` on which the event rests."""

@@ -90,13 +90,13 @@ def _discriminant(seen: dict[Feature, tuple[Floats, Floats]]) -> Statistic:
 
     def scaled(rows: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.nan_to_num(np.clip((rows / 2 - centre / 2) / reach, -1e6, 1e6))
+            return np.asarray(np.nan_to_num(np.clip((rows / 2 - centre / 2) / reach, -1e6, 1e6)))
 
     ours, theirs = np.split(scaled(pooled), 2)
     spread = np.cov(ours.T) + np.cov(theirs.T) + _RIDGE * np.eye(len(seen))
     weights = np.linalg.solve(spread, ours.mean(axis=0) - theirs.mean(axis=0))
 
     def score(sample: Sample) -> Floats:
-        return scaled(np.array([sample.column(each) for each in seen]).T) @ weights
+        return np.asarray(scaled(np.array([sample.column(each) for each in seen]).T) @ weights)
 
     return Statistic("a weighted sum of the numbers", score, learnt=True)

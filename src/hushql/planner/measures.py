@@ -18,6 +18,8 @@ from hushql.privacy.bound import SEARCH_SHARE
 from hushql.privacy.request import Search, Total
 
 _WITNESS_WEIGHT = Fraction(1, 50)
+_MODE_WEIGHT = Fraction(1, 5)
+"""For the count that tells whether a group has enough people for its mode to mean anything."""
 _RANK_NOISE = 4
 """A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
 _LOWEST_FRACTION = Fraction(1, 128)
@@ -127,11 +129,11 @@ class Measures:
     def counts_all(self) -> bool:
         return TRUE in self._counts
 
-    def witness(self, argument: Expression, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
+    def witness(self, argument: Expression, backs_choice: bool = False) -> Estimate:
         """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
-        test = self._counted(argument)
+        test, weight = self._counted(argument), _MODE_WEIGHT if backs_choice else _WITNESS_WEIGHT
         total = make_total("the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), weight)
-        return self.once("witness", test, replace(total, internal=True))
+        return self.once(f"witness {backs_choice}", test, replace(total, internal=True, backs_choice=backs_choice))
 
     def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""

@@ -5,9 +5,9 @@ from datetime import datetime
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import all_of, any_of, call, cast, clamp, literal, when
+from hushql.algebra.build import all_of, any_of, as_quantile_of, call, cast, clamp, literal, when
 from hushql.algebra.expressions import FALSE, Call, Column, Expression
-from hushql.algebra.ranges import DAY, Range, number, step
+from hushql.algebra.ranges import DAY, Range, number
 from hushql.algebra.relations import Project
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TIMESTAMP, Kind, Type
@@ -120,8 +120,4 @@ def _typed(value: Expression, within: Range, kind: Type) -> Expression:
     value = clamp(value, *ends_as(within, FLOAT))
     if kind.temporal:
         return cast(call("add_seconds", _EPOCH, cast(value, INTEGER)), kind)
-    if kind.kind is Kind.DECIMAL:
-        # DuckDB drops the digits that interpolation adds to a decimal.
-        per_unit = float(1 / step(kind))
-        value = call("divide", call("trunc", call("round", call("multiply", value, per_unit), 4)), per_unit)
-    return cast(value, kind)
+    return as_quantile_of(kind, value) if kind.kind is Kind.DECIMAL else cast(value, kind)

@@ -14,7 +14,7 @@ from hushql.errors import QueryRefused
 from hushql.planner.keys import Demand, narrowed, public_keys, size
 from hushql.planner.means import centred_mean, is_centred
 from hushql.planner.measures import Measures, ends_as
-from hushql.planner.modes import MAX_GROUPS, with_mode
+from hushql.planner.modes import with_mode
 from hushql.planner.quantiles import fraction_of, plan_quantile
 from hushql.planner.tables import Shape, equipped
 from hushql.planner.variances import Variances
@@ -30,8 +30,6 @@ _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _VARIANCES = ("var_samp", "var_pop")
 _TELLS_EMPTY, _TRACE = 10**8, 1e-4
 """Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
-_MODE_WEIGHT = Fraction(1, 5)
-"""For the count that tells whether a group has enough people for its mode to mean anything."""
 _CLEAR = math.log(10_000)
 """Noise exceeds this many scales once in 10,000 times."""
 
@@ -80,10 +78,8 @@ class Release:
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
         first = work.request(rows, lists, totals, self._quantiles, discovery)
         relation = self._variances.beside(first, rows, work)
-        if self._modes and size(lists) > MAX_GROUPS:
-            raise QueryRefused(f"MODE is past the limit of {MAX_GROUPS:,} groups.", "Group by less.", node.place)
         for column, argument in self._modes.items():
-            relation = with_mode(relation, first, node.input, argument, column, work)
+            relation = with_mode(relation, first, node, argument, column, work)
         outputs = {**{key: key for key in node.keys}, **items}
         self.index = first.index
         self.shown = self.sifted = Project(where(relation, self._null_keys_clear(nullable)), outputs)
@@ -135,7 +131,7 @@ class Release:
         if item.function == "mode":
             mode = Column(argument.type, label)
             self._modes[mode] = argument
-            people = measures.witness(argument, _MODE_WEIGHT)
+            people = measures.witness(argument, backs_choice=True)
             return when(
                 all_of([call("lt", people.value, _TRACE), call("lt", people.total.noise_column, _TRACE)]),
                 cast(None, mode.type),

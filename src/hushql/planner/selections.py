@@ -32,6 +32,7 @@ class Selected:
 
     @property
     def sifted(self) -> Relation:
+        """Groups that were chosen for an inner use have been sifted already."""
         return self.shown
 
 
@@ -52,7 +53,7 @@ def score_of(item: Aggregation, label: str, measures: Measures) -> Total | None:
     return None if total.distinct else replace(total, norm="max", floored=least is not None and least >= 0)
 
 
-def selected(node: Aggregate, cutoff: Cutoff, work: Work) -> Selected | None:
+def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Selected | None:
     """None where a noisy histogram is likely to do better.
 
     A histogram's noise grows with the number of groups that one owner touches, and a selection's with the number
@@ -60,12 +61,13 @@ def selected(node: Aggregate, cutoff: Cutoff, work: Work) -> Selected | None:
     """
     measures = Measures(node.input, node.keys, work.facts, work.by_row(node.input))
     score = score_of(node.items[cutoff.column], cutoff.column.label, measures)
-    if score is None or measures.one_cell_each:
+    # In an inner use a group with no rows must not count, and its score of 0 would push out negative ones.
+    if score is None or measures.one_cell_each or (inner and not score.floored):
         return None
     lists = public_keys(measures.outline, node.keys, None, work.fetch)
     touched = min(math.sqrt(size(lists)), most_owned(node.input, work.facts))
     items = {column: item for column, item in node.items.items() if cutoff.shown or column is not cutoff.column}
-    cost = cutoff.count * (1 if score.floored else 2) / (_SHARE if items else 1)
+    cost = cutoff.count * (1 if score.floored else 2) / (_SHARE if items or inner else 1)
     listed = sum(len(each.columns) for each in lists) == len(node.keys)
     if (
         not listed
@@ -87,18 +89,19 @@ def selected(node: Aggregate, cutoff: Cutoff, work: Work) -> Selected | None:
     ranked: dict[Column, Expression] = (
         {} if cutoff.shown else {cutoff.column: cast(call("subtract", 0, selection.rank_column), cutoff.column.type)}
     )
-    if not items:
+    if not (items or inner):
         return Selected(chosen.index, Project(chosen, {**{key: key for key in node.keys}, **ranked}))
     source, names = copied(chosen)
     keys = KeyList(node.keys, keep(source, [names[key] for key in node.keys]))
-    values = Release(replace(node, items=items), None, False, work, Chosen(keys, cutoff.count))
+    values = Release(replace(node, items=items), None, inner, work, Chosen(keys, cutoff.count))
     weight = sum(each.epsilon for each in work.requests[chosen.index + 1 :]) * _SHARE / (1 - _SHARE)
     work.requests[chosen.index] = work.requests[chosen.index].scaled(weight / work.requests[chosen.index].epsilon)
     work.notes.append("The chosen groups were measured afresh, so their values need not agree with the choice.")
+    measured = values.sifted if inner else values.shown
     if cutoff.shown:
-        return Selected(values.index, values.shown)
+        return Selected(values.index, measured)
     ranks, names = copied(Project(chosen, {**{key: key for key in node.keys}, **ranked}))
-    both = Join(values.shown, ranks, "inner", all_of(call("same", key, names[key]) for key in node.keys))
+    both = Join(measured, ranks, "inner", all_of(call("same", key, names[key]) for key in node.keys))
     return Selected(
-        values.index, Project(both, {**{c: c for c in values.shown.columns}, cutoff.column: names[cutoff.column]})
+        values.index, Project(both, {**{c: c for c in measured.columns}, cutoff.column: names[cutoff.column]})
     )

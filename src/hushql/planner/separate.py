@@ -222,7 +222,8 @@ class _Separator:
             if self._stays_exact(wanted, use):
                 return wanted
             once = len(uses) == 1
-            chosen = selected(wanted, self._cutoffs[node], self.work) if once and node in self._cutoffs else None
+            cutoff = self._cutoffs.get(node) if once else None
+            chosen = cutoff and selected(wanted, cutoff, use.inner, self.work)
             demand = use.demand if once else None
             self._released[mark] = chosen or Release(wanted, demand, use.inner or not once, self.work)
             self._uses[mark] = [node, *uses]

@@ -40,7 +40,10 @@ class Variances:
         ends, lost = self._measures.range(item.argument).ends, int(item.function == "var_samp")
         if item.argument not in self._squares:
             self._squares[item.argument] = self._squared(item.argument, label, count, total, mean)
-        squares = call("greatest", self._squares[item.argument].value, 0)
+        # Squares about a mean that is off are too large. By how much is unknown, so this only widens the interval.
+        off = call("subtract", mean, call("shown", mean))
+        excess = call("multiply", call("multiply", off, off), call("greatest", count.value, 0))
+        squares = call("greatest", call("subtract", self._squares[item.argument].value, excess), 0)
         if ends:
             widest = float(min((ends[1] - ends[0]) ** 2 / 4, Fraction(10**300)))
             squares = call("least", squares, call("multiply", call("greatest", count.value, 1 + lost), widest))

@@ -81,7 +81,7 @@ def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, eps
         cuts = sorted({pick >> octave for octave in range(_OCTAVES + 1)})
         lightest, *counts = _histogram(above, cuts, counting)
         left -= counting
-        cuts_most = counts[-1] > max(lightest + sum(counts[:-1]), affordable + _SURE / counting)
+        cuts_most = counts[-1] > lightest + sum(counts[:-1]) and counts[-1] > affordable + _SURE / counting
         if not cuts_most:
             seen = Sighting(pick, float(picking), penalties, float(affordable), cuts, counts, float(1 / counting))
             bound, lost = extrapolate(seen)

@@ -60,13 +60,14 @@ class Cells:
     def groups(self, within: Sequence[Column]) -> list[list[int]]:
         """The cells, gathered by their values of those keys."""
         values = [
-            array.to_pylist() for column, array in zip(self.columns, self.key_arrays(), strict=True) if column in within
+            array.to_pylist() for column, array in zip(self.columns, self.key_arrays, strict=True) if column in within
         ]
         found = defaultdict(list)
         for cell in range(self.count):
             found[tuple(each[cell] for each in values)].append(cell)
         return list(found.values())
 
+    @cached_property
     def key_arrays(self) -> list[pa.ChunkedArray]:
         """Each key column, with a value for each cell. They come from the lists, never from a private row."""
         numbers = np.arange(self.count)

@@ -157,7 +157,10 @@ def _check_measures(request: Request) -> None:
         plain = len(score.parts) == 1 and not (score.distinct or score.pool or score.margins or score.delta)
         bounded = score.norm == "sum" or (score.norm == "max" and not selection.within)
         one_pass = selection.threshold is None or not selection.within
-        _require(alone and plain and bounded and one_pass and selection.count > 0, "a selection is malformed")
+        _require(
+            alone and plain and bounded and one_pass and 0 < selection.count <= cells.MAX_CELLS,
+            "a selection is malformed",
+        )
 
 
 def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:

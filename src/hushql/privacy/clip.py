@@ -8,9 +8,9 @@ bound, buckets up to it count exactly, and owners above it count as their shares
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from math import ceil, isqrt
 
 import pyarrow as pa
@@ -23,7 +23,7 @@ from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
 from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
-from hushql.privacy.cells import Cells
+from hushql.privacy.cells import MAX_CELLS, Cells
 from hushql.privacy.ownership import by_owner
 from hushql.privacy.request import Search, Total
 
@@ -56,7 +56,10 @@ class Buckets:
     total: Total
     cells: int
     rows: pa.Table
+    _known: dict[int, tuple[list[int], int, int]] = field(default_factory=dict)
+    """The owner's tools draw many times from the same sums."""
 
+    @cached_property
     def owners(self) -> Counter[int]:
         counts = self.rows.filter(pc.equal(self.rows["part"], _OWNERS))
         return Counter(dict(zip(_integers(counts["edge"]), _integers(counts["exact"]), strict=True)))
@@ -76,6 +79,13 @@ class Buckets:
         An owner up to the bound adds at most `steps` in all, and so do the shares of one above it. Where a
         step is not one fixed-point unit, rounding down can move each sum by one step more.
         """
+        if bound not in self._known:
+            if len(self._known) * self.cells > MAX_CELLS:
+                self._known.clear()
+            self._known[bound] = self._clipped(bound)
+        return self._known[bound]
+
+    def _clipped(self, bound: int) -> tuple[list[int], int, int]:
         whole = self.total.distinct or fixed_bound(self.total) is not None
         steps = min(bound, STEPS) if whole else STEPS
         rows = self.rows.filter(pc.not_equal(self.rows["part"], _OWNERS))

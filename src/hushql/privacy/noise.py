@@ -13,6 +13,8 @@ from hushql.privacy.steps import watched
 
 LIMIT = 2**62
 """Inputs saturate here, which moves no two of them further apart. Past 64 bits OpenDP would raise."""
+MAX_SCALE = 2**52
+"""Up to this scale, a draw saturates with a chance under e^-2000."""
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Literal
 
 from hushql.algebra.aggregates import Aggregation
@@ -72,6 +73,8 @@ class Total:
     distinct: bool = False
     internal: bool = False
     """Its bound would mean nothing to the analyst."""
+    backs_choice: bool = False
+    """It counts the people behind a mode, which is chance where they are few and never has an interval."""
     pool: Pool | None = None
     margins: Margins | None = None
     delta: Fraction = Fraction(0)
@@ -226,7 +229,7 @@ class Request:
         listed = tuple(column for each in self.lists for column in each.columns)
         return listed + (self.discovery.columns if self.discovery else ())
 
-    @property
+    @cached_property
     def heading(self) -> tuple[Column, ...]:
         return self.keys + tuple(column for each in self.measures for column in each.heading)
 

@@ -59,6 +59,9 @@ def first_above(scores: Sequence[int], threshold: int, count: int, span: int, ep
     span keeps it a yes. No other draw moves, so the noes are free. The noisy scores must never be shown.
     """
     share = 1 / Fraction(1 + count ** (2 / 3))
+    if span * count / (epsilon * min(share, 1 - share)) > noise.MAX_SCALE:
+        # Two draws that both saturate would cancel, and leave an exact comparison.
+        return []
     [shift] = noise.laplace([0], span, epsilon * share)
     draws = noise.laplace([0] * len(scores), span * count, epsilon * (1 - share))
     level = max(-noise.LIMIT, min(threshold, noise.LIMIT)) + shift

@@ -37,7 +37,7 @@ def bound_for(total: Total, exact: Exact, epsilon: Fraction, cells: int) -> Choi
         return Choice(fixed_bound(total) or 1, epsilon)
     if total.distinct:
         return choose_distinct_bound(exact.within, total.bound, epsilon, cells)
-    return choose_bound(exact.owners(), total.bound, resolution(total), epsilon, cells)
+    return choose_bound(exact.owners, total.bound, resolution(total), epsilon, cells)
 
 
 def facts(total: Total, choice: Choice, scale: float) -> Columns:

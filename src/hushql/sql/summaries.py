@@ -7,7 +7,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from hushql.algebra.aggregates import NARROW_DIGITS, NEIGHBOURS, RANKINGS, Aggregation, Frame
-from hushql.algebra.build import call, cast, present, when
+from hushql.algebra.build import as_quantile_of, call, cast, present, when
 from hushql.algebra.expressions import TRUE, Expression, Literal, TypeMismatch
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind
 from hushql.sql.deferred import Ordering, Over, Summary
@@ -211,6 +211,8 @@ class _Call:
             raise TypeMismatch("its fraction must be from 0 to 1")
         if kind == "cont" and value.type == DATE:
             value = cast(value, TIMESTAMP)
-        elif kind == "cont" and (value.type.kind is Kind.INTEGER or value.type.digits > NARROW_DIGITS):
+        elif kind == "cont" and value.type.kind is Kind.INTEGER:
             value = cast(value, FLOAT)
+        elif kind == "cont" and value.type.digits > NARROW_DIGITS:
+            return as_quantile_of(value.type, self._made("quantile_cont", cast(value, FLOAT), fraction))
         return self._made(f"quantile_{kind}", value, fraction)

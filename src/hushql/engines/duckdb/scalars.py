@@ -144,7 +144,7 @@ class Scalars:
         match operator, arguments:
             case "not", (a,):
                 return f"(NOT {self(a)})"
-            case "owner", (a,):
+            case "owner" | "shown", (a,):
                 return self(a)
             case "is_null", (a,):
                 return f"({self(a)} IS NULL)"

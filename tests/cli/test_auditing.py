@@ -1,0 +1,32 @@
+"""A true claim is convicted at most once in a million audits."""
+
+import json
+
+from hushql.privacy import noise
+
+SQL = "SELECT town, count(*) AS n FROM people GROUP BY town"
+
+
+def test_an_audit_changes_no_file_and_charges_nothing(data, run, spent):
+    before = {path: path.read_bytes() for path in data.iterdir()}
+    done = run("audit", SQL, "--epsilon", 1, "--runs", 200)
+    assert {path: path.read_bytes() for path in data.iterdir()} == before
+    assert (done.status, spent()) == (0, 0)
+    assert done.out.startswith("No violation found")
+    assert "not private" in done.err
+
+
+def test_a_violation_has_status_1_in_every_format(data, run, monkeypatch):
+    monkeypatch.setattr(noise, "scale_for", lambda *_: 1e-9)
+    arguments = ("audit", SQL, "--epsilon", 1, "--runs", 300, "--remove", 7, "--plot", "audit.svg", "--format")
+    table, as_json, as_csv = (run(*arguments, form) for form in ("table", "json", "csv"))
+    assert {table.status, as_json.status, as_csv.status} == {1}
+    assert table.out.startswith("VIOLATION")
+    found = json.loads(as_json.out)
+    assert (found["violated"], found["epsilon_lower_bound"] > 1, found["comparisons"][0]["unit"]) == (
+        True,
+        True,
+        "id = 7",
+    )
+    assert as_csv.out.splitlines()[1].startswith("named,id = 7,true,")
+    assert "VIOLATION" in (data / "audit.svg").read_text()
