@@ -1,11 +1,9 @@
 """The example data sets, each opened through hushql and through plain DuckDB."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from pathlib import Path
 import duckdb
 
 import hushql
+from examples import scratch
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -53,16 +52,18 @@ def retail_folder() -> Path | None:
     return folder if (folder / "online_retail.parquet").is_file() else None
 
 
+def adult_file() -> Path | None:
+    path = Path(os.environ.get("HUSHQL_DATA", "")) / "adult" / "adult.data"
+    return path if path.is_file() else None
+
+
 @contextmanager
 def example(name: str, data: Path) -> Iterator[Example]:
-    """The example's policy as it is shipped, but with a throw-away ledger and room for any epsilon."""
-    policy = re.sub(r"(?m)^epsilon = .*", "epsilon = 1e15", (EXAMPLES / name / "hushql.toml").read_text())
-    with tempfile.TemporaryDirectory() as scratch, duckdb.connect() as plain:
-        (Path(scratch) / "data").symlink_to(data.resolve())
-        (Path(scratch) / "hushql.toml").write_text(policy)
-        for table, declared in tomllib.loads(policy)["tables"].items():
+    policy = EXAMPLES / name / "hushql.toml"
+    with scratch.connect(policy, data) as private, duckdb.connect() as plain:
+        for table, declared in tomllib.loads(policy.read_text())["tables"].items():
             # Rows that name no person are left out by design, so they are not part of the truth either.
             owned = f"WHERE {declared['unit']} IS NOT NULL" if table == "retail" else ""
-            plain.execute(f"CREATE VIEW {table} AS FROM '{Path(scratch) / declared['path']}' {owned}")
-        with hushql.connect(Path(scratch) / "hushql.toml") as private:
-            yield Example(EXAMPLES / name, private, plain)
+            path = data.resolve() / Path(declared["path"]).relative_to("data")
+            plain.execute(f"CREATE VIEW {table} AS FROM '{path}' {owned}")
+        yield Example(EXAMPLES / name, private, plain)
