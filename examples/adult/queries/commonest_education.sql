@@ -1,0 +1,2 @@
+select mode(education) as commonest_education
+from adult;

@@ -1,0 +1,3 @@
+select avg(age) as mean_age
+from adult
+where age > 25;
