@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench review audit
+.PHONY: demo test lint bench review audit retail adult
 
 demo: $(INSTALLED)
 	$(BIN)/hushql demo
@@ -19,6 +19,7 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.sparse
 	$(BIN)/python -m benchmarks.speed
 
 review: $(INSTALLED)
@@ -26,6 +27,13 @@ review: $(INSTALLED)
 
 audit: $(INSTALLED)
 	$(BIN)/python -m benchmarks.audit
+
+# The worked examples download their data, unless it is named: make adult DATA=adult.data
+retail: $(INSTALLED)
+	$(BIN)/python -m examples.online-retail $(if $(DATA),"$(DATA)")
+
+adult: $(INSTALLED)
+	$(BIN)/python -m examples.adult $(if $(DATA),"$(DATA)")
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
