@@ -34,7 +34,7 @@ def adult(path: Path) -> None:
     people = adult_files.read(path)
     with tempfile.TemporaryDirectory() as folder, census.opened(people, Path(folder)) as db:
         for epsilon, target in RMSE_TARGETS.items():
-            found = census.scores(db, people, epsilon, census.RUNS)
+            found = census.scores(db, epsilon, census.RUNS)
             row(f"Mean age over 25, epsilon {epsilon}: RMSE (years)", found.rmse, target)
             row(f"Commonest education, epsilon {epsilon}: miss rate", found.miss_rate, 0)
 

@@ -18,7 +18,7 @@ def show(path: Path, out: Path, runs: int) -> None:
     with census.opened(people, out) as db:
         for epsilon in EPSILONS:
             found = {
-                "hushql": census.scores(db, people, epsilon, runs),
+                "hushql": census.scores(db, epsilon, runs),
                 "textbook": textbook.scores(people, epsilon, runs),
             }
             for route, scores in found.items():

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, multimode
 
 import pyarrow as pa
 
@@ -37,9 +36,8 @@ def opened(people: pa.Table, folder: Path) -> Iterator[hushql.Session]:
         yield db
 
 
-def scores(db: hushql.Session, people: pa.Table, epsilon: float, runs: int) -> Scores:
+def scores(db: hushql.Session, epsilon: float, runs: int) -> Scores:
     rmse = db.evaluate(sql("mean_age"), epsilon, runs, "auto").mechanisms["auto"]["rmse"]
     if rmse is None:
         raise hushql.DataError("The data holds no one over 25, so there is no mean age to score.")
-    commonest, query = multimode(people["education"].drop_null().to_pylist()), sql("commonest_education")
-    return Scores(rmse, fmean(db.query(query, epsilon).rows[0][0] not in commonest for _ in range(runs)))
+    return Scores(rmse, db.evaluate(sql("commonest_education"), epsilon, runs, "auto").mechanisms["auto"]["miss_rate"])

@@ -138,3 +138,9 @@ def test_a_variance_of_zero_is_inside_its_interval(two_groups):
     """At the claimed 95%, fewer than 11 of 20 has a chance under 1e-6."""
     spans = [two_groups.query("SELECT var_pop(x) FROM s", 30).intervals[0][0] for _ in range(20)]
     assert sum(span is None or span[0] < 1e-3 for span in spans) >= 11
+
+
+@pytest.mark.parametrize(("epsilon", "least", "most"), [(1e-4, 0.5, 1), (100, 0, 0)])
+def test_evaluate_counts_a_wrong_mode_as_a_miss(store, epsilon, least, most):
+    figures = store.evaluate("SELECT mode(product) AS best FROM sales", epsilon, 20, "auto").mechanisms["auto"]
+    assert least <= figures["miss_rate"] <= most

@@ -79,6 +79,7 @@ WITH people AS (SELECT * FROM people WHERE vip), n(c) AS (SELECT count(*) FROM p
 
 -- Aggregates and windows
 SELECT count(1), count(), count(NULL), count_if(vip), mean(age), sum(vip), bool_and(age < 100), count(DISTINCT id), count(DISTINCT country) FROM people;
+SELECT quantile_cont(total + person, 0.37) FROM orders;
 SELECT median(total), quantile_cont(total, 0.9), quantile_disc(placed, 0.5), median(placed), min(total), max(placed) FROM orders;
 SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY price DESC), percentile_disc(0.3) WITHIN GROUP (ORDER BY price), variance(price), stddev_pop(quantity) FROM items;
 SELECT avg(a), avg(b), avg(c), avg(length(d)), avg(e) FROM (SELECT median(total) a, stddev(total) b, arg_max(total, order_id) c, string_agg(status, '+' ORDER BY order_id) d, avg(DISTINCT total) e FROM orders GROUP BY person);

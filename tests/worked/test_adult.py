@@ -35,7 +35,7 @@ def test_both_routes_count_misses_when_the_lead_is_lost_in_noise(tmp_path):
     """False alarms: under 1e-9. Each run misses with a chance over 0.8, and only 6 of 40 need to."""
     people = people_of(["Masters"] * 30 + ["9th"] * 29, tmp_path)
     with census.opened(people, tmp_path) as db:
-        assert census.scores(db, people, 0.001, 40).miss_rate > 0.125
+        assert census.scores(db, 0.001, 40).miss_rate > 0.125
     assert textbook.scores(people, 0.001, 40).miss_rate > 0.125
 
 

@@ -15,7 +15,7 @@ from hushql.engines.duckdb import DuckDB
 from hushql.errors import QueryRefused
 from hushql.evaluation.arguments import ZERO, read_epsilons, read_mechanisms, read_run_count
 from hushql.evaluation.flex import CAUTION, FLEX, FlexSampler
-from hushql.evaluation.measured import measured_places
+from hushql.evaluation.measured import chosen_places, measured_places
 from hushql.evaluation.report import NOT_PRIVATE, Evaluation
 from hushql.evaluation.score import Figures, Score, Truth, zero_figures
 from hushql.evaluation.truth import true_rows
@@ -67,7 +67,7 @@ def compare(
     }
     plan = _first_plan(trials.values())
     engine.check_ready()
-    truth = Truth(true_rows(engine, plan.asked), measured_places(plan))
+    truth = Truth(true_rows(engine, plan.asked), measured_places(plan), chosen_places(plan))
     found: dict[Decimal, dict[str, Figures]] = {amount: {} for amount in epsilons}
     # Each sampler holds its exact sums, so it is let go as soon as it is scored.
     for amount, name in list(trials) if names else []:

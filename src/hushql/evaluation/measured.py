@@ -19,6 +19,17 @@ def measured_places(plan: Plan) -> tuple[int, ...]:
     return tuple(i for i, column in enumerate(outputs) if column in noisy)
 
 
+def chosen_places(plan: Plan) -> tuple[int, ...]:
+    """The positions of the columns that show a mode, which is right or wrong rather than near or far."""
+    modes: set[Column] = set()
+    for node in walk(plan.asked.relation):
+        if isinstance(node, Aggregate):
+            modes.update(column for column, item in node.items.items() if item.function == "mode")
+        elif isinstance(node, Project):
+            modes.update([column for column, value in node.items.items() if value in modes])
+    return tuple(i for i, (_, column) in enumerate(plan.asked.outputs) if column in modes)
+
+
 def _made_noisy(node: Relation, noisy: set[Column]) -> list[Column]:
     """Noise also decides which rows there are, so even a count of released rows is noisy."""
     match node:

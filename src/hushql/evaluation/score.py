@@ -22,8 +22,8 @@ _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 class Truth:
     """The true rows, grouped by the columns that are not measured."""
 
-    def __init__(self, rows: Sequence[Row], measured: Sequence[int]) -> None:
-        self.rows, self.measured = rows, measured
+    def __init__(self, rows: Sequence[Row], measured: Sequence[int], chosen: Sequence[int] = ()) -> None:
+        self.rows, self.measured, self.chosen = rows, measured, chosen
         self._keys = [i for i in range(len(rows[0]) if rows else 0) if i not in measured]
         self._groups = self._grouped(rows)
 
@@ -71,13 +71,13 @@ class Score:
         self._numbers = self._intervals = self._held = self._held_or_warned = 0
 
     def add(self, result: Result) -> None:
-        """A missing row or a NULL counts as a report of zero. Text and booleans are either right or score 1."""
+        """A missing row or a NULL counts as a report of zero. Text, booleans and modes are either right or score 1."""
         ratios, gaps, missed = [], [], 0
         for true, place in self._truth.pairs(result.rows):
-            missed += place is None
+            missed += place is None or any(result.rows[place][i] != true[i] for i in self._truth.chosen)
             for i in self._truth.measured:
                 value, span = (None, None) if place is None else (result.rows[place][i], result.intervals[place][i])
-                if (number := _number(true[i])) is None:
+                if (number := _number(true[i])) is None or i in self._truth.chosen:
                     ratios += [] if true[i] is None else [float(value != true[i])]
                     continue
                 gaps.append((_number(value) or 0) - number)
