@@ -35,3 +35,11 @@ def test_the_python_example_runs_on_the_demo(tmp_path, monkeypatch):
     names = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "commands.md").read_text(), re.S)[1], names)
     assert names["again"] == names["result"]
+
+
+@pytest.mark.parametrize("page", ["audit.md", "lottery.md"])
+def test_the_audits_in_the_manual_find_what_it_says(page):
+    """Each of a page's assertions fails by chance at most once in a million runs."""
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+    assert "assert" in code
+    exec(code, {})

@@ -34,7 +34,7 @@ def _categories(labels: list[str], sides: list[Floats]) -> list[tuple[str, int, 
     common = np.zeros(len(labels), dtype=np.bool_)
     common[np.argsort(-np.maximum(ours, theirs), kind="stable")[:BUCKETS]] = True
     shown = [(labels[code], int(ours[code]), int(theirs[code])) for code in np.flatnonzero(common)]
-    return [*shown, ("any other", int(ours[~common].sum()), int(theirs[~common].sum()))]
+    return [*sorted(shown), ("any other", int(ours[~common].sum()), int(theirs[~common].sum()))]
 
 
 def _numbers(sides: list[Floats]) -> list[tuple[str, int, int]]:
