@@ -84,13 +84,7 @@ def build_catalog(policy: Policy, schemas: Mapping[str, Schema]) -> Catalog:
 
 def _mentioned(policy: Policy) -> Iterable[Key]:
     for name, table in policy.tables.items():
-        own = [
-            table.unit,
-            table.link and table.link[0],
-            *table.columns,
-            *(c for key in table.unique for c in key),
-        ]
-        yield from (Key(name, column) for column in own if column)
+        yield from (Key(name, column) for column in table.mentioned)
         yield from (each.values for each in table.columns.values() if isinstance(each.values, Key))
 
 

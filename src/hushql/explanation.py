@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from hushql.algebra.relations import Released, Scan, Values, walk
-from hushql.engines.duckdb.statement import Statement
+from hushql.engines import Statement
 from hushql.plan import Candidate, Plan
 from hushql.privacy.certificate import Certificate
 from hushql.privacy.request import Request, Search

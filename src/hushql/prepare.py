@@ -9,7 +9,7 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Project
 from hushql.algebra.tables import ONE_ROW, rows_of
 from hushql.algebra.types import Value
-from hushql.engines.duckdb import DuckDB
+from hushql.engines import Engine
 from hushql.errors import Error, QueryRefused
 from hushql.facts import Reasoner
 from hushql.plan import MECHANISMS, Plan
@@ -19,7 +19,7 @@ from hushql.sql import bind
 
 
 def prepare(
-    engine: DuckDB, sql: str, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool, compare: bool = False
+    engine: Engine, sql: str, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool, compare: bool = False
 ) -> Plan:
     if mechanism not in MECHANISMS:
         raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
@@ -32,7 +32,7 @@ def prepare(
     return plan
 
 
-def _constant(engine: DuckDB, expression: Expression) -> Value:
+def _constant(engine: Engine, expression: Expression) -> Value:
     column = Column(expression.type)
     return rows_of(read_public(engine, Project(ONE_ROW, {column: expression})), [column])[0][0]
 

@@ -14,7 +14,7 @@ from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation, Released, Values, walk
 from hushql.algebra.tables import Row, rows_of, table_of, values
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
-from hushql.engines.duckdb import DuckDB
+from hushql.engines import Engine
 from hushql.ledger import Ledger
 from hushql.privacy.cells import Cells
 from hushql.privacy.certificate import Certificate, certify, check_public, most_cells, smoothing_for
@@ -32,7 +32,7 @@ _DTYPES = {FLOAT: np.float64, INTEGER: np.int64, BOOLEAN: np.bool_}
 
 
 def read_public(
-    engine: DuckDB,
+    engine: Engine,
     relation: Relation,
     requests: Sequence[Request] = (),
     released: Sequence[pa.Table] = (),
@@ -45,7 +45,7 @@ def read_public(
 
 
 def rehearse(
-    engine: DuckDB, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
+    engine: Engine, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
 ) -> tuple[Certificate, list[Relation]]:
     """Certify the requests and build their statements, reading no private row. All refusals happen here.
 
@@ -82,7 +82,7 @@ def _sums(units: Units, cells: Cells, totals: Sequence[Total]) -> Relation:
 
 
 def release(
-    engine: DuckDB, ledger: Ledger, sql: str, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
+    engine: Engine, ledger: Ledger, sql: str, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
 ) -> tuple[int | None, list[pa.Table]]:
     """The ledger's id for the charge, and a noisy table for each request. The charge is on disk first."""
     if not requests:

@@ -1,17 +1,19 @@
 """`connect`, and what can be done with a connection."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hushql.amounts import Amount, read_delta, read_epsilon
 from hushql.answer.finish import finish
 from hushql.answer.result import Result
+from hushql.catalog import suggestion
+from hushql.engines import Engine
 from hushql.engines.duckdb import DuckDB
-from hushql.errors import Error
+from hushql.errors import Error, PolicyError
 from hushql.explanation import Explanation, explain
+from hushql.files.frames import from_frame
 from hushql.ledger import Budget, Ledger
 from hushql.plan import Plan
 from hushql.policy import Policy, load
@@ -26,16 +28,27 @@ if TYPE_CHECKING:
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
 
 
-def connect(policy: str | PathLike[str] = "hushql.toml") -> "Session":
-    """Open the data that a policy file describes."""
-    return Session(load(Path(policy)))
+def connect(
+    policy: str | PathLike[str] | Mapping[str, Any] = "hushql.toml", tables: Mapping[str, Any] | None = None
+) -> "Session":
+    """Open the data that a policy describes. `tables` gives some of it as pandas, Polars or Arrow tables."""
+    if not isinstance(policy, str | PathLike | Mapping):
+        raise Error(f"policy must be a file's path or a mapping, not {type(policy).__name__}. Frames go in tables=.")
+    if not isinstance(tables, Mapping | None):
+        raise Error('tables must map names to frames, as in tables={"orders": frame}.')
+    loaded, frames = load(policy), {}
+    for name, frame in (tables or {}).items():
+        if (key := str(name).lower()) not in loaded.tables:
+            raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
+        frames[key] = from_frame(frame, f"Table {name}")
+    return Session(loaded, DuckDB(loaded, frames))
 
 
 class Session:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, engine: Engine) -> None:
         self._policy = policy
         self._ledger = Ledger(policy.ledger, policy.epsilon, policy.delta)
-        self._engine = DuckDB(policy)
+        self._engine = engine
         self._open = True
 
     def __enter__(self) -> Self:

@@ -79,8 +79,8 @@ def test_a_field_may_hold_line_breaks_and_quotes(load):
     assert answer(db, """SELECT COUNT(*) FROM t WHERE s = 'say\n"hi"'""") == [[1]]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
-def test_a_file_in_another_encoding_is_an_error_rather_than_an_empty_table(load, encoding):
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_an_unmarked_file_in_another_encoding_is_an_error_rather_than_an_empty_table(load, encoding):
     with pytest.raises(hushql.DataError, match="UTF-8"):
         load(USUAL, encode=lambda text: text.decode().encode(encoding))
 

@@ -17,7 +17,7 @@ from hushql.audit.report import NOT_PRIVATE, Comparison, QueryAudit
 from hushql.audit.sample import Sample, Vocabulary
 from hushql.audit.statistical import judge, read_false_alarm, read_runs
 from hushql.audit.suspects import KINDS, Pair, Suspects
-from hushql.engines.duckdb import DuckDB
+from hushql.engines import Engine
 from hushql.errors import Error
 from hushql.plan import Plan
 from hushql.prepare import pointing_into, prepare
@@ -33,7 +33,7 @@ _Drawn = list[pa.Table] | Exception
 
 
 def audit_query(
-    engine: DuckDB,
+    engine: Engine,
     sql: str,
     epsilon: Amount,
     delta: Amount,
@@ -113,7 +113,7 @@ def _draw(sampler: Sampler) -> _Drawn:
         return error
 
 
-def _extend(sample: Sample, engine: DuckDB, plan: Plan, sampler: Sampler, runs: int, advance: Advance) -> None:
+def _extend(sample: Sample, engine: Engine, plan: Plan, sampler: Sampler, runs: int, advance: Advance) -> None:
     draws = []
     for _ in range(runs):
         draws.append(_draw(sampler))

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import hushql
+from hushql.cli.anonymizing import anonymize, risk
 from hushql.cli.auditing import audit
 from hushql.cli.options import (
     DEFAULT_POLICY,
@@ -137,6 +138,8 @@ def evaluate(
 
 
 app.command()(audit)
+app.command()(anonymize)
+app.command()(risk)
 
 
 @app.command()

@@ -7,9 +7,7 @@ from collections.abc import Iterable, Sequence
 from hushql.algebra.types import Value
 from hushql.answer.display import exact_text, inert_lines
 from hushql.answer.result import Result, distinct_names
-
-_FORMULA_STARTS = tuple("=+-@\t\uff1d\uff0b\uff0d\uff20")
-"""The last four are the full-width forms, which East Asian spreadsheets also run."""
+from hushql.files.writing import as_text
 
 
 def rows_csv(columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> str:
@@ -36,5 +34,4 @@ def result_csv(result: Result) -> str:
 def _field(value: Value) -> str:
     if not isinstance(value, str):
         return "" if value is None else exact_text(value)
-    runs = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
-    return inert_lines(f"'{value}" if runs else value)
+    return inert_lines(as_text(value))

@@ -1,1 +1,5 @@
-"""TRUSTED. Turns the algebra into SQL that cannot fail on any row, and runs it."""
+"""TRUSTED. Runs the algebra where the data lives, in SQL that no row can make fail."""
+
+from hushql.engines.engine import Engine, Statement
+
+__all__ = ["Engine", "Statement"]

@@ -11,7 +11,7 @@ from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation
 from hushql.amounts import Amount, read_delta
 from hushql.answer.finish import finish_runs
-from hushql.engines.duckdb import DuckDB
+from hushql.engines import Engine
 from hushql.errors import QueryRefused
 from hushql.evaluation.arguments import ZERO, read_epsilons, read_mechanisms, read_run_count
 from hushql.evaluation.flex import CAUTION, FLEX, FlexSampler
@@ -47,7 +47,7 @@ class _Trial:
 
 
 def compare(
-    engine: DuckDB,
+    engine: Engine,
     sql: str,
     epsilon: Amount | Iterable[Amount],
     runs: int,
@@ -78,7 +78,7 @@ def compare(
 
 
 def _planned(
-    engine: DuckDB, contender: _Contender, sql: str, epsilon: Decimal, delta: Decimal, raw: bool
+    engine: Engine, contender: _Contender, sql: str, epsilon: Decimal, delta: Decimal, raw: bool
 ) -> _Trial | QueryRefused:
     try:
         with pointing_into(sql):
@@ -98,7 +98,7 @@ def _first_plan(trials: Iterable[_Trial | QueryRefused]) -> Plan:
     raise refusals[0]
 
 
-def _figures(engine: DuckDB, trial: _Trial | QueryRefused, truth: Truth, runs: int) -> Figures:
+def _figures(engine: Engine, trial: _Trial | QueryRefused, truth: Truth, runs: int) -> Figures:
     if isinstance(trial, QueryRefused):
         return {"refused": f"{trial.reason} {trial.advice}".strip()}
 

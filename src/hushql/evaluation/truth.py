@@ -7,10 +7,10 @@ from hushql.algebra.rewrite import pruned, with_inputs
 from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import BOOLEAN
 from hushql.catalog import Catalog
-from hushql.engines.duckdb import DuckDB
+from hushql.engines import Engine
 
 
-def true_rows(engine: DuckDB, query: Query) -> list[Row]:
+def true_rows(engine: Engine, query: Query) -> list[Row]:
     """In no particular order."""
     outputs = [column for _, column in query.outputs]
     asked = keep(pruned(query.relation, [*outputs, *(key.column for key in query.order)]), outputs)

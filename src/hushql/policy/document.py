@@ -1,7 +1,8 @@
-"""From the bytes of a policy file to a TOML document."""
+"""From the bytes of a policy file, or a mapping, to a TOML document."""
 
 import codecs
 import tomllib
+from collections.abc import Mapping
 from decimal import Context, Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,17 @@ def read(path: Path) -> dict[str, Any]:
         raise Mistake((), f"not valid TOML. {error}.") from None
     except RecursionError:
         raise Mistake((), "lists or tables are nested too deeply to read.") from None
+
+
+def from_mapping(given: Any) -> Any:
+    """A copy, in the types that TOML would give."""
+    if isinstance(given, Mapping):
+        return {str(key): from_mapping(value) for key, value in given.items() if value is not None}
+    if isinstance(given, list | tuple | range):
+        return list(map(from_mapping, given))
+    if isinstance(given, float):
+        return Decimal(str(given))
+    return str(given) if isinstance(given, Path) else given
 
 
 def _text(path: Path) -> str:

@@ -2,27 +2,30 @@
 
 from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
+from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hushql.algebra.types import Value
 from hushql.errors import PolicyError
-from hushql.policy import document, references, schema, source
+from hushql.policy import document, formats, references, schema, source
 from hushql.policy.mistake import Mistake, Where, suggestion
-from hushql.policy.model import ColumnPolicy, Key, Policy, Table
+from hushql.policy.model import ColumnPolicy, Key, Layout, Policy, Table
 
 _T = TypeVar("_T")
 
 
-def load(path: str | Path) -> Policy:
+def load(path: str | PathLike[str] | Mapping[str, Any]) -> Policy:
     """Read and validate a policy. No data is opened, so whether the columns exist is not checked."""
-    file = Path(path)
     try:
+        if isinstance(path, Mapping):
+            return _policy(schema.validate(document.from_mapping(path)), Path.cwd())
+        file = Path(path)
         # Symbolic links are followed, so that every way to reach a policy reaches the same ledger.
         return _policy(schema.validate(document.read(file)), file.resolve().parent)
     except Mistake as mistake:
-        raise PolicyError(f"{path}: {mistake}") from None
+        raise PolicyError(f"{'The policy' if isinstance(path, Mapping) else path}: {mistake}") from None
 
 
 def _policy(file: schema.PolicyFile, folder: Path) -> Policy:
@@ -63,7 +66,16 @@ def _table(
         unique=tuple(dict.fromkeys(section.unique)),
         missing_unit=section.missing_unit or "drop",
         columns=MappingProxyType(columns),
+        layout=_layout(section.layout, (*where, "layout")),
     )
+
+
+def _layout(section: schema.LayoutSection, where: Where) -> Layout:
+    if section.header is False and not section.names:
+        raise Mistake(where, "has no header, so it must list the columns' `names`.")
+    lists = (tuple(each) for each in (section.names, section.missing, section.footer))
+    header = not section.names if section.header is None else section.header
+    return Layout(section.delimiter, section.encoding, section.sheet, section.skip, header, *lists)
 
 
 def _check_role(section: schema.TableSection, where: Where) -> None:
@@ -102,6 +114,11 @@ def _link(links: Mapping[str, str] | None, tables: Collection[str], where: Where
 def _column(section: schema.ColumnSection, tables: Collection[str], where: Where) -> ColumnPolicy:
     if section.min is not None and section.max is not None:
         _check_range(section.min, section.max, where)
+    try:
+        if section.format:
+            formats.check_format(section.format, section.type)
+    except ValueError as error:
+        raise Mistake((*where, "format"), str(error)) from None
     values = section.values
     return ColumnPolicy(
         type=section.type,
@@ -109,6 +126,7 @@ def _column(section: schema.ColumnSection, tables: Collection[str], where: Where
         min=section.min,
         max=section.max,
         max_frequency=section.max_frequency,
+        format=section.format,
     )
 
 

@@ -29,6 +29,21 @@ class ColumnPolicy:
     min: Value = None
     max: Value = None
     max_frequency: int | None = None
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file that is not Parquet is laid out."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    skip: int = 0
+    header: bool = True
+    names: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    footer: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,13 @@ class Table:
     unique: tuple[tuple[str, ...], ...] = ()
     missing_unit: Literal["drop", "row"] = "drop"
     columns: Mapping[str, ColumnPolicy] = field(default_factory=dict)
+    layout: Layout = Layout()
+
+    @property
+    def mentioned(self) -> tuple[str, ...]:
+        """Each column that the policy names here."""
+        roles = (self.unit, self.link and self.link[0])
+        return tuple(dict.fromkeys([*self.columns, *filter(None, roles), *(c for key in self.unique for c in key)]))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pydantic import (
 
 from hushql.algebra import types
 from hushql.algebra.types import Type, Value
+from hushql.policy.formats import delimiter, encoding
 from hushql.policy.mistake import Mistake, suggestion
 
 VERSION = 1
@@ -36,6 +37,8 @@ _PROBLEMS = {
     "bool_type": "must be true or false, without quotes.",
     "int_type": "must be a whole number, without quotes.",
     "greater_than": "must be greater than {gt}.",
+    "greater_than_equal": "must be at least {ge}.",
+    "less_than_equal": "must be at most {le}.",
     "literal_error": "must be {expected}.",
     "value_error": "{error}",
 }
@@ -141,6 +144,18 @@ class ColumnSection(_Section):
     min: Annotated[Value, PlainValidator(_value)] = None
     max: Annotated[Value, PlainValidator(_value)] = None
     max_frequency: int | None = Field(default=None, gt=0)
+    format: _Name | None = None
+
+
+class LayoutSection(_Section):
+    delimiter: Annotated[str, AfterValidator(delimiter)] | None = None
+    encoding: Annotated[str, AfterValidator(encoding)] | None = None
+    sheet: _Name | None = None
+    skip: int = Field(default=0, ge=0, le=10_000)
+    header: bool | None = None
+    names: list[_Name] = Field(default_factory=list)
+    missing: list[_Name] = Field(default_factory=list)
+    footer: list[_Name] = Field(default_factory=list)
 
 
 class TableSection(_Section):
@@ -153,6 +168,7 @@ class TableSection(_Section):
     unique: list[Annotated[tuple[str, ...], PlainValidator(_unique_key)]] = Field(default_factory=list)
     missing_unit: Literal["drop", "row"] | None = None
     columns: dict[str, ColumnSection] = Field(default_factory=dict)
+    layout: LayoutSection = LayoutSection()
 
 
 class SourceSection(_Section):

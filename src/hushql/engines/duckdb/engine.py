@@ -2,10 +2,10 @@
 
 import tempfile
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
+from types import MappingProxyType
 
 import duckdb
 import pyarrow as pa
@@ -18,40 +18,50 @@ from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import TIMESTAMP
 from hushql.catalog import build_catalog
 from hushql.engines.duckdb.scalars import Scalars
-from hushql.engines.duckdb.sources import Source, open_source, text, view
-from hushql.engines.duckdb.statement import Statement, render
-from hushql.errors import DataError, EngineError, QueryRefused
-from hushql.files.locate import Csv, Parquet, locate
+from hushql.engines.duckdb.sources import Stored, from_files
+from hushql.engines.duckdb.statement import render
+from hushql.engines.engine import Log, Statement
+from hushql.errors import DataError, QueryRefused
+from hushql.files.locate import Files, Kind, locate
+from hushql.files.reader import OFFLINE, LeftOut, described, left_out
+from hushql.files.values import quoted, text
 from hushql.policy import Policy, Table
 
 _SETTINGS = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
+    **OFFLINE,
     # Without it, a sorted result of several thousand rows reaches Arrow with its chunks shuffled.
     "preserve_insertion_order": True,
     "max_expression_depth": 10_000,
 }
-_START = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true; CREATE SCHEMA policy"
+_START = """SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true;
+CREATE SCHEMA policy; CREATE SCHEMA frames"""
 
 # The route that this warning recommends binds each statement twice, which costs more than the copy that it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
 
 class DuckDB:
-    def __init__(self, policy: Policy) -> None:
-        self._log = Path(f"{policy.ledger}.log")
-        files = {name: locate(name, table.path) for name, table in policy.tables.items() if table.path}
-        self._paths = [path for each in files.values() for path in each.paths]
+    def __init__(self, policy: Policy, frames: Mapping[str, pa.Table] = MappingProxyType({})) -> None:
+        self._log = Log(Path(f"{policy.ledger}.log"))
+        files = {name: locate(each.path) for name, each in policy.tables.items() if each.path and name not in frames}
+        # A Parquet file is read afresh by each query. Any other is checked, or copied, once.
+        self._paths = {
+            path: None if each.kind is Kind.PARQUET else _version(path)
+            for each in files.values()
+            for path in each.paths
+        }
         self._spill = tempfile.TemporaryDirectory(prefix="hushql-")
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": self._spill.name})
         try:
             self._connection.execute(_START)
             self._attach(policy.database)
-            sources = {name: self._open(table, files.get(name)) for name, table in policy.tables.items()}
-            self.catalog = build_catalog(policy, {name: source.schema for name, source in sources.items()})
-            for name, source in sources.items():
-                self._connection.execute(view(policy.tables[name], source, self.catalog.fields[name]))
+            self._stored = {
+                name: self._copy(table, frames[name]) if name in frames else self._open(table, files.get(name))
+                for name, table in policy.tables.items()
+            }
+            self.catalog = build_catalog(policy, {name: each.schema for name, each in self._stored.items()})
+            for name, each in self._stored.items():
+                self._connection.execute(each.view(self.catalog.fields[name]))
             self._lock()
         except BaseException:
             self.close()
@@ -65,7 +75,6 @@ class DuckDB:
         return render(relation)
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
-        """The relation's rows. `released` holds the tables that its `Released` nodes stand for."""
         statement = render(relation, order)
         try:
             with self._connection.cursor() as cursor:
@@ -76,19 +85,30 @@ class DuckDB:
         except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
-            self._write_log(f"{error}\n{statement.sql}")
-        # Raised out here so that the engine's error, which may quote a value, is not its context.
-        raise EngineError(f"The engine failed. The data's owner can read why in {self._log.name}, beside the ledger.")
+            self._log.write(f"{error}\n{statement.sql}")
+        raise self._log.failure()
 
     def check_ready(self) -> None:
-        """Fail now, rather than after a charge, if a file has gone or the engine has stopped working."""
-        for path in self._paths:
+        for path, version in self._paths.items():
             if not Path(path).is_file():
                 raise DataError(f"{path} is no longer there. Put it back, or correct the policy and connect again.")
+            if version and version != _version(path):
+                raise DataError(f"{path} has changed since it was opened. Connect again, or restart the server.")
         self.run(ONE_ROW)
 
+    def unread(self, table: str, column: str | None) -> LeftOut:
+        stored = self._stored[table]
+        try:
+            if column is None:
+                return left_out(self._connection, stored.source)
+            with self._connection.cursor() as cursor:
+                [(count, example)] = cursor.execute(stored.misfits(self.catalog.fields[table][column])).fetchall()
+            return LeftOut(count, example or "")
+        except duckdb.Error as error:
+            self._log.write(str(error))
+        raise self._log.failure()
+
     def check(self, relation: Relation) -> None:
-        """Refuse a pattern or format that DuckDB rejects, which it might otherwise do only when a row reaches it."""
         calls = {each for node in walk(relation) for read in node.reads for each in calls_in(read)}
         for each in calls:
             for probe in _probes(each):
@@ -110,24 +130,41 @@ class DuckDB:
         try:
             self._connection.execute(f"ATTACH {text(str(database))} AS source (TYPE duckdb, READ_ONLY)")
         except duckdb.Error as error:
-            self._write_log(str(error))
+            self._log.write(str(error))
             raise DataError(
                 f"{database} cannot be opened. It must be a DuckDB file that no other program is writing."
             ) from None
 
-    def _open(self, table: Table, files: Parquet | Csv | None) -> Source:
+    def _open(self, table: Table, files: Files | None) -> Stored:
         if files is None and table.source_name is None:
-            raise DataError(f"Table {table.name} has no data. Give it a path, or give the policy a [source].")
+            raise DataError(f"Table {table.name} has no data. Give it a path or a frame, or the policy a [source].")
         try:
-            return open_source(self._connection, table, files)
+            if files:
+                return from_files(self._connection, table, files, Path(self._spill.name))
+            name = ".".join(["source", *map(quoted, (table.source_name or table.name).split("."))])
+            return Stored(table, described(self._connection, name))
         except duckdb.Error as error:
-            self._write_log(str(error))
+            self._log.write(str(error))
         if files is None:
             raise DataError(
                 f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].'
             )
-        kind = type(files).__name__
-        raise DataError(f"{table.path} cannot be read as {kind}. The reason is in {self._log.name}, beside the ledger.")
+        raise DataError(
+            f"{table.path} cannot be read as {files.kind.value}. The reason is in {self._log.path.name}, "
+            "beside the ledger."
+        )
+
+    def _copy(self, table: Table, frame: pa.Table) -> Stored:
+        """Later changes to the frame are not seen, and Arrow never evaluates a filter."""
+        name = f"frames.{quoted(table.name)}"
+        try:
+            with self._connection.cursor() as cursor:
+                cursor.register("incoming", frame)
+                cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
+            return Stored(table, described(self._connection, name))
+        except (duckdb.Error, pa.ArrowException) as error:
+            self._log.write(str(error))
+        raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")
 
     def _lock(self) -> None:
         self._connection.execute(
@@ -135,11 +172,10 @@ class DuckDB:
             "SET enable_external_access = false; SET lock_configuration = true"
         )
 
-    def _write_log(self, message: str) -> None:
-        with suppress(OSError):
-            self._log.touch(mode=0o600)
-            with self._log.open("a", encoding="utf-8", errors="replace") as log:
-                log.write(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {message}\n\n")
+
+def _version(path: str) -> tuple[int, int]:
+    status = Path(path).stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _supply(cursor: duckdb.DuckDBPyConnection, name: str, table: pa.Table) -> None:

@@ -1,19 +1,20 @@
 """The policy's tables as DuckDB views, in which every value is tame and of the catalog's type."""
 
-import glob
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Type, decimal
 from hushql.catalog import Field, Schema
-from hushql.engines.duckdb.scalars import FINITE, Scalars, type_name
-from hushql.engines.duckdb.statement import quoted
-from hushql.files.locate import Csv, Parquet
-from hushql.files.quoting import well_quoted
+from hushql.engines.duckdb.scalars import FINITE, type_name
+from hushql.files.locate import Files, Kind
+from hushql.files.reader import Source, open_files
+from hushql.files.sniff_layout import Hints, sniff_layout
+from hushql.files.sniff_types import NO_VALUE, Typed, sniff_types
+from hushql.files.values import parsed, quoted, text, tidied
 from hushql.policy import Table
 
 _STORED = {
@@ -32,93 +33,75 @@ _CALENDAR = {DATE: ("0001-01-01", "9999-12-31"), TIMESTAMP: ("0001-01-01", "9999
 
 
 @dataclass(frozen=True)
-class Source:
-    sql: str
-    stored: Mapping[str, str]
-    """DuckDB's name for the type of each column."""
-    schema: Schema
+class Stored:
+    table: Table
+    source: Source
+    sniffed: Mapping[str, Typed] = field(default_factory=dict)
+    """Only a public table's rows may decide its types."""
+
+    @property
+    def schema(self) -> Schema:
+        return {
+            name: self.sniffed[name].type if name in self.sniffed else _type(kind)
+            for name, kind in self.source.stored.items()
+        }
+
+    def view(self, fields: Mapping[str, Field]) -> str:
+        table = self.table
+        items = ", ".join(f"{self._column(each)} AS {quoted(name)}" for name, each in fields.items()) or "TRUE"
+        role = table.link[0] if table.link else table.unit
+        kept = f" WHERE {self._readable(fields[role])}" if role and table.missing_unit == "row" else ""
+        return f"CREATE VIEW policy.{quoted(table.name)} AS SELECT {items} FROM {self.source.sql} AS t{kept}"
+
+    def misfits(self, column: Field) -> str:
+        """How many values become NULL without standing for a missing one, and one of them."""
+        spelled = f"trim(TRY_CAST(t.{quoted(column.name)} AS VARCHAR))"
+        lost = f"({self._column(column)}) IS NULL AND NOT regexp_full_match({spelled}, {text(NO_VALUE + '|')})"
+        return f"SELECT count(*), min({spelled}) FROM {self.source.sql} AS t WHERE {lost}"
+
+    def _readable(self, column: Field) -> str:
+        """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
+        spelled = f"coalesce(lower(trim(TRY_CAST(t.{quoted(column.name)} AS VARCHAR))), '')"
+        return f"({self._column(column)}) IS NOT NULL OR {spelled} IN ('', 'nan', '-nan')"
+
+    def _column(self, column: Field) -> str:
+        sql, stored, kind = f"t.{quoted(column.name)}", self.source.stored[column.name], column.type
+        if kind == TEXT:
+            # Under any other collation a group's key would be one member's spelling of it.
+            return f"({tidied(sql) if self.source.is_text else f'TRY_CAST({sql} AS VARCHAR)'} COLLATE C)"
+        if kind != _type(stored):
+            declared, sniffed = self.table.columns.get(column.name.lower()), self.sniffed.get(column.name)
+            guessed = sniffed.format if sniffed and sniffed.type.numeric == kind.numeric else None
+            return parsed(f"TRY_CAST({sql} AS VARCHAR)", kind, (declared and declared.format) or guessed)
+        if stored == "FLOAT":
+            # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
+            sql += "::VARCHAR"
+        if stored != type_name(kind):
+            sql = f"{'CAST' if kind == INTEGER else 'TRY_CAST'}({sql} AS {type_name(kind)})"
+        if kind.temporal:
+            low, high = (f"{type_name(kind)} '{end}'" for end in _CALENDAR[kind])
+            return f"CASE WHEN {sql} < {low} THEN {low} WHEN {sql} > {high} THEN {high} ELSE {sql} END"
+        return FINITE.format(sql) if kind == FLOAT else sql
 
 
-def text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
-
-
-def open_source(connection: DuckDBPyConnection, table: Table, files: Parquet | Csv | None) -> Source:
-    def describe(sql: str) -> dict[str, str]:
-        return {row[0]: row[1] for row in connection.execute(f"DESCRIBE SELECT * FROM {sql}").fetchall()}
-
-    if files is None:
-        sql = ".".join(["source", *map(quoted, (table.source_name or table.name).split("."))])
-    elif isinstance(files, Parquet):
-        sql = f"read_parquet({_listed(files.paths)})"
-    else:
-        layout = _layout(connection, files)
-        columns = ", ".join(f"{text(name)}: 'VARCHAR'" for name in files.columns)
-        lenient = "ignore_errors = true, strict_mode = false"
-        sql = f"read_csv({layout}, auto_detect = false, columns = {{{columns}}}, {lenient})"
-    stored = describe(sql)
-    schema = {name: _type(kind) for name, kind in stored.items()}
-    if isinstance(files, Csv) and table.public:
-        guessed = describe(f"read_csv({layout}, sample_size = -1, dateformat = '%Y-%m-%d', {lenient})").values()
-        schema.update(
-            (name, kind) for name, kind in zip(stored, map(_type, guessed), strict=False) if isinstance(kind, Type)
-        )
-    return Source(sql, stored, schema)
-
-
-def _listed(paths: Iterable[str]) -> str:
-    return f"[{', '.join(text(glob.escape(path)) for path in paths)}], hive_partitioning = false"
-
-
-def _layout(connection: DuckDBPyConnection, files: Csv) -> str:
-    """A mended copy goes in the engine's own temporary folder, which it may read and which it removes."""
-    ((folder,),) = connection.execute("SELECT current_setting('temp_directory')").fetchall()
-    paths, several = zip(*(well_quoted(path, files.delimiter, Path(folder)) for path in files.paths), strict=True)
-    # A thread that starts in the middle of a field would take the lines of that field for rows.
-    threads = f"parallel = {not any(several)}"
-    return f"{_listed(paths)}, header = true, delim = {text(files.delimiter)}, quote = '\"', escape = '\"', {threads}"
-
-
-def view(table: Table, source: Source, fields: Mapping[str, Field]) -> str:
-    items = [f"{_column(each, source.stored[each.name])} AS {quoted(name)}" for name, each in fields.items()]
-    role = table.link[0] if table.link else table.unit
-    kept = f" WHERE {_readable(fields[role], source)}" if role and table.missing_unit == "row" else ""
-    return (
-        f"CREATE VIEW policy.{quoted(table.name)} AS SELECT {', '.join(items) or 'TRUE'} FROM {source.sql} AS t{kept}"
-    )
-
-
-def _readable(field: Field, source: Source) -> str:
-    """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
-    spelled = f"coalesce(lower(trim(TRY_CAST(t.{quoted(field.name)} AS VARCHAR))), '')"
-    return f"({_column(field, source.stored[field.name])}) IS NOT NULL OR {spelled} IN ('', 'nan', '-nan')"
+def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scratch: Path) -> Stored:
+    layout = table.layout
+    if files.kind is Kind.JSON and not layout.names:
+        names = sniff_layout(files, Hints(encoding=layout.encoding)).layout.names if table.public else table.mentioned
+        layout = replace(layout, names=names)
+    source = open_files(connection, files, layout, scratch)
+    undeclared = {
+        name: kind
+        for name, kind in source.stored.items()
+        if not (name.lower() in table.columns and table.columns[name.lower()].type)
+    }
+    if not (table.public and source.is_text and undeclared):
+        return Stored(table, source)
+    hints = Hints(missing=layout.missing, prefers_point=layout.delimiter in (None, ","))
+    return Stored(table, source, sniff_types(connection, replace(source, stored=undeclared), hints, (), False).columns)
 
 
 def _type(stored: str) -> Type | str:
     if digits := re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", stored):
         return decimal(int(digits[1]), int(digits[2]))
     return stored if stored.endswith("]") else _STORED.get(re.sub(r"\(.*| COLLATE .*", "", stored, flags=re.S), stored)
-
-
-def _column(field: Field, stored: str) -> str:
-    sql, kind = f"t.{quoted(field.name)}", _type(stored)
-    if kind != field.type:
-        return _parsed(f"TRY_CAST({sql} AS VARCHAR)", field.type)
-    if stored == "FLOAT":
-        # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
-        sql += "::VARCHAR"
-    if stored != type_name(kind):
-        sql = f"{'CAST' if kind == INTEGER else 'TRY_CAST'}({sql} AS {type_name(kind)})"
-    if kind.temporal:
-        low, high = (f"{type_name(kind)} '{end}'" for end in _CALENDAR[kind])
-        return f"CASE WHEN {sql} < {low} THEN {low} WHEN {sql} > {high} THEN {high} ELSE {sql} END"
-    return FINITE.format(sql) if kind == FLOAT else _parsed(sql, kind) if kind == TEXT else sql
-
-
-def _parsed(sql: str, kind: Type) -> str:
-    if kind == TEXT:
-        # Under any other collation a group's key would be one member's spelling of it.
-        return f"({sql} COLLATE C)"
-    if kind == INTEGER:
-        sql = rf"CASE WHEN regexp_full_match({sql}, '\s*[+-]?\d+(\.0*)?\s*') THEN {sql} END"
-    return Scalars().cast(sql, TEXT, kind)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import TypeGuard
 
 from hushql.algebra.aggregates import SortKey
@@ -25,18 +24,8 @@ from hushql.algebra.relations import (
 )
 from hushql.engines.duckdb.aggregates import aggregate, order_by, ordering, window
 from hushql.engines.duckdb.scalars import Scalars, type_name
-
-
-@dataclass(frozen=True)
-class Statement:
-    sql: str
-    parameters: tuple[str, ...]
-    supplied: Mapping[str, Values | Released]
-    """The in-memory tables that the statement reads, by the names that it gives them."""
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+from hushql.engines.engine import Statement
+from hushql.files.values import quoted
 
 
 def render(relation: Relation, order: tuple[SortKey, ...] = ()) -> Statement:

@@ -1,0 +1,14 @@
+"""Sweeney's heuristic: raise the column with the most different values until few enough rows are left over."""
+
+from collections.abc import Sequence
+
+from hushql.anonymity.lattice import Lattice, Levels
+
+
+def datafly(lattice: Lattice, limit: int, priority: Sequence[int]) -> Levels:
+    """Of columns that tie, the one that comes first in `priority` is raised."""
+    levels = [0] * len(lattice.top)
+    while lattice.evaluate(tuple(levels))[0] > limit:
+        open_columns = (i for i in priority if levels[i] < lattice.top[i])
+        levels[max(open_columns, key=lambda i: len(lattice.hierarchies[i].levels[levels[i]].labels))] += 1
+    return tuple(levels)

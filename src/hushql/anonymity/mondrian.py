@@ -1,0 +1,137 @@
+"""Local recoding: splits the rows again and again, for as long as every part satisfies the model.
+
+LeFevre, DeWitt and Ramakrishnan split the widest column at its median. Here the split that is taken saves the most
+loss for each bit by which it narrows down the rows, since only so many bits can be spent before a class is too small.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from hushql.anonymity.coding import Coded, Codes, Floats, classes_of, dense, first_rows
+from hushql.anonymity.hierarchy import Hierarchy, spelt
+from hushql.anonymity.model import Model
+from hushql.anonymity.recoding import Recoded
+from hushql.progress import progress
+
+_TRIES = 3
+"""Cuts of one column that are offered to l and t."""
+_BITS = 0.75
+"""The power of a split's bits by which its saving is divided."""
+
+_Split = tuple[float, Codes]
+"""A merit, and a part for each value that is present."""
+_Label = tuple[str | None, float, float]
+"""With its loss and its height."""
+
+
+@dataclass(frozen=True)
+class _Column:
+    coded: Coded
+    splits: Callable[[Codes, Floats, int], Iterator[_Split]]
+    """From the values that are present, their counts, and k."""
+    label: Callable[[Codes], _Label]
+
+
+def mondrian(columns: Sequence[Coded | Hierarchy], model: Model) -> list[Recoded]:
+    """A column with no hierarchy gets ranges, or sets of values. All the rows together must satisfy the model."""
+    kinds = [_along(each) if isinstance(each, Hierarchy) else _free(each) for each in columns]
+    sensitive = model.sensitive.codes if model.sensitive else np.zeros_like(kinds[0].coded.codes)
+    alike = classes_of([*(each.coded.codes for each in kinds), sensitive])
+    rows, counts = first_rows(alike), np.bincount(alike).astype(np.float64)
+    overall = model.sensitive.counts if model.sensitive else None
+    codes, sensitive = [each.coded.codes[rows] for each in kinds], sensitive[rows]
+    classes, labels = np.empty(len(rows), dtype=np.intp), list[list[_Label]]()
+    pending = [np.arange(len(rows))]
+    with progress("Splitting", len(alike)) as advance:
+        while pending:
+            part = pending.pop()
+            seen = [dense(own[part], len(kind.coded.values)) for kind, own in zip(kinds, codes, strict=True)]
+            weights, offers = counts[part], []
+            for kind, (numbers, present) in zip(kinds, seen, strict=True):
+                if len(present) > 1 and weights.sum() >= 2 * model.k:
+                    found = kind.splits(present, np.bincount(numbers, weights).astype(np.float64), model.k)
+                    offers += [(merit, sides, numbers) for merit, sides in found]
+            for _, sides, numbers in sorted(offers, key=lambda offer: -offer[0]):
+                if model.passing(sides[numbers], sensitive[part], weights, overall).all():
+                    pending += [part[sides[numbers] == side] for side in range(int(sides.max()) + 1)]
+                    break
+            else:
+                classes[part] = len(labels)
+                labels.append([kind.label(present) for kind, (_, present) in zip(kinds, seen, strict=True)])
+                advance(float(weights.sum()))
+    picks, recoded = classes[alike], []
+    for own in zip(*labels, strict=True):
+        texts, losses, heights = zip(*own, strict=True)
+        recoded.append(Recoded(picks, pa.array(texts, pa.string()), np.array(losses), np.array(heights)))
+    return recoded
+
+
+def _bits(shares: Floats) -> Floats:
+    return -shares * np.log2(shares)
+
+
+def _free(column: Coded) -> _Column:
+    ordered, others = column.is_number or column.is_moment, max(len(column.values) - 1, 1)
+
+    def splits(present: Codes, counts: Floats, k: int) -> Iterator[_Split]:
+        """Between two neighbours: in the values' own order, or else from the commonest to the rarest."""
+        order = np.arange(len(present)) if ordered else np.argsort(-counts, kind="stable")
+        places = present if ordered else np.arange(len(present))
+        total, left = counts.sum(), np.cumsum(counts[order])[:-1]
+        widths = left * (places[:-1] - places[0]) + (total - left) * (places[-1] - places[1:])
+        cost = _bits(left / total) + _bits(1 - left / total)
+        merits = (places[-1] - places[0] - widths / total) / others / cost**_BITS
+        merits[(left < k) | (total - left < k)] = 0
+        for cut in np.argsort(-merits)[:_TRIES]:
+            if merits[cut] > 0:
+                sides = np.zeros(len(present), dtype=np.intp)
+                sides[order[cut + 1 :]] = 1
+                yield float(merits[cut]), sides
+
+    def label(present: Codes) -> _Label:
+        values = [spelt(column.listed[code]) for code in present if code < column.present]
+        if len(present) == 1:
+            return values[0] if values else None, 0, 0
+        missing = len(values) < len(present)
+        if not ordered:
+            loss = (len(present) - 1) / others
+            return "{" + ", ".join([*values, *["missing"] * missing]) + "}", loss, loss
+        loss = (present[len(values) - 1] - present[0] + missing) / others
+        return (f"[{values[0]}, {values[-1]}]" if values[1:] else values[0]) + " or missing" * missing, loss, loss
+
+    return _Column(column, splits, label)
+
+
+def _along(hierarchy: Hierarchy) -> _Column:
+    paths = np.array([level.nodes for level in hierarchy.levels]).T
+    losses = np.array([level.losses[level.nodes] for level in hierarchy.levels]).T
+
+    def shared(present: Codes) -> int:
+        return int(np.argmax((paths[present] == paths[present[0]]).all(axis=0)))
+
+    def splits(present: Codes, counts: Floats, k: int) -> Iterator[_Split]:
+        """Into the node's children. Those that are too small stay together, with the smallest other if need be."""
+        if not (level := shared(present)):
+            return
+        children = np.unique(paths[present, level - 1], return_inverse=True)[1]
+        sizes = np.bincount(children, counts)
+        small = sizes < k
+        if 0 < sizes[small].sum() < k:
+            small[np.argmin(np.where(small, np.inf, sizes))] = True
+        alone = [np.arange(len(sizes)) != largest for largest in np.argsort(-sizes)[: _TRIES - 1]]
+        for together in (small, *alone):
+            sides = np.unique(np.where(together[children], -1, children), return_inverse=True)[1]
+            parts = np.bincount(sides, counts)
+            if len(parts) > 1 and parts.min() >= k:
+                after = [losses[own[0], shared(own)] for own in (present[sides == i] for i in range(len(parts)))]
+                saving = losses[present[0], level] - parts @ after / parts.sum()
+                yield float(saving / _bits(parts / parts.sum()).sum() ** _BITS), sides
+
+    def label(present: Codes) -> _Label:
+        level, first = shared(present), present[0]
+        return hierarchy.levels[level].labels[paths[first, level]], losses[first, level], level / hierarchy.height
+
+    return _Column(hierarchy.column, splits, label)

@@ -1,0 +1,159 @@
+"""`hushql anonymize` and `hushql risk`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from hushql.cli import reading
+from hushql.cli.options import Form, Format
+from hushql.cli.streams import show, tell
+from hushql.errors import Error
+from hushql.progress import progress
+
+if TYPE_CHECKING:
+    from hushql.anonymity import Anonymized
+    from hushql.files.sniff_layout import Hints
+
+_Input = Annotated[str, Argument(metavar="INPUT", help="A CSV, Parquet, JSON Lines or xlsx file.")]
+_Qi = Annotated[
+    list[str], Option("--qi", metavar="A,B,…", help="The quasi-identifiers: columns that an outsider could know.")
+]
+_Sensitive = Annotated[str | None, Option("--sensitive", metavar="COLUMN", help="The column that l and t are about.")]
+
+
+def anonymize(
+    source: _Input,
+    *,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help=".csv or .parquet. Without it, only the report.")
+    ] = None,
+    k: Annotated[str, Option("--k", metavar="K", help="The least class size. Several, as in 5,10,50, are compared.")],
+    qi: _Qi,
+    hierarchies: Annotated[
+        Path | None, Option("--hierarchies", metavar="DIR", help="A file for each column. Others are built.")
+    ] = None,
+    write_hierarchies: Annotated[
+        Path | None, Option("--write-hierarchies", metavar="DIR", help="Write the built ones there, for editing.")
+    ] = None,
+    suppress: Annotated[
+        float | None, Option("--suppress", metavar="SHARE", help="The most rows to leave out. Default 0.05.")
+    ] = None,
+    algorithm: Annotated[str, Option("--algorithm", metavar="A", help="optimal, datafly or mondrian.")] = "optimal",
+    sensitive: _Sensitive = None,
+    diversity: Annotated[int | None, Option("--l", metavar="L", help="The fewest sensitive values in a class.")] = None,
+    closeness: Annotated[
+        float | None, Option("--t", metavar="T", help="The furthest that a class's mix may be from the whole's.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option("--drop", metavar="A,B,…", help="Direct identifiers to leave out.")
+    ] = None,
+    time_limit: Annotated[float, Option("--time-limit", metavar="SECONDS", help="For each search.")] = 60,
+    plot: Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw the costs: .png, .svg or .html.")] = None,
+    form: Form = Format.TABLE,
+    names: reading.Names = None,
+    delimiter: reading.Delimiter = None,
+    encoding: reading.Encoding = None,
+    skip: reading.Skip = None,
+    sheet: reading.Sheet = None,
+    missing: reading.Missing = None,
+    decimal: reading.Decimal = None,
+    dates: reading.Dates = None,
+) -> None:
+    """Write a k-anonymous copy of a table.
+
+    This is weaker than differential privacy, and has nothing to do with the policy or its budget.
+    """
+    from hushql.anonymity.anonymize import Job
+    from hushql.anonymity.hierarchy_files import write_trees
+    from hushql.anonymity.report import plot_comparison
+    from hushql.answer.plot.files import check_target
+    from hushql.files.locate import locate
+    from hushql.files.saving import check_output, save_table
+
+    if not (texts := reading.listed(k)) or not all(each.isascii() and each.isdigit() for each in texts):
+        raise Error(f"--k must be a whole number, or several as in 5,10,50, not {k[:40]!r}.")
+    if output and len(texts) > 1:
+        raise Error("Several values of k are only compared. Give one with -o, or leave out -o.")
+    if output:
+        check_output(output, [*locate(source).paths, *map(str, hierarchies.glob("*") if hierarchies else ())])
+    if plot:
+        check_target(plot)
+    hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
+    job = Job(_read(source, hints, qi, sensitive), qi, hierarchies, sensitive, drop or ())
+    for path in write_trees(job.built_trees, write_hierarchies) if write_hierarchies else ():
+        tell(f"Wrote {path}. It lists the column's values, so keep it as private as the data.")
+    results = []
+    for each in texts:
+        with progress(f"Anonymizing, k = {each}"):
+            result = job.run(int(each), algorithm, suppress, diversity, closeness, time_limit)
+            if output:
+                save_table(result.table, output)
+        results.append(replace(result, table=None))
+    _print(results, form)
+    tell(
+        f"Wrote {results[0].after.rows:,} rows to {output}." if output else "No table was written. -o FILE writes one."
+    )
+    if plot:
+        plot_comparison(results, plot)
+
+
+def risk(
+    source: _Input,
+    *,
+    qi: _Qi,
+    sensitive: _Sensitive = None,
+    form: Form = Format.TABLE,
+    names: reading.Names = None,
+    delimiter: reading.Delimiter = None,
+    encoding: reading.Encoding = None,
+    skip: reading.Skip = None,
+    sheet: reading.Sheet = None,
+    missing: reading.Missing = None,
+    decimal: reading.Decimal = None,
+    dates: reading.Dates = None,
+) -> None:
+    """Show how identifiable a table's rows are."""
+    from hushql import anonymity
+    from hushql.cli.spreadsheet import rows_csv
+
+    hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
+    found = anonymity.risk(_read(source, hints, qi, sensitive), qi, sensitive)
+    figures = found.to_dict()
+    if form is Format.CSV:
+        show(rows_csv(list(figures), [list(figures.values())]), "utf-8")
+    else:
+        show(json.dumps(figures) if form is Format.JSON else str(found))
+
+
+def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None) -> Any:
+    from hushql.answer.display import inert
+    from hushql.files.sniff import read_table
+
+    with progress("Reading"):
+        table, notes = read_table(source, hints, [*qi, *reading.listed(*qi, sensitive or "")])
+    for note in notes:
+        tell(f"Note: {inert(note)}")
+    return table
+
+
+def _print(results: list["Anonymized"], form: Format) -> None:
+    from hushql.anonymity.report import WEAKER, comparison
+    from hushql.answer.display import inert
+    from hushql.cli.spreadsheet import rows_csv
+
+    notes = [note for each in results for note in each.notes]
+    match form:
+        case Format.JSON:
+            reports = [each.to_dict() for each in results]
+            show(json.dumps(reports if reports[1:] else reports[0]))
+            return
+        case Format.CSV:
+            show(rows_csv(list(results[0].record()), (list(each.record().values()) for each in results)), "utf-8")
+            notes.append(WEAKER)
+        case Format.TABLE:
+            show(comparison(results) if results[1:] else str(results[0]))
+    for note in dict.fromkeys(notes):
+        tell(f"Note: {inert(note)}")

@@ -1,0 +1,61 @@
+"""What every engine does."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+
+from hushql.algebra.aggregates import SortKey
+from hushql.algebra.relations import Relation, Released, Values
+from hushql.catalog import Catalog
+from hushql.errors import EngineError
+from hushql.files.reader import LeftOut
+
+
+@dataclass(frozen=True)
+class Statement:
+    sql: str
+    parameters: tuple[str, ...]
+    supplied: Mapping[str, Values | Released]
+    """The in-memory tables that the statement reads, by the names that it gives them."""
+
+
+class Engine(Protocol):
+    catalog: Catalog
+
+    def close(self) -> None: ...
+
+    def render(self, relation: Relation) -> Statement: ...
+
+    def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
+        """The relation's rows. `released` holds the tables that its `Released` nodes stand for."""
+
+    def check_ready(self) -> None:
+        """Fail now, rather than after a charge, if the data has gone or the engine has stopped working."""
+
+    def check(self, relation: Relation) -> None:
+        """Refuse what the engine would reject, which it might otherwise do only when a row reaches it."""
+
+    def unread(self, table: str, column: str | None) -> LeftOut:
+        """The column's values that do not parse, or with no column the table's malformed rows. For the owner alone."""
+
+
+@dataclass(frozen=True)
+class Log:
+    """An engine's own words may quote private values, so they go to a file for the owner."""
+
+    path: Path
+
+    def write(self, message: str) -> None:
+        with suppress(OSError):
+            self.path.touch(mode=0o600)
+            with self.path.open("a", encoding="utf-8", errors="replace") as log:
+                log.write(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {message}\n\n")
+
+    def failure(self) -> EngineError:
+        """To be raised outside the `except`, so that the engine's error is not its context."""
+        return EngineError(f"The engine failed. The data's owner can read why in {self.path.name}, beside the ledger.")

@@ -1,0 +1,58 @@
+"""CSV and its kin. Only the layout and the header say how a file is read, since its rows are private."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from hushql.errors import DataError
+from hushql.files.encoding import as_utf8, opened
+from hushql.files.headers import Names, names_of
+from hushql.files.quoting import Body, well_quoted
+from hushql.policy import Layout
+
+DELIMITERS = ",;\t|"
+SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\s]*', re.IGNORECASE)
+_HEAD_BYTES = 1 << 20
+_BOM = b"\xef\xbb\xbf"
+
+
+@dataclass(frozen=True)
+class Delimited:
+    delimiter: str
+    names: Names
+    body: Body
+
+
+def rows_in(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def open_delimited(path: str, layout: Layout, scratch: Path) -> Delimited:
+    plain = as_utf8(path, layout.encoding, scratch)
+    with opened(plain) as file:
+        head = file.read(_HEAD_BYTES)
+    lines = head.removeprefix(_BOM).splitlines(keepends=True)
+    texts = [line.decode(errors="replace") for line in lines]
+    told = SEP_LINE.fullmatch(texts[0]) if texts else None
+    taken = max(layout.skip, bool(told))
+    first = texts[taken].replace("\0", "\ufffd") if taken < len(texts) else ""
+    delimiter = layout.delimiter or (told[1] if told else max(DELIMITERS, key=lambda each: _width(first, each)))
+    header: list[str] = []
+    if layout.header:
+        reader = rows_in(islice(texts, taken, None), delimiter)
+        try:
+            header = next(reader, [])
+        except csv.Error:
+            raise DataError(f"The header of {path} has a quote that is never closed, or it is not text.") from None
+        taken += reader.line_num  # type: ignore[attr-defined]
+    names = names_of(header, layout, path)
+    start = sum(map(len, lines[:taken])) + len(_BOM) * head.startswith(_BOM)
+    in_place = (layout.header and taken == 1) or not start
+    return Delimited(delimiter, names, well_quoted(plain, start, in_place, delimiter, scratch))
+
+
+def _width(line: str, delimiter: str) -> int:
+    return len(re.sub(r'"[^"]*"', "", line).split(delimiter))

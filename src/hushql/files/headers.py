@@ -1,0 +1,46 @@
+"""The names of a table's columns, from its header or its layout."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from hushql.errors import DataError
+from hushql.policy import Layout
+
+Names = tuple[str, ...]
+"""By position. A column with no name is not read."""
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def names_of(header: Sequence[str], layout: Layout, path: str) -> Names:
+    names = list(layout.names or (" ".join(tidy(cell).split()) for cell in header))
+    while names and not names[-1]:
+        names.pop()
+    if not names or any("\0" in name or "\ufffd" in name for name in names):
+        raise DataError(
+            f"{path} is empty, or its header is not text in {layout.encoding or 'UTF-8'}. Export it again, or let "
+            "`hushql init` find its encoding and header."
+        )
+    seen: set[str] = set()
+    for name in filter(None, names):
+        if name.lower() in seen:
+            raise DataError(
+                f"The header of {path} has {name[:60]!r} twice. Rename one, or give all the names yourself."
+            )
+        seen.add(name.lower())
+    return tuple(names)
+
+
+def loosely(name: str) -> str:
+    """What two spellings of one name share, such as `Marital Status` and `marital-status`."""
+    return re.sub(r"[\W_]+", "", tidy(name).casefold()) or name
+
+
+def find(name: str, known: Iterable[str]) -> str | None:
+    """The known name that is meant, if just one is."""
+    known = list(known)
+    matches = [each for each in known if each == name] or [each for each in known if loosely(each) == loosely(name)]
+    return matches[0] if len(matches) == 1 else None

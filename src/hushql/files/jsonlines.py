@@ -1,0 +1,50 @@
+"""JSON Lines, or one JSON array, as rows of text. Each line is read by itself, so a bad one spoils no other."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+
+from hushql.errors import DataError
+from hushql.files.encoding import decoded
+from hushql.files.headers import tidy
+
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+
+Record = dict[str, str]
+
+
+def records_in(path: str, encoding: str | None) -> Iterator[Record | str]:
+    """Each object, or the text that stands where one should. Only a .json file can be an array."""
+    with decoded(path, encoding) as text:
+        lines = (line for line in text if line.strip())
+        first = next(lines, "")
+        if path.lower().removesuffix(".gz").endswith(".json") and first.lstrip().startswith("["):
+            items = _parsed(first + text.read())
+            if not isinstance(items, list):
+                raise DataError(f"{path} is not a valid JSON array. Export it again, as JSON Lines if you can.")
+            yield from (_record(item) or str(item) for item in items)
+            return
+        for line in chain([first] if first else [], lines):
+            yield _record(_parsed(line.strip().removesuffix(","))) or line
+
+
+def _parsed(text: str) -> object:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _record(item: object) -> Record | None:
+    if not isinstance(item, dict):
+        return None
+    try:
+        return {tidy(_text(key)): _text(value) for key, value in item.items()}
+    except RecursionError:
+        return None
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # An escape can spell half a character, which no UTF-8 holds.
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,0 +1,167 @@
+"""A table's files as one DuckDB relation."""
+
+import glob
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hushql.errors import DataError
+from hushql.files.delimited import open_delimited
+from hushql.files.headers import Names, names_of
+from hushql.files.jsonlines import records_in
+from hushql.files.locate import Files, Kind
+from hushql.files.sheets import sheet_rows
+from hushql.files.values import quoted, text, tidied
+from hushql.policy import Layout
+
+OFFLINE = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+_BATCH = 20_000
+_EXAMPLE = 200
+
+
+@dataclass
+class LeftOut:
+    """Malformed rows. They are private, so only the owner's tools may speak of them."""
+
+    count: int = 0
+    example: str = ""
+
+    def add(self, row: str, count: int = 1) -> None:
+        self.count, self.example = self.count + count, self.example or row.strip()[:_EXAMPLE]
+
+
+@dataclass(frozen=True)
+class Source:
+    sql: str
+    """For a FROM clause."""
+    stored: Mapping[str, str]
+    """DuckDB's name for the type of each column."""
+    is_text: bool = False
+    """Whether the file has no types of its own. Its values are then tidied, and a policy may have them parsed."""
+    cut: LeftOut = field(default_factory=LeftOut)
+    strict: str | None = None
+    """A reading that records the rows that DuckDB itself leaves out."""
+
+
+@contextmanager
+def workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A connection and a private folder, for the owner's tools."""
+    with (
+        tempfile.TemporaryDirectory(prefix="hushql-") as scratch,
+        duckdb.connect(config={**OFFLINE, "temp_directory": scratch}) as connection,
+    ):
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield connection, Path(scratch)
+
+
+def described(connection: duckdb.DuckDBPyConnection, sql: str) -> Source:
+    return Source(sql, {row[0]: row[1] for row in connection.execute(f"DESCRIBE SELECT * FROM {sql}").fetchall()})
+
+
+def open_files(connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path) -> Source:
+    """Copies go in `scratch`. JSON has no header, so its layout must name the columns."""
+    if files.kind is Kind.PARQUET:
+        return described(connection, f"read_parquet({_listed(files.paths)})")
+    cut, strict, has_blanks = LeftOut(), None, True
+    if files.kind is Kind.DELIMITED:
+        parts = [open_delimited(path, layout, scratch) for path in files.paths]
+        names = _shared_names(files, [part.names for part in parts])
+        columns = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(len(names)))
+        readings = []
+        for has_header, delimiter in dict.fromkeys((part.body.has_header, part.delimiter) for part in parts):
+            bodies = [p.body for p in parts if (p.body.has_header, p.delimiter) == (has_header, delimiter)]
+            # A thread that starts in the middle of a field would take the lines of that field for rows.
+            readings.append(
+                f"FROM read_csv({_listed(body.path for body in bodies)}, header = {has_header}, "
+                f"delim = {text(delimiter)}, quote = '\"', escape = '\"', auto_detect = false, "
+                f"columns = {{{columns}}}, "
+                f"compression = 'none', parallel = {not any(body.several_lines for body in bodies)}, "
+                "ignore_errors = true, strict_mode = false"
+            )
+        rows, strict = (" UNION ALL ".join(each + end for each in readings) for end in (")", ", store_rejects = true)"))
+        has_blanks = any(part.body.has_blanks for part in parts)
+        for row in (row for part in parts for row in part.body.cut):
+            cut.add(row.decode(errors="replace"))
+    else:
+        read = _sheet if files.kind is Kind.SHEET else _json
+        tables = [read(path, layout, cut) for path in files.paths]
+        names = _shared_names(files, [names for names, _ in tables])
+        rows = f"FROM read_parquet({_listed(_saved(body, len(names), scratch) for _, body in tables)})"
+    stored = dict.fromkeys(filter(None, names), "VARCHAR")
+    return Source(_named(rows, names, layout, has_blanks), stored, True, cut, strict)
+
+
+def left_out(connection: duckdb.DuckDBPyConnection, source: Source) -> LeftOut:
+    found = LeftOut(source.cut.count, source.cut.example)
+    if source.strict:
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT count(COLUMNS(*)) FROM ({source.strict})").fetchall()
+            rows = (
+                "SELECT DISTINCT file_id, line, csv_line FROM reject_errors WHERE regexp_matches(csv_line, '[^\\s,;|]')"
+            )
+            [(count, example)] = cursor.execute(f"SELECT count(*), arg_min(csv_line, line) FROM ({rows})").fetchall()
+        found.add(example or "", count)
+    return found
+
+
+def _listed(paths: Iterable[str]) -> str:
+    return f"[{', '.join(text(glob.escape(path)) for path in paths)}], hive_partitioning = false"
+
+
+def _shared_names(files: Files, headers: Sequence[Names]) -> Names:
+    for path, names in zip(files.paths, headers, strict=True):
+        if [name.lower() for name in names] != [name.lower() for name in headers[0]]:
+            raise DataError(f"{files.paths[0]} and {path} are parts of one table, but their headers differ.")
+    return headers[0]
+
+
+def _named(rows: str, names: Names, layout: Layout, has_blanks: bool) -> str:
+    """Whether a row is kept, and what is missing in it, depends on that row alone."""
+    items, missing = [], ", ".join(map(text, layout.missing))
+    for i, name in enumerate(names):
+        value = f"CASE WHEN trim(c{i}) NOT IN ({missing}) THEN c{i} END" if missing else f"c{i}"
+        items += [f"{value} AS {quoted(name)}"] if name else []
+    first = f"coalesce({', '.join(tidied(f'c{i}') for i in range(len(names)))})"
+    tests = [f"NOT starts_with(lower({first}), {text(start.lower())})" for start in layout.footer]
+    tests += [f"{first} IS NOT NULL"] * has_blanks
+    return f"(SELECT {', '.join(items)} FROM ({rows}) WHERE {' AND '.join(tests) or 'true'})"
+
+
+def _sheet(path: str, layout: Layout, _: LeftOut) -> tuple[Names, Iterator[list[str]]]:
+    rows = islice(sheet_rows(path, layout.sheet), layout.skip, None)
+    return names_of(next(rows, []) if layout.header else [], layout, path), rows
+
+
+def _json(path: str, layout: Layout, cut: LeftOut) -> tuple[Names, Iterator[list[str]]]:
+    keys = [name.lower() for name in layout.names]
+
+    def rows() -> Iterator[list[str]]:
+        for record in records_in(path, layout.encoding):
+            if isinstance(record, str):
+                cut.add(record)
+            else:
+                lowered = {key.lower(): value for key, value in record.items()}
+                yield [lowered.get(key, "") for key in keys]
+
+    if not keys:
+        raise DataError(f"{path} has no header, so the policy must list its columns. `hushql init` does that.")
+    return layout.names, rows()
+
+
+def _saved(rows: Iterator[list[str]], width: int, scratch: Path) -> str:
+    schema = pa.schema([(f"c{i}", pa.string()) for i in range(width)])
+    with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy, pq.ParquetWriter(copy, schema) as writer:
+        while batch := [row + [""] * (width - len(row)) for row in islice(rows, _BATCH)]:
+            writer.write_table(pa.table([[row[i] or None for row in batch] for i in range(width)], schema=schema))
+    return copy.name

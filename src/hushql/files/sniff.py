@@ -1,0 +1,73 @@
+"""A file opened with no policy: its layout and types are found from its rows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from hushql.algebra.types import TEXT
+from hushql.errors import DataError
+from hushql.files.headers import find
+from hushql.files.locate import Files, Kind, locate
+from hushql.files.reader import Source, left_out, open_files, workspace
+from hushql.files.sniff_layout import Hints, sniff_layout
+from hushql.files.sniff_types import Typed, sniff_types
+from hushql.files.values import quoted, text, tidied
+from hushql.policy import Layout
+
+
+@dataclass(frozen=True)
+class Sniffed:
+    layout: Layout
+    source: Source
+    """Without the layout's `missing`."""
+    columns: dict[str, Typed]
+    """Empty for a file with types of its own."""
+    notes: list[str]
+
+
+def sniff(
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
+    files: Files,
+    hints: Hints,
+    needed: Collection[str] | None = None,
+) -> Sniffed:
+    """If only some columns are `needed`, no value may be lost: a column with one that does not parse is text."""
+    found = sniff_layout(files, hints)
+    layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
+    try:
+        source = open_files(connection, files, layout, scratch)
+        if not source.is_text:
+            return Sniffed(layout, source, {}, notes)
+        if files.kind is not Kind.DELIMITED and not hints.decimal:
+            hints = replace(hints, prefers_point=True)
+        names = None if needed is None else [find(each, source.stored) or each for each in needed]
+        types = sniff_types(connection, source, hints, names, lenient=needed is None)
+        if (lost := left_out(connection, source)).count:
+            notes.append(f"{lost.count:,} malformed row(s), such as {lost.example!r}, are left out.")
+    except duckdb.Error as error:
+        reason = str(error).split("\n")[0]
+        raise DataError(f"{files.paths[0]} cannot be read as {files.kind.value} ({reason}). Export it again.") from None
+    except DataError as error:
+        raise DataError(str(error) if files.paths[0] in str(error) else f"{files.paths[0]}: {error}") from None
+    layout = replace(layout, missing=layout.missing or types.missing)
+    return Sniffed(layout, source, types.columns, notes + types.notes)
+
+
+def read_table(path: str, hints: Hints, needed: Collection[str]) -> tuple[pa.Table, list[str]]:
+    """All its rows, and what the owner should know of how they were read."""
+    with workspace() as (connection, scratch):
+        found = sniff(connection, scratch, locate(path), hints, needed)
+        missing, items = ", ".join(map(text, ("", *found.layout.missing))), []
+        for name, typed in found.columns.items():
+            value = f"CASE WHEN trim({quoted(name)}) NOT IN ({missing}) THEN {tidied(quoted(name))} END"
+            items.append(f"{value if typed.type == TEXT else typed.sql(quoted(name))} AS {quoted(name)}")
+        try:
+            return connection.sql(
+                f"SELECT {', '.join(items) or '*'} FROM {found.source.sql}"
+            ).to_arrow_table(), found.notes
+        except duckdb.Error as error:
+            raise DataError(f"{path} cannot be read ({str(error).splitlines()[0]}). Export it again.") from None

@@ -1,0 +1,216 @@
+"""Finds how a file is laid out, by looking at its rows."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+
+from hushql.errors import DataError
+from hushql.files.delimited import DELIMITERS, SEP_LINE, rows_in
+from hushql.files.encoding import decoded, sniff_encoding
+from hushql.files.headers import loosely, tidy
+from hushql.files.jsonlines import records_in
+from hushql.files.locate import Files, Kind
+from hushql.files.sheets import sheet_rows, sheet_sizes
+from hushql.policy import Layout
+
+_HEAD, _TAIL = 200, 12
+_MAX_KEYS = 2000
+_FOOTER = re.compile(
+    r"(grand |sub)?totals?\b|sum(me)?\b|gesamt|source\b|notes?\b|(exported|generated|printed|created|downloaded)\b"
+    r"|end of\b|page\b|count\b|rows\b|records\b|report\b|confidential|copyright|©|```|#",
+    re.IGNORECASE,
+)
+_VALUE = re.compile(r"[-+($€£]*\d[\d.,:/ -]*\)?|\d+(\.\d+)?[eE][-+]?\d+|true|false|\S+@\S+\.\w+", re.IGNORECASE)
+
+_Row = list[str]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the owner says of a file, where its rows cannot tell."""
+
+    names: tuple[str, ...] = ()
+    delimiter: str | None = None
+    encoding: str | None = None
+    skip: int | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    prefers_point: bool = False
+    """Whether 1.200 is a decimal, as it is among the numbers of JSON or a spreadsheet."""
+
+
+@dataclass
+class Found:
+    layout: Layout
+    notes: list[str] = field(default_factory=list)
+
+
+def sniff_layout(files: Files, hints: Hints) -> Found:
+    """From the first file. What is missing is left to `sniff_types`."""
+    path = files.paths[0]
+    if files.kind is Kind.PARQUET:
+        return Found(Layout())
+    if files.kind is Kind.SHEET:
+        sizes = sheet_sizes(path)
+        sheet = hints.sheet or max(sizes, key=sizes.__getitem__)
+        found = _framed(path, enumerate(sheet_rows(path, sheet)), Layout(sheet=sheet), hints)
+        if not hints.sheet and sum(map(bool, sizes.values())) > 1:
+            found.notes.append(f"It has several sheets, and the largest, {sheet!r}, was read. --sheet names another.")
+        return found
+    encoding = hints.encoding or next(filter(None, map(sniff_encoding, files.paths)), None)
+    notes = ["It is not UTF-8, and was read as Windows-1252. --encoding names another."] * (encoding == "cp1252")
+    if files.kind is Kind.JSON:
+        found = Found(Layout(encoding=encoding, names=hints.names or _keys(files, encoding)))
+    else:
+        with decoded(path, encoding) as text:
+            head = list(islice(text, _HEAD))
+            delimiter = hints.delimiter or _delimiter(head)
+            rows = _numbered(chain(head, text), delimiter)
+            found = _framed(path, rows, Layout(delimiter=delimiter, encoding=encoding), hints)
+    found.notes += [] if hints.encoding else notes
+    return found
+
+
+def _keys(files: Files, encoding: str | None) -> tuple[str, ...]:
+    keys: dict[str, str] = {}
+    for record in (each for path in files.paths for each in records_in(path, encoding) if isinstance(each, dict)):
+        for key in record:
+            keys.setdefault(key.lower(), key)
+        if len(keys) > _MAX_KEYS:
+            raise DataError(f"{files.paths[0]} has over {_MAX_KEYS:,} keys. Name the columns with --names.")
+    if not (names := tuple(key for key in keys.values() if key and "\0" not in key)):
+        raise DataError(
+            f"{files.paths[0]} has no line that is a JSON object. Write one object a line, or, if the file is one "
+            "JSON array, end its name with .json."
+        )
+    return names
+
+
+def _split(line: str, delimiter: str) -> _Row:
+    if '"' not in line:
+        return line.rstrip("\r\n").split(delimiter)
+    try:
+        return next(rows_in(iter([line]), delimiter), [])
+    except csv.Error:
+        return [line]
+
+
+def _numbered(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, _Row]]:
+    """Each line by itself, but for a header or a cell near the top that has a line break in it."""
+    lines = iter(lines)
+    head, number = list(islice(lines, _HEAD)), 0
+    while number < len(head):
+        ends = (end for end in range(number + 1, number + 5) if "".join(head[number:end]).count('"') % 2 == 0)
+        end = next(ends, number + 1)
+        yield number, _split("".join(head[number:end]), delimiter)
+        number = end
+    yield from ((i, _split(line, delimiter)) for i, line in enumerate(lines, number))
+
+
+def _delimiter(lines: Sequence[str]) -> str:
+    """The one that splits the most lines into the same number of fields."""
+    if lines and (told := SEP_LINE.fullmatch(lines[0])):
+        return told[1]
+
+    def merit(delimiter: str) -> tuple[int, bool, int]:
+        widths = Counter(len(_split(line, delimiter)) for line in lines if line.strip())
+        width, count = max(widths.items(), key=lambda each: (each[1], each[0]), default=(1, 0))
+        # A comma is often part of a number or a name, and the others seldom are.
+        return (count, delimiter != ",", width) if width > 1 else (0, delimiter == ",", 0)
+
+    return max(DELIMITERS, key=merit)
+
+
+def _filled(row: _Row) -> set[int]:
+    return {i for i, cell in enumerate(row) if cell.strip()}
+
+
+def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hints: Hints) -> Found:
+    """The layout with the title, the header and the footer that lie around the data."""
+    filled = ((i, row) for i, row in numbered if i >= (hints.skip or 0) and any(map(str.strip, row)))
+    head = list(islice(filled, _HEAD))
+    if head and SEP_LINE.fullmatch("".join(f"{cell}{layout.delimiter}" for cell in head[0][1])):
+        head = head[1:]
+    if not head:
+        raise DataError(f"{path} is empty. Export it again.")
+    rows = [row for _, row in head]
+    place = 0 if hints.skip is not None else _first_full(rows, bool(hints.names))
+    (skip, first), below = head[place], rows[place + 1 :]
+    is_header = not _is_data(first, below)
+    notes = [f"The {skip} line(s) above the table are skipped. --skip gives another number."] * bool(skip and place)
+    if hints.names:
+        is_header = [loosely(cell) for cell in first if cell.strip()] == list(map(loosely, hints.names)) or (
+            is_header and any(map(_VALUE.fullmatch, map(tidy, chain(*below[:1]))))
+        )
+        width = max(max(_filled(row)) + 1 for row in [first, *below[:20]])
+        if not width <= len(hints.names) <= max(map(len, [first, *below[:20]])):
+            raise DataError(f"{path} has {width} columns, but {len(hints.names)} names were given. Give one for each.")
+    elif not is_header and hints.skip is None:
+        raise DataError(
+            f"Line {skip + 1} of {path} looks like data, not a header. Name the columns with --names A,B,…, or, if "
+            f"it is the header, say --skip {skip}."
+        )
+    elif unnamed := sorted(set().union(*map(_filled, below[:20])) - _filled(first)):
+        notes.append(f"Column {unnamed[0] + 1} has no name in the header, and is not read. --names names them all.")
+    is_header = is_header or not hints.names
+    body = chain(rows[place + is_header :], (row for _, row in filled))
+    footer = _footer(body)
+    notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in footer]
+    return Found(replace(layout, skip=skip, header=is_header, names=hints.names, footer=footer), notes)
+
+
+def _first_full(rows: Sequence[_Row], named: bool) -> int:
+    """A title fills few of the table's columns, and a header all of them, but perhaps for an index."""
+    uses = Counter(column for row in rows for column in _filled(row))
+    used = {column for column, count in uses.items() if count > len(rows) / 2}
+    for place, row in enumerate(rows):
+        full = len(used - _filled(row) - ({0} if len(used) > 2 else set())) == 0
+        if named and (any(_VALUE.fullmatch(tidy(cell)) for cell in row) and len(row) >= len(used) > 1):
+            full = full or len(_filled(row)) > max(2, len(used) / 2)
+        # A short table's title can be as wide as it is, but then a gap or a real header follows.
+        titles = place + 2 < len(rows) and not _is_data(rows[place + 1], rows[place + 2 :], sure=False)
+        if full and not (titles and _is_typed(rows[place + 2 :]) and _filled(rows[place + 1]) >= used | _filled(row)):
+            return place
+    return 0
+
+
+def _is_typed(rows: Sequence[_Row]) -> bool:
+    return any(_VALUE.fullmatch(tidy(cell)) for cell in rows[0])
+
+
+def _is_data(row: _Row, below: Sequence[_Row], sure: bool = True) -> bool:
+    """Whether a cell is like those under it. Only a header that is `sure` may hold a few numbers, such as years."""
+    signs = []
+    for i in _filled(row):
+        cell, column = tidy(row[i]), [tidy(each[i]) for each in below if i < len(each) and each[i].strip()]
+        typed = 2 * sum(bool(_VALUE.fullmatch(each)) for each in column) > len(column)
+        if _VALUE.fullmatch(cell) or column.count(cell) > 1:
+            signs.append(True)
+        elif typed:
+            signs.append(False)
+    return 2 * sum(signs) >= max(len(signs), 1) if sure else any(signs)
+
+
+def _footer(rows: Iterable[_Row]) -> tuple[str, ...]:
+    """Known words only, so that no private value gets into a policy. No row but the last few may start with one."""
+    tail: deque[str | None] = deque()
+    elsewhere: set[str] = set()
+    starts: set[str] = set()
+    for row in rows:
+        cell = next(cell for cell in map(str.strip, row) if cell)
+        found = _FOOTER.match(cell)
+        tail.append(found and found[0])
+        if not found and not cell[0].isdigit() and len(starts) < 100_000:
+            starts.add(cell[:12].lower())
+        if len(tail) > _TAIL:
+            elsewhere.add((tail.popleft() or "").lower())
+    words = []
+    while len(tail) > 1 and (word := tail.pop()):
+        words.append(word)
+    elsewhere |= {word.lower() for word in tail if word} | starts
+    return tuple(dict.fromkeys(w for w in reversed(words) if not any(each.startswith(w.lower()) for each in elsewhere)))

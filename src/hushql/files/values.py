@@ -1,0 +1,77 @@
+"""Text as typed values, in DuckDB SQL. A value that does not parse is NULL, and no value affects another."""
+
+import re
+
+from hushql.algebra.types import BOOLEAN, FLOAT, TEXT, Kind, Type
+from hushql.policy.formats import PLAIN, NumberFormat, number_format
+
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_LOOKALIKES = {
+    **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
+    **dict(zip("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "--.,   '", strict=True)),
+}
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def tidied(sql: str) -> str:
+    """Without spaces around it, with accents in one piece, and NULL if empty."""
+    plain = f"{sql} >= '!' AND {sql} < '~' AND NOT suffix({sql}, ' ') AND strlen({sql}) = length({sql})"
+    return f"CASE WHEN {plain} THEN {sql} ELSE nullif(nfc_normalize(trim({sql}, ' \t\u00a0')), '') END"
+
+
+def parsed(sql: str, kind: Type, spelling: str | None) -> str:
+    """`sql` is text, and `spelling` the column's format in the policy."""
+    if kind == TEXT:
+        return sql
+    if kind == BOOLEAN:
+        return f"TRY_CAST(trim({sql}) AS BOOLEAN)"
+    if kind.temporal:
+        return _moment(sql, kind, spelling)
+    number = number_format(spelling) if spelling else PLAIN
+    name = "DOUBLE" if kind == FLOAT else "BIGINT" if kind.kind is Kind.INTEGER else str(kind).upper()
+    canonical = _canonical(sql, number)
+    quick = f"TRY_CAST({sql} AS {name})"
+    if kind.kind is Kind.INTEGER:
+        # A cast would round 40.6, and read 0x10.
+        canonical = rf"regexp_extract({canonical}, '^([+-]?\d+)(\.0*)?$', 1)"
+        quick = f"CASE WHEN {quick}::VARCHAR = {sql} THEN {quick} END"
+    value = f"TRY_CAST({canonical} AS {name})"
+    if kind == FLOAT:
+        quick, value = (f"CASE WHEN isfinite({each}) THEN {each} END" for each in (quick, value))
+    return f"coalesce({quick}, {value})" if number.decimal == "." or kind.kind is Kind.INTEGER else value
+
+
+def _canonical(sql: str, number: NumberFormat) -> str:
+    """The number as a cast reads it, or empty text."""
+    sql = f"trim(translate({sql}, {text(''.join(_LOOKALIKES))}, {text(''.join(_LOOKALIKES.values()))}))"
+    if number.unit:
+        sql = f"regexp_replace({sql}, {text(f' *{_escaped(number.unit)} *')}, '')"
+    sql = rf"regexp_replace({sql}, '^\((.*)\)$|^(.*\d)-$', '-\1\2')"
+    point, grouped = _escaped(number.decimal), rf"|[1-9]\d{{0,2}}({_escaped(number.thousands)}\d{{3}})+"
+    pattern = rf"^[+-]?((\d+{grouped * bool(number.thousands)})({point}\d*)?|{point}\d+)([eE][+-]?\d+)?$"
+    sql = f"regexp_extract({sql}, {text(pattern)})"
+    sql = f"replace({sql}, {text(number.thousands)}, '')" if number.thousands else sql
+    return f"replace({sql}, {text(number.decimal)}, '.')"
+
+
+def _escaped(literal: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", literal)
+
+
+def _moment(sql: str, kind: Type, spelling: str | None) -> str:
+    """ISO 8601 always parses. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
+    name = str(kind).upper()
+    value = f"TRY_CAST({sql} AS {name})"
+    if spelling:
+        formats = ", ".join(text(spelling + time) for time in _TIMES)
+        spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
+        value = f"CASE WHEN regexp_matches({sql}, '^ *\\d{{4}}-\\d\\d-\\d\\d') THEN {value} ELSE {spelt} END"
+    first = f"CASE WHEN starts_with({sql}, '00') THEN DATE '0001-01-01' ELSE DATE '0100-01-01' END"
+    return f"CASE WHEN {value} BETWEEN {first} AND TIMESTAMP '9999-12-31 23:59:59.999999' THEN {value} END"
