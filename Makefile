@@ -21,6 +21,8 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.sparse
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.anonymity
 
 review: $(INSTALLED)
 	$(BIN)/python -m benchmarks.review

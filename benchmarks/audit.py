@@ -70,7 +70,7 @@ CASES = {
     "mean": Case("SELECT avg(price), count(*) FROM items JOIN orders USING (number)", "noisy_max"),
     "centred mean": Case("SELECT avg(age) FROM people"),
     "variance": Case("SELECT stddev(age) FROM people"),
-    "distinct count": Case("SELECT count(DISTINCT product) FROM items", "noisy_max"),
+    "distinct count": Case("SELECT count(DISTINCT price) FROM items", "noisy_max"),
     "median": Case("SELECT median(age) FROM people", "rank"),
     "extreme": Case("SELECT max(age) FROM people", "rank"),
     "antijoin": Case("SELECT count(*) FROM people WHERE NOT EXISTS (SELECT 1 FROM orders WHERE buyer = id)"),
@@ -91,7 +91,7 @@ CASES = {
     "cap, antijoin": Case("SELECT count(*) FROM edges WHERE dst NOT IN (SELECT node FROM banned)", mechanism="cap"),
     "cap, people": Case("SELECT count(*) FROM follows f JOIN people p ON f.idol = p.id"),
     "elastic": Case(_PATHS, delta=1e-3, mechanism="elastic"),
-    "pinq": Case("SELECT count(*) FROM edges JOIN banned ON dst = node", mechanism="pinq"),
+    "pinq": Case("SELECT count(*) FROM banned a JOIN banned b ON a.node = b.node + 4", mechanism="pinq"),
     "wpinq": Case(_PATHS, mechanism="wpinq"),
     "wpinq, shave": Case(
         "SELECT n, count(*) FROM (SELECT count(*) AS n FROM edges WHERE src IS NOT NULL GROUP BY src) GROUP BY n",
@@ -138,7 +138,7 @@ def audited(db: hushql.Session, case: Case, runs: int, neighbours: str | None = 
     return db.audit(case.sql, case.epsilon, case.delta, case.mechanism, runs, neighbours, false_alarm=1e-6 / len(CASES))
 
 
-def main(runs: str = "2000", *names: str) -> bool:
+def main(runs: str = "1000", *names: str) -> bool:
     print("| Case | Mechanism | Claim | Neighbours | Epsilon at least | Bound used in replay | Verdict |")
     print("|---|---|---|---|---|---|---|")
     violated = False

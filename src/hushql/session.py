@@ -22,6 +22,7 @@ from hushql.release import read_public, rehearse, release
 
 if TYPE_CHECKING:
     from hushql.audit import QueryAudit
+    from hushql.checking import Finding
     from hushql.evaluation.report import Evaluation
 
 # SQL that is within the limits nests deeper than Python allows by default.
@@ -111,6 +112,13 @@ class Session:
 
         self._check_open()
         return audit_query(self._engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+
+    def check(self) -> "list[Finding]":
+        """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""
+        from hushql.checking import findings
+
+        self._check_open()
+        return findings(self._engine)
 
     def budget(self) -> Budget:
         return self._ledger.budget()

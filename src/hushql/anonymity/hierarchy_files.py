@@ -77,8 +77,9 @@ def _tree(rows: Iterable[tuple[int, list[str]]], source: str) -> Tree:
         first = first or (number, row)
         place = f"{source}, line {number}"
         if len(row) != len(first[1]) or len(row) < 2 or not all(row[1:]):
+            unlike = f", and line {first[0]} has {len(first[1])}" * (number != first[0])
             raise DataError(
-                f"{place}: it fills {sum(map(bool, row))} level(s), and line {first[0]} has {len(first[1])}. Each line "
+                f"{place}: it fills {sum(map(bool, row))} level(s){unlike}. Each line "
                 "needs a value and the same number of ancestors, separated by ; or a comma, with no title or header."
             )
         if row[-1] != first[1][-1]:

@@ -4,7 +4,7 @@ Each step splits the classes by one more column. A class that is too small stays
 at once. Rows that no later column can tell apart are merged, so that later steps, which are many, are cheap.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,20 +45,41 @@ class Lattice:
             self._sizes.insert(0, len(known))
         counts, size = np.bincount(rests).astype(np.float64), self._sizes[0]
         self.start = Partial((), np.zeros(size, dtype=np.intp), np.arange(size), counts, np.zeros(1), 0, 0)
+        self.top = tuple(each.height for each in hierarchies)
 
-    @property
-    def top(self) -> Levels:
-        return tuple(each.height for each in self.hierarchies)
+    def children(self, partial: Partial, limit: int, ceiling: float) -> Iterator[Partial]:
+        """The steps that suppress at most `limit` rows and lose less than `ceiling`, from the coarsest.
 
-    def step(self, partial: Partial, level: int) -> Partial:
-        depth = len(partial.levels)
-        chosen, (values, rests) = self.hierarchies[depth].levels[level], self._parts[depth]
-        width, rests, counts = len(chosen.labels), rests[partial.rests], partial.counts
-        classes, known = dense(
-            partial.classes * width + chosen.nodes[values[partial.rests]], len(partial.losses) * width
-        )
-        losses = partial.losses[known // width] + chosen.losses[known % width]
-        sizes = np.bincount(classes, counts)
+        A step's loss is that of its labels, which is quick to find, plus a penalty for the rows that it suppresses.
+        A finer step suppresses those rows too, and their labels lose no more, so its penalty is no less.
+        """
+        hierarchy, (values, rests) = self.hierarchies[len(partial.levels)], self._next(partial)
+        counts, penalty = np.bincount(values, partial.counts, len(hierarchy.column.values)), 0.0
+        for level in range(hierarchy.height, -1, -1):
+            chosen = hierarchy.levels[level]
+            labelled = partial.loss + float(counts @ chosen.losses[chosen.nodes])
+            if labelled + penalty < ceiling:
+                child = self._step(partial, level, values, rests)
+                if child.suppressed > limit:
+                    return
+                penalty = child.loss - labelled
+                yield from [child] * (child.loss < ceiling)
+
+    def _next(self, partial: Partial) -> tuple[Codes, Codes]:
+        """Each row's value in the next column, and its combination of those after it."""
+        values, rests = self._parts[len(partial.levels)]
+        return values[partial.rests], rests[partial.rests]
+
+    def _step(self, partial: Partial, level: int, values: Codes, rests: Codes) -> Partial:
+        chosen = self.hierarchies[len(partial.levels)].levels[level]
+        width, counts = len(chosen.labels), partial.counts
+        classes = partial.classes * width + chosen.nodes[values]
+        if len(partial.losses) * width > len(classes):
+            classes, known = dense(classes, len(partial.losses) * width)
+            losses = partial.losses[known // width] + chosen.losses[known % width]
+        else:
+            losses = np.add.outer(partial.losses, chosen.losses).ravel()
+        sizes = np.bincount(classes, counts, len(losses))
         kept = sizes >= self._model.k
         suppressed = partial.suppressed + float(sizes[~kept].sum())
         loss = float(sizes[kept] @ losses[kept]) + suppressed * len(self.hierarchies)
@@ -88,5 +109,5 @@ class Lattice:
     def evaluate(self, levels: Levels) -> tuple[float, float]:
         partial = self.start
         for level in levels:
-            partial = self.step(partial, level)
+            partial = self._step(partial, level, *self._next(partial))
         return self.finished(partial)

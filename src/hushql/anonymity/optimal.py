@@ -14,7 +14,7 @@ from hushql.progress import Advance, progress
 
 _LARGE = 100_000
 """With more choices than this the search may not finish, so it starts from a good guess."""
-_WORTH_MERGING = 2_000
+_WORTH_MERGING = 3_000
 _TIE = 1 - 1e-12
 
 
@@ -55,12 +55,8 @@ class _Search:
             self._offer(partial.levels, *lattice.finished(partial))
             return
         partial = lattice.merged(partial) if depth and len(partial.classes) > _WORTH_MERGING else partial
-        children = []
-        for level in range(lattice.top[depth], -1, -1):
-            self._tick()
-            if (child := lattice.step(partial, level)).suppressed > self._limit:
-                break
-            children += [child] * (child.loss < self._loss * _TIE)
+        self._tick()
+        children = list(lattice.children(partial, self._limit, self._loss * _TIE))
         for child in sorted(reversed(children), key=lambda each: each.loss):
             if child.loss < self._loss * _TIE:
                 self.visit(child)

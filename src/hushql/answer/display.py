@@ -53,15 +53,23 @@ def table(
         _column(name, [row[index] for row in rows], [row[index] for row in intervals] or [None] * len(rows))
         for index, name in enumerate(columns)
     ]
-    marks = ["~" if estimate else "?" if faint else "" for faint, estimate in zip_longest(noisy, estimated)]
+    marks = marks_of(noisy, estimated)
     if any(marks):
         laid_out.append(["", "", *marks])
     lines = ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
     if not rows:
         lines.append("(no rows)")
     if any(marks):
-        lines += ["", *(f"{mark} {legend}" for mark, legend in _LEGENDS.items() if mark in marks)]
+        lines += ["", *legends(marks)]
     return "\n".join(lines)
+
+
+def marks_of(noisy: Sequence[bool], estimated: Sequence[bool]) -> list[str]:
+    return ["~" if estimate else "?" if faint else "" for faint, estimate in zip_longest(noisy, estimated)]
+
+
+def legends(marks: Sequence[str]) -> list[str]:
+    return [f"{mark} {legend}" for mark, legend in _LEGENDS.items() if mark in marks]
 
 
 def exact_text(value: Value) -> str:

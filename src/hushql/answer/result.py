@@ -10,7 +10,8 @@ from os import PathLike
 from typing import Any, Self
 
 from hushql.algebra.types import MAX_DIGITS, Value
-from hushql.answer.display import table
+from hushql.answer.display import marks_of, table
+from hushql.answer.notebook import html_table
 from hushql.errors import Error
 
 _READERS: dict[str, Callable[[str], Value]] = {
@@ -53,6 +54,12 @@ class Result:
 
     def __str__(self) -> str:
         return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated)
+
+    def _repr_html_(self) -> str:
+        """What Jupyter shows."""
+        marks = marks_of(self.noisy, self.estimated)
+        cost = f"Epsilon {self.epsilon:g}" + f", delta {self.delta:g}" * bool(self.delta) + ". Intervals are at 95%."
+        return html_table(self.columns, self.rows, self.intervals, marks, [*self.notes, *[cost] * bool(self.epsilon)])
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""

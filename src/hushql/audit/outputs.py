@@ -100,13 +100,13 @@ def _table(
 ) -> Iterator[Part]:
     """A row is known by its keys: the columns that are not `measured`, or else those with no numbers."""
     measured = measured or [any(_is_number(row[i]) for row in rows) for i in range(len(columns))]
-    yield f"the number of rows in {name}", float(len(rows))
     for position, (label, row) in enumerate(zip(_labels(rows, measured), rows, strict=True), 1):
-        if not all(measured):
-            yield f"the place of {label}", float(position)
         for column, value, is_measured in zip(columns, row, measured, strict=True):
             if is_measured:
                 yield from parts_of(value, f"{column} for {label}" if label else column)
+        if not all(measured):
+            yield f"the place of {label}", float(position)
+    yield f"the number of rows in {name}", float(len(rows))
 
 
 def _labels(rows: Iterable[Sequence[Any]], measured: Sequence[bool]) -> Iterator[str]:

@@ -121,7 +121,12 @@ def _extend(sample: Sample, engine: Engine, plan: Plan, sampler: Sampler, runs: 
     answered = [each for each in draws if not isinstance(each, Exception)]
     results = finish_runs(plan, answered, lambda rows, order: read_public(engine, rows, order=order), intervals=False)
     for each in draws:
-        sample.add(parts_of(each) if isinstance(each, Exception) else [*_facts(plan, each), *parts_of(next(results))])
+        if isinstance(each, Exception):
+            sample.add(parts_of(each))
+        else:
+            # The first part is the one that is drawn if nothing differs, and only so many are examined singly.
+            first, *rest = parts_of(next(results))
+            sample.add([first, *_facts(plan, each), *rest])
 
 
 def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:

@@ -22,9 +22,11 @@ from hushql.cli.options import (
     Sql,
     SqlFile,
 )
+from hushql.cli.owning import check, init
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
 from hushql.errors import Error
+from hushql.progress import progress
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -69,7 +71,7 @@ def query(
     if plot is not None:
         check_target(plot)
     text = read_sql(sql, file)
-    with hushql.connect(policy) as session:
+    with progress("Answering"), hushql.connect(policy) as session:
         result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
     print_result(result, form)
     if plot is not None:
@@ -94,7 +96,7 @@ def explain(
     from hushql.cli.reports import print_explanation
 
     text = read_sql(sql, file)
-    with hushql.connect(policy) as session:
+    with progress("Planning"), hushql.connect(policy) as session:
         explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
     print_explanation(str(explanation), explanation.to_dict(), form)
 
@@ -130,13 +132,15 @@ def evaluate(
     if plot is not None:
         check_target(plot)
     text = read_sql(sql, file)
-    with hushql.connect(policy) as session:
+    with progress("Evaluating"), hushql.connect(policy) as session:
         evaluation = session.evaluate(text, epsilon, runs=runs, mechanism=mechanism or "all", delta=delta, raw=raw)
     print_evaluation(evaluation, form)
     if plot is not None:
         evaluation.plot(plot)
 
 
+app.command()(init)
+app.command()(check)
 app.command()(audit)
 app.command()(anonymize)
 app.command()(risk)

@@ -57,17 +57,19 @@ def sniff(
     return Sniffed(layout, source, types.columns, notes + types.notes)
 
 
+def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Table:
+    missing, items = ", ".join(map(text, ("", *found.layout.missing))), []
+    for name, typed in found.columns.items():
+        value = f"CASE WHEN trim({quoted(name)}) NOT IN ({missing}) THEN {tidied(quoted(name))} END"
+        items.append(f"{value if typed.type == TEXT else typed.sql(quoted(name))} AS {quoted(name)}")
+    return connection.sql(f"SELECT {', '.join(items) or '*'} FROM {found.source.sql}").to_arrow_table()
+
+
 def read_table(path: str, hints: Hints, needed: Collection[str]) -> tuple[pa.Table, list[str]]:
     """All its rows, and what the owner should know of how they were read."""
     with workspace() as (connection, scratch):
         found = sniff(connection, scratch, locate(path), hints, needed)
-        missing, items = ", ".join(map(text, ("", *found.layout.missing))), []
-        for name, typed in found.columns.items():
-            value = f"CASE WHEN trim({quoted(name)}) NOT IN ({missing}) THEN {tidied(quoted(name))} END"
-            items.append(f"{value if typed.type == TEXT else typed.sql(quoted(name))} AS {quoted(name)}")
         try:
-            return connection.sql(
-                f"SELECT {', '.join(items) or '*'} FROM {found.source.sql}"
-            ).to_arrow_table(), found.notes
+            return typed_rows(connection, found), found.notes
         except duckdb.Error as error:
             raise DataError(f"{path} cannot be read ({str(error).splitlines()[0]}). Export it again.") from None

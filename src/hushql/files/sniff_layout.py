@@ -65,7 +65,7 @@ def sniff_layout(files: Files, hints: Hints) -> Found:
     encoding = hints.encoding or next(filter(None, map(sniff_encoding, files.paths)), None)
     notes = ["It is not UTF-8, and was read as Windows-1252. --encoding names another."] * (encoding == "cp1252")
     if files.kind is Kind.JSON:
-        found = Found(Layout(encoding=encoding, names=hints.names or _keys(files, encoding)))
+        found = Found(Layout(encoding=encoding, header=False, names=hints.names or _keys(files, encoding)))
     else:
         with decoded(path, encoding) as text:
             head = list(islice(text, _HEAD))

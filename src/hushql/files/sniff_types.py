@@ -1,7 +1,9 @@
 """Finds the type and spelling of each column of a text file, over all its rows."""
 
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -111,6 +113,14 @@ def _ambiguous(name: str, reading: _Reading) -> DataError:
     return DataError(f"Column {name} is ambiguous: {reading.example!r} could have {doubt}. Say which with {fix}")
 
 
+def _near_twins(name: str, sample: Sequence[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for value in sample:
+        if (twin := first.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)) != value:
+            return [f"Column {name} has both {twin[:60]!r} and {value[:60]!r}, which count as different values."]
+    return []
+
+
 def _candidates(sample: Sequence[str], hints: Hints) -> Iterator[Typed]:
     signs = [sign for sign in _CURRENCIES if any(sign in value for value in sample)]
     for spelling in _NUMBERS:
@@ -123,7 +133,7 @@ def _candidates(sample: Sequence[str], hints: Hints) -> Iterator[Typed]:
 def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: bool, notes: list[str]) -> _Reading:
     """`seen` holds each of the column's values, `v`, with its number of rows."""
 
-    def one(*items: str, rows: str = "seen") -> Sequence:  # type: ignore[type-arg]
+    def one(*items: str, rows: str = "seen") -> Sequence[Any]:
         return connection.execute(f"SELECT {', '.join(items)} FROM {rows}").fetchall()[0]
 
     total, truths, zeros, long = one(
@@ -137,6 +147,7 @@ def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: b
     few = f"(FROM seen ORDER BY n DESC, hash(v) LIMIT {_SAMPLE})"
     sample = [value for value, _ in connection.execute(f"FROM {few}").fetchall()]
     if not any(character.isdigit() for value in sample for character in value):
+        notes += _near_twins(name, sample)
         return _Reading([Typed(TEXT)])
     candidates = list(_candidates(sample, hints))
     shares = one(

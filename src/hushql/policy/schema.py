@@ -18,7 +18,7 @@ from pydantic import (
 
 from hushql.algebra import types
 from hushql.algebra.types import Type, Value
-from hushql.policy.formats import delimiter, encoding
+from hushql.policy import formats
 from hushql.policy.mistake import Mistake, suggestion
 
 VERSION = 1
@@ -148,8 +148,8 @@ class ColumnSection(_Section):
 
 
 class LayoutSection(_Section):
-    delimiter: Annotated[str, AfterValidator(delimiter)] | None = None
-    encoding: Annotated[str, AfterValidator(encoding)] | None = None
+    delimiter: Annotated[str, AfterValidator(formats.delimiter)] | None = None
+    encoding: Annotated[str, AfterValidator(formats.encoding)] | None = None
     sheet: _Name | None = None
     skip: int = Field(default=0, ge=0, le=10_000)
     header: bool | None = None

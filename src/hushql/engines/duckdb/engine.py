@@ -15,7 +15,7 @@ from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import Call, Expression, Literal, calls_in
 from hushql.algebra.relations import Relation, Values, walk
 from hushql.algebra.tables import ONE_ROW
-from hushql.algebra.types import TIMESTAMP
+from hushql.algebra.types import TEXT, TIMESTAMP
 from hushql.catalog import build_catalog
 from hushql.engines.duckdb.scalars import Scalars
 from hushql.engines.duckdb.sources import Stored, from_files
@@ -101,8 +101,10 @@ class DuckDB:
         try:
             if column is None:
                 return left_out(self._connection, stored.source)
+            if (field := self.catalog.fields[table][column]).type == TEXT:
+                return LeftOut()
             with self._connection.cursor() as cursor:
-                [(count, example)] = cursor.execute(stored.misfits(self.catalog.fields[table][column])).fetchall()
+                [(count, example)] = cursor.execute(stored.misfits(field)).fetchall()
             return LeftOut(count, example or "")
         except duckdb.Error as error:
             self._log.write(str(error))

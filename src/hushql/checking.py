@@ -1,0 +1,143 @@
+"""Holds the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.build import all_of, any_of, call, cast, present
+from hushql.algebra.expressions import Column, Expression, Literal
+from hushql.algebra.relations import Aggregate, Filter, Join, Relation, Scan
+from hushql.algebra.tables import rows_of, values
+from hushql.algebra.types import INTEGER, TEXT, WIDE
+from hushql.catalog import Field
+from hushql.engines import Engine
+from hushql.policy import Key, Table
+from hushql.progress import progress
+
+OWNER_ONLY = "This output quotes private values, so it is for the data's owner only. Nothing was charged."
+
+
+@dataclass(frozen=True)
+class Finding:
+    table: str
+    column: str | None
+    problem: str
+    count: int
+    """Of rows."""
+    example: str | None
+    fix: str
+
+
+def findings(engine: Engine) -> list[Finding]:
+    engine.check_ready()
+    found = []
+    with progress("Checking", len(engine.catalog.tables)) as advance:
+        for table in engine.catalog.tables.values():
+            found += [each for each in _Checks(engine, table).all() if each.count]
+            advance(1)
+    return found
+
+
+class _Checks:
+    def __init__(self, engine: Engine, table: Table) -> None:
+        self._engine, self._table, self._fields = engine, table, engine.catalog.fields[table.name]
+
+    def all(self) -> Iterator[Finding]:
+        table, lost = self._table, self._engine.unread(self._table.name, None)
+        fix = "They are left out. Mend them, or correct the table's layout, such as its encoding or footer."
+        yield Finding(table.name, None, "malformed rows", lost.count, lost.example, fix)
+        for key in table.unique:
+            yield from self._key(key)
+        yield from self._owners()
+        for name, field in self._fields.items():
+            lost = self._engine.unread(table.name, name)
+            fix = "They are read as NULL. Mend them, or correct the column's type or format."
+            yield Finding(table.name, field.name, f"values that are not {field.type}", lost.count, lost.example, fix)
+            if name in table.columns:
+                yield from self._declared(name, field)
+
+    def _scan(self, names: Sequence[str], table: str | None = None) -> tuple[Scan, list[Column]]:
+        fields = self._engine.catalog.fields[table or self._table.name]
+        columns = {Column(fields[name].type): name for name in names}
+        return Scan(table or self._table.name, columns), list(columns)
+
+    def _finding(
+        self,
+        names: Sequence[str],
+        problem: str,
+        fix: str,
+        rows: Relation,
+        shown: Sequence[Column] = (),
+        weight: Expression | None = None,
+    ) -> Finding:
+        """Counts the rows, or adds up their weights, and takes the least of what they show as the example."""
+        texts = [part for column in shown for part in (", ", call("coalesce", cast(column, TEXT), "NULL"))][1:]
+        count = Aggregation("sum", weight) if weight else Aggregation("count")
+        items = {Column(WIDE if weight else INTEGER): count}
+        items |= {Column(TEXT): Aggregation("min", call("concat", *texts))} if shown else {}
+        summary = Aggregate(rows, (), items)
+        [(total, *example)] = rows_of(self._engine.run(summary), summary.columns)
+        label = ", ".join(self._fields[name].name for name in names)
+        number = total if isinstance(total, int) else 0
+        return Finding(self._table.name, label, problem, number, str(example[0])[:200] if example else None, fix)
+
+    def _nulls(self, names: Sequence[str], problem: str, fix: str) -> Finding:
+        """A NULL is no example, so the row's first other values stand for it."""
+        others = [name for name in self._fields if name not in names][:3]
+        scan, columns = self._scan([*names, *others])
+        rows = Filter(scan, any_of(call("is_null", each) for each in columns[: len(names)]))
+        return self._finding(names, problem, fix, rows, columns[len(names) :])
+
+    def _frequent(self, names: Sequence[str], limit: int) -> tuple[Relation, list[Column], Column]:
+        (scan, columns), count = self._scan(names), Column(INTEGER)
+        groups = Aggregate(Filter(scan, all_of(map(present, columns))), tuple(columns), {count: Aggregation("count")})
+        return Filter(groups, call("lt", limit, count)), columns, count
+
+    def _key(self, names: Sequence[str]) -> Iterator[Finding]:
+        targets = {each.link[1] for each in self._engine.catalog.tables.values() if each.link}
+        fix = "Answers that rely on the key are wrong. Remove the repeats, or take it out of `unique`."
+        if len(names) == 1 and Key(self._table.name, names[0]) in targets and names[0] != self._table.unit:
+            fix += " Rows that link to a repeated value can belong to several people, and are not protected with any."
+        yield self._finding(names, "rows that share a unique key", fix, *self._frequent(names, 1))
+        if list(names) != [self._table.unit]:
+            yield self._nulls(names, "rows with no value for a unique key", "Fill it in, or take it out of `unique`.")
+
+    def _owners(self) -> Iterator[Finding]:
+        table = self._table
+        role = table.link[0] if table.link else table.unit
+        if role and table.missing_unit == "drop":
+            fix = 'They are left out. If no two can be one person\'s, missing_unit = "row" protects each alone.'
+            yield self._nulls([role], "rows with no owner", fix)
+        if table.link:
+            target = table.link[1]
+            (scan, [tie]), (parents, [key]) = self._scan([table.link[0]]), self._scan([target.column], target.table)
+            rows = Join(Filter(scan, present(tie)), parents, "anti", call("eq", tie, key))
+            fate = (
+                "They count, except in joins with it"
+                if self._engine.catalog.names_people(target)
+                else "They are left out"
+            )
+            fix = f"{fate}. Add the missing rows to {target.table}, or correct `belongs_to`."
+            yield self._finding([table.link[0]], f"links to no row of {target}", fix, rows, [tie])
+
+    def _declared(self, name: str, field: Field) -> Iterator[Finding]:
+        declared, (scan, [column]) = self._table.columns[name], self._scan([name])
+        if field.values is not None:
+            allowed: Relation
+            if isinstance(field.values, Key):
+                allowed, [key] = self._scan([field.values.column], field.values.table)
+            else:
+                allowed = values([key := column.twin()], [(each,) for each in field.values])
+            rows = Join(Filter(scan, present(column)), allowed, "anti", call("eq", column, key))
+            fix = "They are left out of answers grouped by it. Add the value, if it is public knowledge."
+            yield self._finding([name], "rows outside `values`", fix, rows, [column])
+        for word, end in (("min", declared.min), ("max", declared.max)):
+            if end is not None:
+                limit = cast(Literal(str(end), TEXT), column.type) if column.type.temporal else end
+                beyond = call("lt", column, limit) if word == "min" else call("lt", limit, column)
+                fix = "They are clamped in aggregates, and left out as keys. Widen it from public knowledge."
+                yield self._finding([name], f"rows beyond `{word}`", fix, Filter(scan, beyond), [column])
+        if most := declared.max_frequency:
+            groups, shown, count = self._frequent([name], most)
+            fix = "Joins that mix units leave them out. Raise it to a round number."
+            yield self._finding([name], "rows past `max_frequency`", fix, groups, shown, call("subtract", count, most))

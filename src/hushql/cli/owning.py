@@ -1,0 +1,135 @@
+"""`hushql init` and `hushql check`."""
+
+import json
+import os
+import shlex
+import sys
+from dataclasses import asdict, astuple, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import hushql
+from hushql.cli import reading
+from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
+from hushql.cli.streams import show, tell
+from hushql.errors import Error
+from hushql.progress import progress
+
+if TYPE_CHECKING:
+    from hushql.drafting.draft import Draft
+
+
+def init(
+    data: Annotated[list[str], Argument(metavar="DATA…", help="Files, globs or folders; or one database URL.")],
+    *,
+    unit: Annotated[
+        list[str] | None, Option("--unit", metavar="TABLE.COLUMN", help="The column that names the protected person.")
+    ] = None,
+    row_level: Annotated[bool, Option("--row-level", help="Each row is a different person.")] = False,
+    public: Annotated[
+        list[str] | None, Option("--public", metavar="A,B,…", help="Tables that are about nobody.")
+    ] = None,
+    epsilon: Annotated[str, Option("--epsilon", metavar="E", help="The budget for the life of the data set.")] = "10",
+    policy: Annotated[Path, Option("--policy", metavar="FILE", help="The file to write.")] = DEFAULT_POLICY,
+    names: reading.Names = None,
+    delimiter: reading.Delimiter = None,
+    encoding: reading.Encoding = None,
+    skip: reading.Skip = None,
+    sheet: reading.Sheet = None,
+    missing: reading.Missing = None,
+    decimal: reading.Decimal = None,
+    dates: reading.Dates = None,
+) -> None:
+    """Draft a policy from your data.
+
+    It finds each file's layout and types, and proposes keys and links. It overwrites nothing.
+    """
+    from hushql.amounts import read_epsilon
+    from hushql.answer.display import inert
+    from hushql.drafting.proposal import propose
+    from hushql.drafting.text import policy_text
+
+    budget, hints = (
+        read_epsilon(epsilon),
+        reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates),
+    )
+    if os.path.lexists(policy):
+        raise Error(f"{policy} is there already, and is not overwritten. Edit it, or name another with --policy.")
+    if not policy.parent.is_dir():
+        raise Error(f"There is no folder {policy.parent} for the policy. Create it first.")
+    draft = propose(data, unit or (), row_level, reading.listed(*public or ()), hints, policy.parent.resolve())
+    for note in draft.notes:
+        tell(f"Note: {inert(note)}")
+    if not public and sys.stdin and sys.stdin.isatty():
+        _ask_about_public(draft)
+    try:
+        content = policy_text(draft, budget).encode()
+        with policy.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise Error(f"Cannot write {policy}: {error.strerror}. Name another file with --policy.") from None
+    show(_summary(draft, policy))
+
+
+def _ask_about_public(draft: "Draft") -> None:
+    for table in (each for each in draft.tables.values() if not each.has_role):
+        sys.stderr.write(f"No link leads from {table.name} to the unit. May anyone see all its rows? [y/N] ")
+        table.public = sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _summary(draft: "Draft", policy: Path) -> str:
+    from hushql.answer.display import table
+
+    def role(name: str) -> str:
+        own = draft.tables[name]
+        if own.link:
+            return f"belongs to {own.link.table}, by {own.link.column}"
+        plain = "public" if own.public else "each row is protected alone" if own.row_level else "left out"
+        return f"{own.unit} is the unit" if own.unit else plain
+
+    lines = [f"Wrote {policy}.", "", table(["table", "role"], [[name, role(name)] for name in draft.tables]), ""]
+    if waiting := [name for name, each in draft.tables.items() if not each.has_role]:
+        lines.append(
+            f"No link leads from {', '.join(waiting)} to the unit. Uncomment those that are public, or delete the "
+            "policy and run this again with --public A,B."
+        )
+    option = f" --policy {shlex.quote(str(policy))}" * (policy != DEFAULT_POLICY)
+    first = next((name for name, each in draft.tables.items() if each.unit), next(iter(draft.tables)))
+    return "\n".join(
+        [
+            *lines,
+            "Next:",
+            f"  hushql check{option}",
+            f'  hushql query{option} --epsilon 0.1 "SELECT COUNT(*) FROM {first}"',
+        ]
+    )
+
+
+def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
+    """Hold the data against the policy. Not private.
+
+    For the data's owner alone. Nothing is charged. The status is 1 if a problem is found.
+    """
+    from hushql.answer.display import inert
+    from hushql.checking import OWNER_ONLY, Finding
+    from hushql.cli.spreadsheet import rows_csv
+
+    with progress("Opening the data"), hushql.connect(policy) as session:
+        found = session.check()
+    match form:
+        case Format.JSON:
+            show(json.dumps({"problems": list(map(asdict, found)), "notes": [OWNER_ONLY]}))
+        case Format.CSV:
+            show(rows_csv([each.name for each in fields(Finding)], map(astuple, found)), "utf-8")
+        case Format.TABLE:
+            for each in found:
+                place = ".".join(filter(None, [each.table, each.column]))
+                example = f"Example: {each.example}" if each.example else ""
+                lines = (f"{place}: {each.problem}: {each.count:,}", example, f"Fix: {each.fix}")
+                show("\n  ".join(map(inert, filter(None, lines))) + "\n")
+            show(f"{len(found)} problem(s) found." if found else "No problem found.")
+    tell(f"Note: {OWNER_ONLY}")
+    if found:
+        raise Exit(1)
