@@ -69,37 +69,63 @@ def described(connection: duckdb.DuckDBPyConnection, sql: str) -> Source:
     return Source(sql, {row[0]: row[1] for row in connection.execute(f"DESCRIBE SELECT * FROM {sql}").fetchall()})
 
 
+@dataclass(frozen=True)
+class Cells:
+    """The rows of a text file or a spreadsheet, in columns c0, c1 and so on."""
+
+    rows: str
+    names: Names
+    cut: LeftOut
+    has_blanks: bool = True
+    strict: str | None = None
+
+    @property
+    def first(self) -> str:
+        """A row's first cell that is not empty."""
+        return f"coalesce({', '.join(tidied(f'c{i}') for i in range(len(self.names)))})"
+
+    def source(self, layout: Layout) -> Source:
+        """Whether a row is kept, and what is missing in it, depends on that row alone."""
+        items, missing = [], ", ".join(map(text, layout.missing))
+        for i, name in enumerate(self.names):
+            value = f"CASE WHEN trim(c{i}) NOT IN ({missing}) THEN c{i} END" if missing else f"c{i}"
+            items += [f"{value} AS {quoted(name)}"] if name else []
+        tests = [f"NOT starts_with(lower({self.first}), {text(start.lower())})" for start in layout.footer]
+        tests += [f"{self.first} IS NOT NULL"] * self.has_blanks
+        sql = f"(SELECT {', '.join(items)} FROM ({self.rows}) WHERE {' AND '.join(tests) or 'true'})"
+        return Source(sql, dict.fromkeys(filter(None, self.names), "VARCHAR"), True, self.cut, self.strict)
+
+
 def open_files(connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path) -> Source:
-    """Copies go in `scratch`. JSON has no header, so its layout must name the columns."""
     if files.kind is Kind.PARQUET:
         return described(connection, f"read_parquet({_listed(files.paths)})")
-    cut, strict, has_blanks = LeftOut(), None, True
-    if files.kind is Kind.DELIMITED:
-        parts = [open_delimited(path, layout, scratch) for path in files.paths]
-        names = _shared_names(files, [part.names for part in parts])
-        columns = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(len(names)))
-        readings = []
-        for has_header, delimiter in dict.fromkeys((part.body.has_header, part.delimiter) for part in parts):
-            bodies = [p.body for p in parts if (p.body.has_header, p.delimiter) == (has_header, delimiter)]
-            # A thread that starts in the middle of a field would take the lines of that field for rows.
-            readings.append(
-                f"FROM read_csv({_listed(body.path for body in bodies)}, header = {has_header}, "
-                f"delim = {text(delimiter)}, quote = '\"', escape = '\"', auto_detect = false, "
-                f"columns = {{{columns}}}, "
-                f"compression = 'none', parallel = {not any(body.several_lines for body in bodies)}, "
-                "ignore_errors = true, strict_mode = false"
-            )
-        rows, strict = (" UNION ALL ".join(each + end for each in readings) for end in (")", ", store_rejects = true)"))
-        has_blanks = any(part.body.has_blanks for part in parts)
-        for row in (row for part in parts for row in part.body.cut):
-            cut.add(row.decode(errors="replace"))
-    else:
-        read = _sheet if files.kind is Kind.SHEET else _json
-        tables = [read(path, layout, cut) for path in files.paths]
+    return open_cells(files, layout, scratch).source(layout)
+
+
+def open_cells(files: Files, layout: Layout, scratch: Path) -> Cells:
+    """Copies go in `scratch`. JSON has no header, so its layout must name the columns."""
+    cut = LeftOut()
+    if files.kind is not Kind.DELIMITED:
+        tables = [(_sheet if files.kind is Kind.SHEET else _json)(path, layout, cut) for path in files.paths]
         names = _shared_names(files, [names for names, _ in tables])
-        rows = f"FROM read_parquet({_listed(_saved(body, len(names), scratch) for _, body in tables)})"
-    stored = dict.fromkeys(filter(None, names), "VARCHAR")
-    return Source(_named(rows, names, layout, has_blanks), stored, True, cut, strict)
+        return Cells(
+            f"FROM read_parquet({_listed(_saved(body, len(names), scratch) for _, body in tables)})", names, cut
+        )
+    parts = [open_delimited(path, layout, scratch) for path in files.paths]
+    names = _shared_names(files, [part.names for part in parts])
+    columns, readings = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(len(names))), []
+    for has_header, delimiter in dict.fromkeys((part.body.has_header, part.delimiter) for part in parts):
+        bodies = [part.body for part in parts if (part.body.has_header, part.delimiter) == (has_header, delimiter)]
+        # A thread that starts in the middle of a field would take the lines of that field for rows.
+        readings.append(
+            f"FROM read_csv({_listed(body.path for body in bodies)}, header = {has_header}, delim = {text(delimiter)}, "
+            f"quote = '\"', escape = '\"', auto_detect = false, columns = {{{columns}}}, compression = 'none', "
+            f"parallel = {not any(body.several_lines for body in bodies)}, ignore_errors = true, strict_mode = false"
+        )
+    rows, strict = (" UNION ALL ".join(each + end for each in readings) for end in (")", ", store_rejects = true)"))
+    for row in (row for part in parts for row in part.body.cut):
+        cut.add(row.decode(errors="replace"))
+    return Cells(rows, names, cut, any(part.body.has_blanks for part in parts), strict)
 
 
 def left_out(connection: duckdb.DuckDBPyConnection, source: Source) -> LeftOut:
@@ -124,18 +150,6 @@ def _shared_names(files: Files, headers: Sequence[Names]) -> Names:
         if [name.lower() for name in names] != [name.lower() for name in headers[0]]:
             raise DataError(f"{files.paths[0]} and {path} are parts of one table, but their headers differ.")
     return headers[0]
-
-
-def _named(rows: str, names: Names, layout: Layout, has_blanks: bool) -> str:
-    """Whether a row is kept, and what is missing in it, depends on that row alone."""
-    items, missing = [], ", ".join(map(text, layout.missing))
-    for i, name in enumerate(names):
-        value = f"CASE WHEN trim(c{i}) NOT IN ({missing}) THEN c{i} END" if missing else f"c{i}"
-        items += [f"{value} AS {quoted(name)}"] if name else []
-    first = f"coalesce({', '.join(tidied(f'c{i}') for i in range(len(names)))})"
-    tests = [f"NOT starts_with(lower({first}), {text(start.lower())})" for start in layout.footer]
-    tests += [f"{first} IS NOT NULL"] * has_blanks
-    return f"(SELECT {', '.join(items)} FROM ({rows}) WHERE {' AND '.join(tests) or 'true'})"
 
 
 def _sheet(path: str, layout: Layout, _: LeftOut) -> tuple[Names, Iterator[list[str]]]:

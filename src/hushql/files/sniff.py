@@ -11,10 +11,10 @@ from hushql.algebra.types import TEXT
 from hushql.errors import DataError
 from hushql.files.headers import find
 from hushql.files.locate import Files, Kind, locate
-from hushql.files.reader import Source, left_out, open_files, workspace
-from hushql.files.sniff_layout import Hints, sniff_layout
+from hushql.files.reader import Source, left_out, open_cells, open_files, workspace
+from hushql.files.sniff_layout import Hints, sniff_footer, sniff_layout
 from hushql.files.sniff_types import Typed, sniff_types
-from hushql.files.values import quoted, text, tidied
+from hushql.files.values import quoted, tidied
 from hushql.policy import Layout
 
 
@@ -22,7 +22,6 @@ from hushql.policy import Layout
 class Sniffed:
     layout: Layout
     source: Source
-    """Without the layout's `missing`."""
     columns: dict[str, Typed]
     """Empty for a file with types of its own."""
     notes: list[str]
@@ -39,9 +38,12 @@ def sniff(
     found = sniff_layout(files, hints)
     layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
     try:
-        source = open_files(connection, files, layout, scratch)
-        if not source.is_text:
-            return Sniffed(layout, source, {}, notes)
+        if files.kind is Kind.PARQUET:
+            return Sniffed(layout, open_files(connection, files, layout, scratch), {}, notes)
+        cells = open_cells(files, layout, scratch)
+        layout = replace(layout, footer=() if files.kind is Kind.JSON else sniff_footer(connection, cells))
+        notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in layout.footer]
+        source = cells.source(layout)
         if files.kind is not Kind.DELIMITED and not hints.decimal:
             hints = replace(hints, prefers_point=True)
         names = None if needed is None else [find(each, source.stored) or each for each in needed]
@@ -54,14 +56,14 @@ def sniff(
     except DataError as error:
         raise DataError(str(error) if files.paths[0] in str(error) else f"{files.paths[0]}: {error}") from None
     layout = replace(layout, missing=layout.missing or types.missing)
-    return Sniffed(layout, source, types.columns, notes + types.notes)
+    return Sniffed(layout, cells.source(layout), types.columns, notes + types.notes)
 
 
 def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Table:
-    missing, items = ", ".join(map(text, ("", *found.layout.missing))), []
-    for name, typed in found.columns.items():
-        value = f"CASE WHEN trim({quoted(name)}) NOT IN ({missing}) THEN {tidied(quoted(name))} END"
-        items.append(f"{value if typed.type == TEXT else typed.sql(quoted(name))} AS {quoted(name)}")
+    items = [
+        f"{(tidied if typed.type == TEXT else typed.sql)(quoted(name))} AS {quoted(name)}"
+        for name, typed in found.columns.items()
+    ]
     return connection.sql(f"SELECT {', '.join(items) or '*'} FROM {found.source.sql}").to_arrow_table()
 
 

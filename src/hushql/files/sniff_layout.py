@@ -2,10 +2,12 @@
 
 import csv
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
+
+from duckdb import DuckDBPyConnection
 
 from hushql.errors import DataError
 from hushql.files.delimited import DELIMITERS, SEP_LINE, rows_in
@@ -13,15 +15,16 @@ from hushql.files.encoding import decoded, sniff_encoding
 from hushql.files.headers import loosely, tidy
 from hushql.files.jsonlines import records_in
 from hushql.files.locate import Files, Kind
+from hushql.files.reader import Cells
 from hushql.files.sheets import sheet_rows, sheet_sizes
+from hushql.files.values import text
 from hushql.policy import Layout
 
 _HEAD, _TAIL = 200, 12
 _MAX_KEYS = 2000
-_FOOTER = re.compile(
-    r"(grand |sub)?totals?\b|sum(me)?\b|gesamt|source\b|notes?\b|(exported|generated|printed|created|downloaded)\b"
-    r"|end of\b|page\b|count\b|rows\b|records\b|report\b|confidential|copyright|©|```|#",
-    re.IGNORECASE,
+_FOOTER = (
+    "(?:grand |sub)?totals?|summe|sum|gesamt|source|notes?|exported|generated|printed|created|downloaded|end of|page"
+    "|count|rows|records|report|confidential|copyright|©|```"
 )
 _VALUE = re.compile(r"[-+($€£]*\d[\d.,:/ -]*\)?|\d+(\.\d+)?[eE][-+]?\d+|true|false|\S+@\S+\.\w+", re.IGNORECASE)
 
@@ -67,11 +70,10 @@ def sniff_layout(files: Files, hints: Hints) -> Found:
     if files.kind is Kind.JSON:
         found = Found(Layout(encoding=encoding, header=False, names=hints.names or _keys(files, encoding)))
     else:
-        with decoded(path, encoding) as text:
-            head = list(islice(text, _HEAD))
-            delimiter = hints.delimiter or _delimiter(head)
-            rows = _numbered(chain(head, text), delimiter)
-            found = _framed(path, rows, Layout(delimiter=delimiter, encoding=encoding), hints)
+        with decoded(path, encoding) as file:
+            head = list(islice(file, _HEAD + (hints.skip or 0)))
+        delimiter = hints.delimiter or _delimiter(head[hints.skip :])
+        found = _framed(path, _numbered(head, delimiter), Layout(delimiter=delimiter, encoding=encoding), hints)
     found.notes += [] if hints.encoding else notes
     return found
 
@@ -100,16 +102,14 @@ def _split(line: str, delimiter: str) -> _Row:
         return [line]
 
 
-def _numbered(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, _Row]]:
-    """Each line by itself, but for a header or a cell near the top that has a line break in it."""
-    lines = iter(lines)
-    head, number = list(islice(lines, _HEAD)), 0
+def _numbered(head: Sequence[str], delimiter: str) -> Iterator[tuple[int, _Row]]:
+    """Each line by itself, but for a row with a line break in it."""
+    number = 0
     while number < len(head):
         ends = (end for end in range(number + 1, number + 5) if "".join(head[number:end]).count('"') % 2 == 0)
         end = next(ends, number + 1)
         yield number, _split("".join(head[number:end]), delimiter)
         number = end
-    yield from ((i, _split(line, delimiter)) for i, line in enumerate(lines, number))
 
 
 def _delimiter(lines: Sequence[str]) -> str:
@@ -131,7 +131,7 @@ def _filled(row: _Row) -> set[int]:
 
 
 def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hints: Hints) -> Found:
-    """The layout with the title, the header and the footer that lie around the data."""
+    """The layout with the title and the header that lie above the data."""
     filled = ((i, row) for i, row in numbered if i >= (hints.skip or 0) and any(map(str.strip, row)))
     head = list(islice(filled, _HEAD))
     if head and SEP_LINE.fullmatch("".join(f"{cell}{layout.delimiter}" for cell in head[0][1])):
@@ -158,10 +158,7 @@ def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hin
     elif unnamed := sorted(set().union(*map(_filled, below[:20])) - _filled(first)):
         notes.append(f"Column {unnamed[0] + 1} has no name in the header, and is not read. --names names them all.")
     is_header = is_header or not hints.names
-    body = chain(rows[place + is_header :], (row for _, row in filled))
-    footer = _footer(body)
-    notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in footer]
-    return Found(replace(layout, skip=skip, header=is_header, names=hints.names, footer=footer), notes)
+    return Found(replace(layout, skip=skip, header=is_header, names=hints.names), notes)
 
 
 def _first_full(rows: Sequence[_Row], named: bool) -> int:
@@ -196,21 +193,18 @@ def _is_data(row: _Row, below: Sequence[_Row], sure: bool = True) -> bool:
     return 2 * sum(signs) >= max(len(signs), 1) if sure else any(signs)
 
 
-def _footer(rows: Iterable[_Row]) -> tuple[str, ...]:
+def sniff_footer(connection: DuckDBPyConnection, cells: Cells) -> tuple[str, ...]:
     """Known words only, so that no private value gets into a policy. No row but the last few may start with one."""
-    tail: deque[str | None] = deque()
-    elsewhere: set[str] = set()
-    starts: set[str] = set()
-    for row in rows:
-        cell = next(cell for cell in map(str.strip, row) if cell)
-        found = _FOOTER.match(cell)
-        tail.append(found and found[0])
-        if not found and not cell[0].isdigit() and len(starts) < 100_000:
-            starts.add(cell[:12].lower())
-        if len(tail) > _TAIL:
-            elsewhere.add((tail.popleft() or "").lower())
-    words = []
-    while len(tail) > 1 and (word := tail.pop()):
-        words.append(word)
-    elsewhere |= {word.lower() for word in tail if word} | starts
+    firsts = f"SELECT {cells.first} AS cell FROM ({cells.rows}) WHERE cell IS NOT NULL"
+    word = f"regexp_extract(cell, {text(f'(?i)^({_FOOTER})')}, 1)"
+    counts = dict(connection.execute(f"SELECT lower({word}), count(*) FROM ({firsts}) GROUP BY 1").fetchall())
+    if not any(0 < count <= _TAIL for start, count in counts.items() if start):
+        return ()
+    last = f"SELECT cell, {word} FROM ({firsts} OFFSET {max(1, sum(counts.values()) - _TAIL)})"
+    tail = reversed(connection.execute(last).fetchall())
+    words = [
+        start for _, start in takewhile(lambda row: row[1] and not re.match(r"\w\w", row[0][len(row[1]) - 1 :]), tail)
+    ]
+    own = Counter(map(str.lower, words))
+    elsewhere = [start for start, count in counts.items() if start and count > own[start]]
     return tuple(dict.fromkeys(w for w in reversed(words) if not any(each.startswith(w.lower()) for each in elsewhere)))

@@ -22,7 +22,8 @@ def quoted(name: str) -> str:
 
 def tidied(sql: str) -> str:
     """Without spaces around it, with accents in one piece, and NULL if empty."""
-    plain = f"{sql} >= '!' AND {sql} < '~' AND NOT suffix({sql}, ' ') AND NOT suffix({sql}, '\t') AND strlen({sql}) = length({sql})"
+    ends = f"{sql} >= '!' AND NOT suffix({sql}, ' ') AND NOT suffix({sql}, '\t')"
+    plain = f"{ends} AND strlen({sql}) = length({sql})"
     return f"CASE WHEN {plain} THEN {sql} ELSE nullif(nfc_normalize(trim({sql}, ' \t\u00a0')), '') END"
 
 
