@@ -1,7 +1,9 @@
 """A command's time and peak memory."""
 
-import os
+import json
+import resource
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 
@@ -14,11 +16,12 @@ class Finished:
 
 
 def measured(*command: object) -> Finished:
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed.")
-    return Finished(output, time.perf_counter() - start, usage.ru_maxrss / 1024)
+    """By way of a small process, since a child's peak starts at the size of its parent."""
+    done = subprocess.run([sys.executable, "-I", __file__, *map(str, command)], stdout=subprocess.PIPE, check=True)
+    return Finished(*json.loads(done.stdout))
+
+
+if __name__ == "__main__":
+    start, output = time.perf_counter(), subprocess.check_output(sys.argv[1:], text=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(json.dumps([output, time.perf_counter() - start, peak]))

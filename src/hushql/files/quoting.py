@@ -4,19 +4,24 @@ A quote that is never closed would make one field of everyone after it. The line
 """
 
 import mmap
+import os
 import re
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from hushql.files.encoding import CHUNK, opened
+from hushql.files.encoding import opened
 
 MAX_ROW_BYTES = 1_000_000
 """A longer row of several lines is left out whole, before the engine can give up on it half way through."""
 
+_CHUNK, _STRETCH = 1 << 19, 1 << 25
+"""Bytes that are looked at together, and that one thread takes."""
 _END = r"(?:[\r\n]|\Z)"
 _LINE = re.compile(rf"[^\r\n]*+{_END}".encode())
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
@@ -53,37 +58,47 @@ def well_quoted(path: str, start: int, in_place: bool, delimiter: str, scratch: 
 
 def _survey(path: str, start: int, delimiter: str) -> tuple[int | None, bool]:
     """An offset before which every row is one well-quoted line, or None if all are; and `has_blanks`."""
-    between, has_blanks = delimiter.encode(), False
-    blank = re.compile(rf'[\r\n][ \t"{re.escape(delimiter)}]++(?:[\r\n]|\Z)'.encode())
+    size = Path(path).stat().st_size
+    with opened(path) as file:
+        cuts = [start]
+        for place in range(start + _STRETCH, size, _STRETCH):
+            file.seek(place)
+            if file.readline(MAX_ROW_BYTES).endswith(b"\n"):
+                cuts.append(file.tell())
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        found = list(pool.map(partial(_survey_stretch, path, delimiter), cuts, [*cuts[1:], size]))
+    return next((odd for odd, _ in found if odd is not None), None), any(blanks for _, blanks in found)
+
+
+def _survey_stretch(path: str, delimiter: str, start: int, end: int) -> tuple[int | None, bool]:
+    has_blanks = False
+    blank = re.compile(rf'[\r\n][ \t"{re.escape(delimiter)}]++[\r\n]'.encode())
+    borders, gaps = (np.isin(np.arange(256), list(f'{delimiter}"{more}'.encode())) for more in ("\r\n", " \t"))
     with opened(path) as file:
         file.seek(start)
-        while chunk := file.read(CHUNK):
-            chunk += file.readline(MAX_ROW_BYTES)
-            whole = chunk.endswith(b"\n") or not file.peek(1)  # type: ignore[attr-defined]
-            data = np.frombuffer(b"".join((b"\n", chunk, b"\n")), np.uint8)
-            breaks = np.flatnonzero((data == _NEWLINE) | (data == _RETURN) if b"\r" in chunk else data == _NEWLINE)
-            if not whole or (b'"' in chunk and not _is_plain(data, breaks, between[0])):
+        while start < end and (chunk := file.read(min(_CHUNK, end - start))):
+            rest = b"" if chunk.endswith(b"\n") else file.readline(MAX_ROW_BYTES)
+            text = b"".join((b"\n", chunk, rest, b"\n\n"))
+            data = np.frombuffer(text, np.uint8)
+            marks = data == _NEWLINE
+            for each in (each for each in (_QUOTE, _RETURN) if each in text):
+                marks |= data == each
+            places = np.flatnonzero(marks[:-1])
+            is_quote = data[places] == _QUOTE
+            quotes = np.flatnonzero(is_quote)
+            # Quotes pair up within each line, and each pair opens and closes a field or is part of a doubled quote.
+            opening, closing = quotes[::2], quotes[1::2]
+            if len(rest) == MAX_ROW_BYTES or len(quotes) % 2 or (closing - opening != 1).any():
+                return start, True
+            if not (borders[data[places[opening] - 1]].all() and borders[data[places[closing] + 1]].all()):
                 return start, True
             # A blank row starts with a separator, a space, or a quote that closes at once.
-            first, second = data[breaks[:-1] + 1], data[np.minimum(breaks[:-1] + 2, len(data) - 1)]
-            edges = [between[0], *b" \t"]
-            if (
-                not has_blanks
-                and (np.isin(first, edges) | ((first == _QUOTE) & np.isin(second, [_QUOTE, *edges]))).any()
-            ):
-                has_blanks = bool(blank.search(b"\n" + chunk))
-            start += len(chunk)
+            lines = places[~is_quote][:-1]
+            firsts = data[lines + 1]
+            if not has_blanks and (gaps[firsts] & ((firsts != _QUOTE) | gaps[data[lines + 2]])).any():
+                has_blanks = bool(blank.search(text))
+            start += len(chunk) + len(rest)
     return None, has_blanks
-
-
-def _is_plain(data: np.ndarray, breaks: np.ndarray, delimiter: int) -> bool:
-    """Quotes pair up within each line, and each pair opens and closes a field, or is part of a doubled quote."""
-    quotes = np.flatnonzero(data == _QUOTE)
-    beside = np.zeros(256, dtype=np.bool_)
-    beside[[delimiter, _QUOTE, _RETURN, _NEWLINE]] = True
-    if (np.searchsorted(quotes, breaks) & 1).any():
-        return False
-    return bool(beside[data[quotes[::2] - 1]].all() and beside[data[quotes[1::2] + 1]].all())
 
 
 def _row(delimiter: str, barred: str) -> str:

@@ -4,7 +4,7 @@ import glob
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -128,16 +128,27 @@ def open_cells(files: Files, layout: Layout, scratch: Path) -> Cells:
     return Cells(rows, names, cut, any(part.body.has_blanks for part in parts), strict)
 
 
+def loaded(connection: duckdb.DuckDBPyConnection, cells: Cells) -> Cells:
+    """The cells as a temporary table, with the rows that DuckDB leaves out counted among those cut."""
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE cells AS {cells.strict or cells.rows}")
+    cut = _with_rejects(connection, cells.cut) if cells.strict else cells.cut
+    return replace(cells, rows="FROM cells", cut=cut, strict=None)
+
+
 def left_out(connection: duckdb.DuckDBPyConnection, source: Source) -> LeftOut:
-    found = LeftOut(source.cut.count, source.cut.example)
-    if source.strict:
-        with connection.cursor() as cursor:
-            cursor.execute(f"SELECT count(COLUMNS(*)) FROM ({source.strict})").fetchall()
-            rows = (
-                "SELECT DISTINCT file_id, line, csv_line FROM reject_errors WHERE regexp_matches(csv_line, '[^\\s,;|]')"
-            )
-            [(count, example)] = cursor.execute(f"SELECT count(*), arg_min(csv_line, line) FROM ({rows})").fetchall()
-        found.add(example or "", count)
+    if source.strict is None:
+        return source.cut
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT count(COLUMNS(*)) FROM ({source.strict})").fetchall()
+        return _with_rejects(cursor, source.cut)
+
+
+def _with_rejects(connection: duckdb.DuckDBPyConnection, cut: LeftOut) -> LeftOut:
+    rows = r"SELECT DISTINCT file_id, line, csv_line FROM reject_errors WHERE regexp_matches(csv_line, '[^\s,;|]')"
+    [(count, example)] = connection.execute(f"SELECT count(*), arg_min(csv_line, line) FROM ({rows})").fetchall()
+    connection.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
+    found = replace(cut)
+    found.add(example or "", count)
     return found
 
 

@@ -11,7 +11,7 @@ from hushql.algebra.types import TEXT
 from hushql.errors import DataError
 from hushql.files.headers import find
 from hushql.files.locate import Files, Kind, locate
-from hushql.files.reader import Source, left_out, open_cells, open_files, workspace
+from hushql.files.reader import Source, loaded, open_cells, open_files, workspace
 from hushql.files.sniff_layout import Hints, sniff_footer, sniff_layout
 from hushql.files.sniff_types import Typed, sniff_types
 from hushql.files.values import quoted, tidied
@@ -34,13 +34,16 @@ def sniff(
     hints: Hints,
     needed: Collection[str] | None = None,
 ) -> Sniffed:
-    """If only some columns are `needed`, no value may be lost: a column with one that does not parse is text."""
+    """What it finds can be read until the connection sniffs another file.
+
+    If only some columns are `needed`, no value may be lost: a column with one that does not parse is text.
+    """
     found = sniff_layout(files, hints)
     layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
     try:
         if files.kind is Kind.PARQUET:
             return Sniffed(layout, open_files(connection, files, layout, scratch), {}, notes)
-        cells = open_cells(files, layout, scratch)
+        cells = loaded(connection, open_cells(files, layout, scratch))
         layout = replace(layout, footer=() if files.kind is Kind.JSON else sniff_footer(connection, cells))
         notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in layout.footer]
         source = cells.source(layout)
@@ -48,7 +51,7 @@ def sniff(
             hints = replace(hints, prefers_point=True)
         names = None if needed is None else [find(each, source.stored) or each for each in needed]
         types = sniff_types(connection, source, hints, names, lenient=needed is None)
-        if (lost := left_out(connection, source)).count:
+        if (lost := cells.cut).count:
             notes.append(f"{lost.count:,} malformed row(s), such as {lost.example!r}, are left out.")
     except duckdb.Error as error:
         reason = str(error).split("\n")[0]

@@ -197,7 +197,8 @@ def sniff_footer(connection: DuckDBPyConnection, cells: Cells) -> tuple[str, ...
     """Known words only, so that no private value gets into a policy. No row but the last few may start with one."""
     firsts = f"SELECT {cells.first} AS cell FROM ({cells.rows}) WHERE cell IS NOT NULL"
     word = f"regexp_extract(cell, {text(f'(?i)^({_FOOTER})')}, 1)"
-    counts = dict(connection.execute(f"SELECT lower({word}), count(*) FROM ({firsts}) GROUP BY 1").fetchall())
+    starts = f"SELECT cell[:16] AS cell, count(*) AS n FROM ({firsts}) GROUP BY 1"
+    counts = dict(connection.execute(f"SELECT lower({word}), sum(n) FROM ({starts}) GROUP BY 1").fetchall())
     if not any(0 < count <= _TAIL for start, count in counts.items() if start):
         return ()
     last = f"SELECT cell, {word} FROM ({firsts} OFFSET {max(1, sum(counts.values()) - _TAIL)})"

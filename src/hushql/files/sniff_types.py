@@ -77,12 +77,11 @@ def sniff_types(
     If `lenient`, a few values that do not fit are to be NULL. Otherwise they make their column text.
     """
     found, readings, markers = Types(), {}, set[str]()
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE sniffed AS FROM {source.sql}")
     countries = False
     for name in source.stored:
         connection.execute(
             f"CREATE OR REPLACE TEMP TABLE seen AS SELECT {tidied('raw')} AS v, sum(n) AS n FROM (SELECT "
-            f"{quoted(name)} AS raw, count(*) AS n FROM sniffed GROUP BY 1) GROUP BY 1 HAVING v IS NOT NULL"
+            f"{quoted(name)} AS raw, count(*) AS n FROM {source.sql} GROUP BY 1) GROUP BY 1 HAVING v IS NOT NULL"
         )
         listed = f"v IN ({', '.join(map(text, MISSING))})"
         own = {each for (each,) in connection.execute(f"SELECT v FROM seen WHERE {listed}").fetchall()}
@@ -91,7 +90,7 @@ def sniff_types(
         markers |= own
         connection.execute(f"DELETE FROM seen WHERE regexp_full_match(v, {text(NO_VALUE)})")
         readings[name] = _reading(connection, name, hints, lenient, found.notes)
-    connection.execute("DROP TABLE sniffed; DROP TABLE IF EXISTS seen")
+    connection.execute("DROP TABLE IF EXISTS seen")
     if hints.missing is None:
         found.missing = tuple(each for each in MISSING if each in markers and not (each == "NA" and countries))
         found.notes += ["NA looks like a code, and is kept as text. --missing NA makes it missing."] * countries

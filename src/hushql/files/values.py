@@ -41,12 +41,13 @@ def parsed(sql: str, kind: Type, spelling: str | None) -> str:
     quick = f"TRY_CAST({sql} AS {name})"
     if kind.kind is Kind.INTEGER:
         # A cast would round 40.6, and read 0x10.
-        canonical = rf"regexp_extract({canonical}, '^([+-]?\d+)(\.0*)?$', 1)"
-        quick = f"CASE WHEN {quick}::VARCHAR = {sql} THEN {quick} END"
+        canonical, is_plain = rf"regexp_extract({canonical}, '^([+-]?\d+)(\.0*)?$', 1)", f"{quick}::VARCHAR = {sql}"
+    else:
+        is_plain = f"isfinite({quick}::DOUBLE)" if number.decimal == "." else "false"
     value = f"TRY_CAST({canonical} AS {name})"
-    if kind == FLOAT:
-        quick, value = (f"CASE WHEN isfinite({each}) THEN {each} END" for each in (quick, value))
-    return f"coalesce({quick}, {value})" if number.decimal == "." or kind.kind is Kind.INTEGER else value
+    finite = f"WHEN isfinite({value}) THEN" if kind == FLOAT else "ELSE"
+    # All in one CASE, or DuckDB would work out the slow branch for every row.
+    return f"CASE WHEN {is_plain} THEN {quick} {finite} {value} END"
 
 
 def _canonical(sql: str, number: NumberFormat) -> str:
