@@ -37,9 +37,10 @@ def test_the_python_example_runs_on_the_demo(tmp_path, monkeypatch):
     assert names["again"] == names["result"]
 
 
-@pytest.mark.parametrize("page", ["audit.md", "lottery.md"])
-def test_the_audits_in_the_manual_find_what_it_says(page):
+@pytest.mark.parametrize("page", ["anonymity.md", "audit.md", "files.md", "lottery.md"])
+def test_the_examples_in_the_manual_do_what_it_says(page, tmp_path, monkeypatch):
     """Each of a page's assertions fails by chance at most once in a million runs."""
     code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
-    assert "assert" in code
-    exec(code, {})
+    monkeypatch.chdir(tmp_path)
+    exec(code, names := {})
+    assert "assert" in code or names["result"].rows
