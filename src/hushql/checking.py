@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, present
 from hushql.algebra.expressions import Column, Expression, Literal
-from hushql.algebra.relations import Aggregate, Filter, Join, Relation, Scan
-from hushql.algebra.tables import rows_of, values
-from hushql.algebra.types import INTEGER, TEXT, WIDE
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, Scan, keep
+from hushql.algebra.tables import Row, rows_of, values
+from hushql.algebra.types import INTEGER, TEXT
+from hushql.answer.display import exact_text
 from hushql.catalog import Field
 from hushql.engines import Engine
 from hushql.policy import Key, Table
@@ -70,16 +71,16 @@ class _Checks:
         shown: Sequence[Column] = (),
         weight: Expression | None = None,
     ) -> Finding:
-        """Counts the rows, or adds up their weights, and takes the least of what they show as the example."""
-        texts = [part for column in shown for part in (", ", call("coalesce", cast(column, TEXT), "NULL"))][1:]
+        """Counts the rows, or adds up their weights, and takes the first of what they show as the example."""
         count = Aggregation("sum", weight) if weight else Aggregation("count")
-        items = {Column(WIDE if weight else INTEGER): count}
-        items |= {Column(TEXT): Aggregation("min", call("concat", *texts))} if shown else {}
-        summary = Aggregate(rows, (), items)
-        [(total, *example)] = rows_of(self._engine.run(summary), summary.columns)
+        [[total]] = self._rows(Aggregate(rows, (), {Column(count.type): count}))
+        examples = self._rows(Limit(keep(rows, shown), (), 1)) if total and shown else []
+        example = ", ".join(map(exact_text, examples[0]))[:200] if examples else None
         label = ", ".join(self._fields[name].name for name in names)
-        number = total if isinstance(total, int) else 0
-        return Finding(self._table.name, label, problem, number, str(example[0])[:200] if example else None, fix)
+        return Finding(self._table.name, label, problem, total if isinstance(total, int) else 0, example, fix)
+
+    def _rows(self, relation: Relation) -> list[Row]:
+        return rows_of(self._engine.run(relation), relation.columns)
 
     def _nulls(self, names: Sequence[str], problem: str, fix: str) -> Finding:
         """A NULL is no example, so the row's first other values stand for it."""

@@ -10,7 +10,7 @@ from hushql.answer.finish import finish
 from hushql.answer.result import Result
 from hushql.catalog import suggestion
 from hushql.engines import Engine
-from hushql.engines.duckdb import DuckDB
+from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError
 from hushql.explanation import Explanation, explain
 from hushql.files.frames import from_frame
@@ -30,19 +30,24 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
 
 
 def connect(
-    policy: str | PathLike[str] | Mapping[str, Any] = "hushql.toml", tables: Mapping[str, Any] | None = None
+    policy: str | PathLike[str] | Mapping[str, Any] = "hushql.toml",
+    tables: Mapping[str, Any] | None = None,
+    spark: Any = None,
 ) -> "Session":
-    """Open the data that a policy describes. `tables` gives some of it as pandas, Polars or Arrow tables."""
+    """Open the data that a policy describes. `tables` gives some of it as pandas, Polars or Arrow tables.
+
+    `spark` is the caller's own SparkSession, in place of the policy's source.
+    """
     if not isinstance(policy, str | PathLike | Mapping):
         raise Error(f"policy must be a file's path or a mapping, not {type(policy).__name__}. Frames go in tables=.")
     if not isinstance(tables, Mapping | None):
         raise Error('tables must map names to frames, as in tables={"orders": frame}.')
-    loaded, frames = load(policy), {}
+    loaded, frames = load(policy, spark is not None), {}
     for name, frame in (tables or {}).items():
         if (key := str(name).lower()) not in loaded.tables:
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
         frames[key] = from_frame(frame, f"Table {name}")
-    return Session(loaded, DuckDB(loaded, frames))
+    return Session(loaded, open_engine(loaded, frames, spark))
 
 
 class Session:
@@ -64,12 +69,12 @@ class Session:
 
     def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
         """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free."""
-        with pointing_into(sql):
-            plan = self._plan(sql, epsilon, delta, mechanism, raw)
-            charge, released = release(self._engine, self._ledger, sql, plan.requests, plan.epsilon, plan.delta)
-        result = finish(
-            plan, released, lambda relation, order: read_public(self._engine, relation, order=order), charge
-        )
+        self._check_open()
+        with self._engine.snapshot():
+            with pointing_into(sql):
+                plan = self._plan(sql, epsilon, delta, mechanism, raw)
+                charge, released = release(self._engine, self._ledger, sql, plan.requests, plan.epsilon, plan.delta)
+            result = finish(plan, released, lambda rows, order: read_public(self._engine, rows, order=order), charge)
         if charge is not None:
             self._ledger.record(charge, result.to_stored())
         return result
@@ -94,7 +99,8 @@ class Session:
         from hushql.evaluation.compare import compare
 
         self._check_open()
-        return compare(self._engine, sql, epsilon, runs, mechanism, delta, raw)
+        with self._engine.snapshot():
+            return compare(self._engine, sql, epsilon, runs, mechanism, delta, raw)
 
     def audit(
         self,
@@ -111,14 +117,16 @@ class Session:
         from hushql.audit.query import audit_query
 
         self._check_open()
-        return audit_query(self._engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+        with self._engine.snapshot():
+            return audit_query(self._engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
 
     def check(self) -> "list[Finding]":
         """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""
         from hushql.checking import findings
 
         self._check_open()
-        return findings(self._engine)
+        with self._engine.snapshot():
+            return findings(self._engine)
 
     def budget(self) -> Budget:
         return self._ledger.budget()

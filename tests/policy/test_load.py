@@ -82,7 +82,7 @@ def test_the_budget_keeps_every_digit(policy_of):
 
 def test_the_defaults_are_pure_privacy_and_a_ledger_beside_the_policy(policy_of, tmp_path):
     policy = policy_of(HEAD + "tables.t.row_level = true")
-    assert (policy.delta, policy.ledger, policy.database) == (0, tmp_path / "hushql.ledger", None)
+    assert (policy.delta, policy.ledger, policy.source.file) == (0, tmp_path / "hushql.ledger", None)
 
 
 def test_a_symbolic_link_to_the_policy_shares_its_ledger(policy_of, tmp_path, monkeypatch):

@@ -1,6 +1,13 @@
-"""How hard the seeded tests try."""
+"""How hard the tests try."""
 
 import os
 
+import pytest
+
 THOROUGH = bool(os.environ.get("HUSHQL_THOROUGH"))
-"""Set the variable for the long run, after changing how operators are rendered or upgrading DuckDB."""
+"""Set the variable for the long run, after changing how operators are rendered or upgrading an engine."""
+
+
+def require(present, reason):
+    if not present:
+        (pytest.fail if os.environ.get("HUSHQL_EVERY_SUITE") else pytest.skip)(reason)

@@ -6,15 +6,17 @@ from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from hushql.drafting.databases import from_database, is_url, read_url
 from hushql.drafting.draft import Draft
 from hushql.drafting.inputs import from_files
 from hushql.drafting.keys import find_keys, find_links, is_unique, likely_units
 from hushql.drafting.roles import follow_links, set_public, set_unit
-from hushql.engines.duckdb import DuckDB
+from hushql.engines.opening import open_engine
 from hushql.errors import Error
 from hushql.files.sniff_layout import Hints
-from hushql.policy import ColumnPolicy, Policy, Table
+from hushql.policy import ColumnPolicy, Policy, Source, Table
 from hushql.progress import progress
 
 _LISTED = 8
@@ -24,11 +26,15 @@ def propose(
     data: Sequence[str], units: Sequence[str], row_level: bool, public: Sequence[str], hints: Hints, folder: Path
 ) -> Draft:
     """Paths in it are relative to `folder`."""
-    draft, frames = from_files(data, hints, folder)
+    if is_url(data[0]):
+        source, frames = read_url(data), dict[str, Any]()
+        draft = from_database(source, data[0], folder)
+    else:
+        source, (draft, frames) = Source(), from_files(data, hints, folder)
     with (
         TemporaryDirectory() as scratch,
         progress("Looking for keys and links"),
-        closing(DuckDB(_provisional(draft, folder, Path(scratch)), frames)) as engine,
+        closing(open_engine(_provisional(draft, source, folder, Path(scratch)), frames)) as engine,
     ):
         find_keys(draft, engine)
         if not (units or row_level):
@@ -55,13 +61,13 @@ def _repeats_alone(draft: Draft, place: str) -> bool:
     return draft.tables[name].row_level and column not in draft.tables[name].unique
 
 
-def _provisional(draft: Draft, folder: Path, scratch: Path) -> Policy:
+def _provisional(draft: Draft, source: Source, folder: Path, scratch: Path) -> Policy:
     tables = {}
     for name, each in draft.tables.items():
         columns = {own.lower(): ColumnPolicy(typed.type, format=typed.format) for own, typed in each.types.items()}
         table = Table(name, source_name=each.source_name, row_level=True, columns=columns, layout=each.layout)
         tables[name] = replace(table, path=each.path and str(folder / each.path))
-    return Policy(tables, None, Decimal(1), Decimal(0), scratch / "ledger")
+    return Policy(tables, source, Decimal(1), Decimal(0), scratch / "ledger")
 
 
 def _needs_unit(draft: Draft) -> Error:

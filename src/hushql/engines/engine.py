@@ -1,7 +1,7 @@
 """What every engine does."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,6 +28,9 @@ class Engine(Protocol):
     catalog: Catalog
 
     def close(self) -> None: ...
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Meanwhile, this thread's statements all see the data as it was at the first, if the engine can do that."""
 
     def render(self, relation: Relation) -> Statement: ...
 
@@ -58,4 +61,6 @@ class Log:
 
     def failure(self) -> EngineError:
         """To be raised outside the `except`, so that the engine's error is not its context."""
-        return EngineError(f"The engine failed. The data's owner can read why in {self.path.name}, beside the ledger.")
+        return EngineError(
+            f"The engine failed or timed out. The data's owner can read why in {self.path.name}, beside the ledger."
+        )

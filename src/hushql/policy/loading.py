@@ -11,30 +11,34 @@ from hushql.algebra.types import Value
 from hushql.errors import PolicyError
 from hushql.policy import document, formats, references, schema, source
 from hushql.policy.mistake import Mistake, Where, suggestion
-from hushql.policy.model import ColumnPolicy, Key, Layout, Policy, Table
+from hushql.policy.model import ColumnPolicy, Key, Layout, Policy, Source, Table
 
 _T = TypeVar("_T")
 
 
-def load(path: str | PathLike[str] | Mapping[str, Any]) -> Policy:
-    """Read and validate a policy. No data is opened, so whether the columns exist is not checked."""
+def load(path: str | PathLike[str] | Mapping[str, Any], has_session: bool = False) -> Policy:
+    """Read and validate a policy. No data is opened, so whether the columns exist is not checked.
+
+    If the caller `has_session`, that stands for a source.
+    """
     try:
         if isinstance(path, Mapping):
-            return _policy(schema.validate(document.from_mapping(path)), Path.cwd())
+            return _policy(schema.validate(document.from_mapping(path)), Path.cwd(), has_session)
         file = Path(path)
         # Symbolic links are followed, so that every way to reach a policy reaches the same ledger.
-        return _policy(schema.validate(document.read(file)), file.resolve().parent)
+        return _policy(schema.validate(document.read(file)), file.resolve().parent, has_session)
     except Mistake as mistake:
         raise PolicyError(f"{'The policy' if isinstance(path, Mapping) else path}: {mistake}") from None
 
 
-def _policy(file: schema.PolicyFile, folder: Path) -> Policy:
+def _policy(file: schema.PolicyFile, folder: Path, has_session: bool) -> Policy:
     sections = _lower_cased(file.tables, ("tables",))
     if not sections:
         raise Mistake(("tables",), "no table is listed. Add a [tables.NAME] section for each.")
-    database = source.database(file.source.url, folder) if file.source else None
+    url, timeout = None if has_session else file.source.url, float(file.source.timeout or 0) or None
+    database = source.source_at(url, folder, timeout) if url else Source(timeout=timeout)
     tables = {
-        name: _table(name, section, sections, folder, in_database=database is not None)
+        name: _table(name, section, sections, folder, in_database=bool(url) or has_session)
         for name, section in sections.items()
     }
     references.check(tables)
@@ -57,7 +61,7 @@ def _table(
     }
     return Table(
         name=name,
-        path=str(folder / section.path) if section.path else None,
+        path=section.path and (section.path if "://" in section.path else str(folder / section.path)),
         source_name=(section.name or name) if in_database and not section.path else None,
         unit=section.unit.lower() if section.unit else None,
         link=_link(section.belongs_to, tables, (*where, "belongs_to")),

@@ -1,10 +1,12 @@
 """What a policy says. Table and column names are in lower case, and paths are absolute."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from hushql.algebra.types import Type, Value
 
@@ -67,6 +69,12 @@ class Table:
     layout: Layout = Layout()
 
     @property
+    def source_path(self) -> list[str]:
+        """The parts of its name in the database. One in double quotes may hold a dot."""
+        parts = re.findall(r'"((?:[^"]|"")*)"|([^.]+)', self.source_name or self.name)
+        return [plain or inside.replace('""', '"') for inside, plain in parts] or [self.name]
+
+    @property
     def mentioned(self) -> tuple[str, ...]:
         """Each column that the policy names here."""
         roles = (self.unit, self.link and self.link[0])
@@ -74,11 +82,27 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Source:
+    engine: Literal["duckdb", "postgres", "spark"] = "duckdb"
+    url: str = field(default="", repr=False)
+    """It may hold a password."""
+    file: Path | None = None
+    timeout: float | None = None
+
+    def hidden(self, message: str) -> str:
+        """The message without any password or token of the URL."""
+        for found in re.finditer(r"://[^:/@]*:(.+)@|(?:password|token)=([^&;]+)", self.url):
+            secret = found[1] or found[2]
+            message = message.replace(secret, "***").replace(unquote(secret), "***")
+        return message
+
+
+@dataclass(frozen=True)
 class Policy:
     """The tables that can be queried, and the budget for the life of the data set."""
 
     tables: Mapping[str, Table]
-    database: Path | None
+    source: Source
     epsilon: Decimal
     delta: Decimal
     ledger: Path

@@ -61,10 +61,10 @@ def _amount(raw: object) -> Decimal:
     return amount or Decimal(0)
 
 
-def _epsilon(raw: object) -> Decimal:
-    if (epsilon := _amount(raw)) <= 0:
+def _positive(raw: object) -> Decimal:
+    if (amount := _amount(raw)) <= 0:
         raise ValueError("must be greater than 0.")
-    return epsilon
+    return amount
 
 
 def _delta(raw: object) -> Decimal:
@@ -172,18 +172,19 @@ class TableSection(_Section):
 
 
 class SourceSection(_Section):
-    url: _Name
+    url: _Name | None = None
+    timeout: Annotated[Decimal | None, PlainValidator(_positive)] = None
 
 
 class BudgetSection(_Section):
-    epsilon: Annotated[Decimal, PlainValidator(_epsilon)]
+    epsilon: Annotated[Decimal, PlainValidator(_positive)]
     delta: Annotated[Decimal, PlainValidator(_delta)] = Decimal(0)
     ledger: _Name = "hushql.ledger"
 
 
 class PolicyFile(_Section):
     version: int
-    source: SourceSection | None = None
+    source: SourceSection = SourceSection()
     budget: BudgetSection
     tables: dict[str, TableSection]
 

@@ -5,22 +5,26 @@ import re
 from pathlib import Path
 
 from hushql.policy.mistake import Mistake
+from hushql.policy.model import Source
 
 _WHERE = ("source", "url")
 _DUCKDB = "duckdb:///"
 
 
-def database(url: str, folder: Path) -> Path:
-    """The DuckDB file at the URL. A fourth slash starts an absolute path."""
+def source_at(url: str, folder: Path, timeout: float | None = None) -> Source:
+    """After `duckdb:///`, a fourth slash starts an absolute path."""
     url = re.sub(r"\$\{(\w+)\}", _variable, url)
-    file = url[len(_DUCKDB) :]
-    if not (url.lower().startswith(_DUCKDB) and file):
-        raise Mistake(
-            _WHERE,
-            "this kind of URL is not supported. Write duckdb:///shop.duckdb for a DuckDB file beside "
-            "the policy, or duckdb:////data/shop.duckdb for an absolute path.",
-        )
-    return folder / file
+    if url.lower().startswith(_DUCKDB) and url[len(_DUCKDB) :]:
+        return Source("duckdb", url, folder / url[len(_DUCKDB) :], timeout)
+    if url.startswith(("postgresql://", "postgres://")):
+        return Source("postgres", url, None, timeout)
+    if url == "spark://local" or url.startswith("sc://"):
+        return Source("spark", url, None, timeout)
+    raise Mistake(
+        _WHERE,
+        "this kind of URL is not supported. Write duckdb:///shop.duckdb (duckdb:////data/shop.duckdb for an absolute "
+        "path), postgresql://user@host/database, spark://local or sc://host:15002.",
+    )
 
 
 def _variable(reference: re.Match[str]) -> str:

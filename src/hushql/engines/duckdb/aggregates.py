@@ -1,31 +1,12 @@
 """Aggregate and window functions as DuckDB SQL that cannot raise and does not depend on row order."""
 
-from collections.abc import Iterable
-
-from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggregation, SortKey
-from hushql.algebra.expressions import Column, Literal
+from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggregation
+from hushql.algebra.expressions import Literal
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
 from hushql.engines.duckdb.scalars import FINITE, Scalars, saturated, type_name
-
-_BY_PEERS = ("rank", "dense_rank", "percent_rank", "cume_dist")
-_SQUARABLE = 1e100
-"""Variances and interpolations saturate their values here, so that no step of them overflows."""
-
-
-def ordering(sql: Scalars, order: Iterable[SortKey], ties: Iterable[Column] = ()) -> list[str]:
-    keys = {key.column: key for key in reversed(list(order))}
-    ranked = [keys[column] for column in dict.fromkeys(key.column for key in order)]
-    ranked += [SortKey(column) for column in ties if column not in keys]
-    return [
-        f"{sql(key.column)} {'DESC' if key.descending else 'ASC'} NULLS {'FIRST' if key.nulls_first else 'LAST'}"
-        for key in ranked
-    ]
-
-
-def order_by(keys: list[str]) -> str:
-    return f" ORDER BY {', '.join(keys)}" if keys else ""
+from hushql.engines.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering
 
 
 def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
@@ -44,13 +25,13 @@ def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
         case "quantile_disc":
             return f"quantile_disc({value}, {item.setting!r}::DOUBLE){over}"
         case "quantile_cont" if item.type == FLOAT:
-            return f"quantile_cont({sql.fill(saturated(_SQUARABLE), value)}, {item.setting!r}::DOUBLE){over}"
+            return f"quantile_cont({sql.fill(saturated(SQUARABLE), value)}, {item.setting!r}::DOUBLE){over}"
         case "quantile_cont":
             # DuckDB interpolates in floats, whose rounding can carry the result out of the type.
             between = f"quantile_cont({value}, {item.setting!r}::DOUBLE){over}"
             return f"least(greatest({between}, min({value}){over}), max({value}){over})"
         case "var_samp" | "var_pop" | "mode":
-            tame = value if item.function == "mode" else sql.fill(saturated(_SQUARABLE), value)
+            tame = value if item.function == "mode" else sql.fill(saturated(SQUARABLE), value)
             return f"list_aggregate(list_sort(list({tame}){over}), '{item.function}')"
         case "first":
             keys = order_by([*ordering(sql, item.order), value])
@@ -91,11 +72,11 @@ def window(sql: Scalars, node: Window) -> str:
     item, frame = node.item, node.frame
     total = order_by(ordering(sql, node.order, node.input.columns))
     framed = item.function not in (*RANKINGS, "lag", "lead")
-    by_peers = item.function in _BY_PEERS or (framed and frame.unit == "range")
+    by_peers = item.function in BY_PEERS or (framed and frame.unit == "range")
     partition = f"PARTITION BY {', '.join(map(sql, node.partition))}" if node.partition else ""
     clauses = partition + (order_by(ordering(sql, node.order)) if by_peers else total)
     if framed:
-        clauses += f" {frame.unit.upper()} BETWEEN {_end(frame.start, 'PRECEDING')} AND {_end(frame.end, 'FOLLOWING')}"
+        clauses += framing(frame)
     over = f" OVER ({clauses.strip()})"
     arguments = [sql(item.argument)] if item.argument else []
     if item.function in ("ntile", "lag", "lead", "nth_value"):
@@ -103,9 +84,3 @@ def window(sql: Scalars, node: Window) -> str:
     if item.function in ("first_value", "last_value", "nth_value"):
         return f"{item.function}({', '.join(arguments)}{total if by_peers else ''}){over}"
     return aggregate(sql, item, over) if framed else f"{item.function}({', '.join(arguments)}){over}"
-
-
-def _end(offset: int | None, unbounded: str) -> str:
-    if offset is None:
-        return f"UNBOUNDED {unbounded}"
-    return f"{abs(offset)} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from types import MappingProxyType
@@ -21,6 +22,7 @@ from hushql.engines.duckdb.scalars import Scalars
 from hushql.engines.duckdb.sources import Stored, from_files
 from hushql.engines.duckdb.statement import render
 from hushql.engines.engine import Log, Statement
+from hushql.engines.limits import stopping
 from hushql.errors import DataError, QueryRefused
 from hushql.files.locate import Files, Kind, locate
 from hushql.files.reader import OFFLINE, LeftOut, described, left_out
@@ -42,7 +44,7 @@ warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__na
 
 class DuckDB:
     def __init__(self, policy: Policy, frames: Mapping[str, pa.Table] = MappingProxyType({})) -> None:
-        self._log = Log(Path(f"{policy.ledger}.log"))
+        self._log, self._timeout = Log(Path(f"{policy.ledger}.log")), policy.source.timeout
         files = {name: locate(each.path) for name, each in policy.tables.items() if each.path and name not in frames}
         # A Parquet file is read afresh by each query. Any other is checked, or copied, once.
         self._paths = {
@@ -54,7 +56,7 @@ class DuckDB:
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": self._spill.name})
         try:
             self._connection.execute(_START)
-            self._attach(policy.database)
+            self._attach(policy.source.file)
             self._stored = {
                 name: self._copy(table, frames[name]) if name in frames else self._open(table, files.get(name))
                 for name, table in policy.tables.items()
@@ -71,13 +73,17 @@ class DuckDB:
         self._connection.close()
         self._spill.cleanup()
 
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Files have none."""
+        return nullcontext()
+
     def render(self, relation: Relation) -> Statement:
         return render(relation)
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
         statement = render(relation, order)
         try:
-            with self._connection.cursor() as cursor:
+            with self._connection.cursor() as cursor, stopping(cursor.interrupt, self._timeout):
                 for name, node in statement.supplied.items():
                     _supply(cursor, name, node.rows if isinstance(node, Values) else released[node.index])
                 table: pa.Table = cursor.execute(statement.sql, statement.parameters).to_arrow_table()
@@ -143,7 +149,7 @@ class DuckDB:
         try:
             if files:
                 return from_files(self._connection, table, files, Path(self._spill.name))
-            name = ".".join(["source", *map(quoted, (table.source_name or table.name).split("."))])
+            name = ".".join(["source", *map(quoted, table.source_path)])
             return Stored(table, described(self._connection, name))
         except duckdb.Error as error:
             self._log.write(str(error))

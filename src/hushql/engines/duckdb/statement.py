@@ -22,9 +22,10 @@ from hushql.algebra.relations import (
     Window,
     walk,
 )
-from hushql.engines.duckdb.aggregates import aggregate, order_by, ordering, window
+from hushql.engines.duckdb.aggregates import aggregate, window
 from hushql.engines.duckdb.scalars import Scalars, type_name
 from hushql.engines.engine import Statement
+from hushql.engines.ordering import order_by, ordering
 from hushql.files.values import quoted
 
 

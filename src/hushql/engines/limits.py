@@ -1,0 +1,47 @@
+"""How long a statement may run."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Timer
+
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """For all the statements that this thread runs meanwhile."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def seconds_left(timeout: float | None) -> float | None:
+    """The lesser of that limit and a policy's `timeout`, if there is either."""
+    deadline = _deadline.get()
+    limits = [each for each in (timeout, deadline and deadline - time.monotonic()) if each is not None]
+    return max(min(limits), 0.001) if limits else None
+
+
+@contextmanager
+def stopping(stop: Callable[[], object], timeout: float | None) -> Iterator[None]:
+    """Calls `stop` from another thread once the time is up, and again until it has worked."""
+    if (seconds := seconds_left(timeout)) is None:
+        yield
+        return
+
+    def insist() -> None:
+        stop()
+        while not timer.finished.wait(0.1):
+            stop()
+
+    timer = Timer(seconds, insist)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()

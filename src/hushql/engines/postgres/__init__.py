@@ -1,0 +1,1 @@
+"""PostgreSQL 15 and newer, through psycopg."""

@@ -1,0 +1,218 @@
+"""PostgreSQL's spellings. It has no TRY_CAST, and raises when a float overflows or underflows."""
+
+import re
+from collections.abc import Sequence
+
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Kind, Type, decimal
+from hushql.engines.ordering import direction
+from hushql.engines.remote.calendar import FIRST, LAST
+from hushql.engines.remote.dialect import Dialect
+
+_NAMES = {Kind.FLOAT: "float8", Kind.TEXT: "text", Kind.DATE: "date", Kind.TIMESTAMP: "bigint"}
+_STORED = {
+    **dict.fromkeys(("smallint", "integer", "bigint"), INTEGER),
+    **dict.fromkeys(("real", "double precision", "numeric"), FLOAT),
+    **dict.fromkeys(("text", "character varying", "character", "bpchar", "name", "uuid", "enum", "citext"), TEXT),
+    **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), TIMESTAMP),
+    "boolean": BOOLEAN,
+    "date": DATE,
+}
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+_TOP, _BOTTOM = 709.78271289, -744.4
+"""The logarithms of a hair less than the largest float, and of a little more than the least."""
+_FROM_NUMERIC = (
+    "CASE WHEN abs({0}) < 1e-323 THEN 0 ELSE CAST(CASE WHEN abs({0}) BETWEEN 1e-323 AND 1.7976931348623157e308 "
+    "THEN {0} END AS float8) END"
+)
+
+
+def stored_type(name: str) -> Type | str:
+    if (size := re.fullmatch(r"numeric\((\d+),(\d+)\)", name)) and int(size[2]) <= int(size[1]) <= 38:
+        return decimal(int(size[1]), int(size[2]))
+    return _STORED.get(re.sub(r"\(.*\)", "", name), name)
+
+
+def _ln(value: str) -> str:
+    return f"ln(nullif(abs({value}), 0))"
+
+
+def _ranged(size: str, result: str) -> str:
+    """`size` is the logarithm of the result's, and NULL if an operand is zero."""
+    return f"CASE WHEN {size} > {_TOP} THEN NULL WHEN {size} < {_BOTTOM} THEN 0 ELSE {result} END"
+
+
+class PostgresDialect(Dialect):
+    name = "PostgreSQL"
+    has_unbounded_sums = True
+
+    def bind(self, body: str, values: dict[str, str]) -> str:
+        items = ", ".join(f"{sql} AS {name}" for name, sql in values.items())
+        return f"(SELECT {body} FROM (SELECT {items} OFFSET 0) AS b{self.fresh()})"
+
+    def type_name(self, kind: Type) -> str:
+        if kind.exact:
+            return "bigint" if kind == INTEGER else f"numeric({kind.digits},{kind.scale})"
+        return _NAMES.get(kind.kind, "boolean")
+
+    def cast(self, sql: str, kind: Type) -> str:
+        return f'({super().cast(sql, kind)} COLLATE "C")' if kind == TEXT else super().cast(sql, kind)
+
+    def quoted(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def _parameter(self, value: object) -> str:
+        if not isinstance(value, str) or value not in self.parameters:
+            self.parameters.append(value)
+        return f"${self.parameters.index(value) + 1 if isinstance(value, str) else len(self.parameters)}"
+
+    def text(self, value: str) -> str:
+        if "\0" in value:
+            raise self.refusal("text with a NUL character", "No stored text has one, so leave it out.")
+        return self.cast(self._parameter(value), TEXT)
+
+    def rows(self, columns: Sequence[Sequence[str | None]], count: int) -> str:
+        if not columns:
+            return f"generate_series(1, {count}) AS t"
+        # An invented key can hold a NUL, which no stored text does.
+        arrays = (self._parameter([each and each.replace("\0", "\uffff") for each in column]) for column in columns)
+        names = ", ".join(f"c{i}" for i in range(len(columns)))
+        return f"unnest({', '.join(f'{each}::text[]' for each in arrays)}) AS t({names})"
+
+    def tame(self, sql: str, stored: str) -> str:
+        """An integer keeps its width, or its indexes and statistics would be lost."""
+        kind = stored_type(stored)
+        if kind == TEXT:
+            return self.cast(sql, TEXT)
+        if kind == DATE:
+            first, last = "DATE '0001-01-01'", "DATE '9999-12-31'"
+            return f"CASE WHEN {sql} < {first} THEN {first} WHEN {sql} > {last} THEN {last} ELSE {sql} END"
+        if kind == TIMESTAMP:
+            micros = f"least(greatest(extract(epoch FROM {sql}) * 1000000, {FIRST}), {LAST})"
+            return f"CASE WHEN {sql} IS NOT NULL THEN CAST({micros} AS bigint) END"
+        if kind == FLOAT and stored.startswith("numeric"):
+            return _FROM_NUMERIC.format(sql)
+        if kind == FLOAT:
+            # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
+            return f"CASE WHEN abs({sql}) < 'Infinity' THEN {sql}{'::text' * (stored == 'real')}::float8 END"
+        return f"nullif({sql}, 'NaN')" if stored.startswith("numeric") else sql
+
+    def narrow(self, sql: str, kind: Type) -> str:
+        low, high = (
+            (-(2**63), 2**63 - 1) if kind == INTEGER else (1 - (size := 10 ** (kind.digits - kind.scale)), size - 1)
+        )
+        return self.cast(self.within(f"CAST({sql} AS numeric)", low, high), kind)
+
+    def exact(self, operator: str, a: str, b: str, kind: Type) -> str:
+        if kind == INTEGER:
+            return self.narrow(f"CAST({a} AS numeric) {_SIGNS[operator]} {b}", kind)
+        return f"({a} {_SIGNS[operator]} {b})"
+
+    def divided(self, a: str, b: str) -> str:
+        return f"({a} / {b})"
+
+    def floating(self, operator: str, *arguments: str) -> str:
+        positive = "nullif(greatest({0}, 0), 0)"
+        match operator:
+            case "trunc" | "rint":
+                return f"{'round' if operator == 'rint' else operator}({arguments[0]})"
+            case "add" | "subtract":
+                sign = _SIGNS[operator]
+                safe = "least(abs({0}), abs({1})) < 1 OR greatest(abs({0}), abs({1})) < 1e307"
+                halves = f"abs({_large('{0}')} / 2 {sign} {_large('{1}')} / 2) < {2.0**1023!r}::float8"
+                template = f"CASE WHEN {safe} OR {halves} THEN {{0}} {sign} {{1}} END"
+            case "multiply":
+                template = _ranged(f"{_ln('{0}')} + {_ln('{1}')}", "{0} * {1}")
+            case "divide":
+                template = _ranged(f"{_ln('{0}')} - {_ln('{1}')}", "{0} / nullif({1}, 0)")
+            case "power":
+                size = f"sign({{1}}) * least(greatest(abs({{1}}), 1e-200), 1e200) * {_ln('{0}')}"
+                undefined = "{0} = 0 AND {1} < 0 OR {0} < 0 AND {1} <> trunc({1})"
+                template = f"CASE WHEN {undefined} THEN NULL ELSE {_ranged(size, 'power({0}, {1})')} END"
+            case "exp":
+                template = _ranged("{0}", "exp({0})")
+            case "sqrt":
+                template = "sqrt(CASE WHEN {0} >= 0 THEN {0} END)"
+            case "ln" | "log10":
+                template = f"{operator}({positive})"
+            case "log2":
+                template = (
+                    f"CAST(round(log(2, CAST({positive}::text AS numeric) + 0.0000000000000000000), 30) AS float8)"
+                )
+            case _:
+                raise self.refusal("the remainder of floats", "Cast them to DECIMAL first.")
+        return self.let(template, *arguments)
+
+    def whole(self, sql: str) -> str:
+        """A plain cast would keep only 15 digits."""
+        small = "CAST(least(greatest({0}, -9e18), 9e18) AS bigint)"
+        return self.let(f"CASE WHEN abs({{0}}) < 9e18 THEN {small} ELSE CAST({{0}}::text AS numeric) END", sql)
+
+    def number(self, sql: str, kind: Type) -> str:
+        value = f"CAST({sql} AS numeric)"
+        return self.let(_FROM_NUMERIC, value) if kind == FLOAT else self.narrow(f"round({value}, {kind.scale})", kind)
+
+    def same(self, a: str, b: str, kind: Type) -> str:
+        """Unlike IS NOT DISTINCT FROM, this can be a hash join's condition."""
+        return f"(ARRAY[{self.cast(a, kind)}] = ARRAY[{self.cast(b, kind)}])"
+
+    def matches(self, sql: str, pattern: str) -> str:
+        return f"({sql} ~ {self.text(pattern)})"
+
+    def textual(self, operator: str, *arguments: str) -> str:
+        if operator == "scramble":
+            return f"hashtextextended({arguments[0]}, 0)"
+        return f"{'strpos' if operator == 'position' else operator}({', '.join(arguments)})"
+
+    def plus_days(self, date: str, days: str) -> str:
+        return f"({date} + {days})"
+
+    def days_between(self, start: str, end: str) -> str:
+        return f"({end} - {start})"
+
+    def part(self, name: str, date: str) -> str:
+        return f"date_part('{name}', {date})"
+
+    def numbering(self, columns: Sequence[str]) -> str:
+        return "row_number() OVER ()"
+
+    def shared(self, name: str, select: str, uses: int) -> str:
+        return f"{name} AS {'NOT ' * (uses < 2)}MATERIALIZED ({select})"
+
+    def collected(self, sql: str, over: str) -> str:
+        return f"array_agg({sql}) FILTER (WHERE {sql} IS NOT NULL){over}"
+
+    def of_array(self, function: str, array: str) -> str:
+        values = f"FROM unnest({array}) WITH ORDINALITY AS u(v, i)"
+        match function:
+            case "size":
+                return f"cardinality({array})"
+            case "sorted":
+                return f"ARRAY(SELECT v {values} ORDER BY v)"
+            case "unique":
+                return f"(SELECT array_agg(v ORDER BY i) FROM (SELECT v, min(i) AS i {values} GROUP BY v) AS w)"
+            case "distinct":
+                return f"(SELECT count(DISTINCT v) {values})"
+            case "mode":
+                return f"(SELECT mode() WITHIN GROUP (ORDER BY v) {values})"
+        return f"(SELECT {function}(v ORDER BY v) {values})"
+
+    def element(self, array: str, place: str) -> str:
+        return f"({array})[{place}]"
+
+    def in_order(self, sql: str, keys: Sequence[tuple[str, bool, bool]]) -> str:
+        order = ", ".join(f"{key} {direction(descending, nulls_first)}" for key, descending, nulls_first in keys)
+        return f"array_agg({sql} ORDER BY {order}) FILTER (WHERE {sql} IS NOT NULL)"
+
+    def joined(self, array: str, separator: str) -> str:
+        return f"array_to_string({array}, {separator})"
+
+    def extreme(self, function: str, kind: Type) -> str:
+        return {"min": "bool_and", "max": "bool_or"}[function] if self.type_name(kind) == "boolean" else function
+
+    def summed(self, sql: str, kind: Type, distinct: bool, over: str) -> str:
+        return f"sum({'DISTINCT ' * distinct}{sql}){over}"
+
+
+def _large(value: str) -> str:
+    """Halving a tiny float would underflow."""
+    return f"CASE WHEN abs({value}) >= 1 THEN {value} END"

@@ -1,0 +1,103 @@
+"""An engine that runs in another process. What reads none of its tables is worked out here, by DuckDB."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from hushql.algebra.aggregates import SortKey
+from hushql.algebra.relations import Capped, Relation, Scan, walk
+from hushql.algebra.tables import arrow_type, table_of
+from hushql.algebra.types import INTEGER, TEXT, TIMESTAMP, Type
+from hushql.catalog import build_catalog
+from hushql.engines.duckdb import DuckDB
+from hushql.engines.engine import Log, Statement
+from hushql.engines.remote.dialect import Dialect
+from hushql.engines.remote.scalars import Scalars
+from hushql.engines.remote.statement import Renderer
+from hushql.engines.remote.tables import Stored
+from hushql.errors import Error, PolicyError
+from hushql.files.reader import LeftOut
+from hushql.policy import Layout, Policy, Source
+
+
+class Remote(ABC):
+    dialect: type[Dialect]
+
+    def __init__(self, policy: Policy) -> None:
+        for table in policy.tables.values():
+            if table.layout != Layout() or any(each.format for each in table.columns.values()):
+                raise PolicyError(f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`.")
+        self._policy, self._log = policy, Log(Path(f"{policy.ledger}.log"))
+        self._stored = self._describe()
+        self.catalog = build_catalog(policy, {name: each.schema for name, each in self._stored.items()})
+        self._local = DuckDB(replace(policy, tables={}, source=Source(timeout=policy.source.timeout)))
+
+    @abstractmethod
+    def _describe(self) -> Mapping[str, Stored]:
+        """Each of the policy's tables. It reads no row."""
+
+    @abstractmethod
+    def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
+        """The statement's columns. With no rows, there may be none."""
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        yield
+
+    def close(self) -> None:
+        self._local.close()
+
+    def check_ready(self) -> None:
+        if self._describe() != self._stored:
+            raise PolicyError("A table's columns have changed since this connection was opened. Connect again.")
+
+    def render(self, relation: Relation) -> Statement:
+        if _is_local(relation):
+            return self._local.render(relation)
+        dialect = self.dialect()
+        sql = Renderer(dialect, self.catalog, self._stored, None).statement(relation, ())
+        return Statement(sql, tuple(str(each)[:200] for each in dialect.parameters), {})
+
+    def check(self, relation: Relation) -> None:
+        self._local.check(relation)
+        if not any(isinstance(node, Capped) for node in walk(relation)):
+            self.render(relation)
+
+    def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
+        if _is_local(relation):
+            return self._local.run(relation, released, order)
+        dialect = self.dialect()
+        sql = Renderer(dialect, self.catalog, self._stored, released).statement(relation, order)
+        return self._table(sql, dialect, [each.type for each in relation.columns])
+
+    def unread(self, table: str, column: str | None) -> LeftOut:
+        if column is None or (field := self.catalog.fields[table][column]).type == TEXT:
+            return LeftOut()
+        scalars, stored = Scalars(self.dialect()), self._stored[table]
+        found = f"count(*), min({stored.spelling(scalars, field)})"
+        sql = f"SELECT {found} FROM {stored.sql} AS t WHERE {stored.is_misfit(scalars, field)}"
+        count, example = (each[0].as_py() for each in self._table(sql, scalars.dialect, [INTEGER, TEXT]).columns)
+        return LeftOut(count, example or "")
+
+    def _table(self, sql: str, dialect: Dialect, kinds: Sequence[Type]) -> pa.Table:
+        try:
+            arrays = self._fetch(sql, dialect.parameters) or [pa.nulls(0)] * max(len(kinds), 1)
+            typed = [
+                (array.cast(pa.int64()) if kind == TIMESTAMP else array).cast(arrow_type(kind))
+                for array, kind in zip(arrays, kinds, strict=False)
+            ]
+            return table_of(typed, len(arrays[0]))
+        except Error:
+            raise
+        except Exception as error:
+            # Drivers raise many kinds, and any of them could quote a value.
+            self._log.write(f"{self._policy.source.hidden(str(error))}\n{sql}")
+        raise self._log.failure()
+
+
+def _is_local(relation: Relation) -> bool:
+    return not any(isinstance(node, Scan) for node in walk(relation))

@@ -1,0 +1,206 @@
+"""Spark's spellings. They mean the same whether ANSI mode is on or off, in any time zone, and use no UDF."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
+from hushql.engines.remote.calendar import FIRST, LAST
+from hushql.engines.remote.dialect import Dialect
+
+_NAMES = {Kind.FLOAT: "DOUBLE", Kind.TEXT: "STRING", Kind.DATE: "DATE", Kind.TIMESTAMP: "BIGINT"}
+_STORED = {
+    **dict.fromkeys(("tinyint", "smallint", "int", "bigint"), INTEGER),
+    **dict.fromkeys(("float", "double"), FLOAT),
+    **dict.fromkeys(("string", "text", "varchar", "char"), TEXT),
+    **dict.fromkeys(("timestamp", "timestamp_ntz"), TIMESTAMP),
+    "boolean": BOOLEAN,
+    "date": DATE,
+}
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "remainder": "%"}
+_BUCKETS, _BINARY = 1024, "UTF8_BINARY"
+
+
+def stored_type(name: str) -> Type | str:
+    if size := re.fullmatch(r"decimal\((\d+),(\d+)\)", name):
+        return decimal(int(size[1]), int(size[2]))
+    return _STORED.get(re.sub(r"\(\d+\)| collate .*", "", name), name)
+
+
+def _finite(sql: str) -> str:
+    """NaN sorts above infinity, and GREATEST turns a NULL into minus infinity."""
+    low, high = "CAST('-Infinity' AS DOUBLE)", "CAST('Infinity' AS DOUBLE)"
+    return f"nullif(nullif(least(greatest({sql}, {low}), {high}), {low}), {high})"
+
+
+class SparkDialect(Dialect):
+    name = "Spark"
+    has_unbounded_sums = False
+
+    def bind(self, body: str, values: dict[str, str]) -> str:
+        for name, sql in values.items():
+            body = f"transform(array({sql}), {name} -> {body})[0]"
+        return body
+
+    def type_name(self, kind: Type) -> str:
+        if kind.exact:
+            return "BIGINT" if kind == INTEGER else f"DECIMAL({kind.digits},{kind.scale})"
+        return _NAMES.get(kind.kind, "BOOLEAN")
+
+    def cast(self, sql: str, kind: Type) -> str:
+        return f"TRY_CAST({sql} AS {self.type_name(kind)})"
+
+    def quoted(self, name: str) -> str:
+        """Spark replaces ${…} before it parses, even between quotes."""
+        if "${" in name:
+            raise self.refusal(f"the name {name!r}", "Rename it.")
+        return "`" + name.replace("`", "``") + "`"
+
+    def text(self, value: str) -> str:
+        """Anything but plain characters goes in hexadecimal, which no setting of the parser reads otherwise."""
+        return (
+            f"'{value}'"
+            if re.fullmatch(r"[\w .%#-]*", value, re.ASCII)
+            else f"CAST(X'{value.encode().hex()}' AS STRING)"
+        )
+
+    def rows(self, columns: Sequence[Sequence[str | None]], count: int) -> str:
+        if not columns:
+            return f"range({count}) AS t"
+        packed = self.text(json.dumps(list(zip(*columns, strict=True)), ensure_ascii=False, separators=(",", ":")))
+        items = ", ".join(f"r[{i}] AS c{i}" for i in range(len(columns)))
+        return f"(SELECT {items} FROM (SELECT explode(from_json({packed}, 'array<array<string>>')) AS r) AS j) AS t"
+
+    def tame(self, sql: str, stored: str) -> str:
+        kind = stored_type(stored)
+        if kind == TEXT:
+            return f"try_validate_utf8({f'collate({sql}, {self.text(_BINARY)})' if 'collate' in stored else sql})"
+        if kind == FLOAT:
+            # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
+            return _finite(self.cast(self.cast(sql, TEXT) if stored == "float" else sql, FLOAT))
+        if kind == INTEGER:
+            return f"CAST({sql} AS BIGINT)"
+        if kind not in (DATE, TIMESTAMP):
+            return sql
+        if stored == "timestamp":
+            sql, first, last = f"unix_micros({sql})", str(FIRST), str(LAST)
+        else:
+            first, last = f"{stored} '0001-01-01'", f"{stored} '9999-12-31{' 23:59:59.999999' * (kind != DATE)}'"
+        inside = f"CASE WHEN {sql} < {first} THEN {first} WHEN {sql} > {last} THEN {last} ELSE {sql} END"
+        return (
+            f"timestampdiff(MICROSECOND, timestamp_ntz '1970-01-01', {inside})" if stored == "timestamp_ntz" else inside
+        )
+
+    def narrow(self, sql: str, kind: Type) -> str:
+        return self.cast(sql, kind)
+
+    def exact(self, operator: str, a: str, b: str, kind: Type) -> str:
+        a, b = (self.cast(each, INTEGER) if kind == INTEGER else each for each in (a, b))
+        return self.cast(f"try_{operator}({a}, {b})", kind)
+
+    def divided(self, a: str, b: str) -> str:
+        return f"({a} div {b})"
+
+    def floating(self, operator: str, *arguments: str) -> str:
+        match operator, arguments:
+            case "trunc", (a,):
+                return self.let("{0} - {0} % 1", a)
+            case "rint", (a,):
+                return f"rint({a})"
+            case "divide" | "remainder", (a, b):
+                return _finite(f"{a} {_SIGNS[operator]} nullif({b}, 0)")
+            case _, (a, b) if operator in _SIGNS:
+                return _finite(f"{a} {_SIGNS[operator]} {b}")
+        return _finite(f"{operator}({', '.join(arguments)})")
+
+    def whole(self, sql: str) -> str:
+        """A plain cast would keep only the digits that tell the float from its neighbours."""
+        return self.let(f"coalesce({self.cast(self.cast('{0}', INTEGER), WIDE)}, {self.cast('{0}', WIDE)})", sql)
+
+    def number(self, sql: str, kind: Type) -> str:
+        if kind == FLOAT:
+            return _finite(self.cast(sql, FLOAT))
+        return self.cast(self.cast(sql, WIDE if kind == INTEGER else kind), kind)
+
+    def same(self, a: str, b: str, kind: Type) -> str:
+        return f"({a} <=> {b})"
+
+    def matches(self, sql: str, pattern: str) -> str:
+        """To Java, $ also matches before a last line break."""
+        pattern = re.sub(r"\\.|\[(?:\\.|[^\]])*\]|\$", lambda found: r"\z" if found[0] == "$" else found[0], pattern)
+        return f"regexp_like({sql}, {self.text(pattern)})"
+
+    def textual(self, operator: str, *arguments: str) -> str:
+        if operator in ("ltrim", "rtrim"):
+            return f"trim({'LEADING' if operator == 'ltrim' else 'TRAILING'} {arguments[1]} FROM {arguments[0]})"
+        return f"{'instr' if operator == 'position' else 'xxhash64'}({', '.join(arguments)})"
+
+    def plus_days(self, date: str, days: str) -> str:
+        return f"date_add({date}, {days})"
+
+    def days_between(self, start: str, end: str) -> str:
+        return f"datediff({end}, {start})"
+
+    def part(self, name: str, date: str) -> str:
+        return f"extract({'yearofweek' if name == 'isoyear' else name} FROM {date})"
+
+    def numbering(self, columns: Sequence[str]) -> str:
+        """By the rows' values, since a retried task or a second use may meet them in another order."""
+        listed = ", ".join(columns) or "CAST(NULL AS INT)"
+        bucket = f"pmod(xxhash64({listed}), {_BUCKETS})"
+        return f"(CAST(row_number() OVER (PARTITION BY {bucket} ORDER BY {listed}) AS BIGINT) * {_BUCKETS} + {bucket})"
+
+    def shared(self, name: str, select: str, uses: int) -> str:
+        """Spark writes out each use of a deterministic one. The unused column makes it compute this one once."""
+        return (
+            f"{name} AS (SELECT *, spark_partition_id() AS {name}_once FROM ({select}))"
+            if uses > 1
+            else f"{name} AS ({select})"
+        )
+
+    def collected(self, sql: str, over: str) -> str:
+        return f"collect_list({sql}){over}"
+
+    def of_array(self, function: str, array: str) -> str:
+        match function:
+            case "size":
+                return f"size({array})"
+            case "sorted":
+                return f"sort_array({array})"
+            case "unique":
+                return f"array_distinct({array})"
+            case "distinct":
+                return f"size(array_distinct({array}))"
+            case "mode":
+                counted = f"transform(array_distinct({array}), u -> struct(-size(filter({array}, w -> w = u)), u AS v))"
+                return f"array_min({counted}).v"
+        ranked, lost = f"sort_array({array})", int(function == "var_samp")
+        mean = f"aggregate({ranked}, 0D, (a, v) -> a + v) / nullif(size({array}), 0)"
+        squares = self.bind(f"aggregate({ranked}, 0D, (a, v) -> a + (v - m) * (v - m))", {"m": mean})
+        return f"({squares} / nullif(greatest(size({array}) - {lost}, 0), 0))"
+
+    def element(self, array: str, place: str) -> str:
+        return f"get({array}, {place} - 1)"
+
+    def in_order(self, sql: str, keys: Sequence[tuple[str, bool, bool]]) -> str:
+        tests = []
+        for i, (_, descending, nulls_first) in enumerate(keys):
+            a, b, order, nulls = f"a.k{i}", f"b.k{i}", 1 if descending else -1, -1 if nulls_first else 1
+            tests.append(
+                f"WHEN NOT ({a} <=> {b}) THEN CASE WHEN {a} IS NULL THEN {nulls} WHEN {b} IS NULL THEN {-nulls} "
+                f"WHEN {a} < {b} THEN {order} ELSE {-order} END"
+            )
+        fields = ", ".join(f"{key} AS k{i}" for i, (key, _, _) in enumerate(keys))
+        rows = f"collect_list(CASE WHEN {sql} IS NOT NULL THEN struct({fields}, {sql} AS v) END)"
+        return f"array_sort({rows}, (a, b) -> CASE {' '.join(tests)} ELSE 0 END).v"
+
+    def joined(self, array: str, separator: str) -> str:
+        return f"CASE WHEN size({array}) > 0 THEN array_join({array}, {separator}) END"
+
+    def extreme(self, function: str, kind: Type) -> str:
+        return function
+
+    def summed(self, sql: str, kind: Type, distinct: bool, over: str) -> str:
+        """With 28 digits or more, a sum has all 38."""
+        roomy = self.cast(sql, decimal(28, kind.scale)) if kind.digits <= INTEGER.digits else sql
+        return f"try_sum({'DISTINCT ' * distinct}{roomy}){over}"

@@ -1,0 +1,115 @@
+"""Runs statements on a Spark session, and changes none of its settings. Noise is drawn here, never in a task."""
+
+import os
+import secrets
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from pyspark.logger import PySparkLogger
+from pyspark.sql import SparkSession
+
+from hushql.engines.limits import stopping
+from hushql.engines.remote.engine import Remote
+from hushql.engines.remote.tables import Stored
+from hushql.engines.spark.dialect import SparkDialect, stored_type
+from hushql.errors import DataError, Error, PolicyError
+from hushql.files.locate import KINDS, Kind, suffix
+from hushql.policy import Policy, Source, Table
+
+_OLDEST = 4
+LOCAL = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    # A failed task's message could quote a value.
+    "spark.log.level": "OFF",
+    "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+}
+
+
+def session_for(source: Source) -> Any:
+    """`spark://local` takes the process's running session as it is, if there is one."""
+    try:
+        if source.url.startswith("sc://"):
+            address = urlsplit(source.url.partition("/;")[0])
+            # Spark Connect would retry for ten minutes.
+            socket.create_connection((address.hostname, address.port or 15002), timeout=10).close()
+            from pyspark.sql.connect.session import SparkSession as Connected
+
+            return Connected(source.url)
+        if running := SparkSession.getActiveSession() or SparkSession._instantiatedSession:
+            return running
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        return SparkSession.builder.master("local[*]").appName("hushql").config(map=dict(LOCAL)).getOrCreate()
+    except ImportError:
+        raise Error("Spark Connect needs more packages. Run `pip install 'hushql[spark]'`.") from None
+    except Exception:
+        advice = "Check the url under [source]" if source.url.startswith("sc://") else "It needs Java 17 or newer"
+    raise DataError(f"Spark cannot be reached or started. {advice}.")
+
+
+_ours: ContextVar[bool] = ContextVar("ours", default=False)
+for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+    PySparkLogger.getLogger(_name).addFilter(lambda _: not _ours.get())
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """PySpark also prints an error, which could quote a value. The caller's own are printed as before."""
+    token = _ours.set(True)
+    try:
+        yield
+    finally:
+        _ours.reset(token)
+
+
+class Spark(Remote):
+    dialect = SparkDialect
+
+    def __init__(self, policy: Policy, session: Any) -> None:
+        if session is not None and not hasattr(session, "sql"):
+            raise Error(f"spark must be a SparkSession, not {type(session).__name__}.")
+        self._session = session or session_for(policy.source)
+        super().__init__(policy)
+
+    def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
+        """The tag belongs to this thread, and is gone afterwards."""
+        session, tag = self._session, f"hushql-{secrets.token_hex(8)}"
+        session.addTag(tag)
+        try:
+            with _quiet(), stopping(partial(session.interruptTag, tag), self._policy.source.timeout):
+                return list(session.sql(sql).toArrow().columns)
+        finally:
+            session.removeTag(tag)
+
+    def _describe(self) -> Mapping[str, Stored]:
+        return {name: self._find(table) for name, table in self._policy.tables.items()}
+
+    def _find(self, table: Table) -> Stored:
+        quoted = SparkDialect().quoted
+        if table.path and KINDS.get(suffix(table.path), Kind.PARQUET) is not Kind.PARQUET:
+            raise PolicyError(f"On Spark a `path` must be Parquet, and that of {table.name} is not.")
+        sql = f"parquet.{quoted(table.path)}" if table.path else ".".join(map(quoted, table.source_path))
+        try:
+            with _quiet():
+                names = {
+                    each.name: each.dataType.simpleString() for each in self._session.sql(f"SELECT * FROM {sql}").schema
+                }
+                version = int(self._session.version.partition(".")[0])
+        except Exception as error:
+            self._log.write(self._policy.source.hidden(str(error)))
+        else:
+            if version < _OLDEST:
+                raise DataError(f"hushql needs Spark {_OLDEST} or newer.")
+            return Stored(table, sql, names, {column: stored_type(kind) for column, kind in names.items()})
+        raise DataError(
+            f"Spark cannot read {table.path or table.source_name}, for table {table.name}. Check its `path` or `name`, "
+            f"and that Spark is running. The reason is in {self._log.path.name}, beside the ledger."
+        )
