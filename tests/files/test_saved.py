@@ -146,6 +146,7 @@ def test_the_last_rows_have_their_say_in_a_type(tmp_path, odd, kind, note):
         ("land\nNA\nDE\nFR\n", "NA looks like a code"),
         ("state\nok\nOK.\nlate\n", "count as different values"),
         ("a,b\n1,2\n3\n5,6\n", "1 malformed row"),
+        ("Al,flu\nBo,gout\n", "Line 1 is taken for the header"),
     ],
 )
 def test_a_guess_or_a_loss_is_told_to_the_owner(tmp_path, content, note):
@@ -183,3 +184,34 @@ def test_a_file_that_changes_under_a_connection_is_noticed_before_the_charge(tmp
         with pytest.raises(hushql.DataError, match=f"{path} has changed"):
             db.query(SQL, 1)
         assert db.budget().epsilon.spent == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "columns"),
+    [
+        ("name,age\nAl,NA\nBo,31\nCy,40\n", (), ["name", "age"]),
+        ("name,,town\nAl,x,Ayr\nBo,y,Rome\nCy,z,Oslo\n", (), ["name", "town"]),
+        (",name\n0,Al\n1,Bo\n2,Cy\n", (), ["name"]),
+        ("Report,Sales\n\nname,age\nAl,5\nBo,31\nCy,40\n", (), ["name", "age"]),
+        ("Al,NA\nBo,31\nCy,40\n", ("a", "b"), ["a", "b"]),
+        ("1,Al,\n2,Bo,Rome\n3,Cy,Oslo\n", ("a", "b", "c"), ["a", "b", "c"]),
+    ],
+)
+def test_a_gap_makes_no_title_or_header_of_a_row(tmp_path, content, names, columns):
+    table, _ = read_table(save(tmp_path, "t.csv", content), Hints(names), [])
+    assert (table.column_names, table.num_rows) == (columns, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name,age\nAl,refused\nBo,31\nCy,40\n", "--skip 0 or --skip 1"),
+        ("name\nSmith, Al\nDoe, Bo\nRoe, Cy\n", "--skip 0 or --skip 1"),
+        ("P01,Al\nP02,Bo\nP03,Cy\n", "looks like data"),
+        ("Al,31-Jan-1980\nBo,02-Feb-1981\n", "looks like data"),
+        ("Al,2024-01-01T10:00:00Z\nBo,2024-01-02T10:00:00Z\n", "looks like data"),
+    ],
+)
+def test_what_may_be_a_row_is_not_written_into_the_policy(tmp_path, content, message):
+    with pytest.raises(hushql.DataError, match=message):
+        drafted(tmp_path, save(tmp_path, "t.csv", content))

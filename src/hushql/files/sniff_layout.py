@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 
 from duckdb import DuckDBPyConnection
 
@@ -26,7 +26,12 @@ _FOOTER = (
     "(?:grand |sub)?totals?|summe|sum|gesamt|source|notes?|exported|generated|printed|created|downloaded|end of|page"
     "|count|rows|records|report|confidential|copyright|©|```"
 )
-_VALUE = re.compile(r"[-+($€£]*\d[\d.,:/ -]*\)?|\d+(\.\d+)?[eE][-+]?\d+|true|false|\S+@\S+\.\w+", re.IGNORECASE)
+_VALUE = re.compile(
+    r"[-+($€£]*\d[\d.,:/ -]*([)%$€£]|[ap]m)?|\d+(\.\d+)?e[-+]?\d+|true|false|\S+@\S+\.\w+"
+    r"|\d{4}-\d\d-\d\d[T ]\d.*|(\d\d?[ -][a-z]{3,9}[ -]|[a-z]{3,9} \d\d?,? )\d\d[\d: ]*",
+    re.IGNORECASE,
+)
+_GAP = re.compile(r"[-?.]+|#?n/?a|null|none|nan|\\N|unknown|missing", re.IGNORECASE)
 
 _Row = list[str]
 
@@ -138,14 +143,14 @@ def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hin
         head = head[1:]
     if not head:
         raise DataError(f"{path} is empty. Export it again.")
-    rows = [row for _, row in head]
-    place = 0 if hints.skip is not None else _first_full(rows, bool(hints.names))
-    (skip, first), below = head[place], rows[place + 1 :]
-    is_header = not _is_data(first, below)
+    place = 0 if hints.skip is not None else _first_row(path, head, bool(hints.names))
+    (skip, first), below = head[place], [row for _, row in head[place + 1 :]]
+    signs = _signs(first, below)
+    is_header = 2 * sum(signs) < max(len(signs), 1)
     notes = [f"The {skip} line(s) above the table are skipped. --skip gives another number."] * bool(skip and place)
     if hints.names:
         is_header = [loosely(cell) for cell in first if cell.strip()] == list(map(loosely, hints.names)) or (
-            is_header and any(map(_VALUE.fullmatch, map(tidy, chain(*below[:1]))))
+            is_header and bool(signs)
         )
         width = max(max(_filled(row)) + 1 for row in [first, *below[:20]])
         if not width <= len(hints.names) <= max(map(len, [first, *below[:20]])):
@@ -157,40 +162,53 @@ def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hin
         )
     elif unnamed := sorted(set().union(*map(_filled, below[:20])) - _filled(first)):
         notes.append(f"Column {unnamed[0] + 1} has no name in the header, and is not read. --names names them all.")
+    if not (signs or hints.names or hints.skip is not None):
+        notes.append(f"Line {skip + 1} is taken for the header. If it is someone's row, name the columns with --names.")
     is_header = is_header or not hints.names
     return Found(replace(layout, skip=skip, header=is_header, names=hints.names), notes)
 
 
-def _first_full(rows: Sequence[_Row], named: bool) -> int:
-    """A title fills few of the table's columns, and a header all of them, but perhaps for an index."""
+def _first_row(path: str, head: Sequence[tuple[int, _Row]], named: bool) -> int:
+    """The place of the first row under any title. A doubt is an error, since a header goes into the policy."""
+    numbers, rows = zip(*head, strict=True)
     uses = Counter(column for row in rows for column in _filled(row))
     used = {column for column, count in uses.items() if count > len(rows) / 2}
-    for place, row in enumerate(rows):
-        full = len(used - _filled(row) - ({0} if len(used) > 2 else set())) == 0
-        if named and (any(_VALUE.fullmatch(tidy(cell)) for cell in row) and len(row) >= len(used) > 1):
-            full = full or len(_filled(row)) > max(2, len(used) / 2)
-        # A short table's title can be as wide as it is, but then a gap or a real header follows.
-        titles = place + 2 < len(rows) and not _is_data(rows[place + 1], rows[place + 2 :], sure=False)
-        if full and not (titles and _is_typed(rows[place + 2 :]) and _filled(rows[place + 1]) >= used | _filled(row)):
-            return place
-    return 0
+    place = next((i for i, row in enumerate(rows) if not _is_title(row, used, named)), 0)
+    doubted = place > 0 and not named and not _signs(rows[place], rows[place + 1 :])
+    # A title can be as wide as the table, and then a header follows it.
+    while (signs := _signs(rows[place + 1], rows[place + 2 :]) if rows[place + 2 :] else []) and not any(signs):
+        if not _filled(rows[place + 1]) >= used | _filled(rows[place]):
+            break
+        place, doubted = place + 1, _filled(rows[place + 1]) == _filled(rows[place])
+    if doubted and (skip := numbers[place]) == numbers[place - 1] + 1:
+        raise DataError(
+            f"Either line {skip} or line {skip + 1} of {path} could start the table. Say which with --skip {skip - 1} "
+            f"or --skip {skip}."
+        )
+    return place
 
 
-def _is_typed(rows: Sequence[_Row]) -> bool:
-    return any(_VALUE.fullmatch(tidy(cell)) for cell in rows[0])
+def _is_title(row: _Row, used: set[int], named: bool) -> bool:
+    """It is a label, or fills at most half of the table's columns. A header may leave out that of an index."""
+    filled = _filled(row)
+    first = tidy(row[min(filled)])
+    if len(used) < 2 or filled >= used - {min(used)} or (named and len(row) > 1 and _VALUE.fullmatch(first)):
+        return False
+    return first.endswith(":") or len(filled) <= len(used) / 2
 
 
-def _is_data(row: _Row, below: Sequence[_Row], sure: bool = True) -> bool:
-    """Whether a cell is like those under it. Only a header that is `sure` may hold a few numbers, such as years."""
+def _signs(row: _Row, below: Sequence[_Row]) -> list[bool]:
+    """For each cell that gives a sign, whether it is like those under it. Among plain words there is often none."""
     signs = []
     for i in _filled(row):
         cell, column = tidy(row[i]), [tidy(each[i]) for each in below if i < len(each) and each[i].strip()]
         typed = 2 * sum(bool(_VALUE.fullmatch(each)) for each in column) > len(column)
-        if _VALUE.fullmatch(cell) or column.count(cell) > 1:
+        shape, *shapes = (re.sub(r"\d", "0", each) for each in (cell, *column))
+        if _VALUE.fullmatch(cell) or shapes.count(shape) > 1:
             signs.append(True)
         elif typed:
-            signs.append(False)
-    return 2 * sum(signs) >= max(len(signs), 1) if sure else any(signs)
+            signs.append(bool(_GAP.fullmatch(cell)))
+    return signs
 
 
 def sniff_footer(connection: DuckDBPyConnection, cells: Cells) -> tuple[str, ...]:
