@@ -215,3 +215,8 @@ def test_a_gap_makes_no_title_or_header_of_a_row(tmp_path, content, names, colum
 def test_what_may_be_a_row_is_not_written_into_the_policy(tmp_path, content, message):
     with pytest.raises(hushql.DataError, match=message):
         drafted(tmp_path, save(tmp_path, "t.csv", content))
+
+
+@pytest.mark.parametrize(("last", "rows"), [("Page,50", 3), ("Count Basie,79", 3), ("Page 1,", 2), ("Total,7", 2)])
+def test_a_full_row_is_a_footer_only_if_it_is_a_total(tmp_path, last, rows):
+    assert read_table(save(tmp_path, "t.csv", f"name,n\nAl,3\nBo,4\n{last}\n"), Hints(), [])[0].num_rows == rows

@@ -17,14 +17,15 @@ from hushql.files.jsonlines import records_in
 from hushql.files.locate import Files, Kind
 from hushql.files.reader import Cells
 from hushql.files.sheets import sheet_rows, sheet_sizes
-from hushql.files.values import text
+from hushql.files.values import text, tidied
 from hushql.policy import Layout
 
 _HEAD, _TAIL = 200, 12
 _MAX_KEYS = 2000
+_TOTALS = "(?:grand |sub)?totals?|summe|sum|gesamt|count|rows|records"
 _FOOTER = (
-    "(?:grand |sub)?totals?|summe|sum|gesamt|source|notes?|exported|generated|printed|created|downloaded|end of|page"
-    "|count|rows|records|report|confidential|copyright|©|```"
+    f"{_TOTALS}|source|notes?|exported|generated|printed|created|downloaded|end of|page|report|confidential|copyright"
+    "|©|```"
 )
 _VALUE = re.compile(
     r"[-+($€£]*\d[\d.,:/ -]*([)%$€£]|[ap]m)?|\d+(\.\d+)?e[-+]?\d+|true|false|\S+@\S+\.\w+"
@@ -213,13 +214,18 @@ def _signs(row: _Row, below: Sequence[_Row]) -> list[bool]:
 
 def sniff_footer(connection: DuckDBPyConnection, cells: Cells) -> tuple[str, ...]:
     """Known words only, so that no private value gets into a policy. No row but the last few may start with one."""
-    firsts = f"SELECT {cells.first} AS cell FROM ({cells.rows}) WHERE cell IS NOT NULL"
+    full = " AND ".join(f"{tidied(f'c{i}')} IS NOT NULL" for i, name in enumerate(cells.names) if name)
+    firsts = f"SELECT {cells.first} AS cell, {full} AS is_full FROM ({cells.rows}) WHERE cell IS NOT NULL"
     word = f"regexp_extract(cell, {text(f'(?i)^({_FOOTER})')}, 1)"
     starts = f"SELECT cell[:16] AS cell, count(*) AS n FROM ({firsts}) GROUP BY 1"
     counts = dict(connection.execute(f"SELECT lower({word}), sum(n) FROM ({starts}) GROUP BY 1").fetchall())
     if not any(0 < count <= _TAIL for start, count in counts.items() if start):
         return ()
-    last = f"SELECT cell, {word} FROM ({firsts} OFFSET {max(1, sum(counts.values()) - _TAIL)})"
+    # Someone may be called Page, so a row with every cell filled must be a total or have a label.
+    fits = f"NOT is_full OR contains(cell, ':') OR regexp_full_match(cell, {text(f'(?i){_TOTALS}')})"
+    last = (
+        f"SELECT cell, CASE WHEN {fits} THEN {word} END FROM ({firsts} OFFSET {max(1, sum(counts.values()) - _TAIL)})"
+    )
     tail = reversed(connection.execute(last).fetchall())
     words = [
         start for _, start in takewhile(lambda row: row[1] and not re.match(r"\w\w", row[0][len(row[1]) - 1 :]), tail)
