@@ -131,6 +131,8 @@ def test_another_column_can_settle_a_doubt(tmp_path):
         (["unknown"], "integer", "will be NULL"),
         (["C536379", "C536380"], "text", "is text, because"),
         (["007"], "text", None),
+        (["008.45"], "text", None),
+        (["1_23"], "text", None),
         (["1" * 25], "text", None),
     ],
 )
@@ -146,6 +148,7 @@ def test_the_last_rows_have_their_say_in_a_type(tmp_path, odd, kind, note):
         ("land\nNA\nDE\nFR\n", "NA looks like a code"),
         ("state\nok\nOK.\nlate\n", "count as different values"),
         ("a,b\n1,2\n3\n5,6\n", "1 malformed row"),
+        ("born\n1/31/60\n", "1969 to 2068"),
         ("Al,flu\nBo,gout\n", "Line 1 is taken for the header"),
     ],
 )

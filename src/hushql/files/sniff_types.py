@@ -102,6 +102,8 @@ def sniff_types(
         if len(rivals) > 1 and (needed is None or name in needed):
             raise _ambiguous(name, reading)
         found.columns[name] = rivals[0] if len(rivals) == 1 else Typed(TEXT)
+        if "%y" in (found.columns[name].format or ""):
+            found.notes.append(f"Column {name} has years of two digits, which are read as 1969 to 2068.")
     return found
 
 
@@ -135,13 +137,13 @@ def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: b
     def one(*items: str, rows: str = "seen") -> Sequence[Any]:
         return connection.execute(f"SELECT {', '.join(items)} FROM {rows}").fetchall()[0]
 
-    total, truths, zeros, long = one(
+    total, truths, codes, long = one(
         "sum(n)",
         "bool_and(lower(v) IN ('true', 'false'))",
-        r"bool_or(regexp_full_match(v, '(0|\+\d{6})\d+'))",
+        r"bool_or(regexp_full_match(v, '(0|\+\d{6})\d+(\.\d+)?|\d+(_\d+)+'))",
         r"bool_or(regexp_full_match(v, '\d{19,}'))",
     )
-    if not total or truths or zeros or long:
+    if not total or truths or codes or long:
         return _Reading([Typed(BOOLEAN if truths else TEXT)])
     few = f"(FROM seen ORDER BY n DESC, hash(v) LIMIT {_SAMPLE})"
     sample = [value for value, _ in connection.execute(f"FROM {few}").fetchall()]
