@@ -1,6 +1,7 @@
 """Hierarchies, odd values and bad arguments, through the Python functions."""
 
 import math
+import pickle
 from datetime import date
 from importlib import import_module
 
@@ -133,3 +134,22 @@ def test_a_faulty_search_lets_no_table_out(monkeypatch):
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(hushql.Error, match=message):
         anonymize(**{"data": PEOPLE, "qi": "age", "k": 2, **options})
+
+
+def test_a_nested_dictionary_carries_no_suppressed_value():
+    tags = pa.array([["a"]] * 29 + [["secret"]], pa.list_(pa.dictionary(pa.int32(), pa.string())))
+    found = anonymize(pa.table({"q": ["a"] * 29 + ["b"], "tags": tags}), "q", 2)
+    assert found.suppressed == 1
+    assert b"secret" not in pickle.dumps(found.table)
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        (pd.cut([25, 26, 35, 36], [20, 30, 40]), "(20, 30]"),
+        (np.array([1.5, 1.5, 2, 2], "float16"), 1.5),
+        (pd.array([2**60 + 1, None] * 2, "Int64"), 2**60 + 1),
+    ],
+)
+def test_an_unusual_pandas_column_keeps_its_values(column, value):
+    assert value in anonymize(pd.DataFrame({"x": column}), "x", 2).table["x"].dropna().tolist()

@@ -13,6 +13,12 @@ def _library(frame: Any) -> str:
 
 
 _OWN = ("pandas", "polars")
+_PLAINER = {
+    "null": pa.large_string(),
+    "string_view": pa.large_string(),
+    "binary_view": pa.large_binary(),
+    "halffloat": pa.float32(),
+}
 
 
 def from_frame(frame: Any, what: str) -> pa.Table:
@@ -35,7 +41,7 @@ def from_frame(frame: Any, what: str) -> pa.Table:
 def _from_series(series: Any) -> pa.Array:
     """A column of Python objects takes their type if they all have one, and is text otherwise."""
     try:
-        array = pa.array(series, from_pandas=True)
+        array = _plain(pa.array(series, from_pandas=True))
     except (pa.ArrowException, OverflowError, UnicodeError):
         gaps = series.isna()
         texts = (str(each).encode(errors="replace").decode() for each in series)
@@ -47,11 +53,20 @@ def _from_series(series: Any) -> pa.Array:
 
 
 def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return (
-        column.cast(pa.large_string()) if pa.types.is_null(column.type) or column.type == pa.string_view() else column
-    )
+    return column.cast(_plain_type(column.type))
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return _plain_type(kind.value_type)
+    if pa.types.is_struct(kind):
+        return pa.struct([each.with_type(_plain_type(each.type)) for each in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_plain_type(kind.key_type), _plain_type(kind.item_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        plain = _plain_type(kind.value_type)
+        return kind if plain == kind.value_type else pa.large_list(plain)
+    return _PLAINER.get(str(kind), kind)
 
 
 def like(frame: Any, table: pa.Table) -> Any:
@@ -60,4 +75,4 @@ def like(frame: Any, table: pa.Table) -> Any:
         import polars
 
         return polars.from_arrow(table)
-    return table.to_pandas() if _library(frame) == "pandas" else table
+    return table.to_pandas(integer_object_nulls=True) if _library(frame) == "pandas" else table
