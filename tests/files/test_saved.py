@@ -223,3 +223,10 @@ def test_what_may_be_a_row_is_not_written_into_the_policy(tmp_path, content, mes
 @pytest.mark.parametrize(("last", "rows"), [("Page,50", 3), ("Count Basie,79", 3), ("Page 1,", 2), ("Total,7", 2)])
 def test_a_full_row_is_a_footer_only_if_it_is_a_total(tmp_path, last, rows):
     assert read_table(save(tmp_path, "t.csv", f"name,n\nAl,3\nBo,4\n{last}\n"), Hints(), [])[0].num_rows == rows
+
+
+def test_the_plainest_name_is_the_link(tmp_path):
+    (tmp_path / "customers.csv").write_text("id\n1\n2\n3\n")
+    (tmp_path / "orders.csv").write_text("referring_customer_id,customer_id\n1,2\n,3\n,4\n")
+    draft = propose([str(tmp_path)], ["customers.id"], False, [], Hints(), tmp_path)
+    assert draft.tables["orders"].link.column == "customer_id"

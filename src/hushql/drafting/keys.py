@@ -58,7 +58,7 @@ def likely_units(draft: Draft, people_only: bool = False) -> list[str]:
 
 def find_links(draft: Draft, engine: Engine) -> None:
     """To a unique key or to a unit column. Numbers overlap by chance, so theirs must also be alike in name."""
-    merits: dict[str, list[tuple[bool, float, Link]]] = {name: [] for name in draft.tables}
+    merits: dict[str, list[tuple[bool, bool, float, Link]]] = {name: [] for name in draft.tables}
     for child, parent in permutations(draft.tables.values(), 2):
         for target in dict.fromkeys([*parent.unique, *filter(None, [parent.unit])]):
             for column in child.columns:
@@ -70,9 +70,11 @@ def find_links(draft: Draft, engine: Engine) -> None:
                 total = _count(engine, _values(rows, tie))
                 share = _count(engine, Join(_values(rows, tie), parents, "semi", call("eq", tie, key))) / max(total, 1)
                 if share >= _MATCHED if named else share >= _MATCHED_UNNAMED and total >= _FEWEST_UNNAMED:
-                    merits[child.name].append((named, share, Link(column, parent.name, target)))
+                    # customer_id names the owner, and referring_customer_id someone else.
+                    plain = _core(column) == _core(target) or _KEY.sub("", _core(column)) == _singular(parent.name)
+                    merits[child.name].append((named, plain, share, Link(column, parent.name, target)))
     for name, found in merits.items():
-        draft.tables[name].links += [link for *_, link in sorted(found, key=lambda each: each[:2], reverse=True)]
+        draft.tables[name].links += [link for *_, link in sorted(found, key=lambda each: each[:3], reverse=True)]
 
 
 def _can_identify(kind: Type) -> bool:
