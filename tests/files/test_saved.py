@@ -4,6 +4,7 @@ import gzip
 import json
 import tomllib
 import unicodedata
+from collections import Counter
 from datetime import date
 from decimal import Decimal
 
@@ -12,8 +13,11 @@ import pytest
 import hushql
 from hushql.drafting.proposal import propose
 from hushql.drafting.text import policy_text
+from hushql.files.locate import locate
+from hushql.files.reader import open_files, workspace
 from hushql.files.sniff import read_table
 from hushql.files.sniff_layout import Hints
+from hushql.policy import Layout
 from tests.support.archives import workbook
 
 NAMES = ["id", "town", "zip", "day", "amount"]
@@ -230,3 +234,28 @@ def test_the_plainest_name_is_the_link(tmp_path):
     (tmp_path / "orders.csv").write_text("referring_customer_id,customer_id\n1,2\n,3\n,4\n")
     draft = propose([str(tmp_path)], ["customers.id"], False, [], Hints(), tmp_path)
     assert draft.tables["orders"].link.column == "customer_id"
+
+
+@pytest.mark.parametrize(
+    ("before", "added", "after"),
+    [
+        ("a,b\r\n", "1,x\r", '23,y\r\n4,"two\r\nlines"\r\n'),
+        ("a\n", "  \n", "1\n\n2\n"),
+        ("a,b\n", ",\n", "1,x\n,,extra\n"),
+        ("a,b\n", ",\n", "1,x\n\u00a0,\n"),
+    ],
+)
+def test_one_row_has_no_say_in_how_the_others_are_read(tmp_path, before, added, after):
+    def rows(content):
+        with workspace() as (connection, scratch):
+            source = open_files(connection, locate(save(tmp_path, "t.csv", content)), Layout(), scratch)
+            return Counter(connection.execute(f"FROM {source.sql}").fetchall())
+
+    assert rows(before + added + after) == rows(before + added) + rows(before + after)
+
+
+def test_the_first_row_does_not_choose_the_delimiter(tmp_path):
+    table = {"path": save(tmp_path, "t.csv", "x;y;z,1\nAl,2\n"), "row_level": True, "layout": {"names": ["a", "b"]}}
+    policy = {"version": 1, "budget": {"epsilon": 1, "ledger": tmp_path / "ledger"}, "tables": {"t": table}}
+    with pytest.raises(hushql.DataError, match=r"layout\.delimiter"), hushql.connect(policy) as db:
+        db.query("SELECT count(*) FROM t", 1)

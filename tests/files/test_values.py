@@ -59,7 +59,7 @@ def test_the_quick_test_of_quotes_passes_nothing_that_the_full_one_would_cut(tmp
     for _ in range(1500):
         text = "".join(rng.choices(['"', '"', ",", "a", " ", "\n", "\r"], k=rng.randint(1, 9))).encode()
         (tmp_path / "t").write_bytes(text)
-        if quoting._survey(str(tmp_path / "t"), 0, ",")[0] is None:
+        if quoting._survey(str(tmp_path / "t"), 0, ",", 2)[0] is None:
             passed += b'"' in text
             assert not list(quoting._unusual_rows(text, 0, ",")), text
     assert passed > 20

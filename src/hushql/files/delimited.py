@@ -36,7 +36,9 @@ def open_delimited(path: str, layout: Layout, scratch: Path) -> Delimited:
         head = file.read(_HEAD_BYTES)
     lines = head.removeprefix(_BOM).splitlines(keepends=True)
     texts = [line.decode(errors="replace") for line in lines]
-    told = SEP_LINE.fullmatch(texts[0]) if texts else None
+    told = SEP_LINE.fullmatch(texts[0]) if texts and (layout.header or layout.skip) else None
+    if not (layout.header or layout.delimiter or told):
+        raise DataError(f"{path} has no header, so the policy must give its `layout.delimiter`.")
     taken = max(layout.skip, bool(told))
     first = texts[taken].replace("\0", "\ufffd") if taken < len(texts) else ""
     delimiter = layout.delimiter or (told[1] if told else max(DELIMITERS, key=lambda each: _width(first, each)))
@@ -51,7 +53,7 @@ def open_delimited(path: str, layout: Layout, scratch: Path) -> Delimited:
     names = names_of(header, layout, path)
     start = sum(map(len, lines[:taken])) + len(_BOM) * head.startswith(_BOM)
     in_place = (layout.header and taken == 1) or not start
-    return Delimited(delimiter, names, well_quoted(plain, start, in_place, delimiter, scratch))
+    return Delimited(delimiter, names, well_quoted(plain, start, in_place, delimiter, len(names), scratch))
 
 
 def _width(line: str, delimiter: str) -> int:

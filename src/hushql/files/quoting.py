@@ -1,6 +1,7 @@
 """Keeps one CSV row's quotes from changing how the other rows are read.
 
 A quote that is never closed would make one field of everyone after it. The line that opens it is left out.
+DuckDB can lose a byte or repeat a row beside an empty line or mixed line endings, so a copy is made without those.
 """
 
 import mmap
@@ -34,46 +35,50 @@ class Body:
     several_lines: bool
     """Whether any row has them."""
     has_blanks: bool
-    """False only if no row is all separators and spaces."""
+    """False only if no row is blank in all of the columns that are read."""
     cut: tuple[bytes, ...]
     """The start of each row that was left out."""
 
 
-def well_quoted(path: str, start: int, in_place: bool, delimiter: str, scratch: Path) -> Body:
-    """The rows from the offset `start`: in the file itself if it may stay `in_place` and has no bad row, or a copy."""
-    plain, has_blanks = _survey(path, start, delimiter)
+def well_quoted(path: str, start: int, in_place: bool, delimiter: str, width: int, scratch: Path) -> Body:
+    """The rows from the offset `start`: in the file itself if it may stay `in_place` and has no odd row, or a copy."""
+    plain, has_blanks = _survey(path, start, delimiter, width)
     if plain is None and in_place:
         return Body(path, start > 0, False, has_blanks, ())
     with opened(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         unusual = [] if plain is None else list(_unusual_rows(text, plain, delimiter))
-        cuts = [end for span, sound in unusual if not sound for end in span]
-        cut = tuple(text[first : min(last, first + 200)] for first, last in zip(cuts[::2], cuts[1::2], strict=True))
-        if cuts or not in_place:
-            with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy, memoryview(text) as view:
-                for first, last in zip([start, *cuts[1::2]], [*cuts[::2], len(text)], strict=True):
-                    copy.write(view[first:last])
-            path, start = copy.name, 0
-    return Body(path, start > 0, any(sound for _, sound in unusual), has_blanks, cut)
+        cut = tuple(text[first : min(last, first + 200)] for (first, last), sound in unusual if not sound)
+        with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
+            for (first, last), sound in [*unusual, ((len(text), len(text)), False)]:
+                while start < first:
+                    end = min(_past(_LINE, text, start + _CHUNK), first)
+                    copy.write(b"\n".join([*filter(None, text[start:end].splitlines()), b""]))
+                    start = end
+                if sound:
+                    copy.write(text[first:last].rstrip(b"\r\n") + b"\n")
+                start = last
+    return Body(copy.name, False, any(sound for _, sound in unusual), has_blanks, cut)
 
 
-def _survey(path: str, start: int, delimiter: str) -> tuple[int | None, bool]:
+def _survey(path: str, start: int, delimiter: str, width: int) -> tuple[int | None, bool]:
     """An offset before which every row is one well-quoted line, or None if all are; and `has_blanks`."""
     size = Path(path).stat().st_size
     with opened(path) as file:
-        cuts = [start]
+        cuts, crlf = [start], file.readline(MAX_ROW_BYTES).endswith(b"\r\n")
         for place in range(start + _STRETCH, size, _STRETCH):
             file.seek(place)
             if file.readline(MAX_ROW_BYTES).endswith(b"\n"):
                 cuts.append(file.tell())
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        found = list(pool.map(partial(_survey_stretch, path, delimiter), cuts, [*cuts[1:], size]))
+        found = list(pool.map(partial(_survey_stretch, path, delimiter, width, crlf), cuts, [*cuts[1:], size]))
     return next((odd for odd, _ in found if odd is not None), None), any(blanks for _, blanks in found)
 
 
-def _survey_stretch(path: str, delimiter: str, start: int, end: int) -> tuple[int | None, bool]:
+def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: int, end: int) -> tuple[int | None, bool]:
     has_blanks = False
-    blank = re.compile(rf'[\r\n][ \t"{re.escape(delimiter)}]++[\r\n]'.encode())
-    borders, gaps = (np.isin(np.arange(256), list(f'{delimiter}"{more}'.encode())) for more in ("\r\n", " \t"))
+    spaces, between = ' \t\u00a0"'.replace(delimiter, ""), re.escape(delimiter)
+    blank = re.compile(rf"[\r\n](?:[{spaces}]*+{between}){{{width - 1}}}[{spaces}]*+[{between}\r\n]".encode())
+    borders, gaps = (np.isin(np.arange(256), list(f'{delimiter}"{more}'.encode())) for more in ("\r\n", spaces))
     with opened(path) as file:
         file.seek(start)
         while start < end and (chunk := file.read(min(_CHUNK, end - start))):
@@ -84,7 +89,10 @@ def _survey_stretch(path: str, delimiter: str, start: int, end: int) -> tuple[in
             for each in (each for each in (_QUOTE, _RETURN) if each in text):
                 marks |= data == each
             places = np.flatnonzero(marks[:-1])
-            is_quote = data[places] == _QUOTE
+            is_quote, returns = data[places] == _QUOTE, places[data[places] == _RETURN]
+            lengths = np.diff(places[data[places] == _NEWLINE][:-1]) - 1 - crlf
+            if len(returns) != len(lengths) * crlf or (data[returns + 1] != _NEWLINE).any() or not lengths.all():
+                return start, True
             quotes = np.flatnonzero(is_quote)
             # Quotes pair up within each line, and each pair opens and closes a field or is part of a doubled quote.
             opening, closing = quotes[::2], quotes[1::2]
