@@ -5,48 +5,38 @@ The data is small and has one very heavy person, so that each bound is reached. 
 
 import sys
 import tempfile
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 import hushql
 from hushql.audit import QueryAudit
 
-POLICY = """version = 1
-[budget]
-epsilon = 1
+POLICY = """
 [tables.people]
-path = "people.parquet"
 unit = "id"
 unique = ["id"]
 columns.age = { min = 0, max = 100 }
 columns.town = { min = 0, max = 2 }
 [tables.orders]
-path = "orders.parquet"
 belongs_to = { buyer = "people.id" }
 unique = ["number"]
 [tables.items]
-path = "items.parquet"
 belongs_to = { number = "orders.number" }
 columns.product = { min = 0, max = 63 }
 columns.shelf = { min = 0, max = 4 }
 [tables.follows]
-path = "follows.parquet"
 unit = "fan"
 columns.fan.max_frequency = 2
 columns.idol.max_frequency = 3
 [tables.edges]
-path = "edges.parquet"
 row_level = true
 columns.src.max_frequency = 3
 columns.dst.max_frequency = 3
 [tables.banned]
-path = "banned.parquet"
 row_level = true
 unique = ["node"]
 """
@@ -101,7 +91,7 @@ CASES = {
 }
 
 
-def _tables() -> dict[str, dict[str, object]]:
+def tables() -> dict[str, dict[str, object]]:
     rng, ids = np.random.default_rng(7), np.arange(500)
     buyers = np.concatenate([ids[:440], np.zeros(30, dtype=int)])
     number, product = np.nonzero(rng.random((len(buyers), 64)) < 0.88)
@@ -126,10 +116,8 @@ def _tables() -> dict[str, dict[str, object]]:
 @contextmanager
 def small_world() -> Iterator[hushql.Session]:
     with tempfile.TemporaryDirectory() as scratch:
-        for name, columns in _tables().items():
-            pq.write_table(pa.table(columns), Path(scratch) / f"{name}.parquet")
-        (Path(scratch) / "hushql.toml").write_text(POLICY)
-        with hushql.connect(Path(scratch) / "hushql.toml") as db:
+        policy = {"version": 1, "budget": {"epsilon": 1, "ledger": f"{scratch}/ledger"}, **tomllib.loads(POLICY)}
+        with hushql.connect(policy, tables()) as db:
             yield db
 
 

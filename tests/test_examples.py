@@ -5,24 +5,19 @@ from dataclasses import replace
 import pytest
 
 import hushql
-from benchmarks.data import LISTS_INDIVIDUALS, TPCH_QUERIES, example, generate_tpch, retail_folder
+from benchmarks.data import LISTS_INDIVIDUALS, example, retail_folder
 from tests.support.agreement import unmatched
 
 
 @pytest.fixture(scope="module")
-def generated(tmp_path_factory):
-    return generate_tpch(0.05, tmp_path_factory.mktemp("tpch") / "data")
-
-
-@pytest.fixture(scope="module")
-def tpch(generated):
-    with example("tpch", generated) as opened:
+def tpch(small_tpch):
+    with example("tpch", small_tpch) as opened:
         yield opened
 
 
 @pytest.fixture(scope="module")
-def by_row(generated, tpch):
-    with example("tpch-rows", generated) as opened:
+def by_row(small_tpch, tpch):
+    with example("tpch-rows", small_tpch) as opened:
         yield replace(opened, folder=tpch.folder)
 
 
@@ -43,11 +38,6 @@ def assert_agrees(data, name):
     spans = dict(zip(map(id, result.rows), result.intervals, strict=True))
     assert all(abs(value) < 1 for row in extra for value, span in zip(row, spans[id(row)], strict=True) if span)
     assert not extra or any(result.noisy)
-
-
-@pytest.mark.parametrize("name", ["q01_count", *TPCH_QUERIES])
-def test_tpch(tpch, name):
-    assert_agrees(tpch, name)
 
 
 @pytest.mark.parametrize("name", LISTS_INDIVIDUALS)

@@ -93,10 +93,12 @@ def run(engine, relation, folder):
 def close(ours, theirs, kind):
     """Floats, and the last digits of what passes through one, may differ by rounding."""
     if ours is None or theirs is None or not kind.numeric:
-        return ours == theirs or (ours is None and kind == FLOAT and abs(theirs) > 1.79e308)
+        return ours == theirs or (
+            ours is None and kind in (FLOAT, WIDE) and abs(theirs) > (1.79e308 if kind == FLOAT else 9.9e37)
+        )
     least = 1e-322 if kind == FLOAT else 1.1e-13 * (kind.scale > 12)
     return ours == theirs or (
-        (kind == FLOAT or abs(theirs) > 2**63 or least) and math.isclose(ours, theirs, rel_tol=1e-13, abs_tol=least)
+        (kind == FLOAT or abs(theirs) >= 2**63 or least) and math.isclose(ours, theirs, rel_tol=1e-13, abs_tol=least)
     )
 
 
@@ -125,9 +127,10 @@ def test_operators(remote, tmp_path, kinds):
 
 
 def is_exotic(use, row, ours):
-    """Only DuckDB reads such spellings as 0x1F and epoch."""
+    """Only DuckDB reads such spellings as 0x1F and epoch, and it gives up on 60 places."""
     spelt = getattr(use.arguments[0], "value", row[0])
-    return use.operator == "cast" and use.arguments[0].type == TEXT and spelt not in PLAINLY_SPELT and ours is None
+    is_parse = use.operator == "cast" and use.arguments[0].type == TEXT
+    return is_parse and spelt not in PLAINLY_SPELT and (ours is None or len(spelt) > 60)
 
 
 def agree(item, ours, theirs):

@@ -7,6 +7,7 @@ import random
 from collections import defaultdict
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache
 
 import pyarrow as pa
 import pytest
@@ -45,7 +46,7 @@ KIND = Column(INTEGER)
 SCAN = Scan("t", {**COLUMNS, KIND: "kind"})
 
 
-@pytest.fixture(scope="module")
+@cache
 def makers():
     """For each type, the calls that give it, by operator."""
     found = defaultdict(lambda: defaultdict(list))
@@ -113,12 +114,12 @@ def leaks(folder, plain, odd, cases):
 
 
 @pytest.mark.parametrize("seed", range(CASES // BATCH))
-def test_one_odd_row_changes_no_other_rows_result(tmp_path, makers, seed):
+def test_one_odd_row_changes_no_other_rows_result(tmp_path, seed):
     rng = random.Random(seed)
     plain = [[rng.choice(PLAIN[each.type]) for each in COLUMNS] for _ in range(1 + seed % 2)]
     odd = [odd_value(rng, each.type) for each in COLUMNS]
     kinds = [rng.choice([BOOLEAN, rng.choice(list(PLAIN))]) for _ in range(BATCH)]
-    assert leaks(tmp_path, plain, odd, [expression(rng, makers, kind, rng.randint(2, 4)) for kind in kinds]) == []
+    assert leaks(tmp_path, plain, odd, [expression(rng, makers(), kind, rng.randint(2, 4)) for kind in kinds]) == []
 
 
 @pytest.mark.parametrize("letter", ["k", "i", "s"])

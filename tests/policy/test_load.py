@@ -111,7 +111,7 @@ def test_a_file_saved_on_windows_reads_the_same(policy_of, mark, encoding):
 )
 def test_a_source_names_a_duckdb_file(policy_of, tmp_path, monkeypatch, url, file):
     monkeypatch.setenv("SHOP", "north")
-    assert policy_of(f'{HEAD}source.url = "{url}"\ntables.t.public = true').database == tmp_path / file
+    assert policy_of(f'{HEAD}source.url = "{url}"\ntables.t.public = true').source.file == tmp_path / file
 
 
 def test_tables_without_a_path_are_in_the_source(policy_of):

@@ -134,10 +134,6 @@ class PostgresDialect(Dialect):
                 template = "sqrt(CASE WHEN {0} >= 0 THEN {0} END)"
             case "ln" | "log10":
                 template = f"{operator}({positive})"
-            case "log2":
-                template = (
-                    f"CAST(round(log(2, CAST({positive}::text AS numeric) + 0.0000000000000000000), 30) AS float8)"
-                )
             case _:
                 raise self.refusal("the remainder of floats", "Cast them to DECIMAL first.")
         return self.let(template, *arguments)

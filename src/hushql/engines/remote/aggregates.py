@@ -4,10 +4,10 @@ Each is some plain aggregates, or *states*, and an expression that finishes it f
 """
 
 from collections.abc import Iterable
+from decimal import Decimal
 
 from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggregation, Frame
-from hushql.algebra.build import as_quantile_of, call, cast
-from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Type, decimal
 from hushql.engines.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering, sort_keys
@@ -89,16 +89,20 @@ class Functions:
             return sql.element(ranked, f"CAST(greatest({size} - floor({size} - {size} * {fraction}), 1) AS INT)")
         place = f"(greatest({size} - 1, 0) * {fraction})"
         low, high = (sql.element(ranked, f"CAST({way}({place}) + 1 AS INT)") for way in ("floor", "ceil"))
-        held = INTEGER if kind == TIMESTAMP else kind
-        a, b, share = Column(held), Column(held), Column(FLOAT)
-        gap: Expression = call("multiply", call("subtract", cast(b, FLOAT), cast(a, FLOAT)), share)
-        between = call("add", cast(a, FLOAT), gap)
-        if kind == TIMESTAMP:
-            between = call("add", a, cast(gap, INTEGER))
-        elif kind != FLOAT:
-            between = call("case", call("eq", share, 0.0), a, call("coalesce", as_quantile_of(kind, between), b))
-        with self._scalars.naming({a: low, b: high, share: f"({place} - floor({place}))"}):
-            return self._scalars(call("least", call("greatest", between, a), b))
+        share = f"({place} - floor({place}))"
+        if kind == FLOAT:
+            # A gap too small to matter could underflow.
+            gap = "CASE WHEN {1} - {0} > 1e-280 AND {2} > 1e-20 THEN {1} - {0} ELSE 0 END"
+            return sql.let(
+                f"CASE WHEN {{0}} + {gap} * {{2}} > {{1}} THEN {{1}} ELSE {{0}} + {gap} * {{2}} END", low, high, share
+            )
+        # In whole units of the type. DuckDB rounds a timestamp, and drops a decimal's further digits.
+        a, b = (sql.cast(f"{each} * {10**kind.scale}", INTEGER) for each in ("{0}", "{1}"))
+        gap = f"({sql.cast(f'{b} - {a}', FLOAT)} * {{2}})"
+        way = f"CASE WHEN {a} + {gap} < 0 THEN ceil({gap} - 1e-6) ELSE floor({gap} + 1e-6) END"
+        units = f"({a} + {sql.cast(sql.floating('rint', gap) if kind == TIMESTAMP else way, INTEGER)})"
+        between = sql.cast(f"least({units}, {b}) * {Decimal(1).scaleb(-kind.scale):f}", kind)
+        return sql.let(between, low, high, share)
 
     def window(self, node: Window) -> str:
         """Where the result could depend on how ties fall, they fall by the values of all the row's columns."""

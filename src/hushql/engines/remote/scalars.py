@@ -1,5 +1,6 @@
 """Expressions as SQL."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
@@ -200,11 +201,21 @@ class Scalars:
                 return numbers.rounded(sql, operator, self(a), kind, call.type, places)
             case "floor" | "ceil" | "trunc", (a,):
                 return numbers.rounded(sql, operator, self(a), kind, call.type)
+            case "abs", (a,) if kind == FLOAT:
+                return f"abs({self(a)})"
             case "abs", (a,):
-                return (
-                    f"abs(nullif({sql.cast(self(a), kind)}, {self(Literal(-(2**63), kind))}))"
-                    if kind == INTEGER
-                    else f"abs({self(a)})"
+                # Spark's own rounds a decimal to 34 digits, and then fails if that no longer fits.
+                return sql.let(
+                    f"CASE WHEN {{0}} < 0 THEN {sql.exact('subtract', '0', '{0}', kind)} ELSE {{0}} END", self(a)
+                )
+            case "log2", (a,):
+                # A quotient of logarithms can miss the whole number that a power of two has.
+                near, ratio = (
+                    sql.floating("rint", "{0}"),
+                    f"{sql.floating('ln', self(a))} / {numbers.real(sql, math.log(2))}",
+                )
+                return sql.let(
+                    f"CASE WHEN abs({{0}} - {near}) < 4e-16 * abs({{0}}) THEN {near} ELSE {{0}} END", f"({ratio})"
                 )
             case "sign", (a,):
                 return sql.cast(f"sign({self(a)})", INTEGER)

@@ -20,7 +20,7 @@ _TOKEN = re.compile(
 @cache
 def _cases(function: str) -> tuple[str, str]:
     """Each letter that DuckDB changes, and what to. Other engines follow a locale, or lengthen some letters."""
-    letters = "SELECT chr(range::INT) AS c FROM range(1, 131072) WHERE range NOT BETWEEN 55296 AND 57343"
+    letters = "SELECT chr(range::INT) AS c FROM (FROM range(1, 55296) UNION ALL FROM range(57344, 131072))"
     with duckdb.connect() as connection:
         pairs = connection.execute(f"SELECT c, {function}(c) AS d FROM ({letters}) WHERE c <> d ORDER BY c").fetchall()
     before, after = zip(*pairs, strict=True)
@@ -62,7 +62,7 @@ def portable(sql: Dialect, pattern: str) -> str:
 
 def _stretch(sql: Dialect, value: str, start: str, end: str) -> str:
     """Between two offsets from 0, which may lie outside the text. NULL if either is."""
-    first, last = (f"CAST(least(greatest({each}, 0), length({{0}})) AS INT)" for each in ("{1}", "{2}"))
+    first, last = (f"CAST(least(greatest({each}, 0), coalesce(length({{0}}), 0)) AS INT)" for each in ("{1}", "{2}"))
     cut = f"substr({{0}}, {first} + 1, greatest({last} - {first}, 0))"
     return sql.let(f"CASE WHEN {{1}} + {{2}} IS NOT NULL THEN {cut} END", value, start, end)
 
