@@ -7,11 +7,13 @@ from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyE
 
 if TYPE_CHECKING:
     from hushql.answer.result import Result
+    from hushql.client import Client
     from hushql.evaluation.report import Evaluation
     from hushql.session import Session, connect
 
 __all__ = [
     "BudgetExceeded",
+    "Client",
     "DataError",
     "EngineError",
     "Error",
@@ -25,6 +27,7 @@ __all__ = [
 
 # Loaded on first use, so that `hushql --help` does not wait for the engine and the parser.
 _LAZY = {
+    "Client": "hushql.client",
     "Evaluation": "hushql.evaluation.report",
     "Result": "hushql.answer.result",
     "Session": "hushql.session",

@@ -1,43 +1,49 @@
 """`connect`, and what can be done with a connection."""
 
-import sys
+import os
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
-from hushql.amounts import Amount, read_delta, read_epsilon
-from hushql.answer.finish import finish
-from hushql.answer.result import Result
+from hushql.amounts import Amount
 from hushql.catalog import suggestion
-from hushql.engines import Engine
+from hushql.client import Client
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError
-from hushql.explanation import Explanation, explain
 from hushql.files.frames import from_frame
-from hushql.ledger import Budget, Ledger
-from hushql.plan import Plan
-from hushql.policy import Policy, load
-from hushql.prepare import pointing_into, prepare
-from hushql.release import read_public, rehearse, release
+from hushql.ledger import Ledger
+from hushql.policy import load
+from hushql.querying import Querying
 
 if TYPE_CHECKING:
     from hushql.audit import QueryAudit
     from hushql.checking import Finding
     from hushql.evaluation.report import Evaluation
 
-# SQL that is within the limits nests deeper than Python allows by default.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
+
+_Policy = str | PathLike[str] | Mapping[str, Any]
 
 
+@overload
+def connect(policy: str, *, token: str) -> Client: ...
+@overload
+def connect(policy: _Policy = ..., tables: Mapping[str, Any] | None = ..., spark: Any = ...) -> "Session": ...
 def connect(
-    policy: str | PathLike[str] | Mapping[str, Any] = "hushql.toml",
+    policy: _Policy = "hushql.toml",
     tables: Mapping[str, Any] | None = None,
     spark: Any = None,
-) -> "Session":
-    """Open the data that a policy describes. `tables` gives some of it as pandas, Polars or Arrow tables.
+    *,
+    token: str | None = None,
+) -> "Session | Client":
+    """Open the data that a policy describes, or with a URL and a `token`, a server.
 
-    `spark` is the caller's own SparkSession, in place of the policy's source.
+    `tables` gives some of the data as pandas, Polars or Arrow tables. `spark` is the caller's own SparkSession, in
+    place of the policy's source.
     """
+    if token is not None or (isinstance(policy, str) and policy.startswith(("http://", "https://"))):
+        if tables or spark is not None:
+            raise Error("A server has its own data, so it takes no tables or spark.")
+        return Client(str(policy), token or os.environ.get("HUSHQL_TOKEN"))
     if not isinstance(policy, str | PathLike | Mapping):
         raise Error(f"policy must be a file's path or a mapping, not {type(policy).__name__}. Frames go in tables=.")
     if not isinstance(tables, Mapping | None):
@@ -47,15 +53,11 @@ def connect(
         if (key := str(name).lower()) not in loaded.tables:
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
         frames[key] = from_frame(frame, f"Table {name}")
-    return Session(loaded, open_engine(loaded, frames, spark))
+    return Session(loaded, open_engine(loaded, frames, spark), Ledger(loaded.ledger, loaded.epsilon, loaded.delta))
 
 
-class Session:
-    def __init__(self, policy: Policy, engine: Engine) -> None:
-        self._policy = policy
-        self._ledger = Ledger(policy.ledger, policy.epsilon, policy.delta)
-        self._engine = engine
-        self._open = True
+class Session(Querying):
+    """The data in this process, with the owner's tools."""
 
     def __enter__(self) -> Self:
         return self
@@ -66,25 +68,6 @@ class Session:
     def close(self) -> None:
         self._open = False
         self._engine.close()
-
-    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
-        """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free."""
-        self._check_open()
-        with self._engine.snapshot():
-            with pointing_into(sql):
-                plan = self._plan(sql, epsilon, delta, mechanism, raw)
-                charge, released = release(self._engine, self._ledger, sql, plan.requests, plan.epsilon, plan.delta)
-            result = finish(plan, released, lambda rows, order: read_public(self._engine, rows, order=order), charge)
-        if charge is not None:
-            self._ledger.record(charge, result.to_stored())
-        return result
-
-    def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
-        """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
-        with pointing_into(sql):
-            plan = self._plan(sql, epsilon, delta, mechanism, raw=False, compare=True)
-            certificate, statements = rehearse(self._engine, plan.requests, plan.epsilon, plan.delta)
-        return explain(plan, certificate, [self._engine.render(each) for each in statements or [plan.finish.relation]])
 
     def evaluate(
         self,
@@ -127,19 +110,3 @@ class Session:
         self._check_open()
         with self._engine.snapshot():
             return findings(self._engine)
-
-    def budget(self) -> Budget:
-        return self._ledger.budget()
-
-    def answer(self, id: int) -> Result:
-        """A past answer again, free."""
-        return Result.from_stored(self._ledger.answer(id))
-
-    def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False) -> Plan:
-        amounts = read_epsilon(epsilon), read_delta(delta, self._policy.delta)
-        self._check_open()
-        return prepare(self._engine, sql, *amounts, mechanism, raw, compare)
-
-    def _check_open(self) -> None:
-        if not self._open:
-            raise Error("This connection is closed. Call hushql.connect again.")

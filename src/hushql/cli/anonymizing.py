@@ -117,7 +117,7 @@ def risk(
 ) -> None:
     """Show how identifiable a table's rows are."""
     from hushql import anonymity
-    from hushql.cli.spreadsheet import rows_csv
+    from hushql.answer.spreadsheet import rows_csv
 
     hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     found = anonymity.risk(_read(source, hints, qi, sensitive), qi, sensitive)
@@ -142,7 +142,7 @@ def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None) -> 
 def _print(results: list["Anonymized"], form: Format) -> None:
     from hushql.anonymity.report import WEAKER, comparison
     from hushql.answer.display import inert
-    from hushql.cli.spreadsheet import rows_csv
+    from hushql.answer.spreadsheet import rows_csv
 
     notes = [note for each in results for note in each.notes]
     match form:

@@ -42,7 +42,7 @@ def audit(
     For the data's owner alone. Nothing is charged or changed. The status is 1 if a violation is found.
     """
     from hushql.answer.plot.files import check_target
-    from hushql.cli.spreadsheet import rows_csv
+    from hushql.answer.spreadsheet import rows_csv
 
     if plot is not None:
         check_target(plot)

@@ -19,10 +19,12 @@ from hushql.cli.options import (
     Plot,
     Policy,
     Raw,
+    Server,
     Sql,
     SqlFile,
 )
 from hushql.cli.owning import check, init
+from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
 from hushql.errors import Error
@@ -37,6 +39,10 @@ def _print_version(asked: bool) -> None:
 
         show(f"hushql {version('hushql')}")
         raise Exit
+
+
+def _opened(policy: Path, server: str | None) -> "hushql.Session | hushql.Client":
+    return hushql.connect(policy) if server is None else hushql.connect(server, token="")
 
 
 @app.callback()
@@ -62,6 +68,7 @@ def query(
     plot: Plot = None,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
+    server: Server = None,
     form: Form = Format.TABLE,
 ) -> None:
     """Answer a query, and charge its epsilon to the budget."""
@@ -71,7 +78,7 @@ def query(
     if plot is not None:
         check_target(plot)
     text = read_sql(sql, file)
-    with progress("Answering"), hushql.connect(policy) as session:
+    with progress("Answering"), _opened(policy, server) as session:
         result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
     print_result(result, form)
     if plot is not None:
@@ -87,6 +94,7 @@ def explain(
     mechanism: Mechanism = "auto",
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
+    server: Server = None,
     form: Form = Format.TABLE,
 ) -> None:
     """Show how a query would be answered, free.
@@ -96,7 +104,7 @@ def explain(
     from hushql.cli.reports import print_explanation
 
     text = read_sql(sql, file)
-    with progress("Planning"), hushql.connect(policy) as session:
+    with progress("Planning"), _opened(policy, server) as session:
         explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
     print_explanation(str(explanation), explanation.to_dict(), form)
 
@@ -144,6 +152,8 @@ app.command()(check)
 app.command()(audit)
 app.command()(anonymize)
 app.command()(risk)
+app.command()(serve)
+app.add_typer(analyst, name="analyst")
 
 
 @app.command()
@@ -151,6 +161,7 @@ def budget(
     answer: Annotated[int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")] = None,
     plot: Plot = None,
     policy: Policy = DEFAULT_POLICY,
+    server: Server = None,
     form: Form = Format.TABLE,
 ) -> None:
     """Show what is spent, what remains, and the history."""
@@ -161,7 +172,7 @@ def budget(
         if answer is None:
             raise Error("--plot draws one past answer. Say which with --show ID; `hushql budget` lists them.")
         check_target(plot)
-    with hushql.connect(policy) as session:
+    with _opened(policy, server) as session:
         if answer is None:
             print_budget(session.budget(), form)
             return

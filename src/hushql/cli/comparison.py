@@ -3,8 +3,8 @@
 import json
 
 from hushql.answer.display import inert
+from hushql.answer.spreadsheet import rows_csv
 from hushql.cli.options import Format
-from hushql.cli.spreadsheet import rows_csv
 from hushql.cli.streams import show, tell
 from hushql.evaluation.report import NOT_PRIVATE, Evaluation
 

@@ -18,6 +18,9 @@ class Format(StrEnum):
 Sql = Annotated[str | None, Argument(metavar="SQL", help="One SELECT, or - to read it from standard input.")]
 SqlFile = Annotated[Path | None, Option("--file", metavar="FILE", help="Read the SQL from this file.")]
 Policy = Annotated[Path, Option("--policy", metavar="FILE", help="The data owner's policy.")]
+Server = Annotated[
+    str | None, Option("--server", metavar="URL", help="Ask this server, with the token in HUSHQL_TOKEN.")
+]
 Form = Annotated[Format, Option("--format", help="How to print the result.")]
 Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Also draw the answer, as .png, .svg or .html.")]
 

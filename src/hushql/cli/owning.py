@@ -113,8 +113,8 @@ def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     For the data's owner alone. Nothing is charged. The status is 1 if a problem is found.
     """
     from hushql.answer.display import inert
+    from hushql.answer.spreadsheet import rows_csv
     from hushql.checking import OWNER_ONLY, Finding
-    from hushql.cli.spreadsheet import rows_csv
 
     with progress("Opening the data"), hushql.connect(policy) as session:
         found = session.check()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from hushql.answer.display import exact_text, inert, table
 from hushql.answer.result import Result
+from hushql.answer.spreadsheet import result_csv, rows_csv
 from hushql.cli.options import Format
-from hushql.cli.spreadsheet import result_csv, rows_csv
 from hushql.cli.streams import show, tell
 
 if TYPE_CHECKING:
@@ -49,9 +49,14 @@ def print_budget(budget: "Budget", form: Format) -> None:
             _show_json(budget.to_dict())
         case Format.CSV:
             entries = budget.to_dict()["history"]
-            show(rows_csv(_HISTORY, ([entry[name] for name in _HISTORY] for entry in entries)), "utf-8")
+            names = _history_names(budget)
+            show(rows_csv(names, ([entry.get(name) for name in names] for entry in entries)), "utf-8")
         case Format.TABLE:
             show(_budget_tables(budget))
+
+
+def _history_names(budget: "Budget") -> list[str]:
+    return _HISTORY + ["analyst"] * any(entry.analyst for entry in budget.history)
 
 
 def _show_json(data: dict[str, Any]) -> None:
@@ -90,9 +95,9 @@ def _budget_tables(budget: "Budget") -> str:
     if not budget.history:
         return f"{totals}\n\nNo query has been charged yet."
     history = table(
-        _HISTORY,
+        _history_names(budget),
         [
-            [e.id, e.time, _trimmed(e.epsilon), _trimmed(e.delta), e.answered, " ".join(e.sql.split())]
+            [e.id, e.time, _trimmed(e.epsilon), _trimmed(e.delta), e.answered, " ".join(e.sql.split()), e.analyst]
             for e in budget.history
         ],
     )

@@ -15,11 +15,13 @@ class Balance:
 
     total: Decimal
     spent: Decimal
+    ceiling: Decimal = Decimal("Infinity")
+    """For an analyst, what the data set has left."""
 
     @property
     def remaining(self) -> Decimal:
         """Never negative, even if the owner has lowered the total below what was spent."""
-        return EXACT.subtract(self.total, self.spent) if self.spent < self.total else Decimal(0)
+        return min(EXACT.subtract(self.total, self.spent), self.ceiling) if self.spent < self.total else Decimal(0)
 
     def to_dict(self) -> dict[str, float]:
         return {"total": _json(self.total), "spent": _json(self.spent), "remaining": _json(self.remaining)}
@@ -35,6 +37,8 @@ class Entry:
     epsilon: Decimal
     delta: Decimal
     answered: bool
+    analyst: str | None = None
+    """Who asked, if it came through the server. Only the owner sees it."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -44,6 +48,7 @@ class Entry:
             "epsilon": _json(self.epsilon),
             "delta": _json(self.delta),
             "answered": self.answered,
+            **({"analyst": self.analyst} if self.analyst else {}),
         }
 
 
@@ -54,6 +59,22 @@ class Budget:
     epsilon: Balance
     delta: Balance
     history: tuple[Entry, ...]
+
+    @classmethod
+    def from_dict(cls, given: dict[str, Any]) -> "Budget":
+        """The inverse of `to_dict`, as far as floats keep the amounts."""
+        epsilon, delta = (
+            Balance(*(Decimal(str(each)) for each in given[name].values())) for name in ("epsilon", "delta")
+        )
+        entries = (
+            Entry(
+                **each
+                | {"time": datetime.fromisoformat(each["time"])}
+                | {name: Decimal(str(each[name])) for name in ("epsilon", "delta")}
+            )
+            for each in given["history"]
+        )
+        return cls(epsilon, delta, tuple(entries))
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]

@@ -31,6 +31,24 @@ _SCHEMA = f"""
         sql TEXT NOT NULL
     );
     CREATE TABLE answers (id INTEGER PRIMARY KEY REFERENCES charges, json TEXT NOT NULL);
+    CREATE TABLE analysts (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL,
+        epsilon TEXT NOT NULL,
+        delta TEXT NOT NULL,
+        epsilon_spent TEXT NOT NULL,
+        delta_spent TEXT NOT NULL,
+        revoked INTEGER NOT NULL,
+        checksum INTEGER NOT NULL,
+        token_hash TEXT NOT NULL UNIQUE
+    );
+    CREATE TABLE requests (
+        id INTEGER PRIMARY KEY REFERENCES charges,
+        analyst INTEGER NOT NULL REFERENCES analysts,
+        key TEXT,
+        request TEXT NOT NULL,
+        UNIQUE (analyst, key)
+    );
     CREATE TABLE head (last_id INTEGER NOT NULL);
     INSERT INTO head VALUES (0);
     COMMIT;

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from hushql.errors import BudgetExceeded, DataError, Error
@@ -25,10 +26,10 @@ class Ledger:
     """
 
     def __init__(self, path: Path, epsilon: Decimal, delta: Decimal) -> None:
-        self._path = path.absolute()
-        self._epsilon = epsilon
-        self._delta = delta
-        self._pages_checked = False
+        self.path = path.absolute()
+        self.epsilon = epsilon
+        self.delta = delta
+        self._pages_checked = Event()
 
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
         """Spend from the budget for good, and return the charge's id once it is on disk.
@@ -37,39 +38,46 @@ class Ledger:
         """
         if not all(amount.is_finite() and amount >= 0 for amount in (epsilon, delta)):
             raise Error(f"A charge must be finite and not negative, unlike epsilon {epsilon}, delta {delta}.")
-        if not file.exists(self._path):
-            if self._pages_checked:
-                raise DataError(f"The ledger {self._path} has gone since it was last read. Put it back.")
-            file.create(self._path)
-        with self._transaction(write=True) as connection:
-            last_id, epsilon_spent, delta_spent = _totals(connection)
-            _check_affordable("epsilon", epsilon, Balance(self._epsilon, epsilon_spent))
-            _check_affordable("delta", delta, Balance(self._delta, delta_spent))
-            id = last_id + 1
-            amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
-            sealed = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
-            connection.execute(
-                f"INSERT INTO charges ({_SEALED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
-                (*sealed, _checksum(*sealed), sql.encode(errors="backslashreplace").decode()),
-            )
-            connection.execute("UPDATE head SET last_id = ?", (id,))
+        self.ensure()
+        with self.transaction(write=True) as connection:
+            return self._charge(connection, sql, epsilon, delta)
+
+    def ensure(self) -> None:
+        """Make the file, if it has never been there."""
+        if not file.exists(self.path):
+            if self._pages_checked.is_set():
+                raise DataError(f"The ledger {self.path} has gone since it was last read. Put it back.")
+            file.create(self.path)
+
+    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        last_id, epsilon_spent, delta_spent = totals(connection)
+        check_affordable("epsilon", epsilon, Balance(self.epsilon, epsilon_spent))
+        check_affordable("delta", delta, Balance(self.delta, delta_spent))
+        id = last_id + 1
+        amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
+        sealed = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
+        connection.execute(
+            f"INSERT INTO charges ({_SEALED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
+            (*sealed, checksum(*sealed), sql.encode(errors="backslashreplace").decode()),
+        )
+        connection.execute("UPDATE head SET last_id = ?", (id,))
         return id
 
     def record(self, id: int, answer: dict[str, Any]) -> None:
         """Keep the released answer to a charge, so that reading it again is free."""
         text = json.dumps(answer, separators=(",", ":"))
-        with self._transaction(write=True) as connection:
-            _check_charged(id, _totals(connection)[0])
+        with self.transaction(write=True) as connection:
+            _check_charged(id, totals(connection)[0])
             if not connection.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", (id, text)).rowcount:
                 raise Error(f"Query {id} already has an answer.")
 
     def answer(self, id: int) -> dict[str, Any]:
         """The answer that was released for a charge."""
-        if not file.exists(self._path):
+        if not file.exists(self.path):
             _check_charged(id, last_id=0)
-        with self._transaction(write=False) as connection:
-            _check_charged(id, _totals(connection)[0])
+        with self.transaction(write=False) as connection:
+            _check_charged(id, totals(connection)[0])
             row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
             if row is None:
                 raise Error(f"Query {id} was charged but has no answer: it failed, was stopped or is still running.")
@@ -81,54 +89,58 @@ class Ledger:
 
     def budget(self) -> Budget:
         """The totals and every charge, as of one moment."""
-        if not file.exists(self._path):
-            return Budget(Balance(self._epsilon, Decimal(0)), Balance(self._delta, Decimal(0)), ())
-        with self._transaction(write=False) as connection:
-            last_id, epsilon_spent, delta_spent = _totals(connection)
-            history = tuple(_history(connection))
-            if len(history) != last_id:
+        if not file.exists(self.path):
+            return Budget(Balance(self.epsilon, Decimal(0)), Balance(self.delta, Decimal(0)), ())
+        with self.transaction(write=False) as connection:
+            last_id, epsilon_spent, delta_spent = totals(connection)
+            entries = tuple(history(connection))
+            if len(entries) != last_id:
                 raise file.Damage("charges are missing")
-        return Budget(Balance(self._epsilon, epsilon_spent), Balance(self._delta, delta_spent), history)
+        return Budget(Balance(self.epsilon, epsilon_spent), Balance(self.delta, delta_spent), entries)
 
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
-        with file.transaction(self._path, write=write) as connection:
+    def transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
+        with file.transaction(self.path, write=write) as connection:
             # The walk takes longer as the file grows, so it is done once. The totals are checked each time.
-            if not self._pages_checked:
+            if not self._pages_checked.is_set():
                 file.check_pages(connection)
-                self._pages_checked = True
+                self._pages_checked.set()
             yield connection
 
 
-def _totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
+def totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
     """The id of the last charge, and the epsilon and delta spent so far."""
     last = connection.execute(f"SELECT checksum, {_SEALED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
     if last is None:
         id, epsilon_spent, delta_spent = 0, "0", "0"
     else:
-        _check_seal(*last)
+        check_seal(*last)
         _, id, *_, epsilon_spent, delta_spent = last
     if connection.execute("SELECT last_id FROM head").fetchall() != [(id,)]:
         raise file.Damage("its latest charges are missing")
     return id, Decimal(epsilon_spent), Decimal(delta_spent)
 
 
-def _history(connection: sqlite3.Connection) -> Iterator[Entry]:
+def history(connection: sqlite3.Connection, analyst: int | None = None) -> Iterator[Entry]:
+    """Everyone's charges, or one analyst's."""
+    name = "SELECT name FROM requests r JOIN analysts a ON a.id = r.analyst WHERE r.id = charges.id"
     rows = connection.execute(
-        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), checksum, {_SEALED} FROM charges ORDER BY id"
+        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), ({name}), checksum, {_SEALED} FROM charges "
+        "WHERE ?1 IS NULL OR id IN (SELECT id FROM requests WHERE analyst = ?1) ORDER BY id",
+        (analyst,),
     )
-    for sql, answered, checksum, id, time, epsilon, delta, *spent in rows.fetchall():
-        _check_seal(checksum, id, time, epsilon, delta, *spent)
-        yield Entry(id, datetime.fromisoformat(time), sql, Decimal(epsilon), Decimal(delta), bool(answered))
+    for sql, answered, asker, seal, id, time, epsilon, delta, *spent in rows.fetchall():
+        check_seal(seal, id, time, epsilon, delta, *spent)
+        yield Entry(id, datetime.fromisoformat(time), sql, Decimal(epsilon), Decimal(delta), bool(answered), asker)
 
 
-def _checksum(*sealed: object) -> int:
+def checksum(*sealed: object) -> int:
     return zlib.crc32(" ".join(map(str, sealed)).encode())
 
 
-def _check_seal(checksum: int, *sealed: object) -> None:
-    if checksum != _checksum(*sealed):
-        raise file.Damage("a charge does not match its checksum")
+def check_seal(seal: int, *sealed: object) -> None:
+    if seal != checksum(*sealed):
+        raise file.Damage("a row does not match its checksum")
 
 
 def _check_charged(id: int, last_id: int) -> None:
@@ -137,11 +149,11 @@ def _check_charged(id: int, last_id: int) -> None:
         raise Error(f"The ledger has no query {id}. {known}")
 
 
-def _check_affordable(name: str, cost: Decimal, balance: Balance) -> None:
+def check_affordable(name: str, cost: Decimal, balance: Balance, whose: str = "The") -> None:
     if cost > balance.remaining:
         advice = f"Ask for less {name}" if balance.remaining else f"Only the owner can allow more {name}"
         raise BudgetExceeded(
-            f"The budget is exceeded: this query costs {name} {_plain(cost)}, and {_plain(balance.remaining)}"
+            f"{whose} budget is exceeded: this query costs {name} {_plain(cost)}, and {_plain(balance.remaining)}"
             f" of {_plain(balance.total)} is left. {advice}. No budget was spent."
         )
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from hushql.answer.result import Result
-from hushql.cli.spreadsheet import result_csv, rows_csv
+from hushql.answer.spreadsheet import result_csv, rows_csv
 
 
 def parsed(text):

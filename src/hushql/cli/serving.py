@@ -1,0 +1,96 @@
+"""`hushql serve` and `hushql analyst`."""
+
+import json
+import math
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
+from hushql.cli.streams import show, tell
+from hushql.errors import Error
+from hushql.server.limits import Limits
+
+if TYPE_CHECKING:
+    from hushql.ledger.analysts import Analysts
+
+analyst = Typer(no_args_is_help=True, rich_markup_mode=None, help="Say who may use the server, and how much.")
+_Name = Annotated[str, Argument(metavar="NAME")]
+
+
+def serve(
+    host: Annotated[str, Option("--host", metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    certificate: Annotated[Path | None, Option("--certificate", metavar="FILE", help="For TLS, in PEM.")] = None,
+    key: Annotated[Path | None, Option("--key", metavar="FILE", help="The certificate's private key.")] = None,
+    queries: Annotated[
+        int, Option("--max-queries", metavar="N", min=1, help="How many may run at once.")
+    ] = Limits.queries,
+    seconds: Annotated[float, Option("--timeout", metavar="SECONDS", help="For each query.")] = Limits.seconds,
+    least: Annotated[float, Option("--min-time", metavar="SECONDS", help="No query is answered sooner.")] = 0,
+    policy: Policy = DEFAULT_POLICY,
+) -> None:
+    """Serve analysts who cannot see the data."""
+    if not (0 < seconds < 1e6 and 0 <= least < math.inf):
+        raise Error("--timeout must be from above 0 to under a million seconds, and --min-time 0 or more.")
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise Error("This needs the server extra, which is not installed. Run `pip install 'hushql[server]'`.")
+    from hushql.policy import load
+    from hushql.server import serving
+
+    serving.serve(load(policy), host, port, certificate, key, Limits(queries, seconds, least), tell)
+
+
+def _analysts(policy: Path) -> "Analysts":
+    from hushql.ledger import Ledger
+    from hushql.ledger.analysts import Analysts
+    from hushql.policy import load
+
+    loaded = load(policy)
+    return Analysts(Ledger(loaded.ledger, loaded.epsilon, loaded.delta))
+
+
+@analyst.command()
+def add(
+    name: _Name,
+    *,
+    epsilon: Annotated[str, Option("--epsilon", metavar="E", help="Their budget, inside the data set's.")],
+    delta: Annotated[str, Option("--delta", metavar="D", help="Their delta, if the policy allows any.")] = "0",
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Add an analyst, and print their token, once."""
+    from decimal import Decimal
+
+    from hushql.amounts import read_delta, read_epsilon
+
+    token = _analysts(policy).add(name, read_epsilon(epsilon), read_delta(delta, Decimal(1)))
+    show({Format.JSON: json.dumps({"token": token}), Format.CSV: f"token\n{token}", Format.TABLE: token}[form])
+    tell(f"Give this token to {name}. It is stored only as a hash, so it cannot be shown again.")
+
+
+@analyst.command("list")
+def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
+    """Show each analyst's budget."""
+    from hushql.answer.display import table
+    from hushql.answer.spreadsheet import rows_csv
+
+    found = [each.to_dict() for each in _analysts(policy).all()]
+    names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked"]
+    rows = [
+        [each["name"], *each["epsilon"].values(), each["delta"]["total"], each["delta"]["spent"], each["revoked"]]
+        for each in found
+    ]
+    if form is Format.JSON:
+        show(json.dumps({"analysts": found}))
+    else:
+        show(rows_csv(names, rows) if form is Format.CSV else table(names, rows))
+
+
+@analyst.command()
+def revoke(name: _Name, policy: Policy = DEFAULT_POLICY) -> None:
+    """Stop an analyst's token from working, at once."""
+    _analysts(policy).revoke(name)
+    tell(f"{name} is revoked. What they spent stays spent.")

@@ -1,0 +1,119 @@
+"""A connection to `hushql serve`, with the results and errors of one in process."""
+
+import http.client
+import json
+import secrets
+import time
+from contextlib import closing
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from hushql.amounts import Amount
+from hushql.answer.result import Result
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused
+from hushql.explanation import Explanation
+from hushql.ledger import Budget
+
+_ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError)}
+_CONNECT_SECONDS = 10
+_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8)
+"""Between tries, while the server is busy or the line is down."""
+
+
+class Client:
+    """It follows no redirect and uses no proxy, so the token goes only where it was meant to."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        if not token or not (token := token.strip()).isascii() or not token.isprintable():
+            raise Error("A server needs your token: token= in Python, or the variable HUSHQL_TOKEN.")
+        try:
+            self._url = urlsplit(url)
+            sound = self._url.scheme in ("http", "https") and self._url.hostname and self._url.port != 0
+        except ValueError:
+            sound = False
+        if not sound or not url.isascii() or not url.isprintable() or " " in url:
+            raise Error("The server's URL must be like https://host:8000.")
+        self._token = token
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._token = ""
+
+    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
+        """If the line drops, it asks again under the same key, and so is charged once."""
+        body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
+        return Result.from_stored(self._ask("/v1/query?form=typed", body))
+
+    def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
+        return Explanation(**self._ask("/v1/explain", _question(sql, epsilon, delta, mechanism)))
+
+    def budget(self) -> Budget:
+        """Your own budget and history."""
+        return Budget.from_dict(self._ask("/v1/budget"))
+
+    def answer(self, id: int) -> Result:
+        return Result.from_stored(self._ask(f"/v1/answers/{int(id)}?form=typed"))
+
+    def _ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+        if not self._token:
+            raise Error("This connection is closed. Call hushql.connect again.")
+        key, sent = secrets.token_hex(16), False
+        for pause in (*_PAUSES, None):
+            try:
+                with closing(self._connected()) as line:
+                    sent = True
+                    status, content = self._exchange(line, path, body, key)
+            except (OSError, http.client.HTTPException) as error:
+                if not sent:
+                    raise DataError(f"{self._url.hostname} cannot be reached: {error}. Check the URL.") from None
+                status, content = 0, b""
+            if status not in (0, 409, 429) or pause is None:
+                break
+            time.sleep(pause)
+        if not status:
+            raise EngineError("The connection to the server was lost. Your budget shows whether the query was charged.")
+        return _read(status, content, body["sql"] if body else "")
+
+    def _connected(self) -> http.client.HTTPConnection:
+        kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
+        line = kind(self._url.hostname or "", self._url.port, timeout=_CONNECT_SECONDS)
+        line.connect()
+        line.sock.settimeout(None)
+        return line
+
+    def _exchange(
+        self, line: http.client.HTTPConnection, path: str, body: dict[str, Any] | None, key: str
+    ) -> tuple[int, bytes]:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json", "Idempotency-Key": key}
+        line.request("POST" if body else "GET", self._url.path.rstrip("/") + path, json.dumps(body) if body else None, headers)
+        response = line.getresponse()
+        return response.status, response.read()
+
+
+def _question(sql: str, epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
+    if not isinstance(sql, str):
+        raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
+    return {"sql": sql, "epsilon": str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
+
+
+def _read(status: int, content: bytes, sql: str) -> dict[str, Any]:
+    try:
+        found = json.loads(content)
+    except ValueError:
+        found = None
+    if not isinstance(found, dict) or (status != 200 and "message" not in found):
+        raise DataError(f"The server answered with status {status}, and not as hushql does. Check the URL.")
+    if status == 200:
+        return found
+    if status == 413:
+        raise QueryRefused("the SQL is past the server's limit of size.", "Shorten it.")
+    if found["error"] == QueryRefused.__name__:
+        refusal = QueryRefused(found["reason"], found["advice"], found["place"] and tuple(found["place"]))
+        refusal.sql = sql
+        raise refusal
+    raise _ERRORS.get(found["error"], Error)(found["message"])

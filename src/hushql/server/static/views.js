@@ -1,0 +1,81 @@
+// What the server's answers look like on the page.
+
+import { charts } from "./chart.js";
+import { element, list } from "./elements.js";
+
+const amount = (number) => Number(number.toPrecision(6));
+
+export function planView(plan, budget) {
+  const left = budget.epsilon.remaining;
+  const after = plan.epsilon > left ? "That is more than you have." : `You would have ${amount(left - plan.epsilon)}.`;
+  return [
+    element("h2", {}, "Plan"),
+    element("p", {}, `It costs epsilon ${plan.epsilon}, and you have ${amount(left)} left. ${after}`),
+    element("pre", {}, plan.steps.join("\n")),
+    list([...plan.parts.map((part) => `${Number(part.epsilon.toPrecision(3))} for: ${part.purpose}`), ...plan.notes]),
+  ];
+}
+
+export function resultView(result) {
+  const { columns, cells, marks, legends } = result.shown;
+  const kinds = columns.map((_, i) => (result.rows.some((row) => typeof row[i] === "number") ? "number" : ""));
+  const head = columns.map((name, i) => element("th", { scope: "col", class: kinds[i] }, name));
+  const body = cells.map((row, r) => element(
+    "tr", {},
+    ...row.map(([text, span], i) => element("td", { class: kinds[i] }, text, element("span", {}, span && ` ${span}`))),
+    element("td", {}, marks[r]),
+  ));
+  const cut = result.rows.length > cells.length ? [`The first ${cells.length} of ${result.rows.length} rows are shown.`] : [];
+  return [
+    element(
+      "div", { class: "row" },
+      element("h2", {}, result.id === null ? "Answer, exact and free" : `Answer ${result.id}, for epsilon ${result.epsilon}`),
+      element("button", { click: () => download(result) }, "Download CSV"),
+    ),
+    element(
+      "div", { class: "scroll", tabindex: "0" },
+      element("table", {}, element("thead", {}, element("tr", {}, ...head, element("td"))), element("tbody", {}, ...body)),
+    ),
+    ...charts(result),
+    list([...(cells.length ? cut : ["There are no rows."]), ...legends, ...result.notes]),
+  ];
+}
+
+function download(result) {
+  const href = URL.createObjectURL(new Blob([`${result.csv}\n`], { type: "text/csv" }));
+  element("a", { href, download: `answer-${result.id ?? "public"}.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export function problemView(problem, sql) {
+  if (!problem.place) return [element("p", {}, problem.message)];
+  // The server counts characters, and JavaScript UTF-16 units.
+  const letters = [...sql], [start, end] = problem.place;
+  const part = (from, to) => letters.slice(from, to).join("");
+  return [
+    element("p", {}, `Refused: ${problem.reason}`),
+    element("pre", {}, part(0, start), element("mark", {}, part(start, end)), part(end)),
+    element("p", {}, `${problem.advice} No budget was spent.`),
+  ];
+}
+
+export function tablesView(schema, insert) {
+  const roles = { public: "public", row_level: "private, by row", unit: "private", belongs_to: "private" };
+  return schema.tables.map((table, i) => element(
+    "details", i ? {} : { open: "" },
+    element("summary", {}, table.name, element("span", {}, ` ${roles[table.role]}`)),
+    list(table.columns.map(({ name, type }) => element(
+      "button", { class: "link", click: () => insert(name) }, name, element("span", {}, ` ${type}`),
+    ))),
+  ));
+}
+
+export function historyView(budget, open) {
+  return budget.history.slice(-100).reverse().map((entry) => element(
+    "li", {},
+    element(
+      "button", { class: "link", click: () => open(entry) },
+      element("span", {}, `${entry.id}, epsilon ${entry.epsilon}${entry.answered ? "" : ", no answer"} `), entry.sql,
+    ),
+  ));
+}
