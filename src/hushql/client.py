@@ -90,7 +90,9 @@ class Client:
         self, line: http.client.HTTPConnection, path: str, body: dict[str, Any] | None, key: str
     ) -> tuple[int, bytes]:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json", "Idempotency-Key": key}
-        line.request("POST" if body else "GET", self._url.path.rstrip("/") + path, json.dumps(body) if body else None, headers)
+        line.request(
+            "POST" if body else "GET", self._url.path.rstrip("/") + path, json.dumps(body) if body else None, headers
+        )
         response = line.getresponse()
         return response.status, response.read()
 
