@@ -3,13 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench review audit retail adult
+.PHONY: demo test lint engines bench review audit retail adult
 
 demo: $(INSTALLED)
 	$(BIN)/hushql demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
+
+# With these, and PostgreSQL and Java on the machine, the tests cover every engine.
+engines: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[postgres,spark]'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -23,6 +27,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.anonymity
+	$(BIN)/python -m benchmarks.server
 
 review: $(INSTALLED)
 	$(BIN)/python -m benchmarks.review

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 import psycopg
 import pyarrow as pa
@@ -15,7 +15,7 @@ from hushql.engines.remote.tables import Stored
 from hushql.errors import DataError, PolicyError
 from hushql.policy import Policy, Source, Table
 
-Connection = psycopg.Connection[tuple[Any, ...]]
+Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 
 _OLDEST = 15
 _BEGIN = """BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;

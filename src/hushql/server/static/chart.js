@@ -2,7 +2,7 @@
 
 import { element } from "./elements.js";
 
-const MOST_BARS = 40, MOST_CHARTS = 4, LABEL = 24;
+const MOST_BARS = 40, MOST_CHARTS = 4, LABEL = 20;
 const WIDTH = 640, LEFT = 170, RIGHT = 150, STEP = 22;
 
 export function charts(result) {
