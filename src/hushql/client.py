@@ -62,7 +62,7 @@ class Client:
     def _ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         if not self._token:
             raise Error("This connection is closed. Call hushql.connect again.")
-        key, sent = secrets.token_hex(16), False
+        key, sent, dropped = secrets.token_hex(16), False, False
         for pause in (*_PAUSES, None):
             try:
                 with closing(self._connected()) as line:
@@ -71,11 +71,11 @@ class Client:
             except (OSError, http.client.HTTPException) as error:
                 if not sent:
                     raise DataError(f"{self._url.hostname} cannot be reached: {error}. Check the URL.") from None
-                status, content = 0, b""
+                status, content, dropped = 0, b"", True
             if status not in (0, 409, 429) or pause is None:
                 break
             time.sleep(pause)
-        if not status:
+        if dropped and status in (0, 429):
             raise EngineError("The connection to the server was lost. Your budget shows whether the query was charged.")
         return _read(status, content, body["sql"] if body else "")
 

@@ -1,5 +1,6 @@
 """One suite for every engine. With HUSHQL_EVERY_SUITE set, an engine that is missing is a failure, not a skip."""
 
+import os
 import re
 import shutil
 from importlib.util import find_spec
@@ -45,6 +46,10 @@ def spark():
     from hushql.engines.spark.engine import session_for
     from hushql.policy import Source
 
+    # Tests run each plan once, so the optimising compiler would only take the cores.
+    os.environ.setdefault(
+        "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=400m"
+    )
     return session_for(Source("spark", "spark://local"))
 
 

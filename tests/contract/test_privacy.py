@@ -120,3 +120,19 @@ def test_the_owners_tools_run(worlds):
     assert other.check() == duck.check() != []
     assert other.evaluate(CASES["histogram"].sql, 1e9, 5, "auto").mechanisms["auto"]["rmse"] == 0
     assert not audited(other, CASES["count"], 100, "heaviest").violated
+
+
+@pytest.mark.parametrize("pattern", ["a{02,01}", "(^|$)" * 40, "a{0,99}" * 600, "a?" * 900], ids=range(4))
+def test_a_pattern_that_only_some_rows_reach_is_refused_or_harmless(worlds, pattern):
+    def outcome(person):
+        test = f"CASE WHEN id = {person} THEN regexp_matches(pet, '{pattern}') END"
+        try:
+            return bool(worlds[1].query(f"SELECT count(*) FROM people WHERE {test}", 1).rows)
+        except hushql.QueryRefused:
+            return False
+
+    assert outcome(5) == outcome(9999)
+
+
+def test_text_that_the_statement_does_not_need_is_no_fault(worlds):
+    assert worlds[1].query("SELECT count((CASE WHEN pet = 'x' THEN NULL END)::INT) FROM people", 1e9).rows == [[0]]

@@ -4,6 +4,7 @@ An operator never raises: where SQL would, or would give NaN or infinity, it giv
 renders every operator here, and nothing else.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -30,6 +31,8 @@ Signature = tuple[Types, Type]
 
 MAX_TEXT = 65_536
 """Text that an operator lengthens is cut here, so that no row can be made to exhaust memory."""
+MAX_PATTERN = 2_000
+"""A longer regular expression can take minutes to compile."""
 
 TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 TIME_PARTS = (*TIME_UNITS, "dow", "isodow", "doy", "isoyear", "decade")
@@ -175,6 +178,9 @@ def _check_like(pattern: str, escape: str) -> str | None:
 
 
 def _check_regex(pattern: str, *_: object) -> str | None:
+    counts = re.findall(r"([0-9]{1,4}),?\}", pattern)
+    if len(pattern) + sum(map(int, counts)) > MAX_PATTERN:
+        return f"the pattern, with its repeats written out, is past the limit of {MAX_PATTERN:,} characters"
     # Both can match inside a character of several bytes, which raises only on the rows that have one.
     return next((f"{each} is not allowed in a pattern" for each in (r"\B", r"\C") if each in pattern), None)
 

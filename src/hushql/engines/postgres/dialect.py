@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Kind, Type, decimal
 from hushql.engines.ordering import direction
 from hushql.engines.remote.calendar import FIRST, LAST
@@ -171,8 +172,11 @@ class PostgresDialect(Dialect):
     def numbering(self, columns: Sequence[str]) -> str:
         return "row_number() OVER ()"
 
-    def shared(self, name: str, select: str, uses: int) -> str:
-        return f"{name} AS {'NOT ' * (uses < 2)}MATERIALIZED ({select})"
+    def computed_once(self, shared: Sequence[Relation]) -> Sequence[Relation]:
+        return shared
+
+    def step(self, name: str, select: str, once: bool) -> str:
+        return f"{name} AS {'NOT ' * (not once)}MATERIALIZED ({select})"
 
     def collected(self, sql: str, over: str) -> str:
         return f"array_agg({sql}) FILTER (WHERE {sql} IS NOT NULL){over}"

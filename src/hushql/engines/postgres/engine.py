@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import psycopg
 import pyarrow as pa
+from psycopg.types.string import StrDumper
 
 from hushql.engines.limits import seconds_left
 from hushql.engines.postgres.dialect import PostgresDialect, stored_type
@@ -54,6 +55,8 @@ def connected(source: Source) -> Connection:
         words = "invalid" if isinstance(error, psycopg.ProgrammingError) else str(error)
         fault = next((text for sign, text in _FAULTS.items() if sign in words), "the server cannot be reached")
     else:
+        # With its type stated, a parameter that a statement turns out not to need is no error.
+        connection.adapters.register_dumper(str, StrDumper)
         info = connection.info
         if info.server_version >= _OLDEST * 10_000 and info.parameter_status("server_encoding") == "UTF8":
             return connection

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import count
 
+from hushql.algebra.relations import Relation
 from hushql.algebra.types import INTEGER, Type
 from hushql.errors import QueryRefused
 
@@ -19,6 +20,8 @@ class Dialect(ABC):
 
     def __init__(self) -> None:
         self.parameters: list[object] = []
+        self.patterns: set[str] = set()
+        """The analyst's regular expressions, which an engine may compile only when a row reaches them."""
         self._names = count(1)
 
     def fresh(self) -> str:
@@ -114,8 +117,12 @@ class Dialect(ABC):
         """A number for each row, which every use of the shared relation sees alike."""
 
     @abstractmethod
-    def shared(self, name: str, select: str, uses: int) -> str:
-        """A common table expression, computed once if it has several uses."""
+    def computed_once(self, shared: Sequence[Relation]) -> Sequence[Relation]:
+        """Which of the relations that have several uses are not written out at each."""
+
+    @abstractmethod
+    def step(self, name: str, select: str, once: bool) -> str:
+        """A common table expression."""
 
     @abstractmethod
     def collected(self, sql: str, over: str) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Capped, Relation, Scan, walk
 from hushql.algebra.tables import arrow_type, table_of
-from hushql.algebra.types import INTEGER, TEXT, TIMESTAMP, Type
+from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.catalog import build_catalog
 from hushql.engines.duckdb import DuckDB
 from hushql.engines.engine import Log, Statement
@@ -19,7 +19,7 @@ from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import Scalars
 from hushql.engines.remote.statement import Renderer
 from hushql.engines.remote.tables import Stored
-from hushql.errors import Error, PolicyError
+from hushql.errors import EngineError, Error, PolicyError
 from hushql.files.reader import LeftOut
 from hushql.policy import Layout, Policy, Source
 
@@ -64,8 +64,16 @@ class Remote(ABC):
 
     def check(self, relation: Relation) -> None:
         self._local.check(relation)
-        if not any(isinstance(node, Capped) for node in walk(relation)):
-            self.render(relation)
+        if _is_local(relation) or any(isinstance(node, Capped) for node in walk(relation)):
+            return
+        dialect = self.dialect()
+        Renderer(dialect, self.catalog, self._stored, None).statement(relation, ())
+        for pattern in dialect.patterns:
+            probe = self.dialect()
+            try:
+                self._table(f"SELECT {probe.matches(probe.text('a'), pattern)} AS found", probe, [BOOLEAN])
+            except EngineError:
+                raise dialect.refusal("this pattern", "Simplify it.") from None
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
         if _is_local(relation):

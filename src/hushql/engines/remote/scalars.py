@@ -145,7 +145,8 @@ class Scalars:
                 return texts.like(sql, self(a), pattern, escape, operator == "ilike")
             case "regexp_matches" | "regexp_full_match", (a, Literal(str(pattern))):
                 pattern = texts.portable(sql, pattern)
-                return sql.matches(self(a), pattern if operator == "regexp_matches" else f"^(?:{pattern})$")
+                sql.patterns.add(pattern := pattern if operator == "regexp_matches" else f"^(?:{pattern})$")
+                return sql.matches(self(a), pattern)
             case "regexp_extract" | "regexp_replace", _:
                 raise sql.refusal(operator, "Use split_part, substring or replace.")
             case "scramble", (a,):

@@ -54,7 +54,8 @@ class Renderer:
         nodes, sql = list(walk(relation)), self._sql
         uses = Counter(each for node in nodes for each in node.inputs)
         self._names = {node: f"r{i}" for i, node in enumerate(nodes, 1)}
-        steps = [self._dialect.shared(self._names[node], self._select(node), uses[node]) for node in nodes]
+        shared = self._dialect.computed_once([node for node in nodes if uses[node] > 1])
+        steps = [self._dialect.step(self._names[node], self._select(node), node in shared) for node in nodes]
         typed = (f"{self._dialect.cast(sql(each), each.type)} AS o{i}" for i, each in enumerate(relation.columns))
         last = f"SELECT {_listed(typed)} FROM {self._names[relation]}{order_by(ordering(sql, order))}"
         return "WITH " + ",\n".join(steps) + "\n" + last

@@ -9,11 +9,13 @@ from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.types import INTEGER
 from hushql.engines.remote.dialect import Dialect
 
+_MOST_PIECES = 200
+"""Of a pattern. Engines match by recursion, which a longer one could take too deep on some rows only."""
 _CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
 _MEMBER = r"(?:[^\\\[\]&^-]|\\[dws]|\\[^\w\s])"
 _TOKEN = re.compile(
     rf"(?P<atom>\[\^?(?:[0-9A-Za-z]-[0-9A-Za-z]|{_MEMBER})+-?\]|\\[dwsDWS]|\\[^\w\s]|[^\\\[\]()|^$*+?{{}}])"
-    r"(?P<times>(?:[*+?]|\{\d{1,2}(?:,\d{0,2})?\})?)|(?P<mark>\((?:\?:)?|[)|^$])"
+    r"(?P<times>(?:[*+?]|\{[1-9]?[0-9](?:,(?:[1-9]?[0-9])?)?\})?)|(?P<mark>\((?:\?:)?|[)|^$])"
 )
 
 
@@ -38,6 +40,7 @@ def like(sql: Dialect, value: str, pattern: str, escape: str, fold: bool) -> str
     """The pattern is written anew with a backslash as its escape, which is both engines' default."""
     pattern = pattern.translate(str.maketrans(*_cases("lower"))) if fold else pattern
     pieces = re.findall(f"{re.escape(escape)}.|." if escape else ".", pattern, re.DOTALL)
+    _check_size(sql, pieces.count("%") + pieces.count("_"))
     spelt = "".join("\\" * (each == "\\" or (len(each) == 2 and each[1] in "%_\\")) + each[-1] for each in pieces)
     return f"({folded(sql, 'lower', value) if fold else value} LIKE {sql.text(spelt)})"
 
@@ -57,7 +60,13 @@ def portable(sql: Dialect, pattern: str) -> str:
         elif atom.startswith("["):
             atom = re.sub(r"\\(.)", lambda found: _CLASSES.get(found[1], found[0]), atom)
         pieces.append({".": r"[^\n]"}.get(atom, atom) + (token["times"] or ""))
+    _check_size(sql, len(pieces))
     return "".join(pieces)
+
+
+def _check_size(sql: Dialect, pieces: int) -> None:
+    if pieces > _MOST_PIECES:
+        raise sql.refusal(f"a pattern of over {_MOST_PIECES} pieces", "Shorten it.")
 
 
 def _stretch(sql: Dialect, value: str, start: str, end: str) -> str:

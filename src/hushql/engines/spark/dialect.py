@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from hushql.algebra.relations import Aggregate, Join, Relation, walk
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
@@ -150,11 +151,16 @@ class SparkDialect(Dialect):
         bucket = f"pmod(xxhash64({listed}), {_BUCKETS})"
         return f"(CAST(row_number() OVER (PARTITION BY {bucket} ORDER BY {listed}) AS BIGINT) * {_BUCKETS} + {bucket})"
 
-    def shared(self, name: str, select: str, uses: int) -> str:
+    def computed_once(self, shared: Sequence[Relation]) -> Sequence[Relation]:
+        """Only the lowest that are costly, since Spark fails to plan one of them on top of another."""
+        costly = [each for each in shared if any(isinstance(node, Aggregate | Join) for node in walk(each))]
+        return [each for each in costly if not any(node in costly for node in walk(*each.inputs))]
+
+    def step(self, name: str, select: str, once: bool) -> str:
         """Spark writes out each use of a deterministic one. The unused column makes it compute this one once."""
         return (
             f"{name} AS (SELECT *, spark_partition_id() AS {name}_once FROM ({select}))"
-            if uses > 1
+            if once
             else f"{name} AS ({select})"
         )
 
