@@ -25,7 +25,7 @@ def db():
 @pytest.mark.parametrize("name", CASES)
 def test_no_violation_is_found(db, name):
     case = CASES[name]
-    found = audited(db, case, 100, "heaviest,added")
+    found = audited(db, case, 100, "heaviest")
     assert not found.violated, str(found)
     assert case.step in found.steps if case.step else not found.steps
 

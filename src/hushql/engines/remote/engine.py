@@ -9,7 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.relations import Capped, Relation, Scan, walk
+from hushql.algebra.relations import Capped, Relation, Released, Scan, Values, keep, walk
+from hushql.algebra.rewrite import pruned, with_inputs
 from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.catalog import build_catalog
@@ -22,6 +23,8 @@ from hushql.engines.remote.tables import Stored
 from hushql.errors import EngineError, Error, PolicyError
 from hushql.files.reader import LeftOut
 from hushql.policy import Layout, Policy, Source
+
+_MOST_SENT = 5_000
 
 
 class Remote(ABC):
@@ -76,11 +79,25 @@ class Remote(ABC):
                 raise dialect.refusal("this pattern", "Simplify it.") from None
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
+        carried = (node.rows if isinstance(node, Values) else released[node.index] for node in _carried(relation))
+        is_public = all(self.catalog.tables[node.table].public for node in walk(relation) if isinstance(node, Scan))
+        if is_public and sum(each.num_rows for each in carried) > _MOST_SENT:
+            wanted = relation.columns
+            relation = self._with_public_rows(keep(pruned(relation, wanted), wanted), {})
         if _is_local(relation):
             return self._local.run(relation, released, order)
         dialect = self.dialect()
         sql = Renderer(dialect, self.catalog, self._stored, released).statement(relation, order)
         return self._table(sql, dialect, [each.type for each in relation.columns])
+
+    def _with_public_rows(self, node: Relation, done: dict[Relation, Relation]) -> Relation:
+        """The draws behind intervals are many, so the public rows that they meet come here instead."""
+        if node not in done and not _is_local(node):
+            if any(_carried(node)):
+                done[node] = with_inputs(node, [self._with_public_rows(each, done) for each in node.inputs])
+            else:
+                done[node] = Values(node.columns, self.run(node))
+        return done.get(node, node)
 
     def unread(self, table: str, column: str | None) -> LeftOut:
         if column is None or (field := self.catalog.fields[table][column]).type == TEXT:
@@ -105,6 +122,10 @@ class Remote(ABC):
             # Drivers raise many kinds, and any of them could quote a value.
             self._log.write(f"{self._policy.source.hidden(str(error))}\n{sql}")
         raise self._log.failure()
+
+
+def _carried(relation: Relation) -> Iterator[Values | Released]:
+    return (node for node in walk(relation) if isinstance(node, Values | Released))
 
 
 def _is_local(relation: Relation) -> bool:
