@@ -27,7 +27,7 @@ def test_the_callers_settings_change_no_answer_and_are_left_alone(spark, policy)
         WHERE "na`me" <> '${spark.master}\\' GROUP BY 1 ORDER BY 1"""
     with hushql.connect(policy, spark=own) as db:
         assert db.query(sql, 1e9).rows == [["BoB", 4], ["bob", 5]]
-    assert (own.sql("SET").collect(), own.catalog.listTables(), own.getTags()) == (*before, set())
+    assert (own.sql("SET").collect(), own.catalog.listTables(), own.sparkContext.getJobTags()) == (*before, set())
 
 
 def test_a_failed_task_gives_no_text_and_no_refund(spark, policy, capfd):
@@ -41,7 +41,7 @@ def test_a_failed_task_gives_no_text_and_no_refund(spark, policy, capfd):
 
 
 def test_the_owners_timeout_stops_a_job(spark, policy):
-    spark.sql("SELECT id % 7 AS who FROM range(1000000000000000)").createOrReplaceTempView("endless")
+    spark.sql("SELECT id % 7 AS who FROM range(20000000000)").createOrReplaceTempView("endless")
     policy["tables"]["t"]["name"], policy["source"] = "endless", {"timeout": 1}
     with hushql.connect(policy, spark=spark) as db, pytest.raises(hushql.EngineError):
         db.query("SELECT count(*) FROM t", 1)

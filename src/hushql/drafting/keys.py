@@ -35,7 +35,8 @@ def find_keys(draft: Draft, engine: Engine) -> None:
             if _can_identify(each.type)
             and (_is_key(each.name) or _is_person(table, each.name) or _core(each.name) in shared)
         ]
-        table.unique = [column for column in table.keys if _is_key(column) and is_unique(engine, name, column)]
+        undeclared = [column for column in table.keys if _is_key(column) and column not in table.unique]
+        table.unique += [column for column in undeclared if is_unique(engine, name, column)]
 
 
 def is_unique(engine: Engine, table: str, column: str) -> bool:
@@ -74,6 +75,9 @@ def find_links(draft: Draft, engine: Engine) -> None:
                     plain = _core(column) == _core(target) or _KEY.sub("", _core(column)) == _singular(parent.name)
                     merits[child.name].append((named, plain, share, Link(column, parent.name, target)))
     for name, found in merits.items():
+        # A foreign key may refer to a column that can be NULL, which a policy's key cannot.
+        declared = draft.tables[name].links
+        declared[:] = [each for each in declared if each.target in draft.tables[each.table].unique]
         draft.tables[name].links += [link for *_, link in sorted(found, key=lambda each: each[:3], reverse=True)]
 
 

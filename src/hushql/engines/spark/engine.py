@@ -82,12 +82,18 @@ class Spark(Remote):
     def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
         """The tag belongs to this thread, and is gone afterwards."""
         session, tag = self._session, f"hushql-{secrets.token_hex(8)}"
-        session.addTag(tag)
+        # A classic session's own tags cannot be cancelled from another thread.
+        add, cancel, remove = (
+            (session.sparkContext.addJobTag, session.sparkContext.cancelJobsWithTag, session.sparkContext.removeJobTag)
+            if hasattr(session, "_jsparkSession")
+            else (session.addTag, session.interruptTag, session.removeTag)
+        )
+        add(tag)
         try:
-            with _quiet(), stopping(partial(session.interruptTag, tag), self._policy.source.timeout):
+            with _quiet(), stopping(partial(cancel, tag), self._policy.source.timeout):
                 return list(session.sql(sql).toArrow().columns)
         finally:
-            session.removeTag(tag)
+            remove(tag)
 
     def _describe(self) -> Mapping[str, Stored]:
         return {name: self._find(table) for name, table in self._policy.tables.items()}
