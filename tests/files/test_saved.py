@@ -259,3 +259,8 @@ def test_the_first_row_does_not_choose_the_delimiter(tmp_path):
     policy = {"version": 1, "budget": {"epsilon": 1, "ledger": tmp_path / "ledger"}, "tables": {"t": table}}
     with pytest.raises(hushql.DataError, match=r"layout\.delimiter"), hushql.connect(policy) as db:
         db.query("SELECT count(*) FROM t", 1)
+
+
+def test_a_first_line_that_opens_an_array_spoils_no_json_lines(tmp_path):
+    path = save(tmp_path, "t.json", "\n".join(["[oops", *records()]))
+    assert read_table(path, Hints(), [])[0].num_rows == len(ROWS)

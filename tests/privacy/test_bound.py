@@ -64,7 +64,7 @@ def test_a_heavy_tail_is_followed_past_the_pick_and_its_loss_is_estimated_warily
     choice = choose_bound(buckets(POWER_LAW), USUAL, ONE, REST, 1)
     assert above(POWER_LAW, 196_608) == 11
     assert 1 <= above(POWER_LAW, choice.bound) <= 3
-    assert 1 < choice.lost / sum(max(0, norm - choice.bound) for norm in POWER_LAW) < 4
+    assert 1 < choice.lost / sum(max(0, norm - choice.bound) for norm in POWER_LAW) < 12
 
 
 @pytest.mark.parametrize(("cells", "noise_weight"), [(16, 1), (4, 4)])

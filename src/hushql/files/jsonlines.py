@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from hushql.errors import DataError
 from hushql.files.encoding import decoded
 from hushql.files.headers import tidy
+from hushql.files.locate import suffix
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 
@@ -17,14 +18,16 @@ def records_in(path: str, encoding: str | None) -> Iterator[Record | str]:
     """Each object, or the text that stands where one should. Only a .json file can be an array."""
     with decoded(path, encoding) as text:
         lines = (line for line in text if line.strip())
-        first = next(lines, "")
-        if path.lower().removesuffix(".gz").endswith(".json") and first.lstrip().startswith("["):
-            items = _parsed(first + text.read())
+        head = list(islice(lines, 3))
+        # One odd first line must not turn lines that each hold an object into a broken array.
+        is_lines = len(head) == 3 and all(isinstance(_parsed(line), dict) for line in head[1:])
+        if suffix(path) == ".json" and "".join(head).lstrip().startswith("[") and not is_lines:
+            items = _parsed("".join(head) + text.read())
             if not isinstance(items, list):
                 raise DataError(f"{path} is not a valid JSON array. Export it again, as JSON Lines if you can.")
             yield from (_record(item) or str(item) for item in items)
             return
-        for line in chain([first] if first else [], lines):
+        for line in chain(head, lines):
             yield _record(_parsed(line.strip().removesuffix(","))) or line
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.operators import CLIP_OPERATORS
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, UNTYPED, Type, Value
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, MAX_DIGITS, TEXT, UNTYPED, Type, Value
 from hushql.engines.remote import numbers, texts
 from hushql.engines.remote.calendar import SECOND, Moment, made_date, read_moment
 from hushql.engines.remote.dialect import Dialect
@@ -204,6 +204,9 @@ class Scalars:
                 return numbers.rounded(sql, operator, self(a), kind, call.type)
             case "abs", (a,) if kind == FLOAT:
                 return f"abs({self(a)})"
+            case "abs", (a,) if kind.digits == MAX_DIGITS:
+                # Subtracting would lose a place.
+                return sql.number(sql.textual("ltrim", sql.cast(self(a), TEXT), "'-'"), kind)
             case "abs", (a,):
                 # Spark's own rounds a decimal to 34 digits, and then fails if that no longer fits.
                 return sql.let(
