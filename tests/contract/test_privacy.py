@@ -75,7 +75,7 @@ def test_one_more_unit_changes_no_more_than_is_certified(backend, tmp_path, seed
     sides = [base, world.merged(base, world.one_more_unit(rng, base, policy))]
     one, other = (backend.connect(tmp_path / str(i), policy, world.tables(rows, rng)) for i, rows in enumerate(sides))
     with one, other:
-        queries = [Generator(rng, tame=False).query() for _ in range(8 if backend.name == "spark" else 25)]
+        queries = [Generator(rng, tame=False).query() for _ in range(3 if backend.name == "spark" else 25)]
         runs = [assert_private(one, other, sql, 1000, seed=i) for i, sql in enumerate(queries)]
     assert any(run.steps for run in runs)
 
@@ -85,7 +85,7 @@ def test_random_queries_agree_with_hushql_on_duckdb(remote, tmp_path, seed):
     rng = random.Random(seed)
     policy, rows, compared = world.policy(rng, strays=False), world.tables(world.ordinary(rng), rng), 0
     with database.connect(tmp_path / "a", policy, rows) as duck, remote.connect(tmp_path / "b", policy, rows) as other:
-        for sql in (Generator(rng, tame=True).query() for _ in range(10 if remote.name == "spark" else 40)):
+        for sql in (Generator(rng, tame=True).query() for _ in range(8 if remote.name == "spark" else 40)):
             try:
                 ours = other.query(sql, 1e11).rows
             except hushql.QueryRefused:

@@ -28,12 +28,6 @@ def stored_type(name: str) -> Type | str:
     return _STORED.get(re.sub(r"\(\d+\)| collate .*", "", name), name)
 
 
-def _finite(sql: str) -> str:
-    """NaN sorts above infinity, and GREATEST turns a NULL into minus infinity."""
-    low, high = "CAST('-Infinity' AS DOUBLE)", "CAST('Infinity' AS DOUBLE)"
-    return f"nullif(nullif(least(greatest({sql}, {low}), {high}), {low}), {high})"
-
-
 class SparkDialect(Dialect):
     name = "Spark"
     has_unbounded_sums = False
@@ -42,6 +36,14 @@ class SparkDialect(Dialect):
         for name, sql in values.items():
             body = f"transform(array({sql}), {name} -> {body})[0]"
         return body
+
+    def within(self, sql: str, low: int, high: int) -> str:
+        """Spark writes NULLIF's argument out twice, so nested ones would grow exponentially."""
+        return self.let(f"CASE WHEN {{0}} >= {low} AND {{0}} <= {high} THEN {{0}} END", sql)
+
+    def _finite(self, sql: str) -> str:
+        """NaN sorts above infinity."""
+        return self.let("CASE WHEN abs({0}) < double('Infinity') THEN {0} END", f"({sql})")
 
     def type_name(self, kind: Type) -> str:
         if kind.exact:
@@ -78,7 +80,7 @@ class SparkDialect(Dialect):
             return f"try_validate_utf8({f'collate({sql}, {self.text(_BINARY)})' if 'collate' in stored else sql})"
         if kind == FLOAT:
             # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
-            return _finite(self.cast(self.cast(sql, TEXT) if stored == "float" else sql, FLOAT))
+            return self._finite(self.cast(self.cast(sql, TEXT) if stored == "float" else sql, FLOAT))
         if kind == INTEGER:
             return f"CAST({sql} AS BIGINT)"
         if kind not in (DATE, TIMESTAMP):
@@ -109,10 +111,10 @@ class SparkDialect(Dialect):
             case "rint", (a,):
                 return f"rint({a})"
             case "divide" | "remainder", (a, b):
-                return _finite(f"{a} {_SIGNS[operator]} nullif({b}, 0)")
+                return self._finite(self.let(f"{{0}} {_SIGNS[operator]} nullif({{1}}, 0)", a, b))
             case _, (a, b) if operator in _SIGNS:
-                return _finite(f"{a} {_SIGNS[operator]} {b}")
-        return _finite(f"{operator}({', '.join(arguments)})")
+                return self._finite(f"{a} {_SIGNS[operator]} {b}")
+        return self._finite(f"{operator}({', '.join(arguments)})")
 
     def whole(self, sql: str) -> str:
         """A plain cast would keep only the digits that tell the float from its neighbours."""
@@ -120,7 +122,7 @@ class SparkDialect(Dialect):
 
     def number(self, sql: str, kind: Type) -> str:
         if kind == FLOAT:
-            return _finite(self.cast(sql, FLOAT))
+            return self._finite(self.cast(sql, FLOAT))
         return self.cast(self.cast(sql, WIDE if kind == INTEGER else kind), kind)
 
     def same(self, a: str, b: str, kind: Type) -> str:
