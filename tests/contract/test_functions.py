@@ -178,3 +178,14 @@ def test_aggregates_and_windows(remote, tmp_path, kind):
                             f"{item.function} {item.setting} {group} of {groups[ours[group]][:9]}: {a!r}, not {b!r}"
                         )
     assert not faults, "\n".join(faults.values())
+
+
+def test_the_clips_edges(remote, tmp_path):
+    norms = sorted(
+        {2**power + step for power in (0, 2, 3, 29, 52, 61, 62, 63, 90, 119) for step in (0, 1, 2**power // 3)}
+    )
+    with both(remote, tmp_path, [WIDE], [(each,) for each in norms]) as (_, other, scan, _):
+        number, norm = scan.columns
+        found = run(other, Project(scan, {number: number, Column(WIDE): call("edge", norm)}), tmp_path)
+    assert all(norm <= edge <= norm * 1.25 for norm, (_, edge) in zip(norms, found, strict=True))
+    assert all(edge // (edge & -edge) < 8 for _, edge in found)

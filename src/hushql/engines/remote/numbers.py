@@ -96,9 +96,18 @@ def clip(sql: Dialect, operator: str, arguments: list[str], kind: Type) -> str:
 
 
 def _edge(sql: Dialect) -> str:
-    """However the logarithm rounds, this is no less than its argument."""
-    shift = f"greatest(CAST(floor(ln({sql.cast('{0}', FLOAT)}) / {real(sql, math.log(2))} + 1e-13) AS INT) - 2, 0)"
-    low, high = (f"({sql.cast('1', INTEGER)} << {by})" for by in (f"least({shift}, 60)", f"greatest({shift} - 60, 0)"))
-    step = f"({sql.cast(low, decimal(19, 0))} * {sql.cast(high, decimal(18, 0))})"
-    quick = f"((({sql.cast(f'least({{0}}, {2**62})', INTEGER)} - 1) >> {shift}) + 1) << {shift}"
-    return f"CASE WHEN {{0}} < {2**62} THEN {quick} ELSE {{0}} - 1 - mod({{0}} - 1, {step}) + {step} END"
+    """Its argument, rounded up to a multiple of a step. So however the step rounds, it is no less.
+
+    There is no shift, since after the word `array` Spark reads >> as the end of a type.
+    """
+    shift = f"greatest(floor(ln({sql.cast('{0}', FLOAT)}) / {real(sql, math.log(2))} + 1e-13) - 2, 0)"
+    low, high = (
+        sql.cast(f"power({real(sql, 2)}, {by})", INTEGER)
+        for by in (f"least({shift}, 60)", f"greatest({shift} - 60, 0)")
+    )
+    step, small = (
+        f"({sql.cast(low, decimal(19, 0))} * {sql.cast(high, decimal(18, 0))})",
+        sql.cast(f"least({{0}}, {2**62})", INTEGER),
+    )
+    quick, exact = (f"{value} - 1 - mod({value} - 1, {by}) + {by}" for value, by in ((small, low), ("{0}", step)))
+    return f"CASE WHEN {{0}} < {2**62} THEN {quick} ELSE {exact} END"
