@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -16,9 +17,10 @@ from hushql.algebra.tables import Row, rows_of, table_of, values
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.engines import Engine
 from hushql.ledger import Ledger
+from hushql.privacy.buckets import Contributions
 from hushql.privacy.cells import Cells
 from hushql.privacy.certificate import Certificate, certify, check_public, most_cells, smoothing_for
-from hushql.privacy.clip import bucket_sums, read_buckets
+from hushql.privacy.clip import read_buckets
 from hushql.privacy.discovery import Threshold
 from hushql.privacy.quantile import ROW, Ranks
 from hushql.privacy.request import Request, Selection, Total
@@ -57,13 +59,14 @@ def rehearse(
         if units is None:
             continue
         engine.check(request.rows)
-        rows, owner = units.rows, units.owner
+        rows, owner, owned = units.rows, units.owner, _contributions(request, units)
         cells = Cells([(each.columns, values(each.columns, []).rows) for each in request.lists])
         if discovery := request.discovery:
-            statements.append(Threshold(discovery.epsilon).weights(cells.assign(rows)[0], owner, discovery.columns))
+            listed, _ = cells.assign(owned.rows)
+            statements.append(Threshold(discovery.epsilon).weights(listed, owner, discovery.columns))
             cells = Cells([*cells.lists, (discovery.columns, values(discovery.columns, []).rows)])
         statements += [units.elastic.statement()] if units.elastic and units.elastic.questions else []
-        statements += [_sums(units, cells, _summed(request))] if request.summed else []
+        statements += [_sums(units, owned, cells, _summed(request))] if request.summed else []
         statements += [Ranks(quantile, 1, 1).weights(*cells.assign(rows), owner) for quantile in request.quantiles]
     for statement in statements:
         engine.check(statement)
@@ -75,10 +78,12 @@ def _summed(request: Request) -> list[Total]:
     return [*request.summed, *(replace(total, norm="euclid") for total in request.totals if total.delta)]
 
 
-def _sums(units: Units, cells: Cells, totals: Sequence[Total]) -> Relation:
-    if units.weighted:
-        return weighted_sums(units.weighted, cells, totals)
-    return bucket_sums(units.rows, units.owner, cells, totals)
+def _contributions(request: Request, units: Units) -> Contributions:
+    return Contributions(units.rows, units.owner, request.keys, _summed(request))
+
+
+def _sums(units: Units, owned: Contributions, cells: Cells, totals: Sequence[Total]) -> Relation:
+    return weighted_sums(units.weighted, cells, totals) if units.weighted else owned.bucket_sums(cells)
 
 
 def release(
@@ -90,14 +95,19 @@ def release(
     certificate, _ = rehearse(engine, requests, epsilon, delta)
     engine.check_ready()
     charge = ledger.charge(sql, epsilon, delta)
-    return charge, Sampler(engine.run, certificate).draw()
+    return charge, Sampler(engine.run, certificate, engine.keeping).draw()
 
 
 class Sampler:
     """Charges nothing, so only `release` and the owner's own tools may use it."""
 
-    def __init__(self, run: Callable[[Relation, Sequence[pa.Table]], pa.Table], certificate: Certificate) -> None:
-        self._run, self._certificate = run, certificate
+    def __init__(
+        self,
+        run: Callable[[Relation, Sequence[pa.Table]], pa.Table],
+        certificate: Certificate,
+        keeping: Callable[[Relation], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        self._run, self._certificate, self._keeping = run, certificate, keeping
         self._releases: dict[Request, _Release] = {}
 
     def smoothing(self, request: Request) -> float:
@@ -114,7 +124,10 @@ class Sampler:
             listed, last = _listed(request, run), self._releases.get(request)
             if not last or last.listed != listed or any(isinstance(node, Released) for node in walk(request.rows)):
                 self._releases[request] = _Release(request, units, listed, run, *self._stability(request, units, run))
-            released.append(self._releases[request].table())
+            current = self._releases[request]
+            # Discovering the keys and summing under them start from the same rows.
+            with self._keeping(current.owned.rows) if request.discovery else nullcontext():
+                released.append(current.table())
         return released
 
     def _run_after(self, released: Sequence[pa.Table], relation: Relation) -> pa.Table:
@@ -173,6 +186,7 @@ class _Release:
     ) -> None:
         self.listed, self.stability, self.smoothing = listed, stability, smoothing
         self._request, self._units, self._run = request.scaled(1 / stability), units, run
+        self.owned = _contributions(self._request, units)
         self._exact, self._ranks = lru_cache(16)(self._read_sums), lru_cache(64)(self._read_ranks)
 
     @watched
@@ -208,7 +222,7 @@ class _Release:
     def _key_weights(self) -> dict[Row, int]:
         discovery, units = self._request.discovery, self._units
         assert discovery is not None
-        rows, _ = self.listed.assign(units.rows)
+        rows, _ = self.listed.assign(self.owned.rows)
         found = self._fetch(Threshold(discovery.epsilon).weights(rows, units.owner, discovery.columns))
         return {row[:-1]: row[-1] for row in found if isinstance(row[-1], int)}
 
@@ -223,7 +237,7 @@ class _Release:
         if not totals:
             return cells, []
         read = read_sums if self._units.weighted else read_buckets
-        return cells, read(totals, cells.count, self._run(_sums(self._units, cells, totals)))
+        return cells, read(totals, cells.count, self._run(_sums(self._units, self.owned, cells, totals)))
 
     def _read_ranks(self, ranks: Ranks, keys: tuple[Row, ...]) -> dict[object, dict[int, int]]:
         rows, cell = _with_keys(self.listed, self._request, keys).assign(self._units.rows)

@@ -285,7 +285,7 @@ OPERATORS: dict[str, Operator] = {
     "owner": Operator(_fixed(BOOLEAN, gives=BOOLEAN)),
     # Its argument, which keeps its shown value in the draws that make an interval.
     "shown": Operator(_fixed(FLOAT, gives=FLOAT)),
-    # The clip's own operators, which no SQL function reaches. `privacy/clip.py` says what it needs of them.
+    # The clip's own operators, which no SQL function reaches. `privacy/buckets.py` says what it needs of them.
     "fixed_point": Operator(_fixed_point),
     "norm": Operator(_many(WIDE)),
     "edge": Operator(_fixed(WIDE, gives=WIDE)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, get_args
@@ -289,14 +289,14 @@ class Query:
     order: tuple[SortKey, ...] = ()
 
 
-def walk(*relations: Relation) -> Iterator[Relation]:
-    """Every node once, inputs first."""
+def walk(*relations: Relation, leaves: Container[Relation] = ()) -> Iterator[Relation]:
+    """Every node once, inputs first. It does not go below `leaves`."""
     seen: set[Relation] = set()
 
     def visit(node: Relation) -> Iterator[Relation]:
         if node not in seen:
             seen.add(node)
-            for each in node.inputs:
+            for each in () if node in leaves else node.inputs:
                 yield from visit(each)
             yield node
 

@@ -162,6 +162,9 @@ def _project(node: Project, below: Spread) -> Spread:
     shadows = {column: column.twin() for column in noisy}
     items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.mark: below.mark}
     for column, value in noisy.items():
+        if isinstance(value, Column):
+            items[shadows[column]] = below.shadows[value]
+            continue
         # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
         inputs = in_order(columns_of(value) & below.shadows.keys())
         drawn = all_of(any_of([present(below.shadows[each]), call("is_null", each)]) for each in inputs)

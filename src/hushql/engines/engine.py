@@ -32,6 +32,9 @@ class Engine(Protocol):
     def snapshot(self) -> AbstractContextManager[None]:
         """Meanwhile, this thread's statements all see the data as it was at the first, if the engine can do that."""
 
+    def keeping(self, relation: Relation) -> AbstractContextManager[None]:
+        """Meanwhile, this thread's statements may share one computation of the relation, inside the engine."""
+
     def render(self, relation: Relation) -> Statement: ...
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:

@@ -14,6 +14,7 @@ from hushql.plan import Candidate, Plan
 from hushql.planner.cuts import Undeclared
 from hushql.planner.domains import Fetch
 from hushql.planner.limits import most_sharing
+from hushql.planner.repeats import remembering
 from hushql.planner.separate import plan_with
 from hushql.planner.strategies import STRATEGIES
 from hushql.privacy.certificate import certify, smoothing_for
@@ -43,7 +44,7 @@ def make_plan(
     compare: bool = False,
 ) -> Plan:
     """With `compare`, the plan lists every strategy as a candidate, even where the choice was plain."""
-    mixing = Reasoner(facts.catalog, mixing=True)
+    mixing, fetch = Reasoner(facts.catalog, mixing=True), remembering(fetch)
 
     @cache
     def attempt(name: str) -> Plan | QueryRefused:

@@ -6,7 +6,7 @@ Each `epsilon` made here is only a weight. `shares.py` scales them all to add up
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.aggregates import NARROW_DIGITS, Aggregation
 from hushql.algebra.build import all_of, call, cast, clamp, convert, present, when
 from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal
 from hushql.algebra.ranges import Range, step
@@ -209,6 +209,7 @@ class Measures:
         narrow = (
             isinstance(argument, Column)
             and argument.type.exact
+            and (argument.type.kind is Kind.INTEGER or argument.type.digits <= NARROW_DIGITS)
             and self.range(argument) == self.outline.range(argument, declared=False)
         )
         return self.once(

@@ -5,8 +5,10 @@ from dataclasses import fields, is_dataclass
 
 import pyarrow as pa
 
-from hushql.algebra.expressions import Column
+from hushql.algebra.expressions import Column, Literal
 from hushql.algebra.relations import Relation
+from hushql.algebra.types import Type
+from hushql.planner.domains import Fetch
 
 
 def fingerprint(relation: Relation) -> Hashable:
@@ -16,6 +18,8 @@ def fingerprint(relation: Relation) -> Hashable:
     def shape(part: object) -> Hashable:
         if isinstance(part, Column):
             return numbers.setdefault(part, len(numbers)), part.type
+        if isinstance(part, Literal | Type | str):
+            return part
         if is_dataclass(part):
             return type(part).__name__, *(
                 shape(getattr(part, each.name)) for each in fields(part) if each.name != "place"
@@ -28,3 +32,15 @@ def fingerprint(relation: Relation) -> Hashable:
         return part
 
     return shape(relation)
+
+
+def remembering(fetch: Fetch) -> Fetch:
+    """Each strategy that is tried asks for the same public keys."""
+    known: dict[Hashable, pa.Table] = {}
+
+    def fetch_once(relation: Relation) -> pa.Table:
+        if (mark := fingerprint(relation)) not in known:
+            known[mark] = fetch(relation)
+        return known[mark]
+
+    return fetch_once

@@ -1,9 +1,10 @@
 """Separates a query into private parts, which are released with noise, and the rest, which runs on the results."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 
 from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated, substitute
 from hushql.algebra.relations import (
@@ -114,8 +115,10 @@ class _Separator:
         self.inner: set[int] = set()
         self._needed = {column for node in walk(pruned(root, wanted)) for column in node.columns}
         self._uses: dict[Hashable, list[Aggregate]] = {}
-        for node in self._aggregates(root):
-            self._uses.setdefault(fingerprint(node), []).append(node)
+        aggregates = list(self._aggregates(root))
+        self._mark: Callable[[Relation], Hashable] = cache(fingerprint) if len(aggregates) > 1 else lambda _: None
+        for node in aggregates:
+            self._uses.setdefault(self._mark(node), []).append(node)
         self._released: dict[Hashable, Release | Selected] = {}
         limits = (cutoff_of(node, query) for node in walk(root) if isinstance(node, Limit))
         self._cutoffs = {each.groups: each for each in limits if each}
@@ -157,7 +160,7 @@ class _Separator:
                 )
             case Aggregate():
                 result = self._aggregate(node, use)
-                if isinstance(self._released.get(fingerprint(node)), Selected):
+                if isinstance(self._released.get(self._mark(node)), Selected):
                     conditions = [each for each in conditions if each not in conjuncts(self._cutoffs[node].condition)]
             case _:
                 # A public key with no rows adds nothing to a sum, but it would take a rank or dilute a mean.
@@ -209,7 +212,7 @@ class _Separator:
         )
 
     def _aggregate(self, node: Aggregate, use: _Use) -> Relation:
-        mark = fingerprint(node)
+        mark = self._mark(node)
         uses = self._uses[mark]
         if mark not in self._released:
             places = {i for each in uses for i, column in enumerate(each.items) if column in self._needed}

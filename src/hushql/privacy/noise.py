@@ -1,7 +1,9 @@
 """Every noise draw and noisy selection, by OpenDP's exact samplers over integers."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
@@ -15,6 +17,7 @@ LIMIT = 2**62
 """Inputs saturate here, which moves no two of them further apart. Past 64 bits OpenDP would raise."""
 MAX_SCALE = 2**52
 """Up to this scale, a draw saturates with a chance under e^-2000."""
+_BATCH = 500
 
 
 @cache
@@ -39,6 +42,15 @@ def _saturated(values: Sequence[int]) -> NDArray[np.int64]:
     return np.array([max(-LIMIT, min(value, LIMIT)) for value in values], dtype=np.int64)
 
 
+def _on_all_cores(add_noise: Callable[[NDArray[np.int64]], list[int]], values: Sequence[int]) -> list[int]:
+    """Each value's noise is independent of the others', so drawing them in batches changes nothing."""
+    batches = np.array_split(_saturated(values), min(os.cpu_count() or 1, 1 + len(values) // _BATCH))
+    if len(batches) == 1:
+        return list(add_noise(batches[0])) if values else []
+    with ThreadPoolExecutor(len(batches)) as pool:
+        return [value for batch in pool.map(add_noise, batches) for value in batch]
+
+
 def scale_for(sensitivity: int, epsilon: Fraction) -> float:
     """sensitivity / epsilon, never rounded down."""
     exact = sensitivity / epsilon
@@ -48,7 +60,7 @@ def scale_for(sensitivity: int, epsilon: Fraction) -> float:
 @watched
 def laplace(values: Sequence[int], sensitivity: int, epsilon: Fraction) -> list[int]:
     """Epsilon-private if one unit moves the values by at most `sensitivity` in all (L1)."""
-    return list(_laplace(scale_for(sensitivity, epsilon))(_saturated(values))) if values else []
+    return _on_all_cores(_laplace(scale_for(sensitivity, epsilon)), values)
 
 
 @lru_cache(maxsize=64)
@@ -106,7 +118,7 @@ def gaussian(values: Sequence[int], sensitivity: int, epsilon: Fraction, delta: 
     """(Epsilon, delta)-private if one unit moves the values by at most `sensitivity` in Euclidean length."""
     dp, sigma = _opendp(), sigma_for(sensitivity, epsilon, delta)
     add = dp.measurements.make_gaussian(_integers(), dp.metrics.l2_distance(T="i64"), sigma)
-    return list(add(_saturated(values))) if values else []
+    return _on_all_cores(add, values)
 
 
 @watched

@@ -25,7 +25,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Filter, Relation, extend
 from hushql.algebra.types import INTEGER, WIDE
 from hushql.privacy import noise
-from hushql.privacy.clip import with_norms
+from hushql.privacy.buckets import beside_owner
 from hushql.privacy.ownership import by_owner
 from hushql.privacy.request import Pick, Quantile
 from hushql.privacy.steps import watched
@@ -71,7 +71,7 @@ class Ranks:
             call("multiply", count, ROW),
             call("share", count, norm, self.bound * ROW),
         )
-        weighed = with_norms(counts, owner, {norm: cast(count, WIDE)})
+        weighed = beside_owner(counts, owner, {norm: Aggregation("clip_sum", cast(count, WIDE))})
         return Aggregate(weighed, (cell, position), {weight: Aggregation("sum", scaled)})
 
     def scale(self, pick: Pick) -> float:

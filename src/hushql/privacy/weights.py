@@ -24,9 +24,10 @@ from hushql.algebra.relations import Aggregate, Filter, Join, Project, Relation,
 from hushql.algebra.types import FLOAT, INTEGER, WIDE
 from hushql.catalog import Catalog
 from hushql.errors import QueryRefused
+from hushql.privacy.buckets import of_one_row
 from hushql.privacy.caps import enforced
 from hushql.privacy.cells import Cells
-from hushql.privacy.clip import STEPS, fixed_bound, of_one_row, resolution
+from hushql.privacy.clip import STEPS, fixed_bound, resolution
 from hushql.privacy.ownership import is_public
 from hushql.privacy.request import Total
 from hushql.privacy.stability import Population, Stability, join_keys, matched

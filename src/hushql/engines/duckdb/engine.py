@@ -2,11 +2,14 @@
 
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from types import MappingProxyType
+from uuid import uuid4
 
 import duckdb
 import pyarrow as pa
@@ -36,10 +39,20 @@ _SETTINGS = {
     "max_expression_depth": 10_000,
 }
 _START = """SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true;
-CREATE SCHEMA policy; CREATE SCHEMA frames"""
+CREATE SCHEMA policy; CREATE SCHEMA frames; CREATE SCHEMA kept"""
 
 # The route that this warning recommends binds each statement twice, which costs more than the copy that it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
+
+
+@dataclass
+class _Kept:
+    relation: Relation
+    name: str = field(default_factory=lambda: f"kept.t{uuid4().hex}")
+    is_made: bool = False
+
+
+_kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
 
 
 class DuckDB:
@@ -77,17 +90,37 @@ class DuckDB:
         """Files have none."""
         return nullcontext()
 
+    @contextmanager
+    def keeping(self, relation: Relation) -> Iterator[None]:
+        """In a table of this process, which the first statement that needs it makes."""
+        token = _kept.set(kept := _Kept(relation))
+        try:
+            yield
+        finally:
+            _kept.reset(token)
+            with suppress(duckdb.Error), self._connection.cursor() as cursor:
+                cursor.execute(f"DROP TABLE IF EXISTS {kept.name}")
+
     def render(self, relation: Relation) -> Statement:
         return render(relation)
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
-        statement = render(relation, order)
+        kept = _kept.get()
+        if kept and not kept.is_made and kept.relation in walk(relation):
+            rows = render(kept.relation)
+            self._execute(replace(rows, sql=f"CREATE TABLE {kept.name} AS {rows.sql}"), released)
+            kept.is_made = True
+        statement = render(relation, order, {kept.relation: kept.name} if kept else {})
+        table = self._execute(statement, released)
+        return table if relation.columns else table.select([])
+
+    def _execute(self, statement: Statement, released: Sequence[pa.Table]) -> pa.Table:
         try:
             with self._connection.cursor() as cursor, stopping(cursor.interrupt, self._timeout):
                 for name, node in statement.supplied.items():
                     _supply(cursor, name, node.rows if isinstance(node, Values) else released[node.index])
                 table: pa.Table = cursor.execute(statement.sql, statement.parameters).to_arrow_table()
-                return table if relation.columns else table.select([])
+                return table
         except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
@@ -107,10 +140,10 @@ class DuckDB:
         try:
             if column is None:
                 return left_out(self._connection, stored.source)
-            if (field := self.catalog.fields[table][column]).type == TEXT:
+            if (read := self.catalog.fields[table][column]).type == TEXT:
                 return LeftOut()
             with self._connection.cursor() as cursor:
-                [(count, example)] = cursor.execute(stored.misfits(field)).fetchall()
+                [(count, example)] = cursor.execute(stored.misfits(read)).fetchall()
             return LeftOut(count, example or "")
         except duckdb.Error as error:
             self._log.write(str(error))

@@ -27,7 +27,7 @@ _TYPE_NAMES = {
     Kind.TIMESTAMP: "TIMESTAMP",
     Kind.NULL: "BOOLEAN",
 }
-_INFIX = {
+INFIX = {
     "and": "AND",
     "or": "OR",
     "eq": "=",
@@ -118,9 +118,11 @@ class Scalars:
         if source == FLOAT and target == TEXT:
             # Zero has two spellings, and which of them a group or a MIN keeps depends on row order.
             return self.fill("CASE WHEN {0} = 0 THEN '0.0' ELSE {0}::VARCHAR END", sql)
+        # A HUGEINT has room for a little more than 38 digits. The float 1e38 is just under 10^38.
+        if target == WIDE and source == FLOAT:
+            sql = self.fill("CASE WHEN abs({0}) <= 1e38 THEN {0} END", sql)
         converted = f"TRY_CAST({sql} AS {type_name(target)})"
-        if target == WIDE and source in (FLOAT, TEXT):
-            # A HUGEINT has room for a little more than 38 digits.
+        if target == WIDE and source == TEXT:
             return self.fill(f"CASE WHEN {{0}} > -{10**38} AND {{0}} < {10**38} THEN {{0}} END", converted)
         if source == TEXT and (target == FLOAT or target.temporal):
             return self.fill(FINITE if target == FLOAT else _IN_CALENDAR, converted)
@@ -133,8 +135,8 @@ class Scalars:
 
     def _call(self, call: Call) -> str:
         operator, arguments = call.operator, call.arguments
-        if operator in _INFIX:
-            return "(" + f" {_INFIX[operator]} ".join(map(self, arguments)) + ")"
+        if operator in INFIX:
+            return "(" + f" {INFIX[operator]} ".join(map(self, arguments)) + ")"
         if operator in _AS_THEY_ARE:
             return f"{operator}({', '.join(map(self, arguments))})"
         if operator in _OF_FLOATS:
@@ -161,6 +163,8 @@ class Scalars:
                 return self(a)
             case "abs" | "floor" | "ceil" | "trunc" | "sign", (a,):
                 return f"TRY_CAST({operator}({self(a)}{'::HUGEINT' * (a.type == INTEGER)}) AS {type_name(call.type)})"
+            case "round", (a, Literal(0)) if a.type == FLOAT:
+                return f"round({self(a)})"
             case "round", (a, places):
                 roomy = "HUGEINT" if a.type == INTEGER else type_name(call.type)
                 rounded = f"TRY_CAST(round({self(a)}::{roomy}, {self(places)}::INTEGER) AS {type_name(call.type)})"

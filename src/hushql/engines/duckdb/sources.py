@@ -1,4 +1,4 @@
-"""The policy's tables as DuckDB views, in which every value is tame and of the catalog's type."""
+"""The policy's tables as DuckDB views, in which every value is of the catalog's type, and tame but for its date."""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +29,6 @@ _STORED = {
     "BOOLEAN": BOOLEAN,
     "DATE": DATE,
 }
-_CALENDAR = {DATE: ("0001-01-01", "9999-12-31"), TIMESTAMP: ("0001-01-01", "9999-12-31 23:59:59.999999")}
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,6 @@ class Stored:
             sql += "::VARCHAR"
         if stored != type_name(kind):
             sql = f"{'CAST' if kind == INTEGER else 'TRY_CAST'}({sql} AS {type_name(kind)})"
-        if kind.temporal:
-            low, high = (f"{type_name(kind)} '{end}'" for end in _CALENDAR[kind])
-            return f"CASE WHEN {sql} < {low} THEN {low} WHEN {sql} > {high} THEN {high} ELSE {sql} END"
         return FINITE.format(sql) if kind == FLOAT else sql
 
 

@@ -1,11 +1,13 @@
-"""A relation as one DuckDB statement: a chain of common table expressions, one for each node."""
+"""A relation as one DuckDB statement: a SELECT for each node."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
 from typing import TypeGuard
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.expressions import Column
+from hushql.algebra.build import all_of
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, conjuncts
 from hushql.algebra.relations import (
     Aggregate,
     Capped,
@@ -22,28 +24,46 @@ from hushql.algebra.relations import (
     Window,
     walk,
 )
+from hushql.algebra.types import DATE, TIMESTAMP, Type
 from hushql.engines.duckdb.aggregates import aggregate, window
-from hushql.engines.duckdb.scalars import Scalars, type_name
+from hushql.engines.duckdb.scalars import INFIX, Scalars, type_name
 from hushql.engines.engine import Statement
 from hushql.engines.ordering import order_by, ordering
 from hushql.files.values import quoted
 
+_MOST_NESTED = 24
+_CALENDAR: dict[Type, tuple[date, date]] = {DATE: (date.min, date.max), TIMESTAMP: (datetime.min, datetime.max)}
 
-def render(relation: Relation, order: tuple[SortKey, ...] = ()) -> Statement:
-    """A node that is used twice is materialized, so both uses see the same rows and row numbers."""
-    sql, nodes = Scalars(), list(walk(relation))
-    uses = Counter(each for node in nodes for each in node.inputs)
+
+def render(relation: Relation, order: tuple[SortKey, ...] = (), kept: Mapping[Relation, str] = {}) -> Statement:
+    """`kept` names the tables that already hold some nodes' rows.
+
+    A node that is used twice is materialized, so both uses see the same rows and row numbers. The others are
+    subqueries, which DuckDB binds ten times as fast as common table expressions.
+    """
+    sql, nodes = Scalars(), list(walk(relation, leaves=kept))
+    uses = Counter(each for node in nodes if node not in kept for each in node.inputs)
     chained = {node.left for node in nodes if _is_inner(node) and _is_inner(node.left) and uses[node.left] == 1}
-    nodes = [node for node in nodes if node not in chained]
-    names = {node: f"r{i}" for i, node in enumerate(nodes, 1)}
-    steps = [
-        f"{names[node]} AS {'' if uses[node] > 1 else 'NOT '}MATERIALIZED ({_select(sql, node, names)})"
-        for node in nodes
-    ]
+    names, depths, steps, supplied = dict[Relation, str](), Counter[Relation](), [], {}
+    for number, node in enumerate(nodes, 1):
+        depths[node] = 1 + max((depths[each] for each in node.inputs), default=0)
+        if node in kept:
+            items = (f"o{i} AS {sql(column)}" for i, column in enumerate(node.columns))
+            select = f"SELECT {_listed(items)} FROM {kept[node]}"
+        elif node in chained:
+            continue
+        else:
+            if isinstance(node, Values | Released) and node.heading:
+                names[node] = f"r{number}_rows"
+                supplied[names[node]] = node
+            select = _select(sql, node, names)
+        names[node] = f"(\n{select})"
+        if uses[node] > 1 or depths[node] > _MOST_NESTED:
+            steps.append(f"r{number} AS {'' if uses[node] > 1 else 'NOT '}MATERIALIZED ({select})")
+            names[node], depths[node] = f"r{number}", 0
     typed = (f"{sql(column)}::{type_name(column.type)} AS o{i}" for i, column in enumerate(relation.columns))
     last = f"SELECT {_listed(typed)} FROM {names[relation]}{order_by(ordering(sql, order))}"
-    supplied = {f"{names[node]}_rows": node for node in nodes if isinstance(node, Values | Released) and node.heading}
-    return Statement("WITH " + ",\n".join(steps) + "\n" + last, tuple(sql.parameters), supplied)
+    return Statement(("WITH " + ",\n".join(steps) + "\n") * bool(steps) + last, tuple(sql.parameters), supplied)
 
 
 def _listed(items: Iterable[str]) -> str:
@@ -57,7 +77,41 @@ def _is_inner(node: Relation) -> TypeGuard[Join]:
 def _joined(sql: Scalars, node: Join, names: Mapping[Relation, str]) -> str:
     """A chain of inner joins is one FROM, since DuckDB does not reorder joins across SELECTs."""
     left = _joined(sql, node.left, names) if _is_inner(node.left) and node.left not in names else names[node.left]
-    return f"{left} {node.kind.upper()} JOIN {names[node.right]} AS j{node.size} ON {sql(node.condition)}"
+    right = f"{names[node.right]} AS j{node.size}"
+    if node.kind == "inner" and node.condition == TRUE:
+        return f"{left} CROSS JOIN {right}"
+    return f"{left} {node.kind.upper()} JOIN {right} ON {sql(node.condition)}"
+
+
+def _scan(sql: Scalars, node: Scan, conditions: Sequence[Expression] = ()) -> str:
+    items = (f"{_tamed(f't.{quoted(name)}', column.type)} AS {sql(column)}" for column, name in node.names.items())
+    tests = []
+    for condition in conditions:
+        assert isinstance(condition, Call)
+        sides = (
+            f"t.{quoted(node.names[each])}" if isinstance(each, Column) else sql(each) for each in condition.arguments
+        )
+        tests.append(f" {INFIX[condition.operator]} ".join(sides))
+    where = f" WHERE {' AND '.join(tests)}" if tests else ""
+    return f"SELECT {_listed(items)} FROM policy.{quoted(node.table)} AS t{where}"
+
+
+def _tamed(sql: str, kind: Type) -> str:
+    """The views leave this to the scan, since it hides a column from a file's statistics."""
+    if not kind.temporal:
+        return sql
+    low, high = (f"{type_name(kind)} '{end}'" for end in _CALENDAR[kind])
+    return f"CASE WHEN {sql} < {low} THEN {low} WHEN {sql} > {high} THEN {high} ELSE {sql} END"
+
+
+def _holds_untamed(condition: Expression) -> bool:
+    """Taming moves no date past a day inside the calendar, so a comparison with one can be made before it."""
+    if not (isinstance(condition, Call) and condition.operator in ("eq", "lt", "le")):
+        return False
+    match sorted(condition.arguments, key=lambda each: isinstance(each, Literal)):
+        case [Column(kind), Literal(value)] if kind.temporal:
+            return value not in _CALENDAR[kind]
+    return False
 
 
 def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
@@ -67,17 +121,20 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
     source = names.get(node.inputs[0], "") if node.inputs else ""
     match node:
         case Scan():
-            items = (f"t.{quoted(name)} AS {sql(column)}" for column, name in node.names.items())
-            return f"SELECT {_listed(items)} FROM policy.{quoted(node.table)} AS t"
+            return _scan(sql, node)
         case Values(heading=()):
             return f"SELECT TRUE AS nothing FROM range({node.rows.num_rows})"
         case Values() | Released():
             items = (
                 f"TRY_CAST(t.c{i} AS {type_name(each.type)}) AS {sql(each)}" for i, each in enumerate(node.heading)
             )
-            return f"SELECT {_listed(items)} FROM {names[node]}_rows AS t"
+            return f"SELECT {_listed(items)} FROM {names[node]} AS t"
         case Numbered():
             return f"SELECT {columns(node.input.columns, f'row_number() OVER () AS {sql(node.number)}')} FROM {source}"
+        case Filter(Scan() as scan) if not node.free:
+            early = list(filter(_holds_untamed, conditions := conjuncts(node.condition)))
+            rest = all_of(each for each in conditions if each not in early)
+            return f"SELECT * FROM ({_scan(sql, scan, early)}) WHERE {sql(rest)}"
         case Filter():
             return f"SELECT * FROM {source} WHERE {sql(node.condition)}"
         case Project():

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,6 +50,10 @@ class Remote(ABC):
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         yield
+
+    def keeping(self, relation: Relation) -> AbstractContextManager[None]:
+        """Nothing is ever written to another's database."""
+        return nullcontext()
 
     def close(self) -> None:
         self._local.close()
