@@ -27,7 +27,7 @@ def test_the_callers_settings_change_no_answer_and_are_left_alone(spark, policy)
         WHERE "na`me" <> '${spark.master}\\' GROUP BY 1 ORDER BY 1"""
     with hushql.connect(policy, spark=own) as db:
         assert db.query(sql, 1e9).rows == [["BoB", 4], ["bob", 5]]
-    assert (own.sql("SET").collect(), own.catalog.listTables(), own.sparkContext.getJobTags()) == (*before, set())
+    assert (own.sql("SET").collect(), own.catalog.listTables(), len(own.sparkContext.getJobTags())) == (*before, 0)
 
 
 def test_a_failed_task_gives_no_text_and_no_refund(spark, policy, capfd):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from hushql.algebra.aggregates import Aggregation, SortKey
-from hushql.algebra.build import any_of, call, cast, literal, present, when
+from hushql.algebra.build import all_of, any_of, call, cast, literal, present, when
 from hushql.algebra.expressions import TRUE, Column, Expression
 from hushql.algebra.relations import (
     Aggregate,
@@ -100,7 +100,7 @@ class Contributions:
             if total.norm == "euclid" and not self._alone:
                 rows, norm = _euclidean(rows, owner, list(fixed[number]), norm)
             if fixed_bound(total) is None:
-                counted = cast(when(call("and", is_first, call("lt", 0, norm)), 1), WIDE)
+                counted = cast(when(all_of([is_first, call("lt", 0, norm)]), 1), WIDE)
                 addends.append(_Addend(number, OWNERS, literal(0), counted, norm))
             clipped_by = sizes[number] if total.norm == "max" else norm
             addends += [_Addend(number, part, cell, value, clipped_by) for part, value in enumerate(fixed[number])]

@@ -67,13 +67,12 @@ class Functions:
             raise sql.refusal("SUM(DISTINCT …) of floats or in a window", "Take the distinct values in a subquery.")
         if kind == INTEGER or (kind.exact and (kind.digits <= NARROW_DIGITS or sql.has_unbounded_sums)):
             return sql.narrow(self._state(sql.summed(value, kind, item.distinct, over)), item.type)
-        bounded = numbers.saturated(sql, value, sql.cast(str(SUM_LIMIT), FLOAT if kind == FLOAT else decimal(19, 0)))
+        unit = numbers.real(sql, SUM_LIMIT) if kind == FLOAT else sql.cast(str(SUM_LIMIT), decimal(19, 0))
+        bounded = numbers.saturated(sql, value, unit)
         if kind == FLOAT:
-            whole, unit = sql.floating("trunc", bounded), numbers.real(sql, SUM_LIMIT)
             fraction = sql.floating("rint", sql.let(f"({{0}} - {sql.floating('trunc', '{0}')}) * {unit}", value))
-            sums = [
-                self._state(sql.summed(sql.cast(each, INTEGER), INTEGER, False, over)) for each in (whole, fraction)
-            ]
+            halves = sql.truncated(bounded), sql.cast(fraction, INTEGER)
+            sums = [self._state(sql.summed(each, INTEGER, False, over)) for each in halves]
             return f"({sql.cast(sums[0], FLOAT)} + {sql.cast(sums[1], FLOAT)} / {unit})"
         narrow = sql.cast(bounded, decimal(19 + kind.scale, kind.scale))
         if 19 + kind.scale <= 28:

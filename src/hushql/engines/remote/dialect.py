@@ -8,7 +8,7 @@ from hushql.algebra.relations import Relation
 from hushql.algebra.types import INTEGER, Type
 from hushql.errors import QueryRefused
 
-_SHORT = 160
+_SHORT = 200
 """Longer SQL is bound to a name rather than repeated, or nested guards would grow exponentially."""
 
 
@@ -36,6 +36,14 @@ class Dialect(ABC):
     def cast(self, sql: str, kind: Type) -> str:
         """For a value that is sure to fit."""
         return f"CAST({sql} AS {self.type_name(kind)})"
+
+    def literal(self, spelling: str, kind: Type) -> str:
+        """A value other than text, as a cast from text reads it."""
+        return self.cast(f"'{spelling}'", kind)
+
+    def truncated(self, sql: str) -> str:
+        """A float that is sure to fit, as the integer towards zero."""
+        return self.cast(self.floating("trunc", sql), INTEGER)
 
     def within(self, sql: str, low: int, high: int) -> str:
         """NULL outside the range. GREATEST turns a NULL into the value that stands for too low."""

@@ -8,7 +8,7 @@ from hushql.engines.remote.dialect import Dialect
 
 
 def real(sql: Dialect, value: float) -> str:
-    return sql.cast(f"'{float(value)!r}'", FLOAT)
+    return sql.literal(repr(float(value)), FLOAT)
 
 
 def saturated(sql: Dialect, value: str, limit: str) -> str:
@@ -91,7 +91,7 @@ def clip(sql: Dialect, operator: str, arguments: list[str], kind: Type) -> str:
         case _, [value, norm, steps]:
             # A value is never above its norm, so this fits.
             share = f"{sql.cast(value, FLOAT)} / {sql.cast(f'nullif({norm}, 0)', FLOAT)} * {sql.cast(steps, FLOAT)}"
-            return sql.cast(sql.floating("trunc", f"({share})"), INTEGER)
+            return sql.truncated(f"({share})")
     raise NotImplementedError(operator)
 
 

@@ -46,7 +46,8 @@ class Scalars:
             case Literal(str(text)):
                 return sql.text(text)
             case Literal(value):
-                return sql.cast("NULL" if value is None else f"'{spelt(value)}'", expression.type)
+                spelling = spelt(value)
+                return sql.cast("NULL", expression.type) if spelling is None else sql.literal(spelling, expression.type)
             case Call("cast", (argument,)):
                 return self._cast(self(argument), argument.type, expression.type)
             case Call():

@@ -53,6 +53,15 @@ class SparkDialect(Dialect):
     def cast(self, sql: str, kind: Type) -> str:
         return f"TRY_CAST({sql} AS {self.type_name(kind)})"
 
+    def literal(self, spelling: str, kind: Type) -> str:
+        """Short spellings keep expressions out of `bind`, whose lambda stops Spark from compiling a stage."""
+        if kind not in (INTEGER, FLOAT):
+            return super().literal(spelling, kind)
+        return f"({spelling}{'L' if kind == INTEGER else 'D'})"
+
+    def truncated(self, sql: str) -> str:
+        return self.cast(sql, INTEGER)
+
     def quoted(self, name: str) -> str:
         """Spark replaces ${…} before it parses, even between quotes."""
         if "${" in name:
