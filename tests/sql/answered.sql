@@ -14,6 +14,7 @@ SELECT TRUE = 1 BETWEEN 0 AND 2, TRUE = 1 IN (1);
 SELECT -1::VARCHAR::INT, 1.5::INT + 1, 2 * '3'::INT;
 
 -- Scalars
+SELECT length(trim('    a  　')), length(ltrim(' a')), length(rtrim('a '));
 SELECT round(2.5), round(-2.5), round(1234.5678, 2), round(1250, -2), round(2.345::DOUBLE, 1), floor(-1.5), ceil(1.2), trunc(-1.7);
 SELECT log(100), log(2, 8), ln(1), log2(8), sqrt(16), pow(2, 10), exp(0), sign(-3), abs(-2.5), mod(7, 3), pi();
 SELECT substring('hello', 2), substring('hello' FROM 2 FOR 2), substr('hello', 0, 2), left('hello', -1), right('hello', 2);
@@ -30,6 +31,7 @@ SELECT CAST(TRUE AS INT), CAST(2 AS BOOLEAN), CAST('1.50' AS DECIMAL(4, 1)), TRY
 SELECT 0.1 + 0.2 = 0.3, 1e3, .5, 1_000, 9223372036854775807, -9223372036854775808, 1 != 2, 1 == 1, NULL ISNULL, 1 NOTNULL;
 
 -- Names
+SELECT -product AS product FROM products ORDER BY (product) LIMIT 2;
 SELECT COUNT(*), Sum(AGE) FROM People P WHERE p."AGE" > 2;
 SELECT age + 1 AS older, count(*) AS n FROM people WHERE older > 3 GROUP BY older HAVING n > 0 ORDER BY n DESC, older;
 SELECT country, sum(age) AS age FROM people GROUP BY 1 HAVING age > 10.5 ORDER BY age, 1;
@@ -78,6 +80,9 @@ SELECT count(*) FROM (SELECT answer FROM survey UNION ALL SELECT answer FROM sur
 WITH people AS (SELECT * FROM people WHERE vip), n(c) AS (SELECT count(*) FROM people) SELECT a.c + b.c FROM n a, n b;
 
 -- Aggregates and windows
+SELECT 1 FROM products GROUP BY ();
+SELECT 1 FROM people GROUP BY ();
+SELECT sum(last) FROM (SELECT any_value(order_id ORDER BY order_id DESC) AS last FROM orders GROUP BY person);
 SELECT count(1), count(), count(NULL), count_if(vip), mean(age), sum(vip), bool_and(age < 100), count(DISTINCT id), count(DISTINCT country) FROM people;
 SELECT quantile_cont(total + person, 0.37) FROM orders;
 SELECT median(total), quantile_cont(total, 0.9), quantile_disc(placed, 0.5), median(placed), min(total), max(placed) FROM orders;

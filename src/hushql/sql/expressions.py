@@ -283,6 +283,8 @@ class Binder:
             case exp.CurrentDate() | exp.CurrentTimestamp():
                 only(node)
                 return self._function(node, "today" if isinstance(node, exp.CurrentDate) else "now", [])
+            case exp.IgnoreNulls() | exp.RespectNulls():
+                raise refuse(node, "IGNORE NULLS and RESPECT NULLS are not supported.", "Filter the NULLs out first.")
             case exp.Interval():
                 raise refuse(node, "an interval can only be added to a date.", "For a length of time use date_diff.")
         raise refuse(node, f"{text_of(node)[:60]} is not supported here.", "docs/sql.md lists what is.")

@@ -6,30 +6,17 @@ from datetime import UTC, datetime
 
 from hushql.algebra.build import cast, literal
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
+from hushql.algebra.operators import TIME_UNITS
 from hushql.algebra.types import DATE, INTEGER, TEXT, TIMESTAMP, Kind, decimal
 from hushql.sql.typer import Typer
 
 Function = Callable[..., Expression]
 """Takes a `Typer`, then the call's arguments. Its own parameters say how many those may be."""
 
-_SPACES = "    " + "".join(map(chr, range(0x2000, 0x200B))) + "  　"
+_SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+"""Unicode's space separators, which DuckDB's `trim` removes."""
 _PARTS = {
-    **{
-        name: name
-        for name in [
-            "year",
-            "quarter",
-            "month",
-            "week",
-            "day",
-            "hour",
-            "minute",
-            "second",
-            "isodow",
-            "isoyear",
-            "decade",
-        ]
-    },
+    **{name: name for name in (*TIME_UNITS, "isodow", "isoyear", "decade")},
     "dayofmonth": "day",
     "dayofweek": "dow",
     "weekday": "dow",
@@ -184,8 +171,8 @@ ADVICE = {
     **dict.fromkeys(("date_add", "dateadd"), "Write day + INTERVAL 3 MONTH."),
     **dict.fromkeys(("time_bucket", "to_char"), "Use date_trunc or strftime."),
     **dict.fromkeys(("strptime", "to_date"), "Use CAST(text AS DATE), or make_date."),
-    **dict.fromkeys(("approx_count_distinct",), "Use COUNT(DISTINCT x)."),
-    **dict.fromkeys(("approx_quantile",), "Use quantile_cont(x, 0.9)."),
+    "approx_count_distinct": "Use COUNT(DISTINCT x).",
+    "approx_quantile": "Use quantile_cont(x, 0.9).",
     **dict.fromkeys(("list", "array_agg", "histogram"), "Group by the value and count instead."),
     **dict.fromkeys(("corr", "covar_pop", "covar_samp", "regr_slope"), "Build it from AVG(x * y), AVG(x) and AVG(y)."),
     "try": "Leave it out: here an operation that would fail gives NULL.",

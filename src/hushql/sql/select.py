@@ -65,7 +65,9 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
         if distinct and distinct.args.get("on")
         else None
     )
-    grouped = bool(keys or having or block.aggregates())
+    # GROUP BY () has no keys and makes one group, whereas GROUP BY ALL that finds none makes no group.
+    listed = clause("group") and node.args["group"].expressions
+    grouped = bool(listed or keys or having or block.aggregates())
     if grouped:
         block.group(keys, place_of(clause("group") or node.expressions[0]))
     if having:
@@ -206,6 +208,7 @@ def _keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> 
 
 def _reference(node: exp.Expr, items: list[Item], binder: Binder) -> Expression:
     """In ORDER BY a bare name means an output before it means a column."""
+    node = node.unnest() if isinstance(node, exp.Paren) else node
     item = _position(node, items)
     if isinstance(node, exp.Column) and not node.table:
         item = next((each for each in reversed(items) if each.name.lower() == node.name.lower()), None)

@@ -20,7 +20,6 @@ _SYNONYMS = {
     "stddev": "stddev_samp",
     "quantile": "quantile_disc",
     "countif": "count_if",
-    "any_value": "min",
     "max_by": "arg_max",
     "min_by": "arg_min",
 }
@@ -28,7 +27,7 @@ AGGREGATES = (
     *("count", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or"),
     *("var_samp", "var_pop", "stddev_samp", "stddev_pop"),
     *("median", "quantile_cont", "quantile_disc", "percentile_cont", "percentile_disc"),
-    *("mode", "arg_min", "arg_max", "string_agg"),
+    *("mode", "any_value", "arg_min", "arg_max", "string_agg"),
     *_SYNONYMS,
 )
 WINDOWS = RANKINGS + NEIGHBOURS
@@ -167,6 +166,8 @@ class _Call:
         raise TypeMismatch(f"it does not take {len(arguments)} arguments")
 
     def aggregate(self, name: str, arguments: list[Expression], within: bool) -> Expression:
+        if self.order and not within and name in ("median", "quantile_cont", "quantile_disc"):
+            raise refuse(self.node, f"{name} takes no ORDER BY.", "Use percentile_cont(…) WITHIN GROUP (ORDER BY …).")
         if within and len(self.order) == 1:
             arguments = [self.order[0].value, *arguments]
         arguments = [cast(each, INTEGER) if each.type == UNTYPED else each for each in arguments]
@@ -175,6 +176,10 @@ class _Call:
                 return self._made(name, None)
             case "count" | "min" | "max" | "mode", [value]:
                 return self._made(name, value)
+            case "any_value", [_] if self.over and self.over.order:
+                raise refuse(self.node, "any_value cannot follow a window's order.", "Use first_value, min or max.")
+            case "any_value", [value]:
+                return self._made("first" if self.order else "min", value)
             case "bool_and" | "bool_or", [value] if value.type == BOOLEAN:
                 return self._made("min" if name == "bool_and" else "max", value)
             case "count_if", [value]:
