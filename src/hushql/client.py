@@ -4,8 +4,9 @@ import http.client
 import json
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import closing
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from hushql.amounts import Amount
@@ -14,6 +15,7 @@ from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRe
 from hushql.explanation import Explanation
 from hushql.ledger import Budget
 
+_T = TypeVar("_T")
 _ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError)}
 _CONNECT_SECONDS = 10
 _PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8)
@@ -47,19 +49,19 @@ class Client:
     def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
         """If the line drops, it asks again under the same key, and so is charged once."""
         body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
-        return Result.from_stored(self._ask("/v1/query?form=typed", body))
+        return self._ask("/v1/query?form=typed", Result.from_stored, body)
 
     def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
-        return Explanation(**self._ask("/v1/explain", _question(sql, epsilon, delta, mechanism)))
+        return self._ask("/v1/explain", lambda found: Explanation(**found), _question(sql, epsilon, delta, mechanism))
 
     def budget(self) -> Budget:
         """Your own budget and history."""
-        return Budget.from_dict(self._ask("/v1/budget"))
+        return self._ask("/v1/budget", Budget.from_dict)
 
     def answer(self, id: int) -> Result:
-        return Result.from_stored(self._ask(f"/v1/answers/{int(id)}?form=typed"))
+        return self._ask(f"/v1/answers/{int(id)}?form=typed", Result.from_stored)
 
-    def _ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+    def _ask(self, path: str, read: Callable[[Any], _T], body: dict[str, Any] | None = None) -> _T:
         if not self._token:
             raise Error("This connection is closed. Call hushql.connect again.")
         key, sent, dropped = secrets.token_hex(16), False, False
@@ -77,7 +79,15 @@ class Client:
             time.sleep(pause)
         if dropped and status in (0, 429):
             raise EngineError("The connection to the server was lost. Your budget shows whether the query was charged.")
-        return _read(status, content, body["sql"] if body else "")
+        try:
+            found = json.loads(content)
+            if status == 200:
+                return read(found)
+            raise _error(status, found, body["sql"] if body else "")
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+            raise DataError(
+                f"The server answered with status {status}, and not as hushql does. Check the URL."
+            ) from None
 
     def _connected(self) -> http.client.HTTPConnection:
         kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
@@ -103,19 +113,12 @@ def _question(sql: str, epsilon: Amount, delta: Amount, mechanism: str) -> dict[
     return {"sql": sql, "epsilon": str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
 
 
-def _read(status: int, content: bytes, sql: str) -> dict[str, Any]:
-    try:
-        found = json.loads(content)
-    except ValueError:
-        found = None
-    if not isinstance(found, dict) or (status != 200 and "message" not in found):
-        raise DataError(f"The server answered with status {status}, and not as hushql does. Check the URL.")
-    if status == 200:
-        return found
+def _error(status: int, found: dict[str, Any], sql: str) -> Error:
+    kind, message = found["error"], found["message"]
     if status == 413:
-        raise QueryRefused("the SQL is past the server's limit of size.", "Shorten it.")
-    if found["error"] == QueryRefused.__name__:
-        refusal = QueryRefused(found["reason"], found["advice"], found["place"] and tuple(found["place"]))
-        refusal.sql = sql
-        raise refusal
-    raise _ERRORS.get(found["error"], Error)(found["message"])
+        return QueryRefused("the SQL is past the server's limit of size.", "Shorten it.")
+    if kind != QueryRefused.__name__:
+        return _ERRORS.get(kind, Error)(message)
+    refusal = QueryRefused(found["reason"], found["advice"], found["place"] and tuple(found["place"]))
+    refusal.sql = sql
+    return refusal
