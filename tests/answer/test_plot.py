@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from xml.etree import ElementTree
 
@@ -107,6 +108,12 @@ def test_marked_rows_look_different_and_have_a_legend(drawn, keys):
 )
 def test_the_picture_says_what_it_lacks(drawn, result, said):
     assert said in " ".join(texts(drawn(result)))
+
+
+@pytest.mark.parametrize(("mechanism", "said"), [("exact", "Exact"), ("zero", "Not measured")])
+def test_only_a_free_answer_from_public_tables_is_called_exact(drawn, mechanism, said):
+    free = replace(answer("kn", [["a", 0]], reach=0), epsilon=0.0, mechanism=mechanism)
+    assert [text.partition(":")[0] for text in texts(drawn(free)) if "tables" in text or "row is" in text] == [said]
 
 
 def test_a_public_tables_own_numbers_are_drawn():

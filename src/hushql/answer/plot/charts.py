@@ -61,7 +61,8 @@ def _joined(result: Result, layout: Layout, panels: list[Panel]) -> Any:
 def _reading(result: Result, layout: Layout, panels: list[Panel]) -> Iterator[str]:
     """What the answer cost, and what the picture shows of its noise."""
     if not result.epsilon:
-        yield "Exact: this reads only public tables."
+        is_zero = result.mechanism == "zero"
+        yield "Not measured: no private row is read." if is_zero else "Exact: this reads only public tables."
         return
     cost = f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
     reaches = [
