@@ -54,6 +54,18 @@ def test_two_commands_lead_from_a_folder_to_an_answer(run):
     assert run("check").status == 0
 
 
+@pytest.mark.parametrize("given", [".", "parts/*.csv"])
+def test_brackets_in_the_policys_folder_are_no_part_of_a_glob(run, monkeypatch, given):
+    Path("sales [2024]/parts").mkdir(parents=True)
+    monkeypatch.chdir("sales [2024]")
+    for name in ("parts/a.csv", "parts/b.csv", "lone [1].csv"):
+        Path(name).write_text("price\n1\n2\n")
+    done = run("init", given, "lone [1].csv", "--row-level", "--epsilon", "1e10")
+    assert done.status == 0, done.err
+    assert {name: each["path"] for name, each in tables().items()} == {"parts": "parts/*.csv", "lone_1": "lone [1].csv"}
+    assert run("explain", "SELECT sum(price) FROM parts", "--epsilon", 1).status == 0
+
+
 def test_a_table_is_public_only_on_the_owners_word(run):
     run("init", "data", "--unit", "customers.id", "--public", "shops")
     assert [name for name, each in tables().items() if each.get("public")] == ["shops"]

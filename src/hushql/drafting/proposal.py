@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,7 @@ from hushql.engines.opening import open_engine
 from hushql.errors import Error
 from hushql.files.sniff_layout import Hints
 from hushql.policy import ColumnPolicy, Policy, Source, Table
+from hushql.policy.loading import path_from
 from hushql.progress import progress
 
 _LISTED = 8
@@ -65,8 +65,8 @@ def _provisional(draft: Draft, source: Source, folder: Path, scratch: Path) -> P
     tables = {}
     for name, each in draft.tables.items():
         columns = {own.lower(): ColumnPolicy(typed.type, format=typed.format) for own, typed in each.types.items()}
-        table = Table(name, source_name=each.source_name, row_level=True, columns=columns, layout=each.layout)
-        tables[name] = replace(table, path=each.path and str(folder / each.path))
+        path = each.path and path_from(folder, each.path)
+        tables[name] = Table(name, path, each.source_name, row_level=True, columns=columns, layout=each.layout)
     return Policy(tables, source, Decimal(1), Decimal(0), scratch / "ledger")
 
 

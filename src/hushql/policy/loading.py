@@ -1,5 +1,7 @@
 """From a policy file to a Policy."""
 
+import glob
+import os
 from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
 from os import PathLike
@@ -61,7 +63,7 @@ def _table(
     }
     return Table(
         name=name,
-        path=section.path and (section.path if "://" in section.path else str(folder / section.path)),
+        path=section.path and path_from(folder, section.path),
         source_name=(section.name or name) if in_database and not section.path else None,
         unit=section.unit.lower() if section.unit else None,
         link=_link(section.belongs_to, tables, (*where, "belongs_to")),
@@ -72,6 +74,14 @@ def _table(
         columns=MappingProxyType(columns),
         layout=_layout(section.layout, (*where, "layout")),
     )
+
+
+def path_from(folder: Path, path: str) -> str:
+    """A table's file, glob or URL, made absolute. Brackets in the folder's own name are no part of a glob."""
+    if "://" in path:
+        return path
+    is_glob = glob.escape(path) != path and not os.path.isfile(folder / path)
+    return str(Path(glob.escape(str(folder)) if is_glob else folder) / path)
 
 
 def _layout(section: schema.LayoutSection, where: Where) -> Layout:
