@@ -99,3 +99,9 @@ def test_an_ascii_terminal_gets_ascii_but_csv_stays_utf8(data):
     assert r"n\xe9" in table
     assert "+/-" in table
     assert "Łódź" in output("SELECT words FROM signs", "--format", "csv").decode("utf-8")
+
+
+def test_the_list_of_analysts_as_csv_stays_utf8(data, run):
+    run("analyst", "add", "Zoë", "--epsilon", 1)
+    command = [*HUSHQL, "analyst", "list", "--format", "csv"]
+    assert "Zoë,1," in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}).decode("utf-8")

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from decimal import Decimal
-from os import PathLike
 from typing import Any
 
 from hushql.algebra.types import Value
 from hushql.answer import display
-from hushql.answer.plot.files import altair, drawn_to
 
 WEAKER = "k-anonymity is weaker than differential privacy, and does not compose: two releases together can undo both."
 FEW = 5
@@ -108,34 +106,6 @@ def comparison(results: Sequence[Anonymized]) -> str:
     return "\n".join(
         [display.table(names, rows), "", legend + " Columns show their levels." * bool(results[0].levels), WEAKER]
     )
-
-
-def plot_comparison(results: Sequence[Anonymized], path: str | PathLike[str]) -> Any:
-    def chart() -> Any:
-        alt, ks = altair(), sorted(each.k for each in results)
-        points = [
-            {"k": each.k, "measure": name, "value": value}
-            for each in results
-            for name, value in {
-                "loss": each.loss,
-                "precision": each.precision,
-                "distortion": each.distortion,
-                "share suppressed": each.suppressed / each.before.rows,
-                "average risk": each.after.average_risk,
-            }.items()
-        ]
-        title = alt.Title(f"What each k costs ({results[0].algorithm})", anchor="start")
-        return (
-            alt.Chart(alt.Data(values=points), width=420, height=260, title=title)
-            .mark_line(point=True)
-            .encode(
-                alt.X("k:Q").scale(type="log", domain=[ks[0] / 1.2, ks[-1] * 1.2], nice=False).axis(values=ks),
-                alt.Y("value:Q", title="from 0 to 1").scale(domain=[0, 1]),
-                alt.Color("measure:N", sort=None).legend(title=None),
-            )
-        )
-
-    return drawn_to(path, chart)
 
 
 def _risks(headings: list[str], risks: Sequence[Risk]) -> str:

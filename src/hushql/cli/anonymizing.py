@@ -1,6 +1,5 @@
 """`hushql anonymize` and `hushql risk`."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +8,7 @@ from typer import Argument, Option
 
 from hushql.cli import reading
 from hushql.cli.options import Form, Format
+from hushql.cli.printing import show_csv, show_json, tell_notes
 from hushql.cli.streams import show, tell
 from hushql.errors import Error
 from hushql.progress import progress
@@ -68,8 +68,8 @@ def anonymize(
     """
     from hushql.anonymity.anonymize import Job
     from hushql.anonymity.hierarchy_files import write_trees
-    from hushql.anonymity.report import plot_comparison
-    from hushql.answer.plot.files import check_target
+    from hushql.anonymity.plot import chart
+    from hushql.answer.plot.files import check_target, drawn_to
     from hushql.files.locate import locate
     from hushql.files.saving import check_output, save_table
 
@@ -97,7 +97,7 @@ def anonymize(
         f"Wrote {results[0].after.rows:,} rows to {output}." if output else "No table was written. -o FILE writes one."
     )
     if plot:
-        plot_comparison(results, plot)
+        drawn_to(plot, lambda: chart(results))
 
 
 def risk(
@@ -117,43 +117,39 @@ def risk(
 ) -> None:
     """Show how identifiable a table's rows are."""
     from hushql import anonymity
-    from hushql.answer.spreadsheet import rows_csv
 
     hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     found = anonymity.risk(_read(source, hints, qi, sensitive), qi, sensitive)
     figures = found.to_dict()
     if form is Format.CSV:
-        show(rows_csv(list(figures), [list(figures.values())]), "utf-8")
+        show_csv(list(figures), [list(figures.values())])
+    elif form is Format.JSON:
+        show_json(figures)
     else:
-        show(json.dumps(figures) if form is Format.JSON else str(found))
+        show(str(found))
 
 
 def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None) -> Any:
-    from hushql.answer.display import inert
     from hushql.files.sniff import read_table
 
     with progress("Reading"):
         table, notes = read_table(source, hints, [*qi, *reading.listed(*qi, sensitive or "")])
-    for note in notes:
-        tell(f"Note: {inert(note)}")
+    tell_notes(notes)
     return table
 
 
 def _print(results: list["Anonymized"], form: Format) -> None:
     from hushql.anonymity.report import WEAKER, comparison
-    from hushql.answer.display import inert
-    from hushql.answer.spreadsheet import rows_csv
 
     notes = [note for each in results for note in each.notes]
     match form:
         case Format.JSON:
             reports = [each.to_dict() for each in results]
-            show(json.dumps(reports if reports[1:] else reports[0]))
+            show_json(reports if reports[1:] else reports[0])
             return
         case Format.CSV:
-            show(rows_csv(list(results[0].record()), (list(each.record().values()) for each in results)), "utf-8")
+            show_csv(list(results[0].record()), (list(each.record().values()) for each in results))
             notes.append(WEAKER)
         case Format.TABLE:
             show(comparison(results) if results[1:] else str(results[0]))
-    for note in dict.fromkeys(notes):
-        tell(f"Note: {inert(note)}")
+    tell_notes(dict.fromkeys(notes))

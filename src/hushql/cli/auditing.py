@@ -1,6 +1,5 @@
 """`hushql audit`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,9 @@ from typer import Exit, Option
 
 import hushql
 from hushql.cli.options import DEFAULT_POLICY, AnyDelta, Form, Format, Mechanism, Policy, Sql, SqlFile
+from hushql.cli.printing import show_csv, show_json, tell_notes
 from hushql.cli.sql_input import read_sql
-from hushql.cli.streams import show, tell
+from hushql.cli.streams import show
 
 
 def audit(
@@ -42,7 +42,6 @@ def audit(
     For the data's owner alone. Nothing is charged or changed. The status is 1 if a violation is found.
     """
     from hushql.answer.plot.files import check_target
-    from hushql.answer.spreadsheet import rows_csv
 
     if plot is not None:
         check_target(plot)
@@ -51,15 +50,14 @@ def audit(
         found = session.audit(text, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
     match form:
         case Format.JSON:
-            show(json.dumps(found.to_dict(), allow_nan=False))
+            show_json(found.to_dict())
         case Format.CSV:
             names = ["neighbour", "unit", "violated", "epsilon_lower_bound", "event", "replay_fault", "replay_use"]
             records = ({**each["audit"], **each} for each in found.to_dict()["comparisons"])
-            show(rows_csv(names, ([each[name] for name in names] for each in records)), "utf-8")
+            show_csv(names, ([each[name] for name in names] for each in records))
         case Format.TABLE:
             show(str(found))
-    for note in found.notes:
-        tell(f"Note: {note}")
+    tell_notes(found.notes)
     if plot is not None:
         found.plot(plot)
     if found.violated:

@@ -8,6 +8,8 @@ from typer import Argument, Exit, Option, Typer
 import hushql
 from hushql.cli.anonymizing import anonymize, risk
 from hushql.cli.auditing import audit
+from hushql.cli.checking import check
+from hushql.cli.drafting import init
 from hushql.cli.options import (
     DEFAULT_POLICY,
     AnyDelta,
@@ -23,7 +25,6 @@ from hushql.cli.options import (
     Sql,
     SqlFile,
 )
-from hushql.cli.owning import check, init
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
@@ -106,7 +107,7 @@ def explain(
     text = read_sql(sql, file)
     with progress("Planning"), _opened(policy, server) as session:
         explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
-    print_explanation(str(explanation), explanation.to_dict(), form)
+    print_explanation(explanation, form)
 
 
 @app.command()

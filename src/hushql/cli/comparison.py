@@ -1,11 +1,8 @@
 """What `hushql evaluate` prints, in each format."""
 
-import json
-
-from hushql.answer.display import inert
-from hushql.answer.spreadsheet import rows_csv
 from hushql.cli.options import Format
-from hushql.cli.streams import show, tell
+from hushql.cli.printing import show_csv, show_json, tell_notes
+from hushql.cli.streams import show
 from hushql.evaluation.report import NOT_PRIVATE, Evaluation
 
 _FIELDS = [
@@ -27,11 +24,10 @@ def print_evaluation(evaluation: Evaluation, form: Format) -> None:
     notes = [*evaluation.notes, *evaluation.mechanism_notes()]
     match form:
         case Format.JSON:
-            show(json.dumps(evaluation.to_dict(), allow_nan=False))
+            show_json(evaluation.to_dict())
             notes = [NOT_PRIVATE]
         case Format.CSV:
-            show(rows_csv(_FIELDS, ([each.get(name) for name in _FIELDS] for each in evaluation.records())), "utf-8")
+            show_csv(_FIELDS, ([each.get(name) for name in _FIELDS] for each in evaluation.records()))
         case Format.TABLE:
             show(str(evaluation))
-    for note in notes:
-        tell(f"Note: {inert(note)}")
+    tell_notes(notes)

@@ -1,16 +1,17 @@
 """What the commands print, in each format."""
 
-import json
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from hushql.answer.display import exact_text, inert, table
+from hushql.answer.display import exact_text, table
 from hushql.answer.result import Result
-from hushql.answer.spreadsheet import result_csv, rows_csv
+from hushql.answer.spreadsheet import result_csv
 from hushql.cli.options import Format
+from hushql.cli.printing import CSV_ENCODING, show_csv, show_json, tell_notes
 from hushql.cli.streams import show, tell
 
 if TYPE_CHECKING:
+    from hushql.explanation import Explanation
     from hushql.ledger import Budget
 
 _HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
@@ -18,49 +19,44 @@ _HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
 
 def print_result(result: Result, form: Format, again: bool = False) -> None:
     if form is Format.JSON:
-        _show_json(result.to_dict())
+        show_json(result.to_dict())
         return
     try:
         if form is Format.CSV:
-            show(result_csv(result), "utf-8")
+            show(result_csv(result), CSV_ENCODING)
         else:
             show(str(result))
     finally:
         # Even if the rows could not be written, they were paid for: the id brings them back.
-        for note in result.notes:
-            tell(f"Note: {inert(note)}")
+        tell_notes(result.notes)
         tell(_receipt(result, again))
 
 
-def print_explanation(text: str, plan: dict[str, Any], form: Format) -> None:
+def print_explanation(explanation: "Explanation", form: Format) -> None:
     match form:
         case Format.JSON:
-            _show_json(plan)
+            show_json(explanation.to_dict())
         case Format.CSV:
-            parts = [[part["purpose"], part["epsilon"]] for part in plan["parts"]]
-            show(rows_csv(["purpose", "epsilon"], parts), "utf-8")
+            parts = [[part["purpose"], part["epsilon"]] for part in explanation.parts]
+            show_csv(["purpose", "epsilon"], parts)
         case Format.TABLE:
-            show(text)
+            show(str(explanation))
 
 
 def print_budget(budget: "Budget", form: Format) -> None:
     match form:
         case Format.JSON:
-            _show_json(budget.to_dict())
+            show_json(budget.to_dict())
         case Format.CSV:
             entries = budget.to_dict()["history"]
             names = _history_names(budget)
-            show(rows_csv(names, ([entry.get(name) for name in names] for entry in entries)), "utf-8")
+            show_csv(names, ([entry.get(name) for name in names] for entry in entries))
         case Format.TABLE:
             show(_budget_tables(budget))
 
 
 def _history_names(budget: "Budget") -> list[str]:
     return _HISTORY + ["analyst"] * any(entry.analyst for entry in budget.history)
-
-
-def _show_json(data: dict[str, Any]) -> None:
-    show(json.dumps(data, allow_nan=False))
 
 
 def _receipt(result: Result, again: bool) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
+from hushql.cli.printing import show_csv, show_json
 from hushql.cli.streams import show, tell
 from hushql.errors import Error
 from hushql.server.limits import Limits
@@ -75,7 +76,6 @@ def add(
 def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     """Show each analyst's budget."""
     from hushql.answer.display import table
-    from hushql.answer.spreadsheet import rows_csv
 
     found = [each.to_dict() for each in _analysts(policy).all()]
     names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked"]
@@ -84,9 +84,11 @@ def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) ->
         for each in found
     ]
     if form is Format.JSON:
-        show(json.dumps({"analysts": found}))
+        show_json({"analysts": found})
+    elif form is Format.CSV:
+        show_csv(names, rows)
     else:
-        show(rows_csv(names, rows) if form is Format.CSV else table(names, rows))
+        show(table(names, rows))
 
 
 @analyst.command()

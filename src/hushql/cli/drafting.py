@@ -1,21 +1,18 @@
-"""`hushql init` and `hushql check`."""
+"""`hushql init`."""
 
-import json
 import os
 import shlex
 import sys
-from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-import hushql
 from hushql.cli import reading
-from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
-from hushql.cli.streams import show, tell
+from hushql.cli.options import DEFAULT_POLICY
+from hushql.cli.printing import tell_notes
+from hushql.cli.streams import show
 from hushql.errors import Error
-from hushql.progress import progress
 
 if TYPE_CHECKING:
     from hushql.drafting.draft import Draft
@@ -47,21 +44,17 @@ def init(
     It finds each file's layout and types, and proposes keys and links. It overwrites nothing.
     """
     from hushql.amounts import read_epsilon
-    from hushql.answer.display import inert
     from hushql.drafting.proposal import propose
     from hushql.drafting.text import policy_text
 
-    budget, hints = (
-        read_epsilon(epsilon),
-        reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates),
-    )
+    budget = read_epsilon(epsilon)
+    hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     if os.path.lexists(policy):
         raise Error(f"{policy} is there already, and is not overwritten. Edit it, or name another with --policy.")
     if not policy.parent.is_dir():
         raise Error(f"There is no folder {policy.parent} for the policy. Create it first.")
     draft = propose(data, unit or (), row_level, reading.listed(*public or ()), hints, policy.parent.resolve())
-    for note in draft.notes:
-        tell(f"Note: {inert(note)}")
+    tell_notes(draft.notes)
     if not public and sys.stdin and sys.stdin.isatty():
         _ask_about_public(draft)
     try:
@@ -105,31 +98,3 @@ def _summary(draft: "Draft", policy: Path) -> str:
             f'  hushql query{option} --epsilon 0.1 "SELECT COUNT(*) FROM {first}"',
         ]
     )
-
-
-def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
-    """Hold the data against the policy. Not private.
-
-    For the data's owner alone. Nothing is charged. The status is 1 if a problem is found.
-    """
-    from hushql.answer.display import inert
-    from hushql.answer.spreadsheet import rows_csv
-    from hushql.checking import OWNER_ONLY, Finding
-
-    with progress("Opening the data"), hushql.connect(policy) as session:
-        found = session.check()
-    match form:
-        case Format.JSON:
-            show(json.dumps({"problems": list(map(asdict, found)), "notes": [OWNER_ONLY]}))
-        case Format.CSV:
-            show(rows_csv([each.name for each in fields(Finding)], map(astuple, found)), "utf-8")
-        case Format.TABLE:
-            for each in found:
-                place = ".".join(filter(None, [each.table, each.column]))
-                example = f"Example: {each.example}" if each.example else ""
-                lines = (f"{place}: {each.problem}: {each.count:,}", example, f"Fix: {each.fix}")
-                show("\n  ".join(map(inert, filter(None, lines))) + "\n")
-            show(f"{len(found)} problem(s) found." if found else "No problem found.")
-    tell(f"Note: {OWNER_ONLY}")
-    if found:
-        raise Exit(1)

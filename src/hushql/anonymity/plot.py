@@ -1,0 +1,32 @@
+"""What each k costs, as a chart."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hushql.anonymity.report import Anonymized
+from hushql.answer.plot.files import altair
+
+
+def chart(results: Sequence[Anonymized]) -> Any:
+    alt, ks = altair(), sorted(each.k for each in results)
+    points = [
+        {"k": each.k, "measure": name, "value": value}
+        for each in results
+        for name, value in {
+            "loss": each.loss,
+            "precision": each.precision,
+            "distortion": each.distortion,
+            "share suppressed": each.suppressed / each.before.rows,
+            "average risk": each.after.average_risk,
+        }.items()
+    ]
+    title = alt.Title(f"What each k costs ({results[0].algorithm})", anchor="start")
+    return (
+        alt.Chart(alt.Data(values=points), width=420, height=260, title=title)
+        .mark_line(point=True)
+        .encode(
+            alt.X("k:Q").scale(type="log", domain=[ks[0] / 1.2, ks[-1] * 1.2], nice=False).axis(values=ks),
+            alt.Y("value:Q", title="from 0 to 1").scale(domain=[0, 1]),
+            alt.Color("measure:N", sort=None).legend(title=None),
+        )
+    )
