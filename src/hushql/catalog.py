@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from hushql.algebra.build import convert
+from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
+from hushql.algebra.relations import Scan
 from hushql.algebra.types import INTEGER, Type, Value
 from hushql.errors import PolicyError
 from hushql.policy import ColumnPolicy, Key, Policy, Table
@@ -30,6 +32,19 @@ class Catalog:
     """By table, then by column name in lower case."""
     unreadable: Mapping[str, Mapping[str, str]]
 
+    @property
+    def targets(self) -> set[Key]:
+        """The columns that some table links to."""
+        return {table.link[1] for table in self.tables.values() if table.link}
+
+    def scan(self, table: str, *names: str) -> tuple[Scan, list[Column]]:
+        return self.widened(Scan(table, {}), *names)
+
+    def widened(self, scan: Scan, *names: str) -> tuple[Scan, list[Column]]:
+        """The scan with a new column for each of those names, and those columns."""
+        added = {Column(self.fields[scan.table][name].type, name): name for name in names}
+        return Scan(scan.table, {**scan.names, **added}), list(added)
+
     def names_people(self, key: Key) -> bool:
         return self.tables[key.table].unit == key.column
 
@@ -44,13 +59,14 @@ class Catalog:
         return self.population(declared.link[1].table) if declared.link else table if declared.row_level else None
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that names the nearest known name. If none is near, it is `otherwise`, or lists them."""
     spellings = {each.lower(): each for each in known}
     close = get_close_matches(name.lower(), spellings, n=1)
     if close:
         return f"Did you mean {spellings[close[0]]}?"
     shown = list(spellings.values())
-    return f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else ""
+    return otherwise or (f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else "")
 
 
 def build_catalog(policy: Policy, schemas: Mapping[str, Schema]) -> Catalog:

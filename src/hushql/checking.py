@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, present
 from hushql.algebra.expressions import Column, Expression, Literal
-from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, Scan, keep
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, keep
 from hushql.algebra.tables import Row, rows_of, values
 from hushql.algebra.types import INTEGER, TEXT
 from hushql.answer.display import exact_text
@@ -42,6 +42,7 @@ def findings(engine: Engine) -> list[Finding]:
 class _Checks:
     def __init__(self, engine: Engine, table: Table) -> None:
         self._engine, self._table, self._fields = engine, table, engine.catalog.fields[table.name]
+        self._catalog = engine.catalog
 
     def all(self) -> Iterator[Finding]:
         table, lost = self._table, self._engine.unread(self._table.name, None)
@@ -56,11 +57,6 @@ class _Checks:
             yield Finding(table.name, field.name, f"values that are not {field.type}", lost.count, lost.example, fix)
             if name in table.columns:
                 yield from self._declared(name, field)
-
-    def _scan(self, names: Sequence[str], table: str | None = None) -> tuple[Scan, list[Column]]:
-        fields = self._engine.catalog.fields[table or self._table.name]
-        columns = {Column(fields[name].type): name for name in names}
-        return Scan(table or self._table.name, columns), list(columns)
 
     def _finding(
         self,
@@ -85,19 +81,19 @@ class _Checks:
     def _nulls(self, names: Sequence[str], problem: str, fix: str) -> Finding:
         """A NULL is no example, so the row's first other values stand for it."""
         others = [name for name in self._fields if name not in names][:3]
-        scan, columns = self._scan([*names, *others])
+        scan, columns = self._catalog.scan(self._table.name, *names, *others)
         rows = Filter(scan, any_of(call("is_null", each) for each in columns[: len(names)]))
         return self._finding(names, problem, fix, rows, columns[len(names) :])
 
     def _frequent(self, names: Sequence[str], limit: int) -> tuple[Relation, list[Column], Column]:
-        (scan, columns), count = self._scan(names), Column(INTEGER)
+        (scan, columns), count = self._catalog.scan(self._table.name, *names), Column(INTEGER)
         groups = Aggregate(Filter(scan, all_of(map(present, columns))), tuple(columns), {count: Aggregation("count")})
         return Filter(groups, call("lt", limit, count)), columns, count
 
     def _key(self, names: Sequence[str]) -> Iterator[Finding]:
-        targets = {each.link[1] for each in self._engine.catalog.tables.values() if each.link}
         fix = "Answers that rely on the key are wrong. Remove the repeats, or take it out of `unique`."
-        if len(names) == 1 and Key(self._table.name, names[0]) in targets and names[0] != self._table.unit:
+        is_target = len(names) == 1 and Key(self._table.name, names[0]) in self._catalog.targets
+        if is_target and names[0] != self._table.unit:
             fix += " Rows that link to a repeated value can belong to several people, and are not protected with any."
         yield self._finding(names, "rows that share a unique key", fix, *self._frequent(names, 1))
         if list(names) != [self._table.unit]:
@@ -105,28 +101,24 @@ class _Checks:
 
     def _owners(self) -> Iterator[Finding]:
         table = self._table
-        role = table.link[0] if table.link else table.unit
-        if role and table.missing_unit == "drop":
+        if table.tie and table.missing_unit == "drop":
             fix = 'They are left out. If no two can be one person\'s, missing_unit = "row" protects each alone.'
-            yield self._nulls([role], "rows with no owner", fix)
+            yield self._nulls([table.tie], "rows with no owner", fix)
         if table.link:
             target = table.link[1]
-            (scan, [tie]), (parents, [key]) = self._scan([table.link[0]]), self._scan([target.column], target.table)
+            scan, [tie] = self._catalog.scan(table.name, table.link[0])
+            parents, [key] = self._catalog.scan(target.table, target.column)
             rows = Join(Filter(scan, present(tie)), parents, "anti", call("eq", tie, key))
-            fate = (
-                "They count, except in joins with it"
-                if self._engine.catalog.names_people(target)
-                else "They are left out"
-            )
+            fate = "They count, except in joins with it" if self._catalog.names_people(target) else "They are left out"
             fix = f"{fate}. Add the missing rows to {target.table}, or correct `belongs_to`."
             yield self._finding([table.link[0]], f"links to no row of {target}", fix, rows, [tie])
 
     def _declared(self, name: str, field: Field) -> Iterator[Finding]:
-        declared, (scan, [column]) = self._table.columns[name], self._scan([name])
+        declared, (scan, [column]) = self._table.columns[name], self._catalog.scan(self._table.name, name)
         if field.values is not None:
             allowed: Relation
             if isinstance(field.values, Key):
-                allowed, [key] = self._scan([field.values.column], field.values.table)
+                allowed, [key] = self._catalog.scan(field.values.table, field.values.column)
             else:
                 allowed = values([key := column.twin()], [(each,) for each in field.values])
             rows = Join(Filter(scan, present(column)), allowed, "anti", call("eq", column, key))

@@ -209,11 +209,11 @@ class Reasoner:
             return Facts(keys=keys)
         identifiers: set[Identifier] = {((node.table, key), columns) for key, columns in unique.items()}
         identifiers |= {(label, (c,)) for name, c in named.items() for label in self._labels(Key(node.table, name))}
-        role, person = table.link[0] if table.link else table.unit, self.catalog.person_column(node.table)
+        person = self.catalog.person_column(node.table)
         return Facts(
             private=True,
             population=self.catalog.population(node.table),
-            required=frozenset(c for name, c in named.items() if name == role and table.missing_unit == "drop"),
+            required=frozenset(c for name, c in named.items() if name == table.tie and table.missing_unit == "drop"),
             keys=keys,
             identifiers=frozenset(identifiers),
             steady=frozenset(column for name, column in named.items() if name == person),

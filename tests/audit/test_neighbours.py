@@ -5,9 +5,7 @@ from functools import partial
 import pytest
 
 import hushql
-from hushql.algebra.relations import Scan
 from hushql.algebra.tables import rows_of
-from hushql.audit.neighbours import widened
 from hushql.audit.suspects import KINDS, Suspects
 from tests.support import database
 
@@ -47,7 +45,7 @@ def suspects(db, sql):
 
 
 def column(db, variant, table, name):
-    scan, columns = widened(Scan(table, {}), [name], db._engine.catalog)
+    scan, columns = db._engine.catalog.scan(table, name)
     rows = rows_of(db._engine.run(variant.applied(scan, db._engine.catalog)), columns)
     return sorted((value for (value,) in rows), key=str)
 

@@ -37,7 +37,6 @@ class Level:
 @dataclass(frozen=True)
 class Hierarchy:
     column: Coded
-    tree: Tree
     levels: list[Level]
 
     @property
@@ -84,7 +83,7 @@ def fitted(tree: Tree, column: Coded) -> Hierarchy:
         nodes = np.array([numbers.setdefault(path[level], len(numbers)) for path in paths], dtype=np.intp)
         losses = np.array([0 if label is None else (sizes[label] - 1) / others for label in numbers], dtype=np.float64)
         levels.append(Level(nodes, list(numbers), losses))
-    return Hierarchy(column, tree, levels)
+    return Hierarchy(column, levels)
 
 
 def _unlisted(tree: Tree, column: Coded, code: int, like: Line) -> DataError:

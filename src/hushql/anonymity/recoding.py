@@ -16,7 +16,7 @@ class Recoded:
     """One column."""
 
     picks: Codes
-    """For each row, its place in the rest."""
+    """For each row, its place in `labels`, `losses` and `heights`."""
     labels: pa.Array
     losses: Floats
     heights: Floats

@@ -1,1 +1,1 @@
-"""From released values to a Result. Nothing here sees an exact value, so nothing here can leak."""
+"""From released values to a Result. Nothing here sees an exact private value, so nothing here can leak."""

@@ -12,6 +12,8 @@ from hushql.answer.draws import REACH, Table
 from hushql.plan import Plan
 from hushql.privacy.request import Search
 
+MOSTLY_NOISE = "This answer is mostly noise"
+
 
 def drowned_inner(plan: Plan, tables: Sequence[Table]) -> bool:
     return any(tables[index].cells and tables[index].faint().mean() > 0.5 for index in plan.inner)
@@ -26,15 +28,16 @@ def describe(
 ) -> list[str]:
     if not tables:
         return ["This reads only public tables, so it is exact and free."]
-    if plan.mechanism == "zero":
-        return [note for note in plan.notes if plan.differs in note]
+    # The warning that a different question was answered goes first.
     notes = [note for note in plan.notes if plan.differs and plan.differs in note]
+    if plan.mechanism == "zero":
+        return notes
     if drowned_inner(plan, tables):
-        notes.append("This answer is mostly noise: most groups of an inner aggregate were too small to measure.")
+        notes.append(f"{MOSTLY_NOISE}: most groups of an inner aggregate were too small to measure.")
     elif any(map(_is_chosen_by_chance, tables, tables[1:])):
-        notes.append("This answer is mostly noise: the chosen groups are no larger than the noise in choosing them.")
+        notes.append(f"{MOSTLY_NOISE}: the chosen groups are no larger than the noise in choosing them.")
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
-        notes.append("This answer is mostly noise. Use fewer or larger groups, fewer aggregates, or more epsilon.")
+        notes.append(f"{MOSTLY_NOISE}. Use fewer or larger groups, fewer aggregates, or more epsilon.")
     for table in tables:
         notes += [*_warnings(table), *_selection_warnings(table, tables)]
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]

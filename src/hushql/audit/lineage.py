@@ -22,7 +22,6 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.rewrite import with_inputs
 from hushql.algebra.types import INTEGER
-from hushql.audit.neighbours import widened
 from hushql.catalog import Catalog
 from hushql.policy import Key
 
@@ -31,15 +30,15 @@ def identified(scan: Scan, read: Iterable[Key], catalog: Catalog) -> tuple[Relat
     """The scan's rows, and columns that tell their units apart. Those with a label are the unit's identity."""
     link, person = catalog.tables[scan.table].link, catalog.person_column(scan.table)
     if person:
-        rows, [owner] = widened(scan, [person], catalog)
+        rows, [owner] = catalog.widened(scan, person)
         return Filter(rows, present(owner)), [owner]
     if link:
-        rows, [tie] = widened(scan, [link[0]], catalog)
-        parent, [key] = widened(Scan(link[1].table, {}), [link[1].column], catalog)
+        rows, [tie] = catalog.widened(scan, link[0])
+        parent, [key] = catalog.scan(link[1].table, link[1].column)
         parents, identity = identified(parent, read, catalog)
         return Join(rows, parents, "inner", call("eq", tie, key)), identity
-    targets = (table.link[1] for table in catalog.tables.values() if table.link)
-    rows, identity = widened(scan, sorted({k.column for k in (*read, *targets) if k.table == scan.table}), catalog)
+    names = {key.column for key in (*read, *catalog.targets) if key.table == scan.table}
+    rows, identity = catalog.widened(scan, *sorted(names))
     number = Column(INTEGER)
     return Numbered(rows, number), [*identity, number]
 

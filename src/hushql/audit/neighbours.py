@@ -1,6 +1,6 @@
 """Neighbours of the owner's data, as changes to the scans of a statement. Nothing is written anywhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hushql.algebra.build import all_of, call, cast
@@ -71,17 +71,11 @@ def _holds(table: str, unit: Unit, catalog: Catalog) -> bool:
     return not catalog.tables[table].public and catalog.population(table) == unit.population
 
 
-def widened(scan: Scan, names: Sequence[str], catalog: Catalog) -> tuple[Scan, list[Column]]:
-    """The scan with a new column for each of those names."""
-    added = {Column(catalog.fields[scan.table][name].type, name): name for name in names}
-    return Scan(scan.table, {**scan.names, **added}), list(added)
-
-
 def _split(scan: Scan, unit: Unit, catalog: Catalog) -> tuple[Relation, Relation]:
     """Everyone else's rows, and the unit's."""
     link, person = catalog.tables[scan.table].link, catalog.person_column(scan.table)
     if link is None or person:
-        rows, columns = widened(scan, [person] if person else [name for name, _ in unit.identity], catalog)
+        rows, columns = catalog.widened(scan, *([person] if person else (name for name, _ in unit.identity)))
         pairs = zip(columns, unit.identity, strict=True)
         is_own = all_of(call("same", column, Literal(value, column.type)) for column, (_, value) in pairs)
         others: Relation = Filter(rows, call("not", is_own))
@@ -90,8 +84,8 @@ def _split(scan: Scan, unit: Unit, catalog: Catalog) -> tuple[Relation, Relation
             # Rows that are alike are units of their own, and only one of them goes.
             others, own = Union(rows.columns, (others, Limit(own, (), None, 1))), Limit(own, (), 1)
     else:
-        rows, [tie] = widened(scan, [link[0]], catalog)
-        parent, [key] = widened(Scan(link[1].table, {}), [link[1].column], catalog)
+        rows, [tie] = catalog.widened(scan, link[0])
+        parent, [key] = catalog.scan(link[1].table, link[1].column)
         marked: Relation = rows
         marks = Column(BOOLEAN), Column(BOOLEAN)
         for parents, mark in zip(_split(parent, unit, catalog), marks, strict=True):

@@ -52,6 +52,7 @@ class Tape:
 
     def __call__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         if function.__name__ == "table":
+            # This is no noisy step but a whole release, which tells by how much its steps are scaled.
             self._scaling = arguments[0].stability, arguments[0].smoothing
             return function(*arguments)
         step = _step(function.__name__, arguments)

@@ -53,7 +53,7 @@ class Audit:
 
     def summary(self) -> list[str]:
         return [
-            f"{_verdict(self.violated)}: epsilon is at least {self.epsilon_lower_bound:.3f}, and {_claim(self)}.",
+            _headline(self),
             f"Most telling event: {self.event}. Its probability was {self.probabilities[0]:.4g} on a and "
             f"{self.probabilities[1]:.4g} on b.",
             *([f"Never seen, and perhaps impossible: {self.impossible}."] if self.impossible else []),
@@ -79,7 +79,7 @@ class Audit:
         """The two histograms and their ratio, as an Altair chart that is also written to a .png, .svg or .html."""
         from hushql.audit.plot import chart
 
-        return drawn_to(path, lambda: chart(self, ("a", "b"), self.summary()[0]))
+        return drawn_to(path, lambda: chart(self, ("a", "b"), _headline(self)))
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,6 @@ class QueryAudit:
     def epsilon_lower_bound(self) -> float:
         return max(each.audit.epsilon_lower_bound for each in self.comparisons)
 
-    def _headline(self) -> str:
-        return f"{_verdict(self.violated)}: epsilon is at least {self.epsilon_lower_bound:.3f}, and {_claim(self)}."
-
     def __str__(self) -> str:
         rows: list[list[Value]] = [
             [
@@ -143,7 +140,7 @@ class QueryAudit:
         worst = [f"On a, {self.worst.unit} is present. On b, not.", *self.worst.audit.summary()[1:]]
         return "\n".join(
             [
-                self._headline(),
+                _headline(self),
                 "",
                 table(["neighbour", "unit", "epsilon at least", "bound used in replay"], rows),
                 "",
@@ -165,15 +162,13 @@ class QueryAudit:
         from hushql.audit.plot import chart
 
         sides = (f"with the {self.worst.neighbour} unit", "without")
-        return drawn_to(path, lambda: chart(self.worst.audit, sides, self._headline()))
+        return drawn_to(path, lambda: chart(self.worst.audit, sides, _headline(self)))
 
 
-def _verdict(violated: bool) -> str:
-    return "VIOLATION" if violated else "No violation found"
-
-
-def _claim(found: Audit | QueryAudit) -> str:
-    return f"the claim is {found.epsilon:g}" + (f" with delta {found.delta:g}" if found.delta else "")
+def _headline(found: Audit | QueryAudit) -> str:
+    verdict = "VIOLATION" if found.violated else "No violation found"
+    claim = f"{found.epsilon:g}" + (f" with delta {found.delta:g}" if found.delta else "")
+    return f"{verdict}: epsilon is at least {found.epsilon_lower_bound:.3f}, and the claim is {claim}."
 
 
 def _method(runs: int, false_alarm: float) -> str:

@@ -13,7 +13,7 @@ from hushql.algebra.relations import Aggregate, Filter, Limit, Relation, Scan, W
 from hushql.algebra.tables import rows_of
 from hushql.algebra.types import FLOAT, INTEGER, Value
 from hushql.audit.lineage import carried, identified, sources, uncapped
-from hushql.audit.neighbours import Growth, Unit, Variant, widened
+from hushql.audit.neighbours import Growth, Unit, Variant
 from hushql.catalog import Catalog
 from hushql.errors import Error
 from hushql.policy import Key
@@ -66,7 +66,7 @@ class Suspects:
         tables = dict.fromkeys(scan.table for scan in self._scans)
         keys = [Key(t, c) for t in tables for c in self._catalog.fields[t] if left.lower() in (c, f"{t}.{c}")]
         for key in keys if "=" in text else []:
-            scan, [column] = widened(Scan(key.table, {}), [key.column], self._catalog)
+            scan, [column] = self._catalog.scan(key.table, key.column)
             if unit := self._first(scan, column, value):
                 return Pair(NAMED, None, Variant(unit))
         for table in (each for each in tables if self._catalog.population(each) is None):
@@ -133,8 +133,7 @@ class Suspects:
         scans = Counter(each.table for each in self._scans if catalog.population(each.table) == unit.population)
         joined = max(len(self._private(rows)) for _, rows in self._requests)
         copies = {table: max(2, round(_HEAVIER ** (1 / joined))) for table in scans if table != unit.population}
-        ties = {Key(name, table.unit or "") for name, table in catalog.tables.items()}
-        ties |= {key for name, t in catalog.tables.items() if t.link for key in (Key(name, t.link[0]), t.link[1])}
+        ties = {Key(name, table.tie) for name, table in catalog.tables.items() if table.tie} | catalog.targets
         measured = {key for request, rows in self._requests for key in sources(rows, _measured(request))}
         enlarged = {k for k in measured - ties if k.table in scans and catalog.fields[k.table][k.column].type.numeric}
         return Growth(copies, frozenset(enlarged)) if copies or enlarged else None

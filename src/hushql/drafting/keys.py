@@ -93,6 +93,7 @@ def _is_person(table: DraftTable, column: str) -> bool:
     core = _core(column)
     if _BARE.fullmatch(core):
         return bool(_PERSON.search(table.name)) and _is_key(column)
+    # Besides the word, there is room for the rest of "customer".
     return bool(_PERSON.search(core)) and (_is_key(column) or len(_PERSON.sub("", core)) <= len("omer"))
 
 
@@ -115,8 +116,8 @@ def _is_named_for(column: str, table: str, target: str) -> bool:
 
 
 def _scan(engine: Engine, table: str, column: str) -> tuple[Scan, Column]:
-    key = Column(engine.catalog.fields[table][column.lower()].type)
-    return Scan(table, {key: column.lower()}), key
+    scan, [key] = engine.catalog.scan(table, column.lower())
+    return scan, key
 
 
 def _values(rows: Relation, column: Column) -> Relation:

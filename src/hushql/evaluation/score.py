@@ -11,6 +11,7 @@ from typing import Any
 from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
 from hushql.answer.clipping import WARNING
+from hushql.answer.notes import MOSTLY_NOISE
 from hushql.answer.result import Result
 
 Figures = dict[str, Any]
@@ -96,7 +97,7 @@ class Score:
                 self._errors.append(median(ratios) if ratios else self._misses[-1])
 
     def add_notes(self, result: Result) -> None:
-        self._warnings.append(any("mostly noise" in note for note in result.notes))
+        self._warnings.append(any(note.startswith(MOSTLY_NOISE) for note in result.notes))
         self._clippings.append(_warns_of_clipping(result))
 
     def figures(self) -> Figures:

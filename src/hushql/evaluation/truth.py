@@ -25,16 +25,13 @@ def true_rows(engine: Engine, query: Query) -> list[Row]:
 def _owned(scan: Scan, catalog: Catalog) -> Relation:
     """A link straight to a unit column names its person even if that table lacks them. Any other must be followed."""
     table = catalog.tables[scan.table]
-    name = table.link[0] if table.link else table.unit
-    if name is None:
+    if table.tie is None:
         return scan
-    tie = Column(catalog.fields[scan.table][name].type)
-    rows = Scan(scan.table, {**scan.names, tie: name})
+    rows, [tie] = catalog.widened(scan, table.tie)
     if table.link is None or catalog.person_column(scan.table):
         return scan if table.missing_unit == "row" else keep(Filter(rows, present(tie)), scan.columns)
-    target = table.link[1]
-    key = Column(catalog.fields[target.table][target.column].type)
-    parents, linked = _owned(Scan(target.table, {key: target.column}), catalog), call("eq", tie, key)
+    parent, [key] = catalog.scan(table.link[1].table, table.link[1].column)
+    parents, linked = _owned(parent, catalog), call("eq", tie, key)
     if table.missing_unit == "drop":
         return keep(Join(rows, parents, "semi", linked), scan.columns)
     found = Column(BOOLEAN)

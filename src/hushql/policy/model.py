@@ -75,10 +75,16 @@ class Table:
         return [plain or inside.replace('""', '"') for inside, plain in parts] or [self.name]
 
     @property
+    def tie(self) -> str | None:
+        """The column that leads to a row's owner: the unit, or the link."""
+        return self.link[0] if self.link else self.unit
+
+    @property
     def mentioned(self) -> tuple[str, ...]:
         """Each column that the policy names here."""
-        roles = (self.unit, self.link and self.link[0])
-        return tuple(dict.fromkeys([*self.columns, *filter(None, roles), *(c for key in self.unique for c in key)]))
+        return tuple(
+            dict.fromkeys([*self.columns, *filter(None, [self.tie]), *(c for key in self.unique for c in key)])
+        )
 
 
 @dataclass(frozen=True)

@@ -231,16 +231,10 @@ class Binder:
         for column, (other, _) in self.deferred.items():
             if other == part:
                 return column
-        kind = (
-            part.item.type
-            if isinstance(part, Summary)
-            else part.query.outputs[0][1].type
-            if isinstance(part, Scalar)
-            else BOOLEAN
-        )
-        column = Column(
-            kind, textwrap.shorten(text_of(node), 48, placeholder=" …") if isinstance(part, Summary) else "a subquery"
-        )
+        if isinstance(part, Summary):
+            column = Column(part.item.type, textwrap.shorten(text_of(node), 48, placeholder=" …"))
+        else:
+            column = Column(part.query.outputs[0][1].type if isinstance(part, Scalar) else BOOLEAN, "a subquery")
         self.deferred[column] = (part, node)
         return column
 
@@ -249,13 +243,8 @@ class Binder:
 
     def _function(self, node: exp.Expr, name: str, arguments: list[exp.Expr | None]) -> Expression:
         if name not in FUNCTIONS:
-            advice = ADVICE.get(name) or suggestion(name, [*FUNCTIONS, *AGGREGATES])
-            listed = "docs/sql.md lists those that are."
-            raise refuse(
-                node,
-                f"the function {name} is not supported.",
-                listed if advice.startswith("There") else advice,
-            )
+            nearest = suggestion(name, [*FUNCTIONS, *AGGREGATES], "docs/sql.md lists those that are.")
+            raise refuse(node, f"the function {name} is not supported.", ADVICE.get(name, nearest))
         function: Callable[..., Expression] = FUNCTIONS[name]
         bound = [self(each) for each in arguments if each is not None]
         try:

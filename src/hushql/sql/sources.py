@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.build import all_of, call, cast
-from hushql.algebra.expressions import TRUE, Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
 from hushql.algebra.relations import Join, JoinKind, Query, Relation, Scan, extend, keep
 from hushql.algebra.tables import values
 from hushql.catalog import suggestion
@@ -168,7 +168,7 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
         block = Block(Join(first.relation, second.relation, place=place), binder.deferred, environment.context.facts)
         block.filter(condition, place)
         return Source(block.relation, names)
-    relation: Relation = Join(first.relation, second.relation, kind, condition if on or pairs else TRUE, place=place)
+    relation: Relation = Join(first.relation, second.relation, kind, condition, place=place)
     if kind in ("semi", "anti"):
         return Source(relation, left.names)
     merged: dict[str, Expression] = {name: pair[node.side == "RIGHT"] for name, pair in pairs.items()}

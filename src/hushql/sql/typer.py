@@ -8,7 +8,7 @@ from sqlglot import exp
 from hushql.algebra.build import Operand, call, cast, literal
 from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch, columns_of
 from hushql.algebra.operators import OPERATORS
-from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind, Type, Value, decimal
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Type, Value, decimal
 from hushql.sql.parse import only, refuse
 
 _OF_ONE_TYPE = ("eq", "ne", "lt", "le", "same", "in", "coalesce", "least", "greatest")
@@ -18,7 +18,7 @@ _NAMED_TYPES = {
     **dict.fromkeys(("TIMESTAMP", "TIMESTAMPNTZ", "DATETIME"), TIMESTAMP),
     **dict.fromkeys(("TINYINT", "SMALLINT", "INT", "BIGINT"), INTEGER),
     "BOOLEAN": BOOLEAN,
-    "DATE": Type(Kind.DATE),
+    "DATE": DATE,
 }
 _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INT": 31}
 

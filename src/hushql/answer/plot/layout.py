@@ -121,20 +121,16 @@ def _fitted(result: Result, layout: Layout) -> Layout:
             )
             layout = replace(layout, rows=placed).noting(note)
     first = layout.measures[0]
+    name = short(result.columns[first])
     largest = sorted(layout.rows, key=lambda row: -abs(number(result.rows[row][first]) or 0))
     if layout.kind == "heat map":
-        kept, which = (
-            _grid(result, layout, largest),
-            "The rows and columns with the largest {name}: {kept} of {all} cells.",
-        )
+        kept = _grid(result, layout, largest)
+        note = f"The rows and columns with the largest {name}: {len(kept):,} of {len(result.rows):,} cells."
     else:
-        kept, which = (
-            largest[: _MOST_BARS if layout.kind == "bars" else _MOST_POINTS],
-            "The {kept} largest of {all} rows, by {name}.",
-        )
+        kept = largest[: _MOST_BARS if layout.kind == "bars" else _MOST_POINTS]
+        note = f"The {len(kept):,} largest of {len(result.rows):,} rows, by {name}."
     if len(kept) == len(largest):
         return layout
-    note = which.format(name=short(result.columns[first]), kept=f"{len(kept):,}", all=f"{len(result.rows):,}")
     # A line through the largest points would hide the dips between them.
     return replace(layout, kind="dots" if layout.kind == "lines" else layout.kind, rows=sorted(kept)).noting(note)
 
