@@ -14,6 +14,7 @@ SELECT TRUE = 1 BETWEEN 0 AND 2, TRUE = 1 IN (1);
 SELECT -1::VARCHAR::INT, 1.5::INT + 1, 2 * '3'::INT;
 
 -- Scalars
+SELECT 1 UNION SELECT true UNION SELECT 2.5 UNION SELECT false;
 SELECT length(trim('    a  　')), length(ltrim(' a')), length(rtrim('a '));
 SELECT round(2.5), round(-2.5), round(1234.5678, 2), round(1250, -2), round(2.345::DOUBLE, 1), floor(-1.5), ceil(1.2), trunc(-1.7);
 SELECT log(100), log(2, 8), ln(1), log2(8), sqrt(16), pow(2, 10), exp(0), sign(-3), abs(-2.5), mod(7, 3), pi();

@@ -9,7 +9,7 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call, cast
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, JoinKind, Project, Query, Relation, Union, Window, keep
-from hushql.algebra.types import INTEGER, TEXT, Value, common
+from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, Value, common
 from hushql.errors import Place
 from hushql.facts import Reasoner
 from hushql.sql.block import Block, check_size
@@ -70,7 +70,7 @@ def _combined(node: exp.SetOperation, environment: Environment) -> Query:
     if len(sides[0].outputs) != len(sides[1].outputs):
         raise refuse(node.expression, "the two sides select different numbers of columns.", "Make them match.")
     heading = tuple(
-        Column(common(ours.type, theirs.type) or TEXT, name)
+        Column(_holding(ours.type, theirs.type), name)
         for (name, ours), (_, theirs) in zip(sides[0].outputs, sides[1].outputs, strict=True)
     )
     left, right = (
@@ -91,6 +91,13 @@ def _combined(node: exp.SetOperation, environment: Environment) -> Query:
     if distinct:
         relation = Aggregate(relation, relation.columns, {}, place=place)
     return Query(relation, tuple((column.label, column) for column in relation.columns))
+
+
+def _holding(a: Type, b: Type) -> Type:
+    """The type of a column that has values of both. Booleans among numbers count, and other mixtures are text."""
+    if a.numeric or b.numeric:
+        a, b = (INTEGER if each == BOOLEAN else each for each in (a, b))
+    return common(a, b) or TEXT
 
 
 def _copies_numbered(relation: Relation, place: Place | None) -> Relation:
