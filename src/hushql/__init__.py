@@ -25,6 +25,8 @@ __all__ = [
     "connect",
 ]
 
+__version__: str
+
 # Loaded on first use, so that `hushql --help` does not wait for the engine and the parser.
 _LAZY = {
     "Client": "hushql.client",
@@ -36,6 +38,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("hushql")
     if name not in _LAZY:
         raise AttributeError(f"module 'hushql' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)

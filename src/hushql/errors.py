@@ -1,5 +1,8 @@
 """Every error that hushql raises on purpose."""
 
+import shlex
+import sys
+
 Place = tuple[int, int]
 """A stretch of the analyst's SQL: the offset of its first character, and the offset after its last."""
 
@@ -50,3 +53,9 @@ class QueryRefused(Error):
         indent = min(len(line) - len(line.lstrip()), start - first)
         carets = "^" * max(1, min(end, first + len(line)) - start)
         return ["    " + line[indent:].rstrip(), "    " + " " * (start - first - indent) + carets]
+
+
+def not_installed(what: str, requirement: str) -> Error:
+    """The command names this interpreter. Another one's pip would not see hushql, and would look for it in an index."""
+    command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    return Error(f"This needs {what}, which is not installed. Run `{command}`.")

@@ -12,7 +12,7 @@ from typing import Any, Self
 from hushql.algebra.types import MAX_DIGITS, Value
 from hushql.answer.display import marks_of, table
 from hushql.answer.notebook import html_table
-from hushql.errors import Error
+from hushql.errors import not_installed
 
 _READERS: dict[str, Callable[[str], Value]] = {
     "decimal": Decimal,
@@ -171,4 +171,4 @@ def _library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise Error(f"This needs {name}, which is not installed. Run `pip install {name}`.") from None
+        raise not_installed(name, name) from None

@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
 from hushql.cli.streams import show, tell
-from hushql.errors import Error
+from hushql.errors import Error, not_installed
 from hushql.server.limits import Limits
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def serve(
     if not (0 < seconds < 1e6 and 0 <= least < math.inf):
         raise Error("--timeout must be from above 0 to under a million seconds, and --min-time 0 or more.")
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise Error("This needs the server extra, which is not installed. Run `pip install 'hushql[server]'`.")
+        raise not_installed("the server extra", "hushql[server]")
     from hushql.policy import load
     from hushql.server import serving
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hushql.engines.duckdb import DuckDB
 from hushql.engines.engine import Engine
-from hushql.errors import Error
+from hushql.errors import Error, not_installed
 from hushql.policy import Policy
 
 
@@ -30,4 +30,4 @@ def open_engine(policy: Policy, frames: Mapping[str, pa.Table], spark: Any = Non
 
 def check_extra(kind: str) -> None:
     if find_spec({"postgres": "psycopg", "spark": "pyspark"}[kind]) is None:
-        raise Error(f"This source needs the {kind} extra, which is not installed. Run `pip install 'hushql[{kind}]'`.")
+        raise not_installed(f"the {kind} extra", f"hushql[{kind}]")

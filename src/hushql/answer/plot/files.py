@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hushql.errors import Error
+from hushql.errors import Error, not_installed
 
 
 class _ScriptSafe(json.JSONEncoder):
@@ -74,4 +74,4 @@ def _unwritable(path: Path, reason: str) -> Error:
 
 def _check_extra() -> None:
     if not all(map(find_spec, ("altair", "vl_convert"))):
-        raise Error("A plot needs the plot extra, which is not installed. Run `pip install 'hushql[plot]'`.")
+        raise not_installed("the plot extra", "hushql[plot]")

@@ -18,7 +18,7 @@ from hushql.engines.limits import stopping
 from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import Stored
 from hushql.engines.spark.dialect import SparkDialect, stored_type
-from hushql.errors import DataError, Error, PolicyError
+from hushql.errors import DataError, Error, PolicyError, not_installed
 from hushql.files.locate import KINDS, Kind, suffix
 from hushql.policy import Policy, Source, Table
 
@@ -49,7 +49,7 @@ def session_for(source: Source) -> Any:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         return SparkSession.builder.master("local[*]").appName("hushql").config(map=dict(LOCAL)).getOrCreate()
     except ImportError:
-        raise Error("Spark Connect needs more packages. Run `pip install 'hushql[spark]'`.") from None
+        raise not_installed("the Spark Connect client", "hushql[spark]") from None
     except Exception:
         advice = "Check the url under [source]" if source.url.startswith("sc://") else "It needs Java 17 or newer"
     raise DataError(f"Spark cannot be reached or started. {advice}.")
