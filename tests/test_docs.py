@@ -86,7 +86,7 @@ class Reader:
         for block in blocks(markdown):
             if block.needs is not None:
                 assert block.needs in NEEDS, f"only {NEEDS} excuse a block"
-            elif block.language != "text" and not (block.language == "" and "→" in block.text):
+            elif block.language != "text":
                 assert block.language in ("sh", "console", "python", "sql", "toml"), f"cannot run {block.text}"
                 getattr(self, block.language)(block)
 

@@ -8,6 +8,8 @@ from hushql.errors import Error
 Amount = float | int | Decimal | str
 
 MIN_EPSILON = Decimal("0.0001")
+_MIN_DELTA = Decimal("1e-500")
+"""The ledger's totals keep every digit."""
 _MAX_LENGTH = 80
 
 
@@ -31,6 +33,8 @@ def read_delta(amount: Amount, allowed: Decimal) -> Decimal:
     delta = _read(amount)
     if delta is None or not 0 <= delta < 1:
         raise Error(f"delta must be a number from 0 to below 1, not {str(amount)[:40]!r}. Leave it out for 0.")
+    if 0 < delta < _MIN_DELTA:
+        raise Error(f"delta must be 0 or at least {_MIN_DELTA:e}. Leave it out for 0.")
     if delta and not allowed:
         raise Error("delta must be 0, because the policy's budget allows none. Leave it out.")
     return delta

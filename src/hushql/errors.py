@@ -47,7 +47,9 @@ class QueryRefused(Error):
         if self.place is None or not self.sql:
             return []
         start, end = self.place
-        first = max(self.sql.rfind("\n", 0, start) + 1, start - _EXCERPT_WIDTH // 2)
+        first = self.sql.rfind("\n", 0, start) + 1
+        if end - first > _EXCERPT_WIDTH:
+            first = max(first, start - _EXCERPT_WIDTH // 2)
         line = self.sql[first : first + _EXCERPT_WIDTH].split("\n")[0]
         line = "".join(character if character.isprintable() else " " for character in line)
         indent = min(len(line) - len(line.lstrip()), start - first)

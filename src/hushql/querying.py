@@ -1,6 +1,7 @@
 """What an analyst may do. The server hands them nothing else."""
 
 import sys
+from functools import partial
 
 from hushql.amounts import Amount, read_delta, read_epsilon
 from hushql.answer.finish import finish
@@ -30,13 +31,14 @@ class Querying:
             with pointing_into(sql):
                 plan = self._plan(sql, epsilon, delta, mechanism, raw)
                 charge, released = release(self._engine, self._ledger, sql, plan.requests, plan.epsilon, plan.delta)
-            result = finish(plan, released, lambda rows, order: read_public(self._engine, rows, order=order), charge)
+            result = finish(plan, released, partial(read_public, self._engine), charge)
         if charge is not None:
             self._ledger.record(charge, result.to_stored())
         return result
 
     def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
         """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
+        self._check_open()
         with pointing_into(sql):
             plan = self._plan(sql, epsilon, delta, mechanism, raw=False, compare=True)
             certificate, statements = rehearse(self._engine, plan.requests, plan.epsilon, plan.delta)
@@ -51,7 +53,6 @@ class Querying:
 
     def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False) -> Plan:
         amounts = read_epsilon(epsilon), read_delta(delta, self._policy.delta)
-        self._check_open()
         return prepare(self._engine, sql, *amounts, mechanism, raw, compare)
 
     def _check_open(self) -> None:

@@ -33,17 +33,11 @@ from hushql.privacy.weights import read_sums, weighted_sums
 _DTYPES = {FLOAT: np.float64, INTEGER: np.int64, BOOLEAN: np.bool_}
 
 
-def read_public(
-    engine: Engine,
-    relation: Relation,
-    requests: Sequence[Request] = (),
-    released: Sequence[pa.Table] = (),
-    order: tuple[SortKey, ...] = (),
-) -> pa.Table:
-    """The rows of a relation that reads only public tables and what those requests released."""
-    check_public(relation, requests, engine.catalog)
+def read_public(engine: Engine, relation: Relation, order: tuple[SortKey, ...] = ()) -> pa.Table:
+    """The rows of a relation that reads only public tables and the rows that it carries."""
+    check_public(relation, (), engine.catalog)
     engine.check(relation)
-    return engine.run(relation, released, order)
+    return engine.run(relation, (), order)
 
 
 def rehearse(

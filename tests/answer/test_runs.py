@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -71,7 +72,7 @@ def engine(tmp_path_factory):
 def drawn(engine, sql, count):
     plan = prepare(engine, sql, Decimal(2), Decimal(0), "auto", False)
     sampler = Sampler(engine.run, rehearse(engine, plan.requests, plan.epsilon, plan.delta)[0])
-    return plan, [sampler.draw() for _ in range(count)], lambda rows, order: read_public(engine, rows, order=order)
+    return plan, [sampler.draw() for _ in range(count)], partial(read_public, engine)
 
 
 @pytest.mark.parametrize("sql", QUERIES.values(), ids=QUERIES)

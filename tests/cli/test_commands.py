@@ -96,6 +96,7 @@ def test_stored_text_cannot_steer_the_terminal(run, form):
         (["query", COUNT, "--epsilon", "1", "--format", "xml"], "xml"),
         (["query", COUNT, "--epsilon", "1", "--mechanism", "magic"], "mechanism"),
         (["query", COUNT, "--epsilon", "1", "--delta", "-1"], "delta"),
+        (["query", COUNT, "--epsilon", "1", "--delta", "1e-300000"], "at least 1e-500"),
         *((["query", COUNT, "--epsilon", bad], "epsilon") for bad in ("0", "-1", "nan", "inf", "1e-320", "x")),
         (["budget", "--show", "9"], "9"),
         (["budget", "--show", "9" * 30], "9" * 30),

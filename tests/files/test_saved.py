@@ -8,6 +8,8 @@ from collections import Counter
 from datetime import date
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import hushql
@@ -243,6 +245,9 @@ def test_the_plainest_name_is_the_link(tmp_path):
         ("a\n", "  \n", "1\n\n2\n"),
         ("a,b\n", ",\n", "1,x\n,,extra\n"),
         ("a,b\n", ",\n", "1,x\n\u00a0,\n"),
+        ("a,b\n", "1,x\r\n", "\0é,\n2,y\n"),
+        ("a,b\n", "1,x\r\n", "\ufeff2,y\n\ufeff3,z\n"),
+        ("a,b\n", "1,x\n", '\ufeff\ufeff"2,3",y\n\ufeff\n\ufeff"4\n5",z\n'),
     ],
 )
 def test_one_row_has_no_say_in_how_the_others_are_read(tmp_path, before, added, after):
@@ -264,3 +269,13 @@ def test_the_first_row_does_not_choose_the_delimiter(tmp_path):
 def test_a_first_line_that_opens_an_array_spoils_no_json_lines(tmp_path):
     path = save(tmp_path, "t.json", "\n".join(["[oops", *records()]))
     assert read_table(path, Hints(), [])[0].num_rows == len(ROWS)
+
+
+@pytest.mark.parametrize("name", ["t [2024].csv", "t?.csv", "t [2024].parquet"])
+def test_a_name_that_looks_like_a_pattern_can_be_queried(tmp_path, name):
+    path = save(tmp_path, name, "a\n1\n2\n")
+    if name.endswith(".parquet"):
+        pq.write_table(pa.table({"a": [1, 2]}), path)
+    budget = {"epsilon": 1e9, "ledger": tmp_path / "ledger"}
+    with hushql.connect({"version": 1, "budget": budget, "tables": {"t": {"path": path, "row_level": True}}}) as db:
+        assert db.query("SELECT count(*) FROM t", 1e9).rows == [[2]]

@@ -1,6 +1,7 @@
 import random
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import product
 
 import duckdb
 import pytest
@@ -41,25 +42,27 @@ def test_a_value_parses_or_is_null(kind, spelling, wanted):
 
 @pytest.mark.parametrize(
     ("kind", "spelling"),
-    [(INTEGER, "1'234.5"), (FLOAT, "(1 234,5"), (DATE, "%m-%d-%y"), (TIMESTAMP, "%d %B %Y"), (TIMESTAMP, None)],
+    [(INTEGER, "1'234.5"), (FLOAT, "(1 234,5"), *product((DATE, TIMESTAMP), ("%m-%d-%y", "%d %B %Y", None))],
 )
 def test_no_text_makes_parsing_fail(kind, spelling):
     rng, bits = random.Random(0), [*"0123456789-/:., e()é\0", "99999", "May", "epoch", "infinity", "-", "+01", "(BC)"]
     texts = ["".join(rng.choices(bits, k=rng.randint(0, 9))) for _ in range(3000)]
+    texts += [f"{year}-01-01{era}" for year in (9999, 294247, 300000, 5877641, 5881580) for era in ("", " (BC)")]
     together = read(texts, parsed("x", kind, spelling))
     assert together[:20] == [read([each], parsed("x", kind, spelling))[0] for each in texts[:20]]
 
 
 def test_text_is_tidied():
     assert read(["a", " a\t", "a\t", "e\u0301", "\u00a0", "~"], tidied("x")) == ["a", "a", "a", "é", None, "~"]
+    assert read(["\0é", " bob\0é "], tidied("x")) == ["\0é", "bob\0é"]
 
 
 def test_the_quick_test_of_quotes_passes_nothing_that_the_full_one_would_cut(tmp_path):
     rng, passed = random.Random(0), 0
     for _ in range(1500):
-        text = "".join(rng.choices(['"', '"', ",", "a", " ", "\n", "\r"], k=rng.randint(1, 9))).encode()
+        text = "".join(rng.choices(['"', '"', ",", "a", " ", "\n", "\r", "\ufeff"], k=rng.randint(1, 9))).encode()
         (tmp_path / "t").write_bytes(text)
         if quoting._survey(str(tmp_path / "t"), 0, ",", 2)[0] is None:
             passed += b'"' in text
             assert not list(quoting._unusual_rows(text, 0, ",")), text
-    assert passed > 20
+    assert passed > 10

@@ -7,6 +7,7 @@ import pytest
 
 import hushql
 from hushql.engines.duckdb.scalars import Scalars
+from tests.support import database
 from tests.support.database import connect
 
 SECRET = "a private diagnosis"
@@ -71,3 +72,19 @@ def test_no_text_of_the_analysts_is_part_of_the_engines_sql(small):
     small.query("""SELECT COUNT(*) AS "xyzzy" FROM t AS xyzzy WHERE s LIKE 'xyzzy''--' /* xyzzy */""", 1)
     assert seen
     assert "xyzzy" not in "".join(seen)
+
+
+def test_the_owners_memory_limit_reaches_the_engine(tmp_path):
+    with database.connect(
+        tmp_path, '[source]\nmemory = "0.5 GB"\n[tables.t]\nrow_level = true', {"t": {"n": [1]}}
+    ) as db:
+        assert db._engine._connection.execute("SELECT current_setting('memory_limit')").fetchone() == ("476.8 MiB",)
+    for size in ('"4"', '"1MB"', "4"):
+        with pytest.raises(hushql.PolicyError, match="at least 100 MB"):
+            database.connect(tmp_path, f"[source]\nmemory = {size}\n[tables.t]\nrow_level = true", {"t": {"n": [1]}})
+
+
+def test_rows_that_discovery_shares_with_the_sums_are_dropped_afterwards(tmp_path):
+    with database.connect(tmp_path, '[tables.t]\nunit = "id"', {"t": {"id": range(9), "n": [1] * 9}}) as db:
+        assert db.query("SELECT n, count(*) FROM t GROUP BY n", 1e9).rows == [[1, 9]]
+        assert not db._engine._connection.execute("FROM duckdb_tables()").fetchall()

@@ -111,3 +111,22 @@ def test_identifiers_of_different_widths_are_compared_in_the_widest(tmp_path):
     with connect(tmp_path, '[tables.a]\nunit = "id"\n[tables.b]\nunit = "id"', tables) as db:
         assert db.query("SELECT count(*), count(DISTINCT id) FROM a", 1e9).rows == [[3, 2]]
         assert db.query("SELECT count(*) FROM a JOIN b USING (id)", 1e9).rows == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "test"),
+    [
+        (pa.scalar(0, pa.timestamp("ms")), pa.array([93 * 10**14, -(2**63)]), "year(v) IN (1, 9999)"),
+        (pa.scalar(0, pa.timestamp("ms", "UTC")), pa.array([2**63 - 1, -93 * 10**14]), "year(v) IN (1, 9999)"),
+        (pa.scalar("a"), pa.array([b"\xff", b"b\xc3"]), "v <> 'a'"),
+    ],
+)
+def test_a_parquet_value_that_duckdb_cannot_decode_fails_no_query(tmp_path, usual, odd, test):
+    values, policy = pa.repeat(usual, 100), '[tables.t]\nunit = "id"'
+    more = {"id": [*range(100), 7777, 7777], "v": pa.concat_arrays([values, odd.view(usual.type)])}
+    with (
+        connect(tmp_path / "one", policy, {"t": {"id": range(100), "v": values}}) as one,
+        connect(tmp_path / "other", policy, {"t": more}) as other,
+    ):
+        assert_same(one, other, "SELECT count(v) FROM t WHERE id = 7777")
+        assert answer(other, f"SELECT count(*) FILTER ({test}), count(*) FROM t") == [[2, 102]]

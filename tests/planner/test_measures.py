@@ -1,7 +1,15 @@
 """Epsilon is spent on as few measurements as the aggregates need."""
 
+from fractions import Fraction
+
 import pytest
 
+from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.expressions import TRUE, Column
+from hushql.algebra.relations import Project
+from hushql.algebra.tables import rows_of, values
+from hushql.algebra.types import FLOAT
+from hushql.planner.measures import Estimate, make_total
 from tests.support import database
 
 POLICY = """
@@ -61,3 +69,13 @@ def test_rows_that_name_nobody_count_when_the_policy_says_so(db):
 
 def test_equal_rows_of_a_row_level_table_are_each_a_unit(db):
     assert db.query("SELECT count(*), sum(answer) FROM survey", 1e9).rows == [[4, 8]]
+
+
+@pytest.mark.parametrize(("nulls", "shown"), [(1.5, 100), (-1.5, 100), (2.5, 102.5)])
+def test_a_count_of_nulls_is_shown_only_if_it_stands_out(nulls, shown, db):
+    total = make_total("rows", [Aggregation("count"), Aggregation("count", TRUE)], Fraction(1))
+    first, other = total.parts
+    value = Column(FLOAT)
+    rows = values([first, other, total.noise_column], [(100.0, nulls, 1.0)])
+    found = db._engine.run(Project(rows, {value: Estimate(total, (first, other), (other,)).value}))
+    assert rows_of(found, [value]) == [(shown,)]

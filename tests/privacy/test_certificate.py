@@ -1,17 +1,21 @@
 """A plan that would leak is refused before the charge, whatever the planner believed about it."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
+import pyarrow as pa
 import pytest
 
 from hushql import QueryRefused
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Numbered, Released, Union
-from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
-from hushql.privacy.request import Discovery, KeyList, Pick, Quantile, Request, Search, Selection
+from hushql.algebra.relations import Aggregate, Capped, Filter, Join, Limit, Numbered, Released, Union, Values
+from hushql.algebra.tables import arrow_type, table_of
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE
+from hushql.privacy.certificate import certify
+from hushql.privacy.request import Discovery, KeyList, Margins, Pick, Quantile, Request, Search, Selection
 from hushql.release import read_public
 from tests.privacy.plans import POLICY, Planned, count_of, counted, scan, tables
 from tests.support.database import connect
@@ -21,12 +25,17 @@ ROWS, N = scan()
 OTHERS, M = scan()
 OPEN, KEY = scan("open")
 LONE, _ = scan("lone")
+CUT = Capped(LONE, None, 1)
 FIRST = count_of(OTHERS, HALF)
 COUNTED = counted(HALF)
 
 
 def reading(index):
     return count_of(Join(ROWS, Released(tuple(each.twin() for each in FIRST.heading), index, 0)), HALF)
+
+
+def carrying(kind, value):
+    return Values((Column(kind),), table_of([pa.array([value], arrow_type(kind))], 1))
 
 
 def median(*epsilons):
@@ -91,6 +100,25 @@ UNSOUND = {
         "selection is malformed",
     ),
     "mixed rows with no cap": ([replace(count_of(Join(ROWS, OTHERS)), method="stable")], "any number of rows"),
+    "a moment outside the calendar": ([count_of(Join(ROWS, carrying(TIMESTAMP, 2**62)))], "could fail an operator"),
+    "an endless float": ([count_of(Join(ROWS, carrying(FLOAT, math.inf)))], "could fail an operator"),
+    "a released column that no array can hold": (
+        [replace(FIRST, totals=(replace(COUNTED, parts={Column(WIDE): Aggregation("count")}),))],
+        "another type",
+    ),
+    "a part that is not a number": (
+        [replace(FIRST, rows=ROWS, totals=(replace(COUNTED, parts={N.twin(): Aggregation("max", cast(N, TEXT))}),))],
+        "not a number",
+    ),
+    "a distinct count of nothing": ([replace(FIRST, totals=(replace(COUNTED, distinct=True),))], "distinct count"),
+    "a key list of another type": ([count_of(ROWS, lists=(KeyList((N,), carrying(FLOAT, 1.0)),))], "other types"),
+    "a key that the rows lack": ([count_of(ROWS, lists=(KeyList((M,), OPEN),))], "its rows lack"),
+    "margins of one list": ([replace(FIRST, totals=(replace(COUNTED, margins=Margins(TINY)),))], "two-way"),
+    "a quantile with no count of its rows": ([replace(median(HALF), totals=(counted(HALF),))], "quantile is malformed"),
+    "a search on weighted rows": (
+        [replace(SOUND["a search"][0], rows=CUT, method="weighted")],
+        "only add noise to sums",
+    ),
     "a bound of zero": ([replace(FIRST, totals=(counted(1, Fraction(0)),))], "malformed"),
 }
 
@@ -115,6 +143,19 @@ def test_an_unsound_plan_is_refused_for_free(db, name):
     with pytest.raises(QueryRefused, match=reason):
         Planned(db, *requests).query(name, 1)
     assert db.budget() == before
+
+
+@pytest.mark.parametrize(
+    ("request_", "reason"),
+    [
+        (Request(CUT, (), Discovery(LONE.columns, HALF, TINY), (COUNTED,), method="stable"), "by the stability"),
+        (Request(ROWS, (), None, (replace(COUNTED, delta=TINY),)), "cannot use delta"),
+        (Request(CUT, (), None, (COUNTED,), method="elastic"), "elastic is misused"),
+    ],
+)
+def test_a_delta_is_allowed_only_where_its_argument_holds(db, request_, reason):
+    with pytest.raises(QueryRefused, match=reason):
+        certify([request_], Fraction(1), TINY, db._engine.catalog)
 
 
 def test_finishing_an_answer_cannot_read_private_rows(db):

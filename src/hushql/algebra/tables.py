@@ -1,13 +1,15 @@
 """Rows held in memory, as Arrow tables whose columns go by position."""
 
 from collections.abc import Sequence
+from datetime import date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Values
-from hushql.algebra.types import WIDE, Kind, Type, Value
+from hushql.algebra.types import DATE, FLOAT, TEXT, WIDE, Kind, Type, Value
 
 Row = tuple[Value, ...]
 
@@ -35,6 +37,19 @@ def table_of(arrays: Sequence[pa.Array | pa.ChunkedArray], length: int) -> pa.Ta
 def values(columns: Sequence[Column], rows: Sequence[Row]) -> Values:
     arrays = [pa.array([row[i] for row in rows], arrow_type(column.type)) for i, column in enumerate(columns)]
     return Values(tuple(columns), table_of(arrays, len(rows)))
+
+
+def is_tame(array: pa.ChunkedArray, column: Column) -> bool:
+    """Whether it holds only values that the column may have."""
+    kind = column.type
+    if array.type != arrow_type(kind):
+        return kind == TEXT
+    if kind == FLOAT:
+        return bool(pc.all(pc.is_finite(array), min_count=0).as_py())
+    if not kind.temporal:
+        return True
+    low, high = (date.min, date.max) if kind == DATE else (datetime.min, datetime.max)
+    return bool(pc.all(pc.and_(pc.greater_equal(array, low), pc.less_equal(array, high)), min_count=0).as_py())
 
 
 def rows_of(table: pa.Table, columns: Sequence[Column]) -> list[Row]:

@@ -119,7 +119,7 @@ def _extend(sample: Sample, engine: Engine, plan: Plan, sampler: Sampler, runs: 
         draws.append(_draw(sampler))
         advance(1)
     answered = [each for each in draws if not isinstance(each, Exception)]
-    results = finish_runs(plan, answered, lambda rows, order: read_public(engine, rows, order=order), intervals=False)
+    results = finish_runs(plan, answered, partial(read_public, engine), intervals=False)
     for each in draws:
         if isinstance(each, Exception):
             sample.add(parts_of(each))

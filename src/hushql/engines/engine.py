@@ -56,6 +56,10 @@ class Log:
 
     path: Path
 
+    @classmethod
+    def beside(cls, ledger: Path) -> "Log":
+        return cls(Path(f"{ledger}.log"))
+
     def write(self, message: str) -> None:
         with suppress(OSError):
             self.path.touch(mode=0o600)

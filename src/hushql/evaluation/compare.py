@@ -3,12 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from itertools import chain, islice
 
-import pyarrow as pa
-
-from hushql.algebra.aggregates import SortKey
-from hushql.algebra.relations import Relation
 from hushql.amounts import Amount, read_delta
 from hushql.answer.finish import finish_runs
 from hushql.engines import Engine
@@ -101,10 +98,7 @@ def _first_plan(trials: Iterable[_Trial | QueryRefused]) -> Plan:
 def _figures(engine: Engine, trial: _Trial | QueryRefused, truth: Truth, runs: int) -> Figures:
     if isinstance(trial, QueryRefused):
         return {"refused": f"{trial.reason} {trial.advice}".strip()}
-
-    def read(relation: Relation, order: tuple[SortKey, ...]) -> pa.Table:
-        return read_public(engine, relation, order=order)
-
+    read = partial(read_public, engine)
     plan, score, first = trial.plan, Score(truth), trial.sampler.draw()
     runs = runs if plan.requests else 1
     draws = chain([first], (trial.sampler.draw() for _ in range(runs - 1)))

@@ -2,12 +2,14 @@
 
 A quote that is never closed would make one field of everyone after it. The line that opens it is left out.
 DuckDB can lose a byte or repeat a row beside an empty line or mixed line endings, so a copy is made without those.
+It drops a byte order mark from the first row alone, so the copy has none at the start of any row.
 """
 
 import mmap
 import os
 import re
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,10 +23,11 @@ from hushql.files.encoding import opened
 MAX_ROW_BYTES = 1_000_000
 """A longer row of several lines is left out whole, before the engine can give up on it half way through."""
 
-_CHUNK, _STRETCH = 1 << 19, 1 << 25
+_CHUNK, _STRETCH = 1 << 20, 1 << 25
 """Bytes that are looked at together, and that one thread takes."""
 _END = r"(?:[\r\n]|\Z)"
 _LINE = re.compile(rf"[^\r\n]*+{_END}".encode())
+_MARKS = re.compile(b"\\A(?:%b)+" % BOM_UTF8)
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
 
 
@@ -52,10 +55,12 @@ def well_quoted(path: str, start: int, in_place: bool, delimiter: str, width: in
             for (first, last), sound in [*unusual, ((len(text), len(text)), False)]:
                 while start < first:
                     end = min(_past(_LINE, text, start + _CHUNK), first)
-                    copy.write(b"\n".join([*filter(None, text[start:end].splitlines()), b""]))
+                    lines = (stretch := text[start:end]).splitlines()
+                    lines = [_MARKS.sub(b"", line) for line in lines] if BOM_UTF8 in stretch else lines
+                    copy.write(b"\n".join([*filter(None, lines), b""]))
                     start = end
                 if sound:
-                    copy.write(text[first:last].rstrip(b"\r\n") + b"\n")
+                    copy.write(_MARKS.sub(b"", text[first:last]).rstrip(b"\r\n") + b"\n")
                 start = last
     return Body(copy.name, False, any(sound for _, sound in unusual), has_blanks, cut)
 
@@ -84,6 +89,8 @@ def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: in
         while start < end and (chunk := file.read(min(_CHUNK, end - start))):
             rest = b"" if chunk.endswith(b"\n") else file.readline(MAX_ROW_BYTES)
             text = b"".join((b"\n", chunk, rest, b"\n\n"))
+            if BOM_UTF8[0] in text and b"\n" + BOM_UTF8 in text:
+                return start, True
             data = np.frombuffer(text, np.uint8)
             marks = data == _NEWLINE
             for each in (each for each in (_QUOTE, _RETURN) if each in text):
@@ -113,7 +120,7 @@ def _row(delimiter: str, barred: str) -> str:
     """`barred` is what may not come between quotes. A quote opens only at a field's start, or one space in."""
     between = re.escape(delimiter)
     field = rf'(?: ?"(?:[^"{barred}]++|"")*+" *+|(?! ?")[^{between}\r\n]*+)'
-    return rf"(?:{field}{between})*+{field}{_END}"
+    return rf"(?:{BOM_UTF8.decode()})*+(?:{field}{between})*+{field}{_END}"
 
 
 def _unusual_rows(text: mmap.mmap, start: int, delimiter: str) -> Iterator[tuple[tuple[int, int], bool]]:

@@ -17,6 +17,7 @@ from hushql.files.delimited import open_delimited
 from hushql.files.headers import Names, names_of
 from hushql.files.jsonlines import records_in
 from hushql.files.locate import Files, Kind
+from hushql.files.parquet import readable
 from hushql.files.sheets import sheet_rows
 from hushql.files.values import quoted, text, tidied
 from hushql.policy import Layout
@@ -52,6 +53,8 @@ class Source:
     cut: LeftOut = field(default_factory=LeftOut)
     strict: str | None = None
     """A reading that records the rows that DuckDB itself leaves out."""
+    copied: tuple[str, ...] = ()
+    """The Parquet files that are read from a copy."""
 
 
 @contextmanager
@@ -98,7 +101,11 @@ class Cells:
 
 def open_files(connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path) -> Source:
     if files.kind is Kind.PARQUET:
-        return described(connection, f"read_parquet({_listed(files.paths)})")
+        paths = [readable(path, scratch) for path in files.paths]
+        source = described(connection, f"read_parquet({_listed(paths)}, utf8_validation = 'replace')")
+        return replace(
+            source, copied=tuple(path for path, read in zip(files.paths, paths, strict=True) if path != read)
+        )
     return open_cells(files, layout, scratch).source(layout)
 
 

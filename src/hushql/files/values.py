@@ -2,7 +2,7 @@
 
 import re
 
-from hushql.algebra.types import BOOLEAN, FLOAT, TEXT, Kind, Type
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, Kind, Type
 from hushql.policy.formats import PLAIN, NumberFormat, number_format
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -24,7 +24,10 @@ def tidied(sql: str) -> str:
     """Without spaces around it, with accents in one piece, and NULL if empty."""
     ends = f"{sql} >= '!' AND NOT suffix({sql}, ' ') AND NOT suffix({sql}, '\t')"
     plain = f"{ends} AND strlen({sql}) = length({sql})"
-    return f"CASE WHEN {plain} THEN {sql} ELSE nullif(nfc_normalize(trim({sql}, ' \t\u00a0')), '') END"
+    trimmed = f"trim({sql}, ' \t\u00a0')"
+    # Normalising would cut the text at a NUL.
+    cases = f"WHEN {plain} THEN {sql} WHEN contains({sql}, chr(0)) THEN {trimmed}"
+    return f"CASE {cases} ELSE nullif(nfc_normalize({trimmed}), '') END"
 
 
 def parsed(sql: str, kind: Type, spelling: str | None) -> str:
@@ -76,4 +79,6 @@ def _moment(sql: str, kind: Type, spelling: str | None) -> str:
         spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
         value = f"CASE WHEN regexp_matches({sql}, '^ *\\d{{4}}-\\d\\d-\\d\\d') THEN {value} ELSE {spelt} END"
     first = f"CASE WHEN starts_with({sql}, '00') THEN DATE '0001-01-01' ELSE DATE '0100-01-01' END"
-    return f"CASE WHEN {value} BETWEEN {first} AND TIMESTAMP '9999-12-31 23:59:59.999999' THEN {value} END"
+    # In the value's own type, since a far date would raise on its way to a timestamp.
+    last = "DATE '9999-12-31'" if kind == DATE else "TIMESTAMP '9999-12-31 23:59:59.999999'"
+    return f"CASE WHEN {value} BETWEEN {first} AND {last} THEN {value} END"

@@ -83,7 +83,7 @@ class Analysts:
     def add(self, name: str, epsilon: Decimal, delta: Decimal) -> str:
         """Returns the token, which is not kept. A revoked analyst gets a new one, and what they spent stays spent."""
         if not re.fullmatch(r"\w[\w .@'-]{0,99}", name):
-            raise Error("An analyst's name is up to 100 letters, digits, spaces and . @ ' - and starts with a letter.")
+            raise Error("An analyst's name is a letter or digit, then up to 99 letters, digits, spaces and . @ ' -")
         if epsilon > self._ledger.epsilon or delta > self._ledger.delta:
             raise Error(
                 f"An analyst's budget must lie inside the data set's: epsilon {self._ledger.epsilon}, "
@@ -141,11 +141,11 @@ class Account(Ledger):
         check_affordable("epsilon", epsilon, analyst.epsilon, "Your")
         check_affordable("delta", delta, analyst.delta, "Your")
         id = super()._charge(connection, sql, epsilon, delta)
-        epsilon_left, delta_left = (
+        new_epsilon, new_delta = (
             replace(own, spent=EXACT.add(own.spent, cost))
             for own, cost in ((analyst.epsilon, epsilon), (analyst.delta, delta))
         )
-        _write(connection, replace(analyst, epsilon=epsilon_left, delta=delta_left))
+        _write(connection, replace(analyst, epsilon=new_epsilon, delta=new_delta))
         connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", (id, analyst.id, self._key, self._request))
         return id
 

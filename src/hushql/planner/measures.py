@@ -14,12 +14,15 @@ from hushql.algebra.relations import Relation, extend
 from hushql.algebra.types import FLOAT, Kind, Type, Value
 from hushql.facts import PERSON, Facts, Reasoner, never_null
 from hushql.planner.outline import Outline
-from hushql.privacy.bound import SEARCH_SHARE
 from hushql.privacy.request import Search, Total
 
+_SEARCH_SHARE = Fraction(1, 5)
+"""Of a total's epsilon."""
 _WITNESS_WEIGHT = Fraction(1, 50)
 _MODE_WEIGHT = Fraction(1, 5)
 """For the count that tells whether a group has enough people for its mode to mean anything."""
+_STANDS_OUT = 2.0
+"""In scales of noise. Dropping a part below this leaves an interval true over 90% of the time, whatever it holds."""
 _RANK_NOISE = 4
 """A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
 _LOWEST_FRACTION = Fraction(1, 128)
@@ -32,12 +35,17 @@ class Estimate:
 
     total: Total
     parts: tuple[Column, ...]
+    doubted: tuple[Column, ...] = ()
+    """Parts that are usually empty. One is shown as 0 unless it stands out, but still widens the interval."""
 
     @property
     def value(self) -> Expression:
         value: Expression = self.parts[0]
         for part in self.parts[1:]:
             value = call("add", value, part)
+        for part in self.doubted:
+            is_faint = call("lt", call("abs", part), call("multiply", self.total.noise_column, _STANDS_OUT))
+            value = call("subtract", value, call("shown", when(is_faint, part, 0.0)))
         return value
 
     def surely_below(self, count: float) -> Expression:
@@ -53,7 +61,7 @@ def make_total(
     distinct: bool = False,
 ) -> Total:
     if isinstance(bound, Search):
-        share = Fraction(1, 2) if distinct or bound.noise_weight > 1 else SEARCH_SHARE
+        share = Fraction(1, 2) if distinct or bound.noise_weight > 1 else _SEARCH_SHARE
         bound, weight = replace(bound, epsilon=weight * share), weight * (1 - share)
     return Total(purpose, {Column(FLOAT): part for part in parts}, bound, weight, distinct)
 
@@ -95,7 +103,7 @@ class Measures:
                 return self._counted(source)
         return present(argument)
 
-    def add_counts(self, arguments: list[Expression | None], purpose: str | None) -> None:
+    def add_counts(self, arguments: list[Expression | None], purpose: str | None, raw: bool = True) -> None:
         """Several counts share one total, split so that a row that is in all of them weighs only once.
 
         Its parts are the rows that are in every count and, for each count, its other rows. Where the counts
@@ -114,7 +122,9 @@ class Measures:
         self.totals.append(total)
         first, *rest = total.parts
         own = dict(zip(others, rest, strict=True))
-        self._counts = {test: Estimate(total, (first, own[test]) if test in own else (first,)) for test in tests}
+        for test in tests:
+            more = (own[test],) if test in own else ()
+            self._counts[test] = Estimate(total, (first, *more), () if raw or filtered else more)
 
     def count(self, argument: Expression | None) -> Estimate:
         return self._counts[self._counted(argument)]

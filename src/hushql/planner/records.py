@@ -20,12 +20,11 @@ _MICROSECONDS = 10**6
 def check_delta(delta: Decimal, requests: Sequence[Request], catalog: Catalog, fetch: Fetch) -> DeltaCheck:
     """A record is a row of a private table, in the columns that the query reads other than those naming its owner."""
     scans = [node for request in requests for node in walk(request.rows) if isinstance(node, Scan)]
-    targets = {table.link[1] for table in catalog.tables.values() if table.link}
     sizes: dict[str, dict[str, int | None]] = {}
     for scan in (each for each in scans if not catalog.tables[each.table].public):
         table, own = catalog.tables[scan.table], sizes.setdefault(scan.table, {})
         for name in scan.names.values():
-            if name not in (table.unit, table.link and table.link[0]) and Key(scan.table, name) not in targets:
+            if name != table.tie and Key(scan.table, name) not in catalog.targets:
                 field = catalog.fields[scan.table][name]
                 own[f"{scan.table}.{field.name}"] = _size(field, catalog, fetch)
     unbounded = [name for own in sizes.values() for name, size in own.items() if size is None]

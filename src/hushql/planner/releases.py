@@ -58,7 +58,8 @@ class Release:
         measures.most_cells = chosen.count if chosen else measures.most_cells
         counted = {column: item for column, item in node.items.items() if self._needs_count(item)}
         named = len(counted) == 1 and all(item.function == "count" for item in counted.values())
-        measures.add_counts([item.argument for item in counted.values()], next(iter(counted)).label if named else None)
+        purpose = next(iter(counted)).label if named else None
+        measures.add_counts([item.argument for item in counted.values()], purpose, work.raw)
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None

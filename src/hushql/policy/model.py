@@ -94,6 +94,8 @@ class Source:
     """It may hold a password."""
     file: Path | None = None
     timeout: float | None = None
+    memory: int | None = None
+    """In bytes, for the DuckDB in this process."""
 
     def hidden(self, message: str) -> str:
         """The message without any password or token of the URL."""

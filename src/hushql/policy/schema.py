@@ -67,6 +67,13 @@ def _positive(raw: object) -> Decimal:
     return amount
 
 
+def _memory(raw: object) -> int:
+    size = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]{1,9})?) ?([MG])B", raw.upper()) if isinstance(raw, str) else None
+    if not size or (amount := int(float(size[1]) * 1000 ** (2 if size[2] == "M" else 3))) < 10**8:
+        raise ValueError('must be a size of at least 100 MB, in quotes, such as "500MB" or "4GB".')
+    return amount
+
+
 def _delta(raw: object) -> Decimal:
     if not 0 <= (delta := _amount(raw)) < 1:
         raise ValueError("must be at least 0 and less than 1.")
@@ -174,6 +181,7 @@ class TableSection(_Section):
 class SourceSection(_Section):
     url: _Name | None = None
     timeout: Annotated[Decimal | None, PlainValidator(_positive)] = None
+    memory: Annotated[int | None, PlainValidator(_memory)] = None
 
 
 class BudgetSection(_Section):

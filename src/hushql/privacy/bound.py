@@ -16,9 +16,6 @@ EDGES = tuple(sorted({1, 2, 3} | {mantissa << shift for mantissa in (4, 5, 6, 7)
 """The candidates, in fixed point: four to an octave."""
 DISTINCT_EDGES = tuple(2**octave for octave in range(25))
 
-SEARCH_SHARE = Fraction(1, 5)
-"""Of a total's epsilon."""
-
 SLOPE = 2.5
 """A bound r times too high is picked with probability about r^-SLOPE. A steeper slope clips more owners."""
 _SECOND_SLOPE = 1.5

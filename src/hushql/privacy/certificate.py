@@ -9,7 +9,8 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Expression, calls_in, columns_of
 from hushql.algebra.operators import CLIP_OPERATORS
 from hushql.algebra.relations import Aggregate, Numbered, Relation, Released, Scan, Values, Window, walk
-from hushql.algebra.types import INTEGER
+from hushql.algebra.tables import is_tame
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.catalog import Catalog
 from hushql.errors import QueryRefused
 from hushql.privacy import cells, quantile
@@ -119,6 +120,8 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
         )
     reads: list[Expression] = list(request.keys)
     _check_measures(request)
+    measured = request.heading[len(request.keys) :]
+    _require(all(each.type in (FLOAT, INTEGER, BOOLEAN) for each in measured), "a released column has another type")
     for total in request.summed:
         least = min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
         pooled = not total.pool or len(total.pool.columns) == len(total.parts)
@@ -165,6 +168,7 @@ def _check_measures(request: Request) -> None:
 
 def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:
     _require(not relation.free, "it reads a column that no input gives")
+    private = not is_public(relation, catalog)
     for node in walk(relation):
         _require(not isinstance(node, Numbered), "row numbers depend on everyone's rows")
         items = (
@@ -180,6 +184,10 @@ def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Cat
             _require(
                 all(fields[name].type == column.type for column, name in node.names.items()),
                 "a scan has other types",
+            )
+        if isinstance(node, Values) and private:
+            _require(
+                all(map(is_tame, node.rows.columns, node.heading)), "it carries a value that could fail an operator"
             )
         if isinstance(node, Released):
             given = [column.type for column in earlier[node.index].heading] if 0 <= node.index < len(earlier) else None

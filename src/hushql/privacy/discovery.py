@@ -80,7 +80,7 @@ class Threshold:
             canonical,
             key=lambda key: (
                 sum(map(prior.surprise, key)),
-                [(v is None, v or 0 if v is None else v) for v in key],
+                [(v is None, 0 if v is None else v) for v in key],
             ),
         )
 

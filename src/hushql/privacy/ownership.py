@@ -80,7 +80,7 @@ class _Rules:
         self._catalog = catalog
         self._scans = [node for node in walk(root) if isinstance(node, Scan)]
         self._numbered: dict[str, Numbered] = {}
-        self._targets = {table.link[1] for table in catalog.tables.values() if table.link}
+        self._targets = catalog.targets
         self._has_strays = any(table.missing_unit == "row" for table in catalog.tables.values())
 
     def owned(self, node: Relation) -> Owned:
@@ -121,7 +121,7 @@ class _Rules:
         table = self._catalog.tables[node.table]
         population = self._catalog.population(node.table)
         holds = {c: Key(node.table, name) for c, name in node.names.items() if Key(node.table, name) in self._targets}
-        role = table.link[0] if table.link else table.unit
+        role = table.tie
         if role is None:
             rows, row = self._with_row_owner(node)
             return Owned(rows, row, None, population, holds)
@@ -161,7 +161,7 @@ class _Rules:
             table = self._catalog.tables[node.table]
             names = {name for scan in self._scans if scan.table == node.table for name in scan.names.values()}
             names |= {key.column for key in self._targets if key.table == node.table}
-            names |= {name for name in (table.unit, table.link and table.link[0]) if name}
+            names |= {table.tie} if table.tie else set()
             whole = Scan(node.table, {self._column(node.table, name): name for name in sorted(names)})
             self._numbered[node.table] = Numbered(whole, Column(INTEGER))
         shared = self._numbered[node.table]

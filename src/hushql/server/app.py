@@ -6,7 +6,6 @@ from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
 from mimetypes import MimeTypes
-from pathlib import Path
 from typing import Annotated, Any
 
 import anyio
@@ -46,7 +45,7 @@ class _Desk:
     """Runs each request's work in a thread, within the limits."""
 
     def __init__(self, policy: Policy, engine: Engine, limits: Limits) -> None:
-        self.ledger, self.log = Ledger(policy.ledger, policy.epsilon, policy.delta), Log(Path(f"{policy.ledger}.log"))
+        self.ledger, self.log = Ledger(policy.ledger, policy.epsilon, policy.delta), Log.beside(policy.ledger)
         self._policy, self._engine, self._limits, self._running = policy, engine, limits, 0
         self._threads = anyio.CapacityLimiter(limits.queries)
 
@@ -74,7 +73,7 @@ class _Desk:
             self._running -= 1
 
 
-def _answered(querying: Querying, account: Account, asked: Question, form: Form, token: Account) -> Response:
+def _answered(querying: Querying, account: Account, asked: Question, form: Form, asker: Account) -> Response:
     try:
         account.check()
         result = querying.query(asked.sql, asked.epsilon, asked.delta, asked.mechanism, asked.raw)
@@ -88,7 +87,7 @@ def _answered(querying: Querying, account: Account, asked: Question, form: Form,
                 raise
             return problem(409, str(error), id=earlier.id)
     # An analyst who was revoked while it ran does not get the answer.
-    token.check()
+    asker.check()
     return reply(result_body(result, form))
 
 

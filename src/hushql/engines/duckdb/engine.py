@@ -1,5 +1,6 @@
 """A locked-down DuckDB that can read the policy's tables and nothing else."""
 
+import glob
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -57,7 +58,7 @@ _kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
 
 class DuckDB:
     def __init__(self, policy: Policy, frames: Mapping[str, pa.Table] = MappingProxyType({})) -> None:
-        self._log, self._timeout = Log(Path(f"{policy.ledger}.log")), policy.source.timeout
+        self._log, self._timeout = Log.beside(policy.ledger), policy.source.timeout
         files = {name: locate(each.path) for name, each in policy.tables.items() if each.path and name not in frames}
         # A Parquet file is read afresh by each query. Any other is checked, or copied, once.
         self._paths = {
@@ -66,7 +67,8 @@ class DuckDB:
             for path in each.paths
         }
         self._spill = tempfile.TemporaryDirectory(prefix="hushql-")
-        self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": self._spill.name})
+        memory = {"memory_limit": f"{policy.source.memory}B"} if policy.source.memory else {}
+        self._connection = duckdb.connect(config={**_SETTINGS, **memory, "temp_directory": self._spill.name})
         try:
             self._connection.execute(_START)
             self._attach(policy.source.file)
@@ -74,6 +76,7 @@ class DuckDB:
                 name: self._copy(table, frames[name]) if name in frames else self._open(table, files.get(name))
                 for name, table in policy.tables.items()
             }
+            self._paths |= {path: _version(path) for each in self._stored.values() for path in each.source.copied}
             self.catalog = build_catalog(policy, {name: each.schema for name, each in self._stored.items()})
             for name, each in self._stored.items():
                 self._connection.execute(each.view(self.catalog.fields[name]))
@@ -208,8 +211,10 @@ class DuckDB:
         raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")
 
     def _lock(self) -> None:
+        """A path is read as a pattern, so it must be allowed in its escaped spelling too."""
+        paths = sorted({*self._paths, *map(glob.escape, self._paths)})
         self._connection.execute(
-            f"SET allowed_paths = [{', '.join(map(text, self._paths))}];"
+            f"SET allowed_paths = [{', '.join(map(text, paths))}];"
             "SET enable_external_access = false; SET lock_configuration = true"
         )
 

@@ -48,8 +48,7 @@ class Stored:
     def view(self, fields: Mapping[str, Field]) -> str:
         table = self.table
         items = ", ".join(f"{self._column(each)} AS {quoted(name)}" for name, each in fields.items()) or "TRUE"
-        role = table.link[0] if table.link else table.unit
-        kept = f" WHERE {self._readable(fields[role])}" if role and table.missing_unit == "row" else ""
+        kept = f" WHERE {self._readable(fields[table.tie])}" if table.tie and table.missing_unit == "row" else ""
         return f"CREATE VIEW policy.{quoted(table.name)} AS SELECT {items} FROM {self.source.sql} AS t{kept}"
 
     def misfits(self, column: Field) -> str:

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -34,10 +33,12 @@ class Remote(ABC):
         for table in policy.tables.values():
             if table.layout != Layout() or any(each.format for each in table.columns.values()):
                 raise PolicyError(f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`.")
-        self._policy, self._log = policy, Log(Path(f"{policy.ledger}.log"))
+        self._policy, self._log = policy, Log.beside(policy.ledger)
         self._stored = self._describe()
         self.catalog = build_catalog(policy, {name: each.schema for name, each in self._stored.items()})
-        self._local = DuckDB(replace(policy, tables={}, source=Source(timeout=policy.source.timeout)))
+        self._local = DuckDB(
+            replace(policy, tables={}, source=Source(timeout=policy.source.timeout, memory=policy.source.memory))
+        )
 
     @abstractmethod
     def _describe(self) -> Mapping[str, Stored]:

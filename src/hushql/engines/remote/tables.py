@@ -43,7 +43,7 @@ class Stored:
 
     def rows(self, scalars: Scalars, fields: Mapping[str, Field]) -> str:
         """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
-        role = self.table.link[0] if self.table.link else self.table.unit
+        role = self.table.tie
         kept = (
             f" WHERE NOT {self.is_misfit(scalars, fields[role])}" if role and self.table.missing_unit == "row" else ""
         )
