@@ -43,8 +43,8 @@ def generate_tpch(scale: float, folder: Path) -> Path:
     return folder
 
 
-def tpch_folder() -> Path:
-    return generate_tpch(1, ROOT / ".data" / "tpch-1")
+def tpch_folder(scale: int = 1) -> Path:
+    return generate_tpch(scale, ROOT / ".data" / f"tpch-{scale}")
 
 
 def retail_folder() -> Path | None:

@@ -8,6 +8,7 @@ from itertools import count
 
 from benchmarks.server import serving
 from hushql.ledger.analysts import Analysts
+from tests.support.forked import serving_until_killed
 
 COUNT = {"sql": "SELECT count(*) FROM people", "epsilon": 0.1}
 
@@ -51,7 +52,7 @@ def test_the_ledger_matches_what_was_delivered_after_twenty_kills(new_site):
                 answered.set()
 
     for _ in range(20):
-        with ThreadPoolExecutor(20) as pool, serving(site.policy, "--max-queries", 20) as (url, _):
+        with ThreadPoolExecutor(20) as pool, serving_until_killed(site.policy, 20) as url:
             answered = threading.Event()
             clients = [pool.submit(ask_until_killed, url, name, answered) for name in [*tokens] * 10]
             assert answered.wait(60)
