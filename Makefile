@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint engines bench review audit retail adult
+.PHONY: demo test lint engines bench bench-peers review audit retail adult
 
 demo: $(INSTALLED)
 	$(BIN)/hushql demo
@@ -28,6 +28,9 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.anonymity
 	$(BIN)/python -m benchmarks.server
+
+bench-peers: $(INSTALLED)
+	$(BIN)/python -m benchmarks.sql_peers
 
 review: $(INSTALLED)
 	$(BIN)/python -m benchmarks.review

@@ -9,8 +9,8 @@ from typing import Any
 from benchmarks.data import ROOT
 
 
-def run_peer(script: str, requirements: list[str], *arguments: object) -> Any:
-    """What the script of that name in this folder prints last, as JSON."""
+def peer_command(script: str, requirements: list[str]) -> list[str | Path]:
+    """What runs the script of that name in this folder, once its environment has been made."""
     folder = ROOT / ".data" / "peers" / script
     python, stamp, wanted = folder / "bin" / "python", folder / "requirements.txt", "\n".join(requirements)
     if not stamp.is_file() or stamp.read_text() != wanted:
@@ -19,5 +19,10 @@ def run_peer(script: str, requirements: list[str], *arguments: object) -> Any:
             [python, "-m", "pip", "install", "-qq", "--disable-pip-version-check", *requirements], check=True
         )
         stamp.write_text(wanted)
-    command = [python, "-I", Path(__file__).with_name(f"{script}.py"), *map(str, arguments)]
+    return [python, "-I", Path(__file__).with_name(f"{script}.py")]
+
+
+def run_peer(script: str, requirements: list[str], *arguments: object) -> Any:
+    """What the script prints last, as JSON."""
+    command = [*peer_command(script, requirements), *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])
