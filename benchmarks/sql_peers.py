@@ -34,6 +34,11 @@ ALL_QUERIES = tuple(f"q{i:02}" for i in range(1, 23))
 EPSILONS = (1, 0.1)
 TIMED_RUNS = 3
 _DATE = re.compile(r"date '[\d-]+'( [+-] interval '\d+' \w+)?")
+_SETUP = """
+A peer gets the joined rows, or their totals for each customer and group, from DuckDB. SmartNoise also needs a
+reader for DuckDB, and a row of zero in each listed group so that it can do without a threshold. OpenDP gets a
+Parquet file, with money rounded. hushql gets the query as written and the example's policy, which has no bounds
+but lists the groups of q01_count, q04 and q12."""
 
 _Jobs = dict[tuple[str, str, float], dict]
 """A peer's job for each query, form and epsilon."""
@@ -107,7 +112,7 @@ def tuned_jobs(tpch: Example) -> _Jobs:
 
 def hand_work_table(jobs: _Jobs) -> None:
     heading(
-        "What both peers need, and hushql does not. Bounds are tuned on the true data at no cost in epsilon:\n"
+        "What both peers need. Bounds are tuned on the true data at no cost in epsilon:\n"
         f"rows kept for a customer x the greatest value of a row, at epsilon {pair(EPSILONS)}",
         "Query",
         "Work by hand",
@@ -116,6 +121,7 @@ def hand_work_table(jobs: _Jobs) -> None:
     for name, rewrite in REWRITES.items():
         bounds = (["{rows} x {upper:,}".format(**jobs[name, form, each]) for each in EPSILONS] for form in FORMS)
         line(name, rewrite.work, *map(" / ".join, bounds))
+    print(_SETUP)
 
 
 def _peer_error(found: dict, truth: dict[tuple, float], epsilon: float) -> float:
