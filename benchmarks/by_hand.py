@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import duckdb
 import numpy as np
 
-from benchmarks.errors import _error
+from benchmarks.errors import median_error
 
 FORMS = ("rows", "totals")
 """A tool gets the joined rows, or one row for each customer and group, which is quicker but may need more noise."""
@@ -105,7 +105,7 @@ def best_bounds(db: duckdb.DuckDBPyConnection, rewrite: Rewrite, form: str, epsi
     def error(bounds: tuple[int, int]) -> float:
         rows, upper = bounds
         kept = np.bincount(places, np.minimum(values, upper) * np.minimum(1, rows / sizes) * copies)
-        return _error(kept + rows * upper * noise, truth)
+        return median_error(kept + rows * upper * noise, truth)
 
     return min(((rows, upper) for rows in _ladder(sizes.max()) for upper in _ladder(values.max())), key=error)
 

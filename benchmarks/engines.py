@@ -3,11 +3,13 @@
 For Spark, HUSHQL_SPARK may be an sc:// URL or a master such as local-cluster[2,1,1024].
 """
 
+import multiprocessing
 import os
 import sys
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from statistics import geometric_mean, median
 from typing import Any
@@ -43,7 +45,9 @@ def _policy(scratch: str, place: Callable[[str], dict[str, str]]) -> dict[str, A
 @contextmanager
 def on_postgres(scratch: str) -> Iterator[_Opened]:
     with postgres.running("shared_buffers=2GB", "work_mem=128MB", "wal_level=minimal", "max_wal_senders=0") as server:
-        schema = server.load({name: tpch_folder() / f"{name}.parquet" for name in TABLES})
+        # Loading must not count towards this process's peak memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as loader:
+            schema = loader.submit(server.load, {name: tpch_folder() / f"{name}.parquet" for name in TABLES}).result()
         server.execute(f"ALTER ROLE owner SET search_path = {schema}")
         server.execute(_KEYS)
         policy = {**_policy(scratch, lambda name: {"name": f"{schema}.{name}"}), "source": {"url": server.url()}}

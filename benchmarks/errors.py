@@ -13,14 +13,14 @@ _Floats = NDArray[np.float64]
 
 def best_in_hindsight(contributions: Contributions, epsilon: float) -> float:
     """The least median error of any L1 bound, chosen knowing the data, with all of epsilon spent on noise."""
-    return _error(*_best_answers(contributions, epsilon, np.random.default_rng(0)))
+    return median_error(*_best_answers(contributions, epsilon, np.random.default_rng(0)))
 
 
 def best_mean_in_hindsight(sums: Contributions, counts: Contributions, epsilon: float) -> float:
     """The median error of a mean whose sum and count each have half of epsilon and their own best bound."""
     rng = np.random.default_rng(0)
     (total, true_total), (count, true_count) = (_best_answers(each, epsilon / 2, rng) for each in (sums, counts))
-    return _error(total / count, true_total / true_count)
+    return median_error(total / count, true_total / true_count)
 
 
 def _best_answers(contributions: Contributions, epsilon: float, rng: np.random.Generator) -> tuple[_Floats, _Floats]:
@@ -33,8 +33,8 @@ def _best_answers(contributions: Contributions, epsilon: float, rng: np.random.G
         np.bincount(groups, values * np.minimum(1, bound / np.maximum(norms, 1e-300))[owners]) + bound * noise
         for bound in norms.max() * 2.0 ** (-np.arange(128) / 16)
     )
-    return min(answers, key=lambda each: _error(each, truth)), truth
+    return min(answers, key=lambda each: median_error(each, truth)), truth
 
 
-def _error(answers: _Floats, truth: _Floats) -> float:
+def median_error(answers: _Floats, truth: _Floats) -> float:
     return float(np.median(np.median(np.abs(answers - truth) / np.abs(truth), axis=1)))

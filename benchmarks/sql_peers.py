@@ -20,7 +20,7 @@ import numpy as np
 
 from benchmarks.by_hand import FORMS, REWRITES, best_bounds, true_cells
 from benchmarks.data import ROOT, Example, example, generate_tpch
-from benchmarks.errors import _error
+from benchmarks.errors import median_error
 from benchmarks.peers import peer_command, run_peer
 from benchmarks.process import Finished, measured
 from hushql import QueryRefused
@@ -128,7 +128,7 @@ def _peer_error(found: dict, truth: dict[tuple, float], epsilon: float) -> float
     if not math.isclose(found["epsilon"], epsilon):
         sys.exit(f"A peer says that it spends an epsilon of {found['epsilon']}, not {epsilon}.")
     cells = {tuple(key): draws for key, draws in found["cells"]}
-    return _error(np.array([cells[key] for key in truth]).T, np.array(list(truth.values())))
+    return median_error(np.array([cells[key] for key in truth]).T, np.array(list(truth.values())))
 
 
 def error_table(tpch: Example, jobs: _Jobs, views: str, runs: int) -> None:

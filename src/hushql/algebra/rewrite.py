@@ -1,6 +1,6 @@
 """Changes to a relation that keep its meaning."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hushql.algebra.aggregates import renamed_order
@@ -34,6 +34,14 @@ def with_inputs(node: Relation, inputs: Sequence[Relation]) -> Relation:
             return replace(node, branches=tuple(inputs))
         case _:
             return replace(node, input=inputs[0])
+
+
+def rebuilt(relation: Relation, rule: Callable[[Relation, list[Relation]], Relation]) -> Relation:
+    """Each node replaced by what the rule makes of it and its new inputs. What was shared stays shared."""
+    done: dict[Relation, Relation] = {}
+    for node in walk(relation):
+        done[node] = rule(node, [done[each] for each in node.inputs])
+    return done[relation]
 
 
 def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
@@ -81,10 +89,7 @@ def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
             case Union():
                 return replace(node, heading=all_named(node.heading), branches=tuple(inputs))
 
-    done: dict[Relation, Relation] = {}
-    for node in walk(relation):
-        done[node] = rebuild(node, [done[each] for each in node.inputs])
-    return done[relation]
+    return rebuilt(relation, rebuild)
 
 
 def copied(relation: Relation) -> tuple[Relation, dict[Column, Column]]:

@@ -29,7 +29,7 @@ from hushql.algebra.relations import (
     walk,
     where,
 )
-from hushql.algebra.rewrite import with_inputs
+from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.tables import Row, rows_of, table_of
 from hushql.algebra.types import INTEGER
 
@@ -59,13 +59,10 @@ def read_runs(
 
 
 def _filled(relation: Relation, supply: Supply) -> Relation:
-    done: dict[Relation, Relation] = {}
-    for node in walk(relation):
-        if isinstance(node, Released):
-            done[node] = Values(node.heading, supply(node.index)[0])
-        else:
-            done[node] = with_inputs(node, [done[each] for each in node.inputs])
-    return done[relation]
+    def fill(node: Relation, inputs: list[Relation]) -> Relation:
+        return Values(node.heading, supply(node.index)[0]) if isinstance(node, Released) else with_inputs(node, inputs)
+
+    return rebuilt(relation, fill)
 
 
 class _Stacker:

@@ -20,7 +20,7 @@ from hushql.algebra.relations import (
     extend,
     walk,
 )
-from hushql.algebra.rewrite import with_inputs
+from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.types import INTEGER
 from hushql.catalog import Catalog
 from hushql.policy import Key
@@ -44,11 +44,7 @@ def identified(scan: Scan, read: Iterable[Key], catalog: Catalog) -> tuple[Relat
 
 
 def uncapped(relation: Relation) -> Relation:
-    done: dict[Relation, Relation] = {}
-    for node in walk(relation):
-        inputs = [done[each] for each in node.inputs]
-        done[node] = inputs[0] if isinstance(node, Capped) else with_inputs(node, inputs)
-    return done[relation]
+    return rebuilt(relation, lambda node, inputs: inputs[0] if isinstance(node, Capped) else with_inputs(node, inputs))
 
 
 def carried(node: Relation, scan: Scan, rows: Relation, tags: Sequence[Column]) -> Relation | None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from hushql.algebra.build import all_of, call, cast
 from hushql.algebra.expressions import Column, Expression, Literal
-from hushql.algebra.relations import Filter, Join, Limit, Project, Relation, Scan, Union, keep, walk
-from hushql.algebra.rewrite import with_inputs
+from hushql.algebra.relations import Filter, Join, Limit, Project, Relation, Scan, Union, keep
+from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.tables import values
 from hushql.algebra.types import BOOLEAN, FLOAT, Value
 from hushql.catalog import Catalog
@@ -43,13 +43,12 @@ class Variant:
     growth: Growth | None = None
 
     def applied(self, relation: Relation, catalog: Catalog) -> Relation:
-        done: dict[Relation, Relation] = {}
-        for node in walk(relation):
+        def vary(node: Relation, inputs: list[Relation]) -> Relation:
             if isinstance(node, Scan) and _holds(node.table, self.unit, catalog):
-                done[node] = self._scan(node, catalog)
-            else:
-                done[node] = with_inputs(node, [done[each] for each in node.inputs])
-        return done[relation]
+                return self._scan(node, catalog)
+            return with_inputs(node, inputs)
+
+        return rebuilt(relation, vary)
 
     def _scan(self, scan: Scan, catalog: Catalog) -> Relation:
         others, own = _split(scan, self.unit, catalog)

@@ -2,8 +2,8 @@
 
 from hushql.algebra.build import any_of, call, present
 from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep, walk
-from hushql.algebra.rewrite import pruned, with_inputs
+from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep
+from hushql.algebra.rewrite import pruned, rebuilt, with_inputs
 from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import BOOLEAN
 from hushql.catalog import Catalog
@@ -14,12 +14,12 @@ def true_rows(engine: Engine, query: Query) -> list[Row]:
     """In no particular order."""
     outputs = [column for _, column in query.outputs]
     asked = keep(pruned(query.relation, [*outputs, *(key.column for key in query.order)]), outputs)
-    done: dict[Relation, Relation] = {}
-    for node in walk(asked):
-        inputs = [done[each] for each in node.inputs]
-        done[node] = _owned(node, engine.catalog) if isinstance(node, Scan) else with_inputs(node, inputs)
+    owned = rebuilt(
+        asked,
+        lambda node, inputs: _owned(node, engine.catalog) if isinstance(node, Scan) else with_inputs(node, inputs),
+    )
     places = [asked.columns.index(column) for column in outputs]
-    return [tuple(row[place] for place in places) for row in rows_of(engine.run(done[asked]), asked.columns)]
+    return [tuple(row[place] for place in places) for row in rows_of(engine.run(owned), asked.columns)]
 
 
 def _owned(scan: Scan, catalog: Catalog) -> Relation:

@@ -4,9 +4,12 @@ from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggreg
 from hushql.algebra.expressions import Literal
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import Window
-from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
 from hushql.engines.duckdb.scalars import FINITE, Scalars, saturated, type_name
 from hushql.engines.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering
+
+_FEW_PLACES = 6
+"""With no more, 38 digits have room for the sum of 10^13 saturated values."""
 
 
 def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
@@ -45,7 +48,7 @@ def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
 def _sum(sql: Scalars, item: Aggregation, value: str, over: str) -> str:
     """Adds 64-bit integers in 128 bits, which is exact in any order and has room for 2^64 rows.
 
-    A wider number is split into its whole part and its fraction, and those are added separately.
+    A float, or a decimal with many places, is split into its whole part and its fraction, which are added apart.
     """
     assert item.argument is not None
     given = item.argument.type
@@ -53,7 +56,10 @@ def _sum(sql: Scalars, item: Aggregation, value: str, over: str) -> str:
         return f"sum({'DISTINCT ' * item.distinct}{value}){over}"
     if item.distinct:
         return sql.fill(FINITE, f"list_sum(list_sort(list(DISTINCT {value}){over}))")
-    whole = f"sum(TRY_CAST(trunc({sql.fill(saturated(SUM_LIMIT), value)}) AS BIGINT)){over}"
+    bounded = sql.fill(saturated(SUM_LIMIT), value)
+    if given.kind is Kind.DECIMAL and given.scale <= _FEW_PLACES:
+        return f"sum(TRY_CAST({bounded} AS DECIMAL({19 + given.scale},{given.scale}))){over}"
+    whole = f"sum(TRY_CAST(trunc({bounded}) AS BIGINT)){over}"
     if given == WIDE:
         return whole
     fraction = sql.fill(f"{{0}} - trunc({{0}})::{type_name(given)}", value)

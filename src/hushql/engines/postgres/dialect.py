@@ -45,6 +45,7 @@ def _ranged(size: str, result: str) -> str:
 class PostgresDialect(Dialect):
     name = "PostgreSQL"
     has_unbounded_sums = True
+    fence = " OFFSET 0"
 
     def bind(self, body: str, values: dict[str, str]) -> str:
         items = ", ".join(f"{sql} AS {name}" for name, sql in values.items())

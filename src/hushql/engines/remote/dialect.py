@@ -17,6 +17,8 @@ class Dialect(ABC):
 
     name: str
     has_unbounded_sums: bool
+    fence: str = ""
+    """Ends a SELECT whose expressions would otherwise be worked out again at each use of its columns."""
 
     def __init__(self) -> None:
         self.parameters: list[object] = []

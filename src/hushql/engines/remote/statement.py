@@ -7,7 +7,8 @@ from datetime import date
 import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.expressions import Call, Column, Expression, Literal, conjuncts, equated
+from hushql.algebra.expressions import Call, Column, Expression, Literal, calls_in, conjuncts, equated
+from hushql.algebra.operators import CLIP_OPERATORS
 from hushql.algebra.relations import (
     Aggregate,
     Capped,
@@ -32,6 +33,7 @@ from hushql.engines.remote.aggregates import Functions
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import INFIX, Scalars, spelt
 from hushql.engines.remote.tables import Stored
+from hushql.engines.remote.windows import windowed
 
 _MOST_ROWS = 2**31 - 1
 
@@ -51,6 +53,7 @@ class Renderer:
         self._names: dict[Relation, str] = {}
 
     def statement(self, relation: Relation, order: tuple[SortKey, ...]) -> str:
+        relation = windowed(relation)
         nodes, sql = list(walk(relation)), self._sql
         uses = Counter(each for node in nodes for each in node.inputs)
         self._names = {node: f"r{i}" for i, node in enumerate(nodes, 1)}
@@ -77,7 +80,8 @@ class Renderer:
                 return self._filter(node)
             case Project():
                 items = (sql(new) if new is old else f"{sql(old)} AS {sql(new)}" for new, old in node.items.items())
-                return f"SELECT {_listed(items)} FROM {source}"
+                is_costly = any(use.operator in CLIP_OPERATORS for each in node.reads for use in calls_in(each))
+                return f"SELECT {_listed(items)} FROM {source}{self._dialect.fence * is_costly}"
             case Join():
                 return self._join(node, source, self._names[node.right])
             case Aggregate():
