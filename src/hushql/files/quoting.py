@@ -80,24 +80,29 @@ def _survey(path: str, start: int, delimiter: str, width: int) -> tuple[int | No
 
 
 def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: int, end: int) -> tuple[int | None, bool]:
+    """Each chunk of whole lines is read between line breaks, into memory that is used again: fresh pages are slow."""
     has_blanks = False
     spaces, between = ' \t\u00a0"'.replace(delimiter, ""), re.escape(delimiter)
     blank = re.compile(rf"[\r\n](?:[{spaces}]*+{between}){{{width - 1}}}[{spaces}]*+[{between}\r\n]".encode())
     borders, gaps = (np.isin(np.arange(256), list(f'{delimiter}"{more}'.encode())) for more in ("\r\n", spaces))
+    text = bytearray(b"\n") * (min(_CHUNK + MAX_ROW_BYTES, max(end - start, 0)) + 3)
+    data, (marks, more) = np.frombuffer(text, np.uint8), np.empty((2, len(text)), np.bool_)
     with opened(path) as file:
         file.seek(start)
-        while start < end and (chunk := file.read(min(_CHUNK, end - start))):
-            rest = b"" if chunk.endswith(b"\n") else file.readline(MAX_ROW_BYTES)
-            text = b"".join((b"\n", chunk, rest, b"\n\n"))
-            if BOM_UTF8[0] in text and b"\n" + BOM_UTF8 in text:
+        while start < end and (read := file.readinto(memoryview(text)[1 : 1 + min(_CHUNK, end - start)])):  # type: ignore[attr-defined]
+            rest = b"" if text[read] == _NEWLINE else file.readline(min(MAX_ROW_BYTES, end - start - read))
+            size = read + len(rest) + 2
+            text[1 + read : size + 1] = rest + b"\n\n"
+            if text.find(BOM_UTF8[0], 0, size) > 0 and text.find(b"\n" + BOM_UTF8, 0, size) >= 0:
                 return start, True
-            data = np.frombuffer(text, np.uint8)
-            marks = data == _NEWLINE
-            for each in (each for each in (_QUOTE, _RETURN) if each in text):
-                marks |= data == each
-            places = np.flatnonzero(marks[:-1])
-            is_quote, returns = data[places] == _QUOTE, places[data[places] == _RETURN]
-            lengths = np.diff(places[data[places] == _NEWLINE][:-1]) - 1 - crlf
+            np.equal(data[:size], _NEWLINE, out=marks[:size])
+            for each in (each for each in (_QUOTE, _RETURN) if text.find(each, 0, size) > 0):
+                marks[:size] |= np.equal(data[:size], each, out=more[:size])
+            places = np.flatnonzero(marks[:size])
+            found = data[places]
+            is_quote, returns = found == _QUOTE, places[found == _RETURN]
+            lines = places.compress(~is_quote)[:-1]
+            lengths = np.diff(lines[data[lines] == _NEWLINE] if len(returns) else lines) - 1 - crlf
             if len(returns) != len(lengths) * crlf or (data[returns + 1] != _NEWLINE).any() or not lengths.all():
                 return start, True
             quotes = np.flatnonzero(is_quote)
@@ -108,11 +113,10 @@ def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: in
             if not (borders[data[places[opening] - 1]].all() and borders[data[places[closing] + 1]].all()):
                 return start, True
             # A blank row starts with a separator, a space, or a quote that closes at once.
-            lines = places[~is_quote][:-1]
-            firsts = data[lines + 1]
-            if not has_blanks and (gaps[firsts] & ((firsts != _QUOTE) | gaps[data[lines + 2]])).any():
-                has_blanks = bool(blank.search(text))
-            start += len(chunk) + len(rest)
+            doubtful = lines[gaps.take(data[lines + 1])]
+            if not has_blanks and ((data[doubtful + 1] != _QUOTE) | gaps[data[doubtful + 2]]).any():
+                has_blanks = bool(blank.search(text, 0, size + 1))
+            start += size - 2
     return None, has_blanks
 
 
