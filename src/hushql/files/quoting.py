@@ -99,8 +99,8 @@ def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: in
             for each in (each for each in (_QUOTE, _RETURN) if text.find(each, 0, size) > 0):
                 marks[:size] |= np.equal(data[:size], each, out=more[:size])
             places = np.flatnonzero(marks[:size])
-            found = data[places]
-            is_quote, returns = found == _QUOTE, places[found == _RETURN]
+            found = data.take(places)
+            is_quote, returns = found == _QUOTE, places.compress(found == _RETURN)
             lines = places.compress(~is_quote)[:-1]
             lengths = np.diff(lines[data[lines] == _NEWLINE] if len(returns) else lines) - 1 - crlf
             if len(returns) != len(lengths) * crlf or (data[returns + 1] != _NEWLINE).any() or not lengths.all():
@@ -110,10 +110,10 @@ def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: in
             opening, closing = quotes[::2], quotes[1::2]
             if len(rest) == MAX_ROW_BYTES or len(quotes) % 2 or (closing - opening != 1).any():
                 return start, True
-            if not (borders[data[places[opening] - 1]].all() and borders[data[places[closing] + 1]].all()):
+            if not borders.take(data.take([places.take(opening) - 1, places.take(closing) + 1])).all():
                 return start, True
             # A blank row starts with a separator, a space, or a quote that closes at once.
-            doubtful = lines[gaps.take(data[lines + 1])]
+            doubtful = lines.compress(gaps.take(data.take(lines + 1)))
             if not has_blanks and ((data[doubtful + 1] != _QUOTE) | gaps[data[doubtful + 2]]).any():
                 has_blanks = bool(blank.search(text, 0, size + 1))
             start += size - 2

@@ -78,7 +78,7 @@ def _moment(sql: str, kind: Type, spelling: str | None) -> str:
         formats = ", ".join(text(spelling + time) for time in _TIMES)
         spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
         value = f"CASE WHEN regexp_matches({sql}, '^ *\\d{{4}}-\\d\\d-\\d\\d') THEN {value} ELSE {spelt} END"
-    first = f"CASE WHEN starts_with({sql}, '00') THEN DATE '0001-01-01' ELSE DATE '0100-01-01' END"
     # In the value's own type, since a far date would raise on its way to a timestamp.
     last = "DATE '9999-12-31'" if kind == DATE else "TIMESTAMP '9999-12-31 23:59:59.999999'"
-    return f"CASE WHEN {value} BETWEEN {first} AND {last} THEN {value} END"
+    usual, early = (f"{value} BETWEEN DATE '{year}-01-01' AND {last}" for year in ("0100", "0001"))
+    return f"CASE WHEN {usual} THEN {value} WHEN starts_with({sql}, '00') AND {early} THEN {value} END"
