@@ -23,7 +23,7 @@ path = "t.csv"
 unit = "id"
 columns = { id.type = "integer", day.type = "date", amount.type = "float", quantity.type = "integer" }
 """
-_ROWS_PER_MB, PAIRS = 12_900, 5
+_ROWS_PER_MB, PAIRS = 12_900, 9
 
 
 def _answer(side: str, folder: str) -> None:
@@ -55,8 +55,9 @@ def main() -> None:
             command = (sys.executable, "-m", "benchmarks.reading")
             pairs = [[measured(*command, side, folder) for side in ("duckdb", "hushql")] for _ in range(PAIRS)]
             plain, ours = (median(float(pair[i].output) for pair in pairs) for i in (0, 1))
+            times = median(float(ours.output) / float(theirs.output) for theirs, ours in pairs)
             size, peak = (Path(folder) / "t.csv").stat().st_size / 1e6, max(pair[1].megabytes for pair in pairs)
-        print(f"| {size:.0f} | {plain:.2f} | {ours:.2f} | {ours / plain:.2f} | {peak:.0f} |", flush=True)
+        print(f"| {size:.0f} | {plain:.2f} | {ours:.2f} | {times:.2f} | {peak:.0f} |", flush=True)
 
 
 if __name__ == "__main__":
