@@ -89,6 +89,10 @@ def test_an_endless_date_counts_as_the_end_of_the_calendar(pair, kind, odd, year
     one, other = pair(kind, f"'{date(2024, 5, 1)}'", f"'{odd}'")
     assert_same(one, other, "SELECT v, MAX(v), SUM(epoch(v + INTERVAL 1 DAY)) FROM t GROUP BY v")
     assert keys(other, "year(v)") == {"2024": 1000, str(year): 1}
+    last = "9999-12-31" + " 23:59:59.999999" * (kind != "DATE")
+    for test in (f"v > '{last}'", "v < '0001-01-01'", f"v = '{last}'", "v = '0001-01-01'", "v > '2030-01-01'"):
+        early, late = (f"SELECT count(*) FROM t WHERE {each}" for each in (test, f"coalesce({test}, false)"))
+        assert answer(other, early) == answer(other, late)
 
 
 @pytest.mark.parametrize(

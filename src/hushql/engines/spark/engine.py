@@ -26,6 +26,12 @@ _OLDEST = 4
 LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
+    # The default of 1 GB fills up over many queries: each small broadcast table takes a whole page, and plans are kept.
+    "spark.driver.memory": "4g",
+    "spark.buffer.pageSize": "2m",
+    "spark.sql.ui.retainedExecutions": "10",
+    "spark.ui.retainedJobs": "100",
+    "spark.ui.retainedStages": "100",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     # A failed task's message could quote a value.
