@@ -9,6 +9,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
 from hushql.algebra.types import INTEGER, Type, Value
+from hushql.collation import Collation, settled
 from hushql.errors import PolicyError
 from hushql.policy import ColumnPolicy, Key, Policy, Table
 
@@ -23,6 +24,7 @@ class Field:
     type: Type
     values: tuple[Value, ...] | Key | None
     range: Range
+    collation: Collation | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,10 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
     return otherwise or (f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else "")
 
 
-def build_catalog(policy: Policy, schemas: Mapping[str, Schema]) -> Catalog:
+def build_catalog(
+    policy: Policy, schemas: Mapping[str, Schema], collations: Mapping[str, Mapping[str, Collation]] = {}
+) -> Catalog:
+    """`collations` has, by table and column, those that the engine does not compare byte by byte."""
     types: dict[Key, Type] = {}
     unreadable: dict[str, dict[str, str]] = {name: {} for name in policy.tables}
     for name, table in policy.tables.items():
@@ -87,9 +92,11 @@ def build_catalog(policy: Policy, schemas: Mapping[str, Schema]) -> Catalog:
             raise PolicyError(f"The policy names the column {key}, which that table does not have. {advice}")
     for group in _identities(policy):
         _unify(group, types)
+    found = {Key(name, column.lower()): each for name, own in collations.items() for column, each in own.items()}
+    compared = settled(policy, found, _identities(policy))
     fields = {
         name: {
-            column.lower(): _field(column, Key(name, column.lower()), table, types)
+            column.lower(): _field(column, Key(name, column.lower()), table, types, compared)
             for column in schemas[name]
             if column.lower() not in unreadable[name]
         }
@@ -128,7 +135,7 @@ def _unify(group: set[Key], types: dict[Key, Type]) -> None:
         types.update(dict.fromkeys(group, max(INTEGER, *kinds, key=lambda kind: kind.digits) if whole else INTEGER))
 
 
-def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type]) -> Field:
+def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type], collations: Mapping[Key, Collation]) -> Field:
     declared, kind = table.columns.get(key.column, ColumnPolicy()), types[key]
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
     values = declared.values
@@ -144,4 +151,4 @@ def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type]) -> Fiel
         fits = end is not None if kind.temporal else kind.numeric and convert(end, kind) is not None
         if given is not None and not fits:
             raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
-    return Field(name, kind, values, Range(*(number(convert(end, kind)) for end in ends)))
+    return Field(name, kind, values, Range(*(number(convert(end, kind)) for end in ends)), collations.get(key))

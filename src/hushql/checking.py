@@ -1,7 +1,7 @@
 """Holds the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, present
@@ -35,6 +35,7 @@ def findings(engine: Engine) -> list[Finding]:
     with progress("Checking", len(engine.catalog.tables)) as advance:
         for table in engine.catalog.tables.values():
             found += [each for each in _Checks(engine, table).all() if each.count]
+            found += [Finding(table.name, *astuple(each)) for each in engine.advice(table.name)]
             advance(1)
     return found
 

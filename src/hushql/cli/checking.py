@@ -30,7 +30,8 @@ def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
             for each in found:
                 place = ".".join(filter(None, [each.table, each.column]))
                 example = f"Example: {each.example}" if each.example else ""
-                lines = (f"{place}: {each.problem}: {each.count:,}", example, f"Fix: {each.fix}")
+                count = f": {each.count:,}" if each.count else ""
+                lines = (f"{place}: {each.problem}{count}", example, f"Fix: {each.fix}")
                 show("\n  ".join(map(inert, filter(None, lines))) + "\n")
             show(f"{len(found)} problem(s) found." if found else "No problem found.")
     tell_notes([OWNER_ONLY])

@@ -24,6 +24,18 @@ class Statement:
     """The in-memory tables that the statement reads, by the names that it gives them."""
 
 
+@dataclass(frozen=True)
+class Advice:
+    """Something about how a table is stored that its owner should mend. It may quote private values."""
+
+    column: str | None
+    problem: str
+    count: int
+    """Of rows, or 0 if the problem is not one of particular rows."""
+    example: str | None
+    fix: str
+
+
 class Engine(Protocol):
     catalog: Catalog
 
@@ -48,6 +60,9 @@ class Engine(Protocol):
 
     def unread(self, table: str, column: str | None) -> LeftOut:
         """The column's values that do not parse, or with no column the table's malformed rows. For the owner alone."""
+
+    def advice(self, table: str) -> list[Advice]:
+        """What `hushql check` should say about how the table is stored. For the owner alone."""
 
 
 @dataclass(frozen=True)

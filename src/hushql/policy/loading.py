@@ -89,9 +89,19 @@ def path_from(folder: Path, path: str) -> str:
 def _layout(section: schema.LayoutSection, where: Where) -> Layout:
     if section.header is False and not section.names:
         raise Mistake(where, "has no header, so it must list the columns' `names`.")
-    lists = (tuple(each) for each in (section.names, section.missing, section.footer))
+    names, missing, footer = (tuple(each) for each in (section.names, section.missing, section.footer))
     header = not section.names if section.header is None else section.header
-    return Layout(section.delimiter, section.encoding, section.sheet, section.skip, header, *lists)
+    return Layout(
+        section.delimiter,
+        section.encoding,
+        section.sheet,
+        section.skip,
+        header,
+        names,
+        missing,
+        footer,
+        section.multiline,
+    )
 
 
 def _check_role(section: schema.TableSection, where: Where) -> None:

@@ -46,6 +46,8 @@ class Layout:
     names: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     footer: tuple[str, ...] = ()
+    multiline: bool | None = None
+    """Whether a CSV record may span lines. A policy that does not say allows it, as version 0.1.0 did."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Table:
     def tie(self) -> str | None:
         """The column that leads to a row's owner: the unit, or the link."""
         return self.link[0] if self.link else self.unit
+
+    @property
+    def ties(self) -> tuple[str, ...]:
+        """The columns that lead to a row's owner: those of the unit, or of the link."""
+        return (self.tie,) if self.tie else ()
 
     @property
     def mentioned(self) -> tuple[str, ...]:

@@ -163,6 +163,7 @@ class LayoutSection(_Section):
     names: list[_Name] = Field(default_factory=list)
     missing: list[_Name] = Field(default_factory=list)
     footer: list[_Name] = Field(default_factory=list)
+    multiline: bool | None = None
 
 
 class TableSection(_Section):

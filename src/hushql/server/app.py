@@ -15,9 +15,9 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hushql.amounts import read_delta, read_epsilon
+from hushql.deadline import time_limit
 from hushql.engines import Engine
 from hushql.engines.engine import Log
-from hushql.engines.limits import time_limit
 from hushql.errors import Error
 from hushql.ledger import Ledger
 from hushql.ledger.analysts import Account, Repeated

@@ -22,11 +22,12 @@ from hushql.algebra.relations import Relation, Values, walk
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import TEXT, TIMESTAMP
 from hushql.catalog import build_catalog
+from hushql.deadline import stopping
+from hushql.engines.duckdb import collations
 from hushql.engines.duckdb.scalars import Scalars
 from hushql.engines.duckdb.sources import Stored, from_files
 from hushql.engines.duckdb.statement import render
-from hushql.engines.engine import Log, Statement
-from hushql.engines.limits import stopping
+from hushql.engines.engine import Advice, Log, Statement
 from hushql.errors import DataError, QueryRefused
 from hushql.files.locate import Files, Kind, locate
 from hushql.files.reader import OFFLINE, LeftOut, described, left_out
@@ -77,7 +78,11 @@ class DuckDB:
                 for name, table in policy.tables.items()
             }
             self._paths |= {path: _version(path) for each in self._stored.values() for path in each.source.copied}
-            self.catalog = build_catalog(policy, {name: each.schema for name, each in self._stored.items()})
+            self.catalog = build_catalog(
+                policy,
+                {name: each.schema for name, each in self._stored.items()},
+                {name: each.collations for name, each in self._stored.items()},
+            )
             for name, each in self._stored.items():
                 self._connection.execute(each.view(self.catalog.fields[name]))
             self._lock()
@@ -138,6 +143,9 @@ class DuckDB:
                 raise DataError(f"{path} has changed since it was opened. Connect again, or restart the server.")
         self.run(ONE_ROW)
 
+    def advice(self, table: str) -> list[Advice]:
+        return []
+
     def unread(self, table: str, column: str | None) -> LeftOut:
         stored = self._stored[table]
         try:
@@ -186,7 +194,8 @@ class DuckDB:
             if files:
                 return from_files(self._connection, table, files, Path(self._spill.name))
             name = ".".join(["source", *map(quoted, table.source_path)])
-            return Stored(table, described(self._connection, name))
+            source = described(self._connection, name)
+            return Stored(table, source, collations=collations.of_table(self._connection, table, name))
         except duckdb.Error as error:
             self._log.write(str(error))
         if files is None:
@@ -205,7 +214,7 @@ class DuckDB:
             with self._connection.cursor() as cursor:
                 cursor.register("incoming", frame)
                 cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
-            return Stored(table, described(self._connection, name))
+            return Stored(table, described(self._connection, name), collations=collations.of_frame(table, frame))
         except (duckdb.Error, pa.ArrowException) as error:
             self._log.write(str(error))
         raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")

@@ -9,6 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Type, decimal
 from hushql.catalog import Field, Schema
+from hushql.collation import Collation
+from hushql.engines.duckdb.collations import canonical
 from hushql.engines.duckdb.scalars import FINITE, type_name
 from hushql.files.locate import Files, Kind
 from hushql.files.reader import Source, open_files
@@ -37,6 +39,7 @@ class Stored:
     source: Source
     sniffed: Mapping[str, Typed] = field(default_factory=dict)
     """Only a public table's rows may decide its types."""
+    collations: Mapping[str, Collation] = field(default_factory=dict)
 
     @property
     def schema(self) -> Schema:
@@ -48,7 +51,8 @@ class Stored:
     def view(self, fields: Mapping[str, Field]) -> str:
         table = self.table
         items = ", ".join(f"{self._column(each)} AS {quoted(name)}" for name, each in fields.items()) or "TRUE"
-        kept = f" WHERE {self._readable(fields[table.tie])}" if table.tie and table.missing_unit == "row" else ""
+        tests = [f"({self._readable(fields[name])})" for name in table.ties if table.missing_unit == "row"]
+        kept = f" WHERE {' AND '.join(tests)}" if tests else ""
         return f"CREATE VIEW policy.{quoted(table.name)} AS SELECT {items} FROM {self.source.sql} AS t{kept}"
 
     def misfits(self, column: Field) -> str:
@@ -66,7 +70,8 @@ class Stored:
         sql, stored, kind = f"t.{quoted(column.name)}", self.source.stored[column.name], column.type
         if kind == TEXT:
             # Under any other collation a group's key would be one member's spelling of it.
-            return f"({tidied(sql) if self.source.is_text else f'TRY_CAST({sql} AS VARCHAR)'} COLLATE C)"
+            spelt = tidied(sql) if self.source.is_text else f"TRY_CAST({sql} AS VARCHAR)"
+            return f"({canonical(spelt, column.collation)} COLLATE C)"
         if kind != _type(stored):
             declared, sniffed = self.table.columns.get(column.name.lower()), self.sniffed.get(column.name)
             guessed = sniffed.format if sniffed and sniffed.type.numeric == kind.numeric else None

@@ -9,7 +9,7 @@ import psycopg
 import pyarrow as pa
 from psycopg.types.string import StrDumper
 
-from hushql.engines.limits import seconds_left
+from hushql.deadline import seconds_left
 from hushql.engines.postgres.dialect import PostgresDialect, stored_type
 from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import Stored

@@ -14,7 +14,7 @@ from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.catalog import build_catalog
 from hushql.engines.duckdb import DuckDB
-from hushql.engines.engine import Log, Statement
+from hushql.engines.engine import Advice, Log, Statement
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import Scalars
 from hushql.engines.remote.statement import Renderer
@@ -103,6 +103,9 @@ class Remote(ABC):
             else:
                 done[node] = Values(node.columns, self.run(node))
         return done.get(node, node)
+
+    def advice(self, table: str) -> list[Advice]:
+        return []
 
     def unread(self, table: str, column: str | None) -> LeftOut:
         if column is None or (field := self.catalog.fields[table][column]).type == TEXT:

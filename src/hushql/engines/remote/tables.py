@@ -43,8 +43,6 @@ class Stored:
 
     def rows(self, scalars: Scalars, fields: Mapping[str, Field]) -> str:
         """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
-        role = self.table.tie
-        kept = (
-            f" WHERE NOT {self.is_misfit(scalars, fields[role])}" if role and self.table.missing_unit == "row" else ""
-        )
-        return f"{self.sql} AS t{kept}"
+        ties = self.table.ties if self.table.missing_unit == "row" else ()
+        tests = [f"NOT {self.is_misfit(scalars, fields[name])}" for name in ties]
+        return f"{self.sql} AS t" + (f" WHERE {' AND '.join(tests)}" if tests else "")

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from hushql.engines.limits import stopping
+from hushql.deadline import stopping
 from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import Stored
 from hushql.engines.spark.dialect import SparkDialect, stored_type

@@ -1,10 +1,12 @@
-"""How long a statement may run."""
+"""How long a query may run."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Timer
+
+from hushql.errors import EngineError
 
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
@@ -17,6 +19,12 @@ def time_limit(seconds: float) -> Iterator[None]:
         yield
     finally:
         _deadline.reset(token)
+
+
+def check_time() -> None:
+    """Stops work in Python, such as planning or drawing noise, once the time is up."""
+    if (deadline := _deadline.get()) is not None and time.monotonic() > deadline:
+        raise EngineError("The query ran out of time.")
 
 
 def seconds_left(timeout: float | None) -> float | None:
