@@ -11,7 +11,7 @@ from hushql.algebra.relations import Scan
 from hushql.algebra.types import INTEGER, Type, Value
 from hushql.collation import Collation, settled
 from hushql.errors import PolicyError
-from hushql.policy import ColumnPolicy, Key, Policy, Table
+from hushql.policy import ColumnPolicy, Key, Policy, Table, TableKey
 
 Schema = Mapping[str, Type | str]
 """A table's columns as stored: each name, with its type or the engine's name for one we cannot read."""
@@ -35,9 +35,13 @@ class Catalog:
     unreadable: Mapping[str, Mapping[str, str]]
 
     @property
-    def targets(self) -> set[Key]:
-        """The columns that some table links to."""
-        return {table.link[1] for table in self.tables.values() if table.link}
+    def targets(self) -> set[TableKey]:
+        """The keys that some table links to."""
+        return {table.link.target for table in self.tables.values() if table.link}
+
+    def key_columns(self, table: str) -> set[str]:
+        """The columns of the table that lead to its owner, or that another table links to."""
+        return set(self.tables[table].ties).union(*(key.columns for key in self.targets if key.table == table))
 
     def scan(self, table: str, *names: str) -> tuple[Scan, list[Column]]:
         return self.widened(Scan(table, {}), *names)
@@ -47,18 +51,18 @@ class Catalog:
         added = {Column(self.fields[scan.table][name].type, name): name for name in names}
         return Scan(scan.table, {**scan.names, **added}), list(added)
 
-    def names_people(self, key: Key) -> bool:
-        return self.tables[key.table].unit == key.column
+    def names_people(self, key: TableKey) -> bool:
+        return self.tables[key.table].unit == key.columns
 
-    def person_column(self, table: str) -> str | None:
-        """The column that names a row's person: the unit, or a link straight to one."""
+    def person_columns(self, table: str) -> tuple[str, ...]:
+        """The columns that name a row's person, in the unit's order: the unit, or a link straight to one."""
         declared = self.tables[table]
-        return declared.link[0] if declared.link and self.names_people(declared.link[1]) else declared.unit
+        return declared.link.columns if declared.link and self.names_people(declared.link.target) else declared.unit
 
     def population(self, table: str) -> str | None:
         """The `row_level` table whose rows own this table's, or None where people do."""
         declared = self.tables[table]
-        return self.population(declared.link[1].table) if declared.link else table if declared.row_level else None
+        return self.population(declared.link.target.table) if declared.link else table if declared.row_level else None
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
@@ -113,12 +117,15 @@ def _mentioned(policy: Policy) -> Iterable[Key]:
 
 def _identities(policy: Policy) -> list[set[Key]]:
     """The sets of columns that name the same things, and so must be compared in one type."""
-    groups = [{Key(name, table.unit) for name, table in policy.tables.items() if table.unit}]
+    units = ([Key(name, column) for column in table.unit] for name, table in policy.tables.items() if table.unit)
+    alike = [set(keys) for keys in zip(*units, strict=True)]
     for name, table in policy.tables.items():
         if table.link:
-            pair = {Key(name, table.link[0]), table.link[1]}
-            joined = pair.union(*(group for group in groups if group & pair))
-            groups = [group for group in groups if not group & pair] + [joined]
+            alike += [{Key(name, column), target} for column, target in table.link.pairs.items()]
+    groups: list[set[Key]] = []
+    for keys in alike:
+        joined = keys.union(*(group for group in groups if group & keys))
+        groups = [group for group in groups if not group & keys] + [joined]
     return groups
 
 

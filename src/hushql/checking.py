@@ -12,7 +12,8 @@ from hushql.algebra.types import INTEGER, TEXT
 from hushql.answer.display import exact_text
 from hushql.catalog import Field
 from hushql.engines import Engine
-from hushql.policy import Key, Table
+from hushql.policy import Key, Table, TableKey
+from hushql.privacy.ownership import all_equal
 from hushql.progress import progress
 
 OWNER_ONLY = "This output quotes private values, so it is for the data's owner only. Nothing was charged."
@@ -27,6 +28,8 @@ class Finding:
     """Of rows."""
     example: str | None
     fix: str
+    is_warning: bool = False
+    """A warning is something to know, which the owner may be unable to change. It is not counted as a problem."""
 
 
 def findings(engine: Engine) -> list[Finding]:
@@ -91,28 +94,28 @@ class _Checks:
         groups = Aggregate(Filter(scan, all_of(map(present, columns))), tuple(columns), {count: Aggregation("count")})
         return Filter(groups, call("lt", limit, count)), columns, count
 
-    def _key(self, names: Sequence[str]) -> Iterator[Finding]:
+    def _key(self, names: tuple[str, ...]) -> Iterator[Finding]:
         fix = "Answers that rely on the key are wrong. Remove the repeats, or take it out of `unique`."
-        is_target = len(names) == 1 and Key(self._table.name, names[0]) in self._catalog.targets
-        if is_target and names[0] != self._table.unit:
+        is_target = TableKey(self._table.name, names) in self._catalog.targets
+        if is_target and names != self._table.unit:
             fix += " Rows that link to a repeated value can belong to several people, and are not protected with any."
         yield self._finding(names, "rows that share a unique key", fix, *self._frequent(names, 1))
-        if list(names) != [self._table.unit]:
+        if names != self._table.unit:
             yield self._nulls(names, "rows with no value for a unique key", "Fill it in, or take it out of `unique`.")
 
     def _owners(self) -> Iterator[Finding]:
         table = self._table
-        if table.tie and table.missing_unit == "drop":
+        if table.ties and table.missing_unit == "drop":
             fix = 'They are left out. If no two can be one person\'s, missing_unit = "row" protects each alone.'
-            yield self._nulls([table.tie], "rows with no owner", fix)
+            yield self._nulls(table.ties, "rows with no owner", fix)
         if table.link:
-            target = table.link[1]
-            scan, [tie] = self._catalog.scan(table.name, table.link[0])
-            parents, [key] = self._catalog.scan(target.table, target.column)
-            rows = Join(Filter(scan, present(tie)), parents, "anti", call("eq", tie, key))
+            target = table.link.target
+            scan, ties = self._catalog.scan(table.name, *table.ties)
+            parents, key = self._catalog.scan(target.table, *target.columns)
+            rows = Join(Filter(scan, all_of(map(present, ties))), parents, "anti", all_equal(ties, key))
             fate = "They count, except in joins with it" if self._catalog.names_people(target) else "They are left out"
             fix = f"{fate}. Add the missing rows to {target.table}, or correct `belongs_to`."
-            yield self._finding([table.link[0]], f"links to no row of {target}", fix, rows, [tie])
+            yield self._finding(table.ties, f"links to no row of {target}", fix, rows, ties)
 
     def _declared(self, name: str, field: Field) -> Iterator[Finding]:
         declared, (scan, [column]) = self._table.columns[name], self._catalog.scan(self._table.name, name)
@@ -134,4 +137,6 @@ class _Checks:
         if most := declared.max_frequency:
             groups, shown, count = self._frequent([name], most)
             fix = "Joins that mix units leave them out. Raise it to a round number."
+            if TableKey(self._table.name, (name,)) in self._catalog.targets and (name,) != self._table.unit:
+                fix = "Rows that link to a repeated value can belong to several people. Remove the repeats."
             yield self._finding([name], "rows past `max_frequency`", fix, groups, shown, call("subtract", count, most))

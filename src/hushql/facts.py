@@ -4,8 +4,9 @@ These facts decide whether a query means the same when it is run one owner at a 
 it can be answered. Privacy never rests on them.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice, product
 
 from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, conjuncts, equated
 from hushql.algebra.operators import OPERATORS
@@ -26,7 +27,7 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.types import FLOAT, TEXT, TIMESTAMP
 from hushql.catalog import Catalog
-from hushql.policy import Key
+from hushql.policy import Table, TableKey
 
 Columns = frozenset[Column]
 Identifier = tuple[Hashable, tuple[Column, ...]]
@@ -36,6 +37,8 @@ PERSON = "person"
 _MARKER = "marker"
 """The `owner` operator is a constant that counts as an identifier. Grouping or joining by it asks for the
 group or join to be done one owner at a time, which the ownership rules then enforce."""
+_MOST_IDENTIFIERS, _MOST_COPIES = 500, 64
+"""Equalities and copies multiply the ways to spell a key of several columns. These limits keep planning quick."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Facts:
     """Each tells the rows apart. An empty one means at most one row."""
     identifiers: frozenset[Identifier] = frozenset()
     padded: Columns = frozenset()
-    """May be NULL from an outer join, in rows of any owner."""
+    """May be NULL in rows of any owner: from an outer join, or as a link's target that is not in `unique`."""
     partners: frozenset[Columns] = frozenset()
     """Pairs that a full join equated, of which at least one is not padding."""
     steady: Columns = frozenset()
@@ -195,29 +198,40 @@ class Reasoner:
             case Union():
                 return self._union(node)
 
-    def _labels(self, key: Key) -> list[Hashable]:
-        table = self.catalog.tables[key.table]
-        own: list[Hashable] = [PERSON] if table.unit == key.column else []
-        own += [key] if (key.column,) in table.unique else []
-        return own + (self._labels(table.link[1]) if table.link and table.link[0] == key.column else [])
+    def _identifiers(self, table: Table, named: Mapping[str, Column]) -> Iterator[Identifier]:
+        """The identifiers among some of a table's columns, with those that its link passes down from its parent."""
+        keys = {TableKey(table.name, key) for key in table.unique}
+        keys |= {key for key in self.catalog.targets if key.table == table.name and key.columns != table.unit}
+        labelled: list[tuple[Hashable, tuple[str, ...]]] = [(PERSON, table.unit), *((key, key.columns) for key in keys)]
+        for label, names in labelled:
+            if names and named.keys() >= set(names):
+                yield label, tuple(named[name] for name in names)
+        if table.link:
+            above = {target.column: named[name] for name, target in table.link.pairs.items() if name in named}
+            found = self._identifiers(self.catalog.tables[table.link.target.table], above)
+            # Where a row with a NULL in its link owns itself, a part of the link says nothing about the owner.
+            yield from (each for each in found if table.missing_unit == "drop" or len(each[1]) == len(table.ties))
 
     def _scan(self, node: Scan) -> Facts:
         table, named = self.catalog.tables[node.table], {name: column for column, name in node.names.items()}
-        unique = {key: tuple(named[name] for name in key) for key in table.unique if named.keys() >= set(key)}
-        keys = frozenset(map(frozenset, unique.values()))
+
+        def read(names: Iterable[str]) -> Columns:
+            return frozenset(named[name] for name in names if name in named)
+
+        keys = frozenset(read(key) for key in table.unique if named.keys() >= set(key))
         if table.public:
             return Facts(keys=keys)
-        identifiers: set[Identifier] = {((node.table, key), columns) for key, columns in unique.items()}
-        identifiers |= {(label, (c,)) for name, c in named.items() for label in self._labels(Key(node.table, name))}
-        person = self.catalog.person_column(node.table)
+        person = self.catalog.person_columns(node.table)
+        targets = (key.columns for key in self.catalog.targets if key.table == node.table)
         return Facts(
             private=True,
             population=self.catalog.population(node.table),
-            required=frozenset(c for name, c in named.items() if name == table.tie and table.missing_unit == "drop"),
+            required=read(table.ties if table.missing_unit == "drop" else ()),
             keys=keys,
-            identifiers=frozenset(identifiers),
-            steady=frozenset(column for name, column in named.items() if name == person),
-            single=table.row_level or (person,) in table.unique,
+            identifiers=frozenset(self._identifiers(table, named)),
+            padded=read(key[0] for key in targets if key not in table.unique and not set(key) <= set(table.ties)),
+            steady=read(person),
+            single=table.row_level or any(set(key) <= set(person) for key in table.unique),
         )
 
     def _filter(self, node: Filter) -> Facts:
@@ -298,7 +312,7 @@ class Reasoner:
             padded=frozenset().union(*(part.padded for part in parts)),
             steady=frozenset.intersection(
                 *(
-                    frozenset(ids[0] for label, ids in part.identifiers if label == PERSON) - part.padded
+                    frozenset(c for label, ids in part.identifiers if label == PERSON for c in ids) - part.padded
                     for part in parts
                 )
             ),
@@ -323,15 +337,48 @@ def _restricted(facts: Facts, condition: Expression) -> Facts:
     needed, identifiers, steady = needed_for(condition), set(facts.identifiers), set(facts.steady)
     pairs = list(equated(conjuncts(condition), "eq"))
     for _ in range(min(len(pairs), 4)):
-        identifiers |= {(label, (b,)) for a, b in pairs for label, columns in identifiers if columns == (a,)}
+        identifiers |= {
+            (label, tuple(b if column is a else column for column in columns))
+            for label, columns in identifiers
+            if len(columns) == 1 or len(identifiers) < _MOST_IDENTIFIERS
+            for a, b in pairs
+            if a in columns
+        }
         steady |= {b for a, b in pairs if a in steady}
     return replace(
         facts,
         required=facts.required | needed,
         padded=facts.padded - needed,
-        identifiers=frozenset(identifiers),
+        identifiers=frozenset(identifiers).union(_narrowed(identifiers, condition)),
         steady=frozenset(steady),
     )
+
+
+def _narrowed(identifiers: Iterable[Identifier], condition: Expression) -> Iterator[Identifier]:
+    """Where the condition sets part of an identifier to a constant, as `tenant_id = 1` does, the rest is one too."""
+    constants = {
+        column: value
+        for part in conjuncts(condition)
+        if isinstance(part, Call) and part.operator == "eq"
+        for column, value in (part.arguments, part.arguments[::-1])
+        if isinstance(value, Literal)
+    }
+    for label, columns in identifiers:
+        rest = tuple(column for column in columns if column not in constants)
+        if 0 < len(rest) < len(columns):
+            yield (label, tuple(map(constants.get, columns))), rest
+
+
+def _coalesced(identifiers: frozenset[Identifier], merged: Mapping[Column, Call]) -> Iterator[Identifier]:
+    """The COALESCE of identifiers of one thing, column by column, is one too. FULL JOIN … USING makes these."""
+    for label, columns in identifiers:
+        options = ([new for new, value in merged.items() if value.arguments[0] is column] for column in columns)
+        for found in islice(product(*options), _MOST_COPIES):
+            arguments = [merged[new].arguments for new in found]
+            if len(set(map(len, arguments))) == 1 and all(
+                (label, each) in identifiers for each in zip(*arguments, strict=True)
+            ):
+                yield label, found
 
 
 def _projected(facts: Facts, items: Mapping[Column, Expression]) -> Facts:
@@ -344,23 +391,23 @@ def _projected(facts: Facts, items: Mapping[Column, Expression]) -> Facts:
         options = [copies.get(column, []) for column in columns]
         if len(options) == 1:
             return [(new,) for new in options[0]]
-        return [tuple(each[end] for each in options) for end in (0, -1)] if all(options) else []
+        return list(islice(product(*options), _MOST_COPIES))
 
     identifiers = {(label, new) for label, old in facts.identifiers for new in carried(old)}
     padded = {new for old in facts.padded for new in copies.get(old, [])}
+    merged: dict[Column, Call] = {}
     for new, value in items.items():
         if isinstance(value, Call) and value.operator == "owner" and facts.private:
             identifiers.add((_MARKER, (new,)))
         elif isinstance(value, Call) and value.operator == "coalesce":
-            labels = ({label for label, old in facts.identifiers if old == (each,)} for each in value.arguments)
-            identifiers |= {(label, (new,)) for label in set.intersection(*labels)}
+            merged[new] = value
             if value.columns <= facts.padded and not any(pair <= value.columns for pair in facts.partners):
                 padded.add(new)
     return replace(
         facts,
         required=frozenset(new for new, value in items.items() if never_null(value, facts.required)),
         keys=frozenset(frozenset(new) for key in facts.keys for new in carried(key)),
-        identifiers=frozenset(identifiers),
+        identifiers=frozenset(identifiers).union(_coalesced(facts.identifiers, merged)),
         padded=frozenset(padded),
         partners=frozenset(frozenset(new) for pair in facts.partners for new in carried(pair)),
         steady=frozenset(new for new, value in items.items() if columns_of(value) <= facts.steady),

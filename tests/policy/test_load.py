@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from hushql.algebra import types
-from hushql.policy import ColumnPolicy, Key, Table, load
+from hushql.policy import ColumnPolicy, Key, Link, Table, TableKey, load
 
 HEAD = "version = 1\nbudget.epsilon = 1\n"
 
@@ -52,18 +52,18 @@ def policy_of(tmp_path):
 
 def test_tables_come_back_with_lower_case_names_and_absolute_paths(policy_of, tmp_path):
     assert policy_of(SHOP).tables == {
-        "customer": Table("customer", path=str(tmp_path / "data/Café.parquet"), unit="id"),
+        "customer": Table("customer", path=str(tmp_path / "data/Café.parquet"), unit=("id",)),
         "orders": Table(
             "orders",
             path="/data/orders/*.parquet",
-            link=("customer_id", Key("customer", "id")),
+            link=Link(("customer_id",), TableKey("customer", ("id",))),
             unique=(("order_id",), ("day", "till")),
             missing_unit="row",
             columns={"status": ColumnPolicy(values=("F", "f"))},
         ),
         "items": Table(
             "items",
-            link=("order_id", Key("orders", "order_id")),
+            link=Link(("order_id",), TableKey("orders", ("order_id",))),
             columns={
                 "price": ColumnPolicy(types.decimal(12, 2), min=0, max=99.5, max_frequency=7),
                 "sold": ColumnPolicy(min=date(2020, 1, 1), max=datetime(2020, 1, 1, 12)),
@@ -129,4 +129,4 @@ def test_a_link_may_lead_to_a_row_level_table_and_names_may_hold_dots(policy_of)
         tables."survey.2024" = {{ row_level = true, unique = ["form.no"] }}
         tables.answers.belongs_to.form = "survey.2024.form.no"
         """)
-    assert policy.tables["answers"].link == ("form", Key("survey.2024", "form.no"))
+    assert policy.tables["answers"].link.pairs == {"form": Key("survey.2024", "form.no")}

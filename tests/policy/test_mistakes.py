@@ -85,7 +85,7 @@ def test_a_faulty_budget(complaint, budget, expected):
         ("public = false", "does not say whose rows these are"),
         ('unit = "a"\npublic = true', "has `unit` and `public`"),
         ('public = "false"', "tables.t.public: must be true or false"),
-        ('unit = ["a"]', "tables.t.unit: must be text"),
+        ("unit = [1]", "tables.t.unit: must be text"),
         ('unit = "a"\nname = "b"', "no [source]"),
         ('unit = "a"\nunique = "a"', "must be a list"),
         ('unit = "a"\nunique = [[]]', "a column or a list of columns"),

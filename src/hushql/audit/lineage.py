@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hushql.algebra.build import call, present
+from hushql.algebra.build import all_of, present
 from hushql.algebra.expressions import TRUE, Column, Expression, columns_of
 from hushql.algebra.relations import (
     Aggregate,
@@ -24,20 +24,21 @@ from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.types import INTEGER
 from hushql.catalog import Catalog
 from hushql.policy import Key
+from hushql.privacy.ownership import all_equal
 
 
 def identified(scan: Scan, read: Iterable[Key], catalog: Catalog) -> tuple[Relation, list[Column]]:
     """The scan's rows, and columns that tell their units apart. Those with a label are the unit's identity."""
-    link, person = catalog.tables[scan.table].link, catalog.person_column(scan.table)
+    link, person = catalog.tables[scan.table].link, catalog.person_columns(scan.table)
     if person:
-        rows, [owner] = catalog.widened(scan, person)
-        return Filter(rows, present(owner)), [owner]
+        rows, owner = catalog.widened(scan, *person)
+        return Filter(rows, all_of(map(present, owner))), owner
     if link:
-        rows, [tie] = catalog.widened(scan, link[0])
-        parent, [key] = catalog.scan(link[1].table, link[1].column)
+        rows, ties = catalog.widened(scan, *link.columns)
+        parent, key = catalog.scan(link.target.table, *link.target.columns)
         parents, identity = identified(parent, read, catalog)
-        return Join(rows, parents, "inner", call("eq", tie, key)), identity
-    names = {key.column for key in (*read, *catalog.targets) if key.table == scan.table}
+        return Join(rows, parents, "inner", all_equal(ties, key)), identity
+    names = {key.column for key in read if key.table == scan.table} | catalog.key_columns(scan.table)
     rows, identity = catalog.widened(scan, *sorted(names))
     number = Column(INTEGER)
     return Numbered(rows, number), [*identity, number]

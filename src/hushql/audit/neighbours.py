@@ -11,6 +11,7 @@ from hushql.algebra.tables import values
 from hushql.algebra.types import BOOLEAN, FLOAT, Value
 from hushql.catalog import Catalog
 from hushql.policy import Key
+from hushql.privacy.ownership import all_equal
 
 _LARGER = 1000.0
 
@@ -72,9 +73,9 @@ def _holds(table: str, unit: Unit, catalog: Catalog) -> bool:
 
 def _split(scan: Scan, unit: Unit, catalog: Catalog) -> tuple[Relation, Relation]:
     """Everyone else's rows, and the unit's."""
-    link, person = catalog.tables[scan.table].link, catalog.person_column(scan.table)
+    link, person = catalog.tables[scan.table].link, catalog.person_columns(scan.table)
     if link is None or person:
-        rows, columns = catalog.widened(scan, *([person] if person else (name for name, _ in unit.identity)))
+        rows, columns = catalog.widened(scan, *(person or (name for name, _ in unit.identity)))
         pairs = zip(columns, unit.identity, strict=True)
         is_own = all_of(call("same", column, Literal(value, column.type)) for column, (_, value) in pairs)
         others: Relation = Filter(rows, call("not", is_own))
@@ -83,12 +84,12 @@ def _split(scan: Scan, unit: Unit, catalog: Catalog) -> tuple[Relation, Relation
             # Rows that are alike are units of their own, and only one of them goes.
             others, own = Union(rows.columns, (others, Limit(own, (), None, 1))), Limit(own, (), 1)
     else:
-        rows, [tie] = catalog.widened(scan, link[0])
-        parent, [key] = catalog.scan(link[1].table, link[1].column)
+        rows, ties = catalog.widened(scan, *link.columns)
+        parent, key = catalog.scan(link.target.table, *link.target.columns)
         marked: Relation = rows
         marks = Column(BOOLEAN), Column(BOOLEAN)
         for parents, mark in zip(_split(parent, unit, catalog), marks, strict=True):
-            marked = Join(marked, parents, "mark", call("eq", tie, key), mark)
+            marked = Join(marked, parents, "mark", all_equal(ties, key), mark)
         # Under a false `unique` a row may be someone else's too, and then it stays.
         is_own = all_of([call("not", marks[0]), marks[1]])
         others, own = Filter(marked, call("not", is_own)), Filter(marked, is_own)

@@ -93,7 +93,13 @@ def audit_query(
 
 def _listed(given: object) -> list[str]:
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-    return [str(each) for each in (given if several else [given]) if each is not None]  # type: ignore[attr-defined]
+    listed = [each for each in (given if several else [given]) if each is not None]  # type: ignore[attr-defined]
+    return [_in_one_text(each) if isinstance(each, tuple | list) else str(each) for each in listed]
+
+
+def _in_one_text(values: Iterable[object]) -> str:
+    """An identifier of several columns, as the command line takes it."""
+    return ",".join('"' + str(value).replace('"', '""') + '"' for value in values)
 
 
 def _read_kinds(given: str | Iterable[str]) -> list[str]:

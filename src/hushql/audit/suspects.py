@@ -1,5 +1,6 @@
 """Finds the units whose presence a query is likeliest to betray."""
 
+import csv
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from hushql.algebra.aggregates import Aggregation, SortKey
-from hushql.algebra.build import call, cast
+from hushql.algebra.build import all_of, call, cast
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Filter, Limit, Relation, Scan, Window, keep, walk
 from hushql.algebra.tables import rows_of
@@ -43,6 +44,7 @@ class Suspects:
         self._requests = [(each, uncapped(each.rows)) for each in requests]
         self._scans = [scan for _, rows in self._requests for scan in self._private(rows)]
         self._read = {Key(scan.table, name) for scan in self._scans for name in scan.names.values()}
+        self._person = next((table.unit for table in catalog.tables.values() if table.unit), ())
 
     def pairs(self, kinds: Sequence[str]) -> list[Pair]:
         """For each kind of unit that the query reads, one of each kind of neighbour. No unit is removed twice."""
@@ -61,27 +63,40 @@ class Suspects:
         return sorted(found.values(), key=lambda pair: KINDS.index(pair.kind))
 
     def named(self, text: str) -> Pair:
-        """A person's identifier, or COLUMN=VALUE for the unit of a row that has it."""
-        left, _, value = (each.strip() for each in text.partition("="))
+        """The pair without one unit: a person by their identifier, or by COLUMN=VALUE the unit of a row that has it.
+
+        An identifier of several columns is their values, or a COLUMN=VALUE for each, with commas between them.
+        """
+        parts = [each.strip() for line in csv.reader(text.splitlines(), skipinitialspace=True) for each in line]
         tables = dict.fromkeys(scan.table for scan in self._scans)
-        keys = [Key(t, c) for t in tables for c in self._catalog.fields[t] if left.lower() in (c, f"{t}.{c}")]
-        for key in keys if "=" in text else []:
-            scan, [column] = self._catalog.scan(key.table, key.column)
-            if unit := self._first(scan, column, value):
+        people = [Scan(table, {}) for table in tables if self._catalog.population(table) is None]
+        searches: list[tuple[Scan, list[Column], list[str]]] = []
+        for terms in ([text], parts):
+            if terms and all("=" in term for term in terms):
+                wanted = {name.strip().lower(): value.strip() for name, value in (t.split("=", 1) for t in terms)}
+                for table in tables:
+                    names = [name.removeprefix(f"{table}.") for name in wanted]
+                    if self._catalog.fields[table].keys() >= set(names):
+                        searches.append((*self._catalog.scan(table, *names), list(wanted.values())))
+                if wanted.keys() == set(self._person):
+                    searches += [(scan, [], [wanted[name] for name in self._person]) for scan in people]
+        identifier = parts if len(self._person) > 1 else [text]
+        searches += [(scan, [], identifier) for scan in people if len(identifier) == len(self._person)]
+        for search in searches:
+            if unit := self._first(*search):
                 return Pair(NAMED, None, Variant(unit))
-        for table in (each for each in tables if self._catalog.population(each) is None):
-            if unit := self._first(Scan(table, {}), None, text):
-                return Pair(NAMED, None, Variant(unit))
+        shape = f" as {','.join(self._person).upper()}" * (len(self._person) > 1)
         raise Error(
             f"The tables that this query reads have no unit {text[:80]!r}. "
-            "Give a person's identifier, or COLUMN=VALUE for one of their rows."
+            f"Give a person's identifier{shape}, or COLUMN=VALUE for one of their rows."
         )
 
-    def _first(self, scan: Scan, column: Column | None, value: str) -> Unit | None:
+    def _first(self, scan: Scan, columns: Sequence[Column], values: Sequence[str]) -> Unit | None:
+        """The unit of a row with those values in those columns or, given no columns, in its person's identifier."""
         rows, tags = identified(scan, self._read, self._catalog)
-        column = column or tags[0]
-        wanted = cast(call("coalesce", value), column.type)
-        return self._unit(scan, tags, self._row(Filter(rows, call("eq", column, wanted)), tags, ()))
+        pairs = zip(columns or tags, values, strict=True)
+        wanted = all_of(call("eq", column, cast(call("coalesce", value), column.type)) for column, value in pairs)
+        return self._unit(scan, tags, self._row(Filter(rows, wanted), tags, ()))
 
     def _private(self, rows: Relation) -> list[Scan]:
         return [node for node in walk(rows) if isinstance(node, Scan) and not self._catalog.tables[node.table].public]
@@ -95,9 +110,9 @@ class Suspects:
 
     def _unit(self, scan: Scan, tags: Sequence[Column], row: dict[Column, Value]) -> Unit | None:
         population = self._catalog.population(scan.table)
-        units = (table.unit for table in self._catalog.tables.values() if table.unit)
-        person = None if population else next(units)
-        return Unit(population, tuple((person or t.label, row[t]) for t in tags if t.label)) if row else None
+        names = [tag.label for tag in tags] if population else self._person
+        pairs = zip(names, tags, strict=True)
+        return Unit(population, tuple((name, row[tag]) for name, tag in pairs if name)) if row else None
 
     def _candidates(self, request: Request, rows: Relation, scan: Scan) -> Iterator[tuple[str, float, Unit]]:
         tagged, tags = identified(scan, self._read, self._catalog)
@@ -133,7 +148,7 @@ class Suspects:
         scans = Counter(each.table for each in self._scans if catalog.population(each.table) == unit.population)
         joined = max(len(self._private(rows)) for _, rows in self._requests)
         copies = {table: max(2, round(_HEAVIER ** (1 / joined))) for table in scans if table != unit.population}
-        ties = {Key(name, table.tie) for name, table in catalog.tables.items() if table.tie} | catalog.targets
+        ties = {Key(table, name) for table in scans for name in catalog.key_columns(table)}
         measured = {key for request, rows in self._requests for key in sources(rows, _measured(request))}
         enlarged = {k for k in measured - ties if k.table in scans and catalog.fields[k.table][k.column].type.numeric}
         return Growth(copies, frozenset(enlarged)) if copies or enlarged else None

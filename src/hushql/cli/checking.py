@@ -15,25 +15,28 @@ from hushql.progress import progress
 def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     """Hold the data against the policy. Not private.
 
-    For the data's owner alone. Nothing is charged. The status is 1 if a problem is found.
+    For the data's owner alone. Nothing is charged. The status is 1 if a problem is found. A warning leaves it 0.
     """
     from hushql.checking import OWNER_ONLY, Finding
 
     with progress("Opening the data"), hushql.connect(policy) as session:
         found = session.check()
+    problems, warnings = ([each for each in found if each.is_warning == kind] for kind in (False, True))
     match form:
         case Format.JSON:
-            show_json({"problems": list(map(asdict, found)), "notes": [OWNER_ONLY]})
+            listed = {"problems": list(map(asdict, problems)), "warnings": list(map(asdict, warnings))}
+            show_json({**listed, "notes": [OWNER_ONLY]})
         case Format.CSV:
             show_csv([each.name for each in fields(Finding)], map(astuple, found))
         case Format.TABLE:
-            for each in found:
+            for each in problems + warnings:
                 place = ".".join(filter(None, [each.table, each.column]))
                 example = f"Example: {each.example}" if each.example else ""
                 count = f": {each.count:,}" if each.count else ""
-                lines = (f"{place}: {each.problem}{count}", example, f"Fix: {each.fix}")
+                lines = ("Warning: " * each.is_warning + f"{place}: {each.problem}{count}", example, f"Fix: {each.fix}")
                 show("\n  ".join(map(inert, filter(None, lines))) + "\n")
-            show(f"{len(found)} problem(s) found." if found else "No problem found.")
+            summary = f"{len(problems)} problem(s) found." if problems else "No problem found."
+            show(summary + f" Read the {len(warnings)} warning(s) above." * bool(warnings))
     tell_notes([OWNER_ONLY])
-    if found:
+    if problems:
         raise Exit(1)

@@ -34,6 +34,8 @@ class Advice:
     """Of rows, or 0 if the problem is not one of particular rows."""
     example: str | None
     fix: str
+    is_warning: bool = False
+    """A warning is shown, but is not counted as a problem, so `hushql check` still ends with status 0."""
 
 
 class Engine(Protocol):

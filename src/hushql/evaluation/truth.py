@@ -1,6 +1,6 @@
 """The exact answer, over the rows that have an owner."""
 
-from hushql.algebra.build import any_of, call, present
+from hushql.algebra.build import all_of, any_of, call, present
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep
 from hushql.algebra.rewrite import pruned, rebuilt, with_inputs
@@ -8,6 +8,7 @@ from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import BOOLEAN
 from hushql.catalog import Catalog
 from hushql.engines import Engine
+from hushql.privacy.ownership import all_equal
 
 
 def true_rows(engine: Engine, query: Query) -> list[Row]:
@@ -25,14 +26,15 @@ def true_rows(engine: Engine, query: Query) -> list[Row]:
 def _owned(scan: Scan, catalog: Catalog) -> Relation:
     """A link straight to a unit column names its person even if that table lacks them. Any other must be followed."""
     table = catalog.tables[scan.table]
-    if table.tie is None:
+    if not table.ties:
         return scan
-    rows, [tie] = catalog.widened(scan, table.tie)
-    if table.link is None or catalog.person_column(scan.table):
-        return scan if table.missing_unit == "row" else keep(Filter(rows, present(tie)), scan.columns)
-    parent, [key] = catalog.scan(table.link[1].table, table.link[1].column)
-    parents, linked = _owned(parent, catalog), call("eq", tie, key)
+    rows, ties = catalog.widened(scan, *table.ties)
+    named = all_of(map(present, ties))
+    if table.link is None or catalog.person_columns(scan.table):
+        return scan if table.missing_unit == "row" else keep(Filter(rows, named), scan.columns)
+    parent, key = catalog.scan(table.link.target.table, *table.link.target.columns)
+    parents, linked = _owned(parent, catalog), all_equal(ties, key)
     if table.missing_unit == "drop":
         return keep(Join(rows, parents, "semi", linked), scan.columns)
     found = Column(BOOLEAN)
-    return keep(Filter(Join(rows, parents, "mark", linked, found), any_of([found, call("is_null", tie)])), scan.columns)
+    return keep(Filter(Join(rows, parents, "mark", linked, found), any_of([found, call("not", named)])), scan.columns)

@@ -1,13 +1,14 @@
 """Checks that a join means the same when it is done one owner at a time, and orders inner joins so that it is."""
 
 from dataclasses import replace
+from itertools import product
 
 from hushql.algebra.build import all_of, any_of
-from hushql.algebra.expressions import Call, Expression, columns_of, conjuncts
+from hushql.algebra.expressions import Call, Expression, columns_of, conjuncts, equated
 from hushql.algebra.relations import Join, Relation, where
 from hushql.errors import Place, QueryRefused
 from hushql.facts import PERSON, Facts, Reasoner, keeps_owners, same_owner
-from hushql.policy import Key
+from hushql.policy import TableKey
 
 
 def factored(condition: Expression) -> list[Expression]:
@@ -76,6 +77,21 @@ def _public_preserved(join: Join) -> tuple[str, str]:
     )
 
 
+def _missing_equalities(join: Join, left: Facts, right: Facts) -> str:
+    """In words, what the join's condition lacks to keep to one owner. A key that it has in part is preferred."""
+    written, options = set(equated(conjuncts(join.condition), "eq")), []
+    for (label, ours), (other, theirs) in product(left.identifiers, right.identifiers):
+        if label == other and (label == PERSON or isinstance(label, TableKey)):
+            missing = [(a.label, b.label) for a, b in zip(ours, theirs, strict=True) if (a, b) not in written]
+            options.append((len(missing) - len(ours), label != PERSON, len(missing), missing))
+    if not options:
+        return "an equality on the person's key"
+    *_, missing = min(options)
+    if any(a == b for a, b in missing):
+        return f"an equality of the two sides' {' and '.join(a if a == b else f'{a} with {b}' for a, b in missing)}"
+    return f"`{' AND '.join(f'{a} = {b}' for a, b in missing)}`"
+
+
 def _mixing(join: Join, left: Facts, right: Facts) -> tuple[str, str]:
     if left.population != right.population:
         return (
@@ -83,16 +99,7 @@ def _mixing(join: Join, left: Facts, right: Facts) -> tuple[str, str]:
             "Aggregate each side first, or have the policy link the tables with belongs_to.",
         )
     whom = f"rows of {left.population}" if left.population else "people"
-    links = sorted(
-        (label != PERSON, f"{ours[0].label} = {theirs[0].label}", ours[0].label == theirs[0].label)
-        for label, ours in left.identifiers
-        for other, theirs in right.identifiers
-        if label == other and (label == PERSON or isinstance(label, Key))
-    )
-    link = "an equality on the person's key"
-    if links:
-        _, equality, alike = links[0]
-        link = f"an equality of the two sides' {equality.partition(' = ')[0]}" if alike else f"`{equality}`"
+    link = _missing_equalities(join, left, right)
     what = "join" if join.pairs_rows else "subquery"
     return (
         f"this {what} pairs rows that belong to different {whom}, so one of them could change any number of rows.",

@@ -7,14 +7,16 @@ from hushql.algebra.expressions import Call, Column, Expression
 from hushql.algebra.relations import Aggregate, Capped, Filter, Join, Project, Relation, Scan, Union, Window
 from hushql.algebra.types import common
 from hushql.facts import Reasoner
-from hushql.policy import Table
+from hushql.policy import Table, TableKey
 from hushql.privacy.stability import join_keys
 
 
-def _declared(table: Table, column: str) -> float:
-    if (column,) in table.unique:
+def _declared(table: Table, *columns: str) -> float:
+    """The most rows that share values, other than NULL, in all those columns."""
+    if any(set(key) <= set(columns) for key in table.unique):
         return 1
-    return (column in table.columns and table.columns[column].max_frequency) or math.inf
+    limits = (table.columns[name].max_frequency for name in columns if name in table.columns)
+    return min(filter(None, limits), default=math.inf)
 
 
 def _source(value: Expression) -> Expression:
@@ -76,7 +78,7 @@ def most_owned(node: Relation, facts: Reasoner) -> float:
         return math.inf
     match node:
         case Scan():
-            return math.prod(_declared(table, column) for table, column in path_to_owner(node.table, facts))
+            return math.prod(_declared(table, *table.ties) for table in path_to_owner(node.table, facts))
         case Join() if node.pairs_rows:
             left, right = (most_owned(each, facts) for each in node.inputs)
             if node.kind == "full":
@@ -89,17 +91,15 @@ def most_owned(node: Relation, facts: Reasoner) -> float:
     return most_owned(node.inputs[0], facts)
 
 
-def path_to_owner(name: str, facts: Reasoner) -> list[tuple[Table, str]]:
-    """The columns that lead from a table's row to its owner."""
+def path_to_owner(name: str, facts: Reasoner) -> list[Table]:
+    """The tables whose unit or link leads from a row of the named table to its owner."""
     table = facts.catalog.tables[name]
-    if table.link is None:
-        return [(table, table.unit)] if table.unit else []
-    column, target = table.link
-    return [(table, column), *([] if facts.catalog.names_people(target) else path_to_owner(target.table, facts))]
+    if table.link is None or facts.catalog.person_columns(name):
+        return [table] if table.ties else []
+    return [table, *path_to_owner(table.link.target.table, facts)]
 
 
 def undeclared(name: str, facts: Reasoner) -> list[str]:
-    """The columns on that path for which the policy gives no limit."""
-    return [
-        f"{table.name}.{column}" for table, column in path_to_owner(name, facts) if _declared(table, column) == math.inf
-    ]
+    """The units and links on that path for which the policy gives no limit."""
+    path = path_to_owner(name, facts)
+    return [str(TableKey(table.name, table.ties)) for table in path if _declared(table, *table.ties) == math.inf]

@@ -22,9 +22,9 @@ def check_delta(delta: Decimal, requests: Sequence[Request], catalog: Catalog, f
     scans = [node for request in requests for node in walk(request.rows) if isinstance(node, Scan)]
     sizes: dict[str, dict[str, int | None]] = {}
     for scan in (each for each in scans if not catalog.tables[each.table].public):
-        table, own = catalog.tables[scan.table], sizes.setdefault(scan.table, {})
+        keys, own = catalog.key_columns(scan.table), sizes.setdefault(scan.table, {})
         for name in scan.names.values():
-            if name != table.tie and Key(scan.table, name) not in catalog.targets:
+            if name not in keys:
                 field = catalog.fields[scan.table][name]
                 own[f"{scan.table}.{field.name}"] = _size(field, catalog, fetch)
     unbounded = [name for own in sizes.values() for name, size in own.items() if size is None]

@@ -14,7 +14,7 @@ from hushql.algebra.types import Value
 from hushql.errors import PolicyError
 from hushql.policy import document, formats, references, schema, source
 from hushql.policy.mistake import Mistake, Where, suggestion
-from hushql.policy.model import ColumnPolicy, Key, Layout, Policy, Source, Table
+from hushql.policy.model import ColumnPolicy, Key, Layout, Link, Policy, Source, Table, TableKey
 
 _T = TypeVar("_T")
 
@@ -45,7 +45,7 @@ def _policy(file: schema.PolicyFile, folder: Path, has_session: bool) -> Policy:
         name: _table(name, section, sections, folder, in_database=bool(url) or has_session)
         for name, section in sections.items()
     }
-    references.check(tables)
+    tables = references.resolved(tables)
     budget = file.budget
     return Policy(MappingProxyType(tables), database, budget.epsilon, budget.delta, folder / budget.ledger)
 
@@ -67,11 +67,11 @@ def _table(
         name=name,
         path=section.path and path_from(folder, section.path),
         source_name=(section.name or name) if in_database and not section.path else None,
-        unit=section.unit.lower() if section.unit else None,
+        unit=section.unit,
         link=_link(section.belongs_to, tables, (*where, "belongs_to")),
         row_level=section.row_level,
         public=section.public,
-        unique=tuple(dict.fromkeys(section.unique)),
+        unique=_unique_keys(section),
         missing_unit=section.missing_unit or "drop",
         columns=MappingProxyType(columns),
         layout=_layout(section.layout, (*where, "layout")),
@@ -106,7 +106,7 @@ def _layout(section: schema.LayoutSection, where: Where) -> Layout:
 
 def _check_role(section: schema.TableSection, where: Where) -> None:
     roles = {
-        "unit": section.unit is not None,
+        "unit": bool(section.unit),
         "belongs_to": section.belongs_to is not None,
         "row_level": section.row_level,
         "public": section.public,
@@ -124,17 +124,26 @@ def _check_role(section: schema.TableSection, where: Where) -> None:
         raise Mistake((*where, "missing_unit"), "applies only to a table with `unit` or `belongs_to`. Remove it.")
 
 
-def _link(links: Mapping[str, str] | None, tables: Collection[str], where: Where) -> tuple[str, Key] | None:
-    if links is None:
+def _unique_keys(section: schema.TableSection) -> tuple[tuple[str, ...], ...]:
+    """Each key once, whatever the order of its columns. A key with the unit's columns takes their order."""
+    spellings = {frozenset(key): key for key in (*section.unique, section.unit)}
+    return tuple(dict.fromkeys(spellings[frozenset(key)] for key in section.unique))
+
+
+def _link(entries: Mapping[str, str] | None, tables: Collection[str], where: Where) -> Link | None:
+    """The entries of `belongs_to` are one link, so they must all point to one table."""
+    if entries is None:
         return None
-    if len(links) != 1:
+    pairs = {column: _key(target, tables, where) for column, target in _lower_cased(entries, where).items()}
+    parents = {target.table for target in pairs.values()}
+    links = len(parents) if len(set(pairs.values())) == len(pairs) else len(pairs)
+    if links != 1:
         raise Mistake(
             where,
-            f"has {len(links)} links, but a row has one owner. "
-            'Give exactly one, as in { customer_id = "customers.id" }.',
+            f'has {links} links, but a row has one owner. Give exactly one, as in {{ customer_id = "customers.id" }}. '
+            "Several entries are one link if they point to the different columns of one key.",
         )
-    [(column, target)] = _lower_cased(links, where).items()
-    return column, _key(target, tables, where)
+    return Link(tuple(pairs), TableKey(parents.pop(), tuple(target.column for target in pairs.values())))
 
 
 def _column(section: schema.ColumnSection, tables: Collection[str], where: Where) -> ColumnPolicy:

@@ -23,6 +23,33 @@ class Key:
 
 
 @dataclass(frozen=True)
+class TableKey:
+    """One or more columns of a table, whose values together name a row or a person."""
+
+    table: str
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.table}({', '.join(self.columns)})" if len(self.columns) > 1 else f"{self.table}.{self.columns[0]}"
+        )
+
+
+@dataclass(frozen=True)
+class Link:
+    """A foreign key. Each of `columns` refers to the target's column in the same position."""
+
+    columns: tuple[str, ...]
+    target: TableKey
+
+    @property
+    def pairs(self) -> dict[str, Key]:
+        """Each of the columns, with the column that it refers to."""
+        referred = (Key(self.target.table, name) for name in self.target.columns)
+        return dict(zip(self.columns, referred, strict=True))
+
+
+@dataclass(frozen=True)
 class ColumnPolicy:
     """Public facts about a column. Values are as TOML gave them, not yet in the column's type."""
 
@@ -61,8 +88,8 @@ class Table:
     name: str
     path: str | None = None
     source_name: str | None = None
-    unit: str | None = None
-    link: tuple[str, Key] | None = None
+    unit: tuple[str, ...] = ()
+    link: Link | None = None
     row_level: bool = False
     public: bool = False
     unique: tuple[tuple[str, ...], ...] = ()
@@ -77,21 +104,14 @@ class Table:
         return [plain or inside.replace('""', '"') for inside, plain in parts] or [self.name]
 
     @property
-    def tie(self) -> str | None:
-        """The column that leads to a row's owner: the unit, or the link."""
-        return self.link[0] if self.link else self.unit
-
-    @property
     def ties(self) -> tuple[str, ...]:
         """The columns that lead to a row's owner: those of the unit, or of the link."""
-        return (self.tie,) if self.tie else ()
+        return self.link.columns if self.link else self.unit
 
     @property
     def mentioned(self) -> tuple[str, ...]:
         """Each column that the policy names here."""
-        return tuple(
-            dict.fromkeys([*self.columns, *filter(None, [self.tie]), *(c for key in self.unique for c in key)])
-        )
+        return tuple(dict.fromkeys([*self.columns, *self.ties, *(c for key in self.unique for c in key)]))
 
 
 @dataclass(frozen=True)

@@ -130,6 +130,16 @@ def _unique_key(raw: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(column.lower() for column in columns))
 
 
+def _unit(raw: object) -> tuple[str, ...]:
+    columns: list[Any] = raw if isinstance(raw, list) else [raw]
+    if not columns or not all(isinstance(column, str) for column in columns):
+        raise ValueError('must be text, in quotes, or a list of columns such as ["tenant_id", "id"].')
+    names = tuple(_name(column).lower() for column in columns)
+    if len(set(names)) < len(names):
+        raise ValueError("lists a column twice. List each column once.")
+    return names
+
+
 _Name = Annotated[str, AfterValidator(_name)]
 
 
@@ -169,7 +179,7 @@ class LayoutSection(_Section):
 class TableSection(_Section):
     path: _Name | None = None
     name: _Name | None = None
-    unit: _Name | None = None
+    unit: Annotated[tuple[str, ...], PlainValidator(_unit)] = ()
     belongs_to: dict[str, str] | None = None
     row_level: bool = False
     public: bool = False

@@ -5,15 +5,18 @@ and window is made to include the owner. Where the query did not already mean th
 wrong but still private; the planner refuses such queries first.
 
 Owners are found as late as possible, because following a link is a join. Until then rows are tied to a
-key of a parent table. Call the rows whose links lead to a value of that key the rows *below* it.
+key of a parent table. Call the rows whose links lead to a value of that key the rows *below* it. A key may
+have several columns. Its value is then all of theirs together, and is NULL if any of them is.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice, product
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call, cast, present, when
 from hushql.algebra.expressions import Column, Expression, conjuncts, equated
+from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -28,10 +31,15 @@ from hushql.algebra.relations import (
     keep,
     walk,
 )
-from hushql.algebra.types import INTEGER, TEXT
+from hushql.algebra.types import FLOAT, INTEGER, TEXT
 from hushql.catalog import Catalog
 from hushql.errors import QueryRefused
-from hushql.policy import Key
+from hushql.policy import TableKey
+
+Columns = tuple[Column, ...]
+
+_MOST_COPIES = 16
+"""How many copies of one key a projection passes on. A join on a further copy follows the link to find the owner."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +47,23 @@ class Owned:
     """The rows with a given `anchor` are a function of the rows below that value, and of public data."""
 
     relation: Relation
-    anchor: Column
-    level: Key | None
-    """The key that `anchor` is a value of. None when it is the owner itself.
+    anchor: Columns
+    level: TableKey | None
+    """The key that `anchor` is a value of. None when it is the owner itself, which is always one column.
 
     Rows whose anchor is NULL have no owner. They equal no other row's anchor, and `by_owner` drops them.
     """
     population: str | None
-    holds: Mapping[Column, Key]
-    """Columns that are NULL, or a value of that key with all the rows below it also below the anchor."""
+    holds: Mapping[Columns, TableKey]
+    """Columns that together are NULL, or a value of that key with all the rows below it also below the anchor.
+
+    The columns of one entry come from one stored row. Parts of a key from different rows would prove nothing.
+    """
+
+    @property
+    def owner(self) -> Column:
+        assert self.level is None
+        return self.anchor[0]
 
 
 def is_public(relation: Relation, catalog: Catalog) -> bool:
@@ -58,7 +74,7 @@ def with_owner(relation: Relation, catalog: Catalog) -> tuple[Relation, Column]:
     """The relation with a column for the owner, which is NULL in rows that have none. Read it through `by_owner`."""
     rules = _Rules(relation, catalog)
     owned = rules.resolved(rules.owned(relation))
-    return owned.relation, owned.anchor
+    return owned.relation, owned.owner
 
 
 def by_owner(rows: Relation, owner: Column, keys: Iterable[Column], items: Mapping[Column, Aggregation]) -> Relation:
@@ -69,6 +85,27 @@ def by_owner(rows: Relation, owner: Column, keys: Iterable[Column], items: Mappi
     named, keys = Column(INTEGER), tuple(dict.fromkeys((owner, *keys)))
     grouped = Aggregate(rows, keys, {**items, named: Aggregation("count", owner)})
     return keep(Filter(grouped, call("lt", 0, named)), (*keys, *items))
+
+
+def all_equal(ours: Iterable[Column], theirs: Iterable[Column]) -> Expression:
+    """The condition that two values of one key are equal, column by column."""
+    return all_of(call("eq", a, b) for a, b in zip(ours, theirs, strict=True))
+
+
+def person_name(unit: Columns) -> Expression:
+    """One text for the values of a unit's columns. Two rows get the same text exactly when they name one person.
+
+    The catalog gives each position of the unit one type in all tables, and a cast to text spells equal values of a
+    type alike and different values differently. The exception is a float's -0.0, which is spelt as 0 here. Every part
+    but the last follows its own length, so the text splits into its parts in only one way, whatever they hold.
+
+    `concat` cuts long text, which could give two people one name. A name that reaches the limit is therefore NULL,
+    as is one with a NULL part. That depends on the unit's value alone, so all of that person's rows are left out.
+    """
+    texts = [when(call("eq", c, 0), "0", cast(c, TEXT)) if c.type == FLOAT else cast(c, TEXT) for c in unit]
+    measured = (part for text in texts[:-1] for part in (cast(call("length", text), TEXT), ":", text))
+    name = call("concat", "p", *measured, texts[-1])
+    return when(call("lt", call("length", name), MAX_TEXT), name) if TEXT in (c.type for c in unit) else name
 
 
 def _unbounded(node: Relation) -> QueryRefused:
@@ -107,62 +144,62 @@ class _Rules:
         A row is copied to each parent that has its key, so a false `unique` takes nothing from anyone.
         """
         while owned.level is not None:
-            key = self._column(owned.level.table, owned.level.column)
-            parent = self._scan(Scan(owned.level.table, {key: owned.level.column}))
-            joined = Join(owned.relation, parent.relation, "inner", call("eq", owned.anchor, key))
+            parent, key = self._parent(owned.level)
+            joined = Join(owned.relation, parent.relation, "inner", all_equal(owned.anchor, key))
             owned = replace(parent, relation=joined, holds={**owned.holds, **parent.holds})
         return owned
 
-    def _column(self, table: str, name: str) -> Column:
-        return Column(self._catalog.fields[table][name].type, name)
+    def _parent(self, level: TableKey) -> tuple[Owned, Columns]:
+        """The rows that a link points to, and the columns of their key."""
+        scan, key = self._catalog.scan(level.table, *level.columns)
+        return self._scan(scan), tuple(key)
 
     def _scan(self, node: Scan) -> Owned:
-        """A stored row is below the value in its unit or link column, and below nothing else."""
+        """A stored row is below the value in its unit or link columns, and below nothing else."""
         table = self._catalog.tables[node.table]
         population = self._catalog.population(node.table)
-        holds = {c: Key(node.table, name) for c, name in node.names.items() if Key(node.table, name) in self._targets}
-        role = table.tie
-        if role is None:
+        node, _ = self._catalog.widened(node, *(name for name in table.ties if name not in node.names.values()))
+        named = {name: column for column, name in reversed(list(node.names.items()))}
+        holds = {
+            tuple(named[name] for name in key.columns): key
+            for key in self._targets
+            if key.table == node.table and named.keys() >= set(key.columns)
+        }
+        ties = tuple(named[name] for name in table.ties)
+        if not ties:
             rows, row = self._with_row_owner(node)
-            return Owned(rows, row, None, population, holds)
-        tie = next((column for column, name in node.names.items() if name == role), self._column(node.table, role))
-        node = Scan(node.table, {**node.names, tie: role})
-        level = table.link[1] if table.link and role != self._catalog.person_column(node.table) else None
+            return Owned(rows, (row,), None, population, holds)
+        level = table.link.target if table.link and not self._catalog.person_columns(node.table) else None
         if level:
-            holds[tie] = level
+            holds[ties] = level
+        linked = Owned(node, ties, level, population, holds)
         if table.missing_unit == "row":
-            return self._with_strays(node, tie, Owned(node, tie, level, population, holds))
-        if level:
-            return Owned(node, tie, level, population, holds)
-        owner = Column(TEXT) if self._has_strays else tie
-        return Owned(extend(node, {owner: self._person(tie)}), owner, None, population, holds)
+            return self._with_strays(node, linked)
+        if level or (len(ties) == 1 and not self._has_strays):
+            return linked
+        owner = Column(TEXT)
+        return replace(linked, relation=extend(node, {owner: person_name(ties)}), anchor=(owner,))
 
-    def _person(self, name: Column) -> Expression:
-        return call("concat", "p", cast(name, TEXT)) if self._has_strays else name
-
-    def _with_strays(self, node: Scan, tie: Column, linked: Owned) -> Owned:
-        """A row whose unit or link is NULL owns itself.
+    def _with_strays(self, node: Scan, linked: Owned) -> Owned:
+        """A row with a NULL in any column of its unit or link owns itself.
 
         A row whose link dangles does not: adding a parent with its key would then take it from its owner.
         """
         rows, row = self._with_row_owner(node)
-        person = self._person(tie)
+        person = person_name(linked.anchor)
         if linked.level:
-            key = self._column(linked.level.table, linked.level.column)
-            parent = self.resolved(self._scan(Scan(linked.level.table, {key: linked.level.column})))
-            rows, person = Join(rows, parent.relation, "left", call("eq", tie, key)), parent.anchor
+            parent, key = self._parent(linked.level)
+            parent = self.resolved(parent)
+            rows, person = Join(rows, parent.relation, "left", all_equal(linked.anchor, key)), parent.owner
         owner = Column(TEXT)
-        rows = extend(rows, {owner: when(present(tie), person, row)})
-        return replace(linked, relation=keep(rows, (*node.columns, owner)), anchor=owner, level=None)
+        rows = extend(rows, {owner: when(all_of(map(present, linked.anchor)), person, row)})
+        return replace(linked, relation=keep(rows, (*node.columns, owner)), anchor=(owner,), level=None)
 
     def _with_row_owner(self, node: Scan) -> tuple[Relation, Column]:
         """Each row as its own owner. All scans of a table share one numbering, so a row is one owner in all."""
         if node.table not in self._numbered:
-            table = self._catalog.tables[node.table]
             names = {name for scan in self._scans if scan.table == node.table for name in scan.names.values()}
-            names |= {key.column for key in self._targets if key.table == node.table}
-            names |= {table.tie} if table.tie else set()
-            whole = Scan(node.table, {self._column(node.table, name): name for name in sorted(names)})
+            whole, _ = self._catalog.scan(node.table, *sorted(names | self._catalog.key_columns(node.table)))
             self._numbered[node.table] = Numbered(whole, Column(INTEGER))
         shared = self._numbered[node.table]
         stored = {column.label: column for column in shared.input.columns}
@@ -174,12 +211,18 @@ class _Rules:
 
     def _project(self, node: Project, below: Owned) -> Owned:
         """The anchor passes through as itself, whatever the query calls its other columns."""
-        if node.items.get(below.anchor, below.anchor) is not below.anchor:
+        if any(node.items.get(column, column) is not column for column in below.anchor):
             raise _unbounded(node)
+        copies: dict[Expression, list[Column]] = {}
+        for new, old in node.items.items():
+            copies.setdefault(old, []).append(new)
         holds = {
-            new: below.holds[old] for new, old in node.items.items() if isinstance(old, Column) and old in below.holds
+            new: key
+            for old, key in below.holds.items()
+            for new in islice(product(*(copies.get(column, ()) for column in old)), _MOST_COPIES)
         }
-        return replace(below, relation=Project(below.relation, {**node.items, below.anchor: below.anchor}), holds=holds)
+        items = {**node.items, **{column: column for column in below.anchor}}
+        return replace(below, relation=Project(below.relation, items), holds=holds)
 
     def _join(self, node: Join) -> Owned:
         """With public rows: each result comes from one private row, so long as that side is the one preserved."""
@@ -200,24 +243,24 @@ class _Rules:
 
     def _join_owners(self, node: Join, left: Owned, right: Owned) -> Owned:
         """Rows match only rows of their own owner, so whether and how a row survives depends on that owner alone."""
-        if (left.anchor, right.anchor) not in equated(conjuncts(node.condition), "eq"):
-            node = replace(node, condition=all_of([node.condition, call("eq", left.anchor, right.anchor)]))
+        if (left.owner, right.owner) not in equated(conjuncts(node.condition), "eq"):
+            node = replace(node, condition=all_of([node.condition, call("eq", left.owner, right.owner)]))
         joined = _joined(node, left, right, left)
         if node.kind != "full":
             return joined
-        owner = left.anchor.twin()
-        rows = extend(joined.relation, {owner: call("coalesce", left.anchor, right.anchor)})
-        return replace(joined, relation=rows, anchor=owner)
+        owner = left.owner.twin()
+        rows = extend(joined.relation, {owner: call("coalesce", left.owner, right.owner)})
+        return replace(joined, relation=rows, anchor=(owner,))
 
     def _group(self, node: Aggregate | Window, below: Owned) -> Owned:
         """Each group or partition has one anchor, and no function of it depends on row order."""
         keys = node.keys if isinstance(node, Aggregate) else node.partition
-        if below.anchor not in keys:
+        if not set(below.anchor) <= set(keys):
             below = self.resolved(below)
-        keys = tuple(dict.fromkeys((*keys, below.anchor)))
+        keys = tuple(dict.fromkeys((*keys, *below.anchor)))
         if isinstance(node, Window):
             return replace(below, relation=replace(node, input=below.relation, partition=keys))
-        holds = {column: key for column, key in below.holds.items() if column in keys}
+        holds = {columns: key for columns, key in below.holds.items() if set(columns) <= set(keys)}
         return replace(below, relation=replace(node, input=below.relation, keys=keys), holds=holds)
 
     def _union(self, node: Union) -> Owned:
@@ -226,11 +269,11 @@ class _Rules:
         if len({part.population for part in parts}) > 1:
             raise _unbounded(node)
         branches = tuple(
-            Project(part.relation, {column.twin(): column for column in (*branch.columns, part.anchor)})
+            Project(part.relation, {column.twin(): column for column in (*branch.columns, part.owner)})
             for part, branch in zip(parts, node.branches, strict=True)
         )
-        owner = parts[0].anchor.twin()
-        return Owned(Union((*node.heading, owner), branches), owner, None, parts[0].population, {})
+        owner = parts[0].owner.twin()
+        return Owned(Union((*node.heading, owner), branches), (owner,), None, parts[0].population, {})
 
 
 def _matches_below(node: Join, upper: Owned, lower: Owned) -> bool:
@@ -238,8 +281,10 @@ def _matches_below(node: Join, upper: Owned, lower: Owned) -> bool:
 
     All that a row of `upper` can match is then below its anchor already, and no link need be followed.
     """
-    return lower.level is not None and any(
-        a is lower.anchor and upper.holds.get(b) == lower.level for a, b in equated(conjuncts(node.condition), "eq")
+    pairs = set(equated(conjuncts(node.condition), "eq"))
+    return any(
+        key == lower.level and pairs.issuperset(zip(lower.anchor, columns, strict=True))
+        for columns, key in upper.holds.items()
     )
 
 

@@ -39,7 +39,8 @@ def schema_body(catalog: Catalog) -> dict[str, Any]:
     tables = []
     for name, table in catalog.tables.items():
         role = "public" if table.public else "row_level" if table.row_level else "unit" if table.unit else "belongs_to"
-        link = {table.link[0]: str(table.link[1])} if table.link else None
+        link = {column: str(target) for column, target in table.link.pairs.items()} if table.link else None
+        unit = list(table.unit) if len(table.unit) > 1 else next(iter(table.unit), None)
         columns = [{"name": each.name, "type": str(each.type)} for each in catalog.fields[name].values()]
-        tables.append({"name": name, "role": role, "unit": table.unit, "belongs_to": link, "columns": columns})
+        tables.append({"name": name, "role": role, "unit": unit, "belongs_to": link, "columns": columns})
     return {"tables": tables}
