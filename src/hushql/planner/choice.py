@@ -14,6 +14,7 @@ from hushql.plan import Candidate, Plan
 from hushql.planner.cuts import Undeclared
 from hushql.planner.domains import Fetch
 from hushql.planner.limits import most_sharing
+from hushql.planner.public import Sizes
 from hushql.planner.repeats import remembering
 from hushql.planner.separate import plan_with
 from hushql.planner.strategies import STRATEGIES
@@ -44,7 +45,7 @@ def make_plan(
     compare: bool = False,
 ) -> Plan:
     """With `compare`, the plan lists every strategy as a candidate, even where the choice was plain."""
-    mixing, fetch = Reasoner(facts.catalog, mixing=True), remembering(fetch)
+    mixing, fetch = Reasoner(facts.catalog, mixing=True), Sizes(facts, remembering(fetch)).fetch_within_limit
 
     @cache
     def attempt(name: str) -> Plan | QueryRefused:

@@ -10,10 +10,12 @@ from fractions import Fraction
 
 import pyarrow as pa
 
+from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import cast, convert
 from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, substitute
 from hushql.algebra.ranges import DAY, moment
 from hushql.algebra.relations import Aggregate, Relation, extend, where
+from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import rows_of, values
 from hushql.algebra.types import BOOLEAN, DATE, TIMESTAMP, Kind, Value
 from hushql.errors import QueryRefused
@@ -31,9 +33,22 @@ _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _LEAP_YEAR = [datetime(2000, 1, 1) + timedelta(days=day) for day in range(366)]
 
 
-def distinct(fetch: Fetch, relation: Relation, expressions: Sequence[Expression]) -> pa.Table:
+def row_count(relation: Relation, fetch: Fetch, weight: Expression | None = None) -> int:
+    """The number of rows of a public relation, each counted `weight` times, without fetching them."""
+    item = Aggregation("count") if weight is None else Aggregation("sum", weight)
+    column = Column(item.type)
+    return int(fetch(pruned(Aggregate(relation, (), {column: item}), [column]))[0][0].as_py() or 0)
+
+
+def distinct_rows(relation: Relation, expressions: Sequence[Expression]) -> Relation:
+    """One row for each combination of values that the expressions take."""
     items = {Column(each.type): each for each in expressions}
-    table = fetch(Aggregate(extend(relation, items), tuple(items), {}))
+    return Aggregate(extend(relation, items), tuple(items), {})
+
+
+def distinct(fetch: Fetch, relation: Relation, expressions: Sequence[Expression]) -> pa.Table:
+    """Those rows of a public relation, fetched and sorted."""
+    table = fetch(distinct_rows(relation, expressions))
     return table.sort_by([(name, "ascending") for name in table.column_names])
 
 
@@ -82,7 +97,8 @@ class Domains:
             return [False, True]
         for relation in self.outline.public:
             if columns_of(expression) <= set(relation.columns):
-                return self._fetched(relation, expression)
+                many = row_count(distinct_rows(relation, [expression]), self.fetch) > MAX_CELLS
+                return None if many else self._fetched(relation, expression)
         match expression:
             case Column() if expression in self.outline.branches:
                 sources = self.outline.branches[expression]

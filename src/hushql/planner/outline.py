@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from hushql.algebra.build import cast, present
-from hushql.algebra.expressions import Column, Expression, conjuncts, substitute
+from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, substitute
 from hushql.algebra.ranges import Range, hull, implied_by, range_of
 from hushql.algebra.relations import (
     Aggregate,
@@ -44,21 +44,30 @@ class Outline:
     """Columns that take the values of other columns elsewhere, or are NULL."""
     counts: dict[Column, Range] = field(default_factory=dict)
     """Counts and row numbers that the policy's frequencies limit."""
+    _ranges: dict[tuple[Expression, bool, bool], Range] = field(default_factory=dict)
+    """Answers that `range` has given. It is called only once the outline is complete."""
 
     def inlined(self, expression: Expression) -> Expression:
         return substitute(expression, self.definitions)
 
     def range(self, expression: Expression, declared: bool = True, filtered: bool = True) -> Range:
         """As far as the policy's `min` and `max`, the query's conditions, and the operators themselves tell."""
+        if (question := (expression, declared, filtered)) not in self._ranges:
+            self._ranges[question] = self._range(self.inlined(expression), declared, filtered)
+        return self._ranges[question]
+
+    def _range(self, expression: Expression, declared: bool, filtered: bool) -> Range:
         known = implied_by(self.conditions) if filtered else {}
-        for column, each in self.fields.items() if declared else ():
-            known[column] = known.get(column, Range()) & each.range
-        for column, within in self.counts.items() if declared else ():
-            known[column] = known.get(column, Range()) & within
-        for column, sources in self.branches.items():
-            spread = hull([outline.range(source, declared, filtered) for outline, source in sources])
-            known[column] = known.get(column, Range()) & spread
-        return range_of(self.inlined(expression), known)
+        for column in columns_of(expression):
+            within = known.get(column, Range())
+            if declared and column in self.fields:
+                within &= self.fields[column].range
+            if declared and column in self.counts:
+                within &= self.counts[column]
+            if column in self.branches:
+                within &= hull([outline.range(source, declared, filtered) for outline, source in self.branches[column]])
+            known[column] = within
+        return range_of(expression, known)
 
     def listed_in(self, column: Column) -> tuple[Relation, Column] | None:
         """The public column from which the policy says that this one takes its values."""
