@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 
 from hushql.amounts import Amount
 from hushql.answer.result import Result
-from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, Suspended
 from hushql.explanation import Explanation
 from hushql.ledger import Budget
 
 _T = TypeVar("_T")
-_ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError)}
+_ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError, Suspended)}
 _CONNECT_SECONDS = 10
 _PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8)
 """Between tries, while the server is busy or the line is down."""

@@ -12,19 +12,31 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
 @contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    """For all the statements that this thread runs meanwhile."""
-    token = _deadline.set(time.monotonic() + seconds)
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Limits all that this thread does meanwhile. It can shorten a limit that is in force, but never lengthen it."""
+    limits = (_deadline.get(), None if seconds is None else time.monotonic() + seconds)
+    token = _deadline.set(min((each for each in limits if each is not None), default=None))
     try:
         yield
     finally:
         _deadline.reset(token)
 
 
+@contextmanager
+def paused() -> Iterator[None]:
+    """The time spent meanwhile does not count towards the innermost limit."""
+    deadline, start = _deadline.get(), time.monotonic()
+    _deadline.set(None)
+    try:
+        yield
+    finally:
+        _deadline.set(None if deadline is None else deadline + time.monotonic() - start)
+
+
 def check_time() -> None:
     """Stops work in Python, such as planning or drawing noise, once the time is up."""
     if (deadline := _deadline.get()) is not None and time.monotonic() > deadline:
-        raise EngineError("The query ran out of time.")
+        raise EngineError("The query timed out.")
 
 
 def seconds_left(timeout: float | None) -> float | None:

@@ -25,6 +25,10 @@ class BudgetExceeded(Error):
     """The query costs more than the budget has left. Nothing was charged."""
 
 
+class Suspended(Error):
+    """Too many of the analyst's queries failed after their charge. The owner must resume them. Nothing was charged."""
+
+
 class EngineError(Error):
     """The engine failed. Its own words may quote private values, so they go to the owner's log only."""
 

@@ -1,60 +1,113 @@
-"""What an analyst may do. The server hands them nothing else."""
+"""What an analyst may do with the data. The server hands them nothing else."""
 
 import sys
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
+import pyarrow as pa
+
+from hushql.algebra.aggregates import SortKey
+from hushql.algebra.relations import Relation
 from hushql.amounts import Amount, read_delta, read_epsilon
 from hushql.answer.finish import finish
 from hushql.answer.result import Result
-from hushql.engines import Engine
-from hushql.errors import Error
+from hushql.dataset import Opened
+from hushql.deadline import check_time, time_limit
+from hushql.engines.engine import Log
+from hushql.errors import EngineError, QueryRefused
 from hushql.explanation import Explanation, explain
-from hushql.ledger import Budget, Ledger
+from hushql.ledger.ledger import NOT_STORED, Ledger, Payment
 from hushql.plan import Plan
-from hushql.policy import Policy
 from hushql.prepare import pointing_into, prepare
+from hushql.privacy.noise import load_samplers
 from hushql.release import read_public, rehearse, release
 
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
 
+_STORE_SECONDS = 15
+"""The longest that a paid answer is kept waiting for a locked ledger."""
 
-class Querying:
-    def __init__(self, policy: Policy, engine: Engine, ledger: Ledger) -> None:
-        self._policy, self._engine, self._ledger = policy, engine, ledger
-        self._open = True
 
-    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
-        """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free."""
-        self._check_open()
-        with self._engine.snapshot():
-            with pointing_into(sql):
-                plan = self._plan(sql, epsilon, delta, mechanism, raw)
-                charge, released = release(self._engine, self._ledger, sql, plan.requests, plan.epsilon, plan.delta)
-            result = finish(plan, released, partial(read_public, self._engine), charge)
-        if charge is not None:
-            self._ledger.record(charge, result.to_stored())
+def run_query(
+    opened: Opened,
+    payment: Payment,
+    sql: str,
+    epsilon: Amount,
+    delta: Amount,
+    mechanism: str,
+    raw: bool,
+    seconds: float | None = None,
+) -> Result:
+    """Plan a query, charge it through `payment`, and answer it. The caller then passes the answer to `store`.
+
+    It is stopped after `seconds` or the policy's timeout, whichever is less. An `EngineError` says whether the query
+    was charged.
+    """
+    engine = opened.engine
+
+    def read(relation: Relation, order: tuple[SortKey, ...] = ()) -> pa.Table:
+        check_time()
+        return read_public(engine, relation, order)
+
+    try:
+        with _working_on(opened, sql, seconds):
+            plan = plan_query(opened, sql, epsilon, delta, mechanism, raw)
+            charge, released = release(engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
+            return finish(plan, released, read, charge)
+    except EngineError as error:
+        failure = f"{error} {'No budget was spent.' if payment.id is None else 'The query was charged.'}"
+    except QueryRefused as refusal:
+        if payment.id is None:
+            raise
+        # A refusal promises that nothing was spent.
+        failure = f"The query was charged, but could not be finished: {refusal.reason}"
+    raise EngineError(failure)
+
+
+def store(ledger: Ledger, result: Result) -> Result:
+    """Keep a paid answer in the ledger, and return it. If it cannot be kept, it is returned with a note of that."""
+    if result.id is None:
         return result
+    try:
+        with time_limit(_STORE_SECONDS):
+            ledger.record(result.id, result.to_stored())
+    except Exception as error:
+        Log.beside(ledger.path).write(f"The answer to query {result.id} was not stored. {error!r}")
+        return replace(result, notes=[*result.notes, NOT_STORED])
+    return result
 
-    def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
-        """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
-        self._check_open()
-        with pointing_into(sql):
-            plan = self._plan(sql, epsilon, delta, mechanism, raw=False, compare=True)
-            certificate, statements = rehearse(self._engine, plan.requests, plan.epsilon, plan.delta)
-        return explain(plan, certificate, [self._engine.render(each) for each in statements or [plan.finish.relation]])
 
-    def budget(self) -> Budget:
-        return self._ledger.budget()
+def explain_query(
+    opened: Opened, sql: str, epsilon: Amount, delta: Amount, mechanism: str, seconds: float | None = None
+) -> Explanation:
+    """The plan, the split of epsilon and the engine's SQL, within the same time limits as `run_query`."""
+    engine = opened.engine
+    try:
+        with _working_on(opened, sql, seconds):
+            plan = plan_query(opened, sql, epsilon, delta, mechanism, raw=False, compare=True)
+            certificate, statements = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
+            return explain(plan, certificate, [engine.render(each) for each in statements or [plan.finish.relation]])
+    except EngineError as error:
+        failure = f"{error} No budget was spent."
+    raise EngineError(failure)
 
-    def answer(self, id: int) -> Result:
-        """A past answer again, free."""
-        return Result.from_stored(self._ledger.answer(id))
 
-    def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False) -> Plan:
-        amounts = read_epsilon(epsilon), read_delta(delta, self._policy.delta)
-        return prepare(self._engine, sql, *amounts, mechanism, raw, compare)
+def plan_query(
+    opened: Opened, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False
+) -> Plan:
+    amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
+    plan = prepare(opened.engine, sql, *amounts, mechanism, raw, compare)
+    check_time()
+    return plan
 
-    def _check_open(self) -> None:
-        if not self._open:
-            raise Error("This connection is closed. Call hushql.connect again.")
+
+@contextmanager
+def _working_on(opened: Opened, sql: str, seconds: float | None) -> Iterator[None]:
+    """Holds a snapshot and the time limits. Work that is done once for many queries comes before the clock starts."""
+    timeout = opened.policy.source.timeout
+    if seconds or timeout:
+        load_samplers()
+    with opened.engine.snapshot(), time_limit(seconds), time_limit(timeout), pointing_into(sql):
+        yield

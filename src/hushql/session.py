@@ -1,19 +1,28 @@
 """`connect`, and what can be done with a connection."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from hushql.amounts import Amount
+from hushql.answer.result import Result
 from hushql.catalog import suggestion
 from hushql.client import Client
+from hushql.dataset import Dataset, Opened, PolicyFile, followed
+from hushql.engines import Engine
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError
+from hushql.explanation import Explanation
 from hushql.files.frames import from_frame
-from hushql.ledger import Ledger
-from hushql.policy import load
-from hushql.querying import Querying
+from hushql.ledger import Budget, Ledger
+from hushql.ledger.ledger import Payment
+from hushql.plan import Plan
+from hushql.policy import Policy, load
+from hushql.querying import explain_query, plan_query, run_query, store
 
 if TYPE_CHECKING:
     from hushql.audit import QueryAudit
@@ -38,7 +47,7 @@ def connect(
     """Open the data that a policy describes, or with a URL and a `token`, a server.
 
     `tables` gives some of the data as pandas, Polars or Arrow tables. `spark` is the caller's own SparkSession, in
-    place of the policy's source.
+    place of the policy's source. If the policy is a file, each later call on the connection follows what it says then.
     """
     if token is not None or (isinstance(policy, str) and policy.startswith(("http://", "https://"))):
         if tables or spark is not None:
@@ -48,16 +57,21 @@ def connect(
         raise Error(f"policy must be a file's path or a mapping, not {type(policy).__name__}. Frames go in tables=.")
     if not isinstance(tables, Mapping | None):
         raise Error('tables must map names to frames, as in tables={"orders": frame}.')
+    file = None if isinstance(policy, Mapping) else followed(Path(policy))
     loaded, frames = load(policy, spark is not None), {}
     for name, frame in (tables or {}).items():
         if (key := str(name).lower()) not in loaded.tables:
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
         frames[key] = from_frame(frame, f"Table {name}")
-    return Session(loaded, open_engine(loaded, frames, spark), Ledger(loaded.ledger, loaded.epsilon, loaded.delta))
+    engine, ledger = open_engine(loaded, frames, spark), Ledger(loaded.ledger, loaded.epsilon, loaded.delta)
+    return Session(loaded, engine, ledger, file and replace(file, frames=frames, spark=spark))
 
 
-class Session(Querying):
+class Session:
     """The data in this process, with the owner's tools."""
+
+    def __init__(self, policy: Policy, engine: Engine, ledger: Ledger, file: PolicyFile | None = None) -> None:
+        self._dataset = Dataset(Opened(policy, engine, ledger, file))
 
     def __enter__(self) -> Self:
         return self
@@ -66,8 +80,27 @@ class Session(Querying):
         self.close()
 
     def close(self) -> None:
-        self._open = False
-        self._engine.close()
+        self._dataset.close()
+
+    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
+        """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free."""
+
+        def answer(opened: Opened) -> Result:
+            payment = Payment(opened.ledger, opened.check_current)
+            return store(payment, run_query(opened, payment, sql, epsilon, delta, mechanism, raw))
+
+        return self._dataset.run(answer)
+
+    def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
+        """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
+        return explain_query(self._dataset.current(), sql, epsilon, delta, mechanism)
+
+    def budget(self) -> Budget:
+        return self._ledger.budget()
+
+    def answer(self, id: int) -> Result:
+        """A past answer again, free."""
+        return Result.from_stored(self._ledger.answer(id))
 
     def evaluate(
         self,
@@ -81,9 +114,8 @@ class Session(Querying):
         """Compare mechanisms with the true answer. For the data's owner alone: it is not private, and not charged."""
         from hushql.evaluation.compare import compare
 
-        self._check_open()
-        with self._engine.snapshot():
-            return compare(self._engine, sql, epsilon, runs, mechanism, delta, raw)
+        with self._snapshot() as engine:
+            return compare(engine, sql, epsilon, runs, mechanism, delta, raw)
 
     def audit(
         self,
@@ -99,14 +131,32 @@ class Session(Querying):
         """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged."""
         from hushql.audit.query import audit_query
 
-        self._check_open()
-        with self._engine.snapshot():
-            return audit_query(self._engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+        with self._snapshot() as engine:
+            return audit_query(engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
 
     def check(self) -> "list[Finding]":
         """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""
         from hushql.checking import findings
 
-        self._check_open()
-        with self._engine.snapshot():
-            return findings(self._engine)
+        with self._snapshot() as engine:
+            return findings(engine)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Engine]:
+        opened = self._dataset.current()
+        with opened.engine.snapshot():
+            yield opened.engine
+
+    @property
+    def _ledger(self) -> Ledger:
+        """The ledger can still be read after the connection is closed."""
+        return (self._dataset.latest if self._dataset.is_closed else self._dataset.current()).ledger
+
+    # Tests of the planner and the engines reach them through these two.
+
+    @property
+    def _engine(self) -> Engine:
+        return self._dataset.latest.engine
+
+    def _plan(self, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool) -> Plan:
+        return plan_query(self._dataset.latest, sql, epsilon, delta, mechanism, raw)

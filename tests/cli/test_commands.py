@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+import hushql
+
 pytestmark = pytest.mark.usefixtures("data")
 
 COUNT = "SELECT COUNT(*) AS n FROM people"
@@ -144,3 +146,19 @@ def test_going_over_the_budget_exits_4_and_charges_nothing(run, spent):
     done = run("query", COUNT, "--epsilon", "2")
     assert (done.status, done.out) == (4, "")
     assert spent() == 2
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_an_answer_that_cannot_be_stored_is_printed_even_if_standard_output_fails(data, run, monkeypatch, form):
+    def full(*_):
+        raise hushql.DataError("The disk is full.")
+
+    monkeypatch.setattr("hushql.ledger.Ledger.record", full)
+    arguments = "query", "SELECT town, COUNT(*) FROM people GROUP BY town", "--epsilon", 1, "--format", form
+    done = run(*arguments)
+    assert (done.status, "Ayr" in done.out, "not stored" in done.out + done.err) == (0, True, True)
+    assert "--show" not in done.err
+    with monkeypatch.context() as patched:
+        patched.setattr("sys.stdout", None)
+        done = run(*arguments)
+    assert (done.status, "Ayr" in done.err, "not stored" in done.err) == (2, True, True)

@@ -1,17 +1,26 @@
 import http.client
 import json
-from contextlib import closing
+import socket
+import time
+from contextlib import closing, contextmanager
 from datetime import date
 from decimal import Decimal
+from threading import Event, Thread
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+import uvicorn
 
 from benchmarks.server import serving
+from hushql import querying
 from hushql.ledger import Ledger
 from hushql.ledger.analysts import Analysts
 from hushql.policy import load
+from hushql.server.app import make_app
+from hushql.server.limits import Limits
+from hushql.server.service import Service
+from hushql.server.serving import open_dataset
 from tests.support import database
 
 POLICY = """
@@ -45,6 +54,53 @@ def send(url, method, path, token=None, body=None, key=None):
         response = line.getresponse()
         text = response.read()
     return response.status, json.loads(text) if text[:1] == b"{" else text
+
+
+@contextmanager
+def serving_here(site, **limits):
+    """Serves from a thread of this process, so that a test can hold or break a step. Sets `site.ask` and `site.get`."""
+    with closing(open_dataset(site.policy)) as dataset, socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+        def ask(token, sql="SELECT count(*) FROM people", key=None, route="query"):
+            return send(url, "POST", f"/v1/{route}", token, {"sql": sql, "epsilon": 0.1}, key)
+
+        site.ask, site.get = ask, lambda token, route: send(url, "GET", f"/v1/{route}", token)
+        server = uvicorn.Server(
+            uvicorn.Config(make_app(Service(dataset, Limits(**limits))), log_config=None, ws="none")
+        )
+        thread = Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def wait_until(condition):
+    for _ in range(3000):
+        if condition():
+            return
+        time.sleep(0.01)
+    raise AssertionError("it never happened")
+
+
+@pytest.fixture
+def finishing(monkeypatch):
+    """Each query is put in `arrived` just before its last step, waits for `go`, and raises `error` if that is set."""
+    step, real = SimpleNamespace(arrived=[], go=Event(), error=None), querying.finish
+
+    def finish(plan, released, read, charge):
+        step.arrived.append(charge)
+        assert step.go.wait(30)
+        if step.error:
+            raise step.error("Ada earns 90000")
+        return real(plan, released, read, charge)
+
+    step.go.set()
+    monkeypatch.setattr(querying, "finish", finish)
+    return step
 
 
 @pytest.fixture

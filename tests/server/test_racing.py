@@ -41,6 +41,11 @@ def test_the_ledger_matches_what_was_delivered_after_twenty_kills(new_site):
     site, rng, keys, delivered, lost = new_site(1000), random.Random(0), count(), {}, []
     tokens = {name: site.add(name, 500) for name in ("ann", "bo")}
 
+    def resume_everyone():
+        """A kill counts against each query that was running."""
+        for name in tokens:
+            Analysts(site.ledger).resume(name)
+
     def ask_until_killed(url, name, answered):
         for key in map(str, keys):
             try:
@@ -53,6 +58,7 @@ def test_the_ledger_matches_what_was_delivered_after_twenty_kills(new_site):
 
     for _ in range(20):
         with ThreadPoolExecutor(20) as pool, serving_until_killed(site.policy, 20) as url:
+            resume_everyone()
             answered = threading.Event()
             clients = [pool.submit(ask_until_killed, url, name, answered) for name in [*tokens] * 10]
             assert answered.wait(60)
@@ -63,6 +69,7 @@ def test_the_ledger_matches_what_was_delivered_after_twenty_kills(new_site):
     assert len(delivered) < len(history) <= len(delivered) + len(lost)
     assert spent(site) == {name: sum(each.epsilon for each in history if each.analyst == name) for name in tokens}
     with serving(site.policy) as (url, _):
+        resume_everyone()
         retried = [site.send(url, "POST", "/v1/query", tokens[name], COUNT, key)[0] for name, key in lost[:40] * 2]
     assert retried[:40] == retried[40:]
     assert set(retried) <= {200, 409}

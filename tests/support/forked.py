@@ -4,7 +4,6 @@ import multiprocessing
 import re
 from contextlib import contextmanager
 
-from hushql.policy import load
 from hushql.server.limits import Limits
 from hushql.server.serving import serve
 
@@ -13,7 +12,7 @@ _PROCESSES.set_forkserver_preload(["hushql.server.serving", "opendp.measurements
 
 
 def _serve(policy, queries, pipe):
-    serve(load(policy), "127.0.0.1", 0, None, None, Limits(queries=queries), pipe.send)
+    serve(policy, "127.0.0.1", 0, None, None, Limits(queries=queries), pipe.send)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from hushql.answer.spreadsheet import result_csv
 from hushql.cli.options import Format
 from hushql.cli.printing import CSV_ENCODING, show_csv, show_json, tell_notes
 from hushql.cli.streams import show, tell
+from hushql.ledger.ledger import NOT_STORED
 
 if TYPE_CHECKING:
     from hushql.explanation import Explanation
@@ -18,18 +19,24 @@ _HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
 
 
 def print_result(result: Result, form: Format, again: bool = False) -> None:
-    if form is Format.JSON:
-        show_json(result.to_dict())
-        return
+    """If the answer cannot be written, standard error says how to get it back, or holds it if nothing else does."""
+    is_written = False
     try:
-        if form is Format.CSV:
-            show(result_csv(result), CSV_ENCODING)
-        else:
-            show(str(result))
+        match form:
+            case Format.JSON:
+                show_json(result.to_dict())
+            case Format.CSV:
+                show(result_csv(result), CSV_ENCODING)
+            case Format.TABLE:
+                show(str(result))
+        is_written = True
     finally:
-        # Even if the rows could not be written, they were paid for: the id brings them back.
-        tell_notes(result.notes)
-        tell(_receipt(result, again))
+        if not is_written and NOT_STORED in result.notes:
+            tell(str(result))
+        # JSON holds the notes and the id itself.
+        if form is not Format.JSON or not is_written:
+            tell_notes(result.notes)
+            tell(_receipt(result, again))
 
 
 def print_explanation(explanation: "Explanation", form: Format) -> None:
@@ -67,6 +74,8 @@ def _receipt(result: Result, again: bool) -> str:
         cost += f" and delta {_amount(result.delta)}"
     if again:
         return f"Answer {result.id} cost {cost} when it was asked. Showing it again is free."
+    if NOT_STORED in result.notes:
+        return f"Answer {result.id} cost {cost}."
     return f"Answer {result.id} cost {cost}. `hushql budget --show {result.id}` shows it again, free."
 
 

@@ -27,7 +27,7 @@ def serve(
     certificate: Annotated[Path | None, Option("--certificate", metavar="FILE", help="For TLS, in PEM.")] = None,
     key: Annotated[Path | None, Option("--key", metavar="FILE", help="The certificate's private key.")] = None,
     queries: Annotated[
-        int, Option("--max-queries", metavar="N", min=1, help="How many may run at once.")
+        int, Option("--max-queries", metavar="N", min=1, help="How many may run at once, shared among the analysts.")
     ] = Limits.queries,
     seconds: Annotated[float, Option("--timeout", metavar="SECONDS", help="For each query.")] = Limits.seconds,
     least: Annotated[float, Option("--min-time", metavar="SECONDS", help="No query is answered sooner.")] = 0,
@@ -38,10 +38,9 @@ def serve(
         raise Error("--timeout must be from above 0 to under a million seconds, and --min-time 0 or more.")
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise not_installed("the server extra", "hushql[server]")
-    from hushql.policy import load
     from hushql.server import serving
 
-    serving.serve(load(policy), host, port, certificate, key, Limits(queries, seconds, least), tell)
+    serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell)
 
 
 def _analysts(policy: Path) -> "Analysts":
@@ -74,13 +73,21 @@ def add(
 
 @analyst.command("list")
 def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
-    """Show each analyst's budget."""
+    """Show each analyst's budget, whether they are suspended, and the ids of their failed queries."""
     from hushql.answer.display import table
 
     found = [each.to_dict() for each in _analysts(policy).all()]
-    names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked"]
+    names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked", "suspended", "failed"]
     rows = [
-        [each["name"], *each["epsilon"].values(), each["delta"]["total"], each["delta"]["spent"], each["revoked"]]
+        [
+            each["name"],
+            *each["epsilon"].values(),
+            each["delta"]["total"],
+            each["delta"]["spent"],
+            each["revoked"],
+            each["suspended"],
+            " ".join(map(str, each["failed"])) or "none",
+        ]
         for each in found
     ]
     if form is Format.JSON:
@@ -89,6 +96,8 @@ def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) ->
         show_csv(names, rows)
     else:
         show(table(names, rows))
+        if any(each["suspended"] for each in found):
+            tell("`hushql budget` shows the failed queries' SQL, and `hushql analyst resume NAME` lifts a suspension.")
 
 
 @analyst.command()
@@ -96,3 +105,15 @@ def revoke(name: _Name, policy: Policy = DEFAULT_POLICY) -> None:
     """Stop an analyst's token from working, at once."""
     _analysts(policy).revoke(name)
     tell(f"{name} is revoked. What they spent stays spent.")
+
+
+@analyst.command()
+def resume(name: _Name, policy: Policy = DEFAULT_POLICY) -> None:
+    """Lift an analyst's suspension.
+
+    Read their failed queries first, with `hushql budget`: a failure can reveal something about one person.
+    """
+    if failed := _analysts(policy).resume(name):
+        tell(f"These failed queries no longer count against {name}: {', '.join(map(str, failed))}.")
+    else:
+        tell(f"{name} has no failed queries, so nothing has changed.")

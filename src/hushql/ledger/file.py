@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from hushql.deadline import seconds_left
 from hushql.errors import DataError
 
 FORMAT_VERSION = 1
@@ -16,6 +17,7 @@ _LOCK_WAIT_SECONDS = 60
 
 # Amounts are text, because SQLite's numbers are binary. Each charge carries the totals up to and
 # including itself, so the next one reads a single row however long the history is.
+# One more table is made by failures.py, when it is first needed.
 _SCHEMA = f"""
     BEGIN;
     PRAGMA application_id = {_APPLICATION_ID};
@@ -133,7 +135,8 @@ def check_pages(connection: sqlite3.Connection) -> None:
 
 def _connect(path: Path) -> sqlite3.Connection:
     uri = f"{path.as_uri()}?mode=rw"
-    connection = sqlite3.connect(uri, uri=True, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+    wait = seconds_left(None) or _LOCK_WAIT_SECONDS
+    connection = sqlite3.connect(uri, uri=True, timeout=min(wait, _LOCK_WAIT_SECONDS), isolation_level=None)
     try:
         # Deleting the journal is the commit. FULL does not sync that, so a power cut could undo a charge.
         connection.execute("PRAGMA synchronous = EXTRA")

@@ -3,17 +3,22 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, Self
 
+from hushql.deadline import check_time
 from hushql.errors import BudgetExceeded, DataError, Error
 from hushql.ledger import file
 from hushql.ledger.budget import EXACT, Balance, Budget, Entry
+
+NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
+"""The note on an answer that cannot be read again."""
 
 _SEALED = "id, time, epsilon, delta, epsilon_spent, delta_spent"
 """The columns of a charge that its checksum covers. It detects accidents; the owner is trusted."""
@@ -31,6 +36,12 @@ class Ledger:
         self.delta = delta
         self._pages_checked = Event()
 
+    def with_totals(self, epsilon: Decimal, delta: Decimal) -> Self:
+        """The same ledger under another budget. The two share what they know about the file."""
+        other = copy(self)
+        other.epsilon, other.delta = epsilon, delta
+        return other
+
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
         """Spend from the budget for good, and return the charge's id once it is on disk.
 
@@ -42,11 +53,19 @@ class Ledger:
         with self.transaction(write=True) as connection:
             return self._charge(connection, sql, epsilon, delta)
 
+    def exists(self) -> bool:
+        """Whether the file has been made. Raises `DataError` if it has been read before and is no longer there."""
+        was_read = self._pages_checked.is_set()
+        if not (found := file.exists(self.path)) and was_read:
+            raise DataError(
+                f"The ledger {self.path} has gone since it was last read. "
+                "Put it back, or restore it from a backup: a new one would forget what has been spent."
+            )
+        return found
+
     def ensure(self) -> None:
         """Make the file, if it has never been there."""
-        if not file.exists(self.path):
-            if self._pages_checked.is_set():
-                raise DataError(f"The ledger {self.path} has gone since it was last read. Put it back.")
+        if not self.exists():
             file.create(self.path)
 
     def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
@@ -68,19 +87,22 @@ class Ledger:
         """Keep the released answer to a charge, so that reading it again is free."""
         text = json.dumps(answer, separators=(",", ":"))
         with self.transaction(write=True) as connection:
-            _check_charged(id, totals(connection)[0])
-            if not connection.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", (id, text)).rowcount:
-                raise Error(f"Query {id} already has an answer.")
+            self._record(connection, id, text)
+
+    def _record(self, connection: sqlite3.Connection, id: int, text: str) -> None:
+        _check_charged(id, totals(connection)[0])
+        if not connection.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", (id, text)).rowcount:
+            raise Error(f"Query {id} already has an answer.")
 
     def answer(self, id: int) -> dict[str, Any]:
         """The answer that was released for a charge."""
-        if not file.exists(self.path):
+        if not self.exists():
             _check_charged(id, last_id=0)
         with self.transaction(write=False) as connection:
             _check_charged(id, totals(connection)[0])
             row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
             if row is None:
-                raise Error(f"Query {id} was charged but has no answer: it failed, was stopped or is still running.")
+                raise no_answer(id)
             try:
                 answer: dict[str, Any] = json.loads(row[0])
             except (TypeError, ValueError):
@@ -89,7 +111,7 @@ class Ledger:
 
     def budget(self) -> Budget:
         """The totals and every charge, as of one moment."""
-        if not file.exists(self.path):
+        if not self.exists():
             return Budget(Balance(self.epsilon, Decimal(0)), Balance(self.delta, Decimal(0)), ())
         with self.transaction(write=False) as connection:
             last_id, epsilon_spent, delta_spent = totals(connection)
@@ -106,6 +128,33 @@ class Ledger:
                 file.check_pages(connection)
                 self._pages_checked.set()
             yield connection
+
+
+class Payment(Ledger):
+    """The ledger as one query uses it. `id` is that of the query's charge, or None until it has been made."""
+
+    def __init__(self, ledger: Ledger, approve: Callable[[], None]) -> None:
+        """`approve` is called at the last moment, under the write lock, and prevents the charge if it raises."""
+        super().__init__(ledger.path, ledger.epsilon, ledger.delta)
+        self._pages_checked, self._approve = ledger._pages_checked, approve
+        self.id: int | None = None
+
+    def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        """A query whose time is up is not charged."""
+        check_time()
+        self.id = super().charge(sql, epsilon, delta)
+        return self.id
+
+    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        check_time()
+        self._approve()
+        return super()._charge(connection, sql, epsilon, delta)
+
+
+def no_answer(id: int) -> Error:
+    return Error(
+        f"Query {id} was charged but has no answer: it failed, is still running, or its answer was not stored."
+    )
 
 
 def totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:

@@ -4,20 +4,31 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from fractions import Fraction
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hushql.deadline import check_time
 from hushql.privacy.steps import watched
 
 LIMIT = 2**62
 """Inputs saturate here, which moves no two of them further apart. Past 64 bits OpenDP would raise."""
 MAX_SCALE = 2**52
 """Up to this scale, a draw saturates with a chance under e^-2000."""
-_BATCH = 500
+_LEAST_BATCH = 500
+"""Fewer values than this are not worth another thread."""
+_MOST_BATCH = 5_000
+"""A batch cannot be interrupted, so the time limit is checked after at most this many draws."""
+
+
+def load_samplers() -> None:
+    """Import OpenDP now. That is slow, and would otherwise count towards the first query's time limit."""
+    import_module("opendp.measurements")
 
 
 @cache
@@ -39,16 +50,26 @@ def _integers() -> Any:
 
 
 def _saturated(values: Sequence[int]) -> NDArray[np.int64]:
+    """The values as a sampler takes them. Every draw starts here, so none starts once the time is up."""
+    check_time()
     return np.array([max(-LIMIT, min(value, LIMIT)) for value in values], dtype=np.int64)
 
 
 def _on_all_cores(add_noise: Callable[[NDArray[np.int64]], list[int]], values: Sequence[int]) -> list[int]:
     """Each value's noise is independent of the others', so drawing them in batches changes nothing."""
-    batches = np.array_split(_saturated(values), min(os.cpu_count() or 1, 1 + len(values) // _BATCH))
-    if len(batches) == 1:
-        return list(add_noise(batches[0])) if values else []
-    with ThreadPoolExecutor(len(batches)) as pool:
-        return [value for batch in pool.map(add_noise, batches) for value in batch]
+    threads = min(os.cpu_count() or 1, 1 + len(values) // _LEAST_BATCH)
+    size = max(1, min(_MOST_BATCH, math.ceil(len(values) / threads)))
+    batches = [values[start : start + size] for start in range(0, len(values), size)]
+
+    def draw(batch: Sequence[int]) -> list[int]:
+        return add_noise(_saturated(batch))
+
+    if threads == 1:
+        return [value for batch in batches for value in draw(batch)]
+    with ThreadPoolExecutor(threads) as pool:
+        # A pool's thread does not inherit the caller's context, which holds the time limit.
+        drawn = [pool.submit(copy_context().run, draw, batch) for batch in batches]
+        return [value for batch in drawn for value in batch.result()]
 
 
 def scale_for(sensitivity: int, epsilon: Fraction) -> float:

@@ -6,11 +6,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hushql.engines.engine import Log
-from hushql.ledger import Ledger
-from hushql.ledger.analysts import Account
+from hushql.errors import Error
 from hushql.server.limits import BODY_SECONDS, MAX_BODY
 from hushql.server.replies import failure, problem
+from hushql.server.service import Service
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -27,10 +26,12 @@ def token_of(headers: Headers) -> str:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, ledger: Ledger, log: Log, open_paths: frozenset[str]) -> None:
-        self._app, self._ledger, self._log, self._open_paths = app, ledger, log, open_paths
+    def __init__(self, app: ASGIApp, service: Service, open_paths: frozenset[str]) -> None:
+        self._app, self._service, self._open_paths = app, service, open_paths
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
         if scope["type"] != "http":
             return
 
@@ -54,7 +55,7 @@ class Gate:
     async def _admitted(self, request: Request) -> bytes | Response:
         body = bytearray()
         try:
-            await anyio.to_thread.run_sync(Account(self._ledger, token_of(request.headers)).check)
+            await self._service.authenticate(token_of(request.headers))
             with anyio.fail_after(BODY_SECONDS):
                 async for chunk in request.stream():
                     body += chunk
@@ -62,6 +63,6 @@ class Gate:
                         return problem(413, f"The request is past the limit of {MAX_BODY // 1024} KiB. Shorten it.")
         except (TimeoutError, ClientDisconnect):
             return problem(408, f"The request did not arrive within {BODY_SECONDS} seconds.")
-        except Exception as error:
-            return failure(error, self._log)
+        except Error as error:
+            return failure(error)
         return bytes(body)

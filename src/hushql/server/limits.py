@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 MAX_BODY = 512 * 1024
 BODY_SECONDS = 30
+LIGHT_THREADS = 8
+"""For checking tokens, and as many again for reading budgets, past answers and the schema."""
+LIGHT_REQUESTS = 256
+"""How many of either kind one analyst may have under way."""
 
 
 @dataclass(frozen=True)

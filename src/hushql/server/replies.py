@@ -1,17 +1,14 @@
-"""Responses. An error that could hold a path or an engine's words goes to the owner's log, and not to the analyst."""
+"""Responses, and the status for each kind of error."""
 
 import json
-import logging
-import traceback
 from typing import Any
 
 from starlette.responses import Response
 
-from hushql.engines.engine import Log
-from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyError, QueryRefused
-from hushql.ledger.analysts import Revoked
-
-_logger = logging.getLogger("hushql.server")
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, Suspended
+from hushql.ledger.account import Revoked
+from hushql.server.service import Conflict
+from hushql.server.slots import Busy
 
 
 def reply(content: dict[str, Any], status: int = 200, **headers: str) -> Response:
@@ -23,18 +20,21 @@ def problem(status: int, message: str, kind: type[Error] = Error, **more: Any) -
     return reply({"error": kind.__name__, "message": message, **more}, status, **headers)
 
 
-def failure(error: BaseException, log: Log) -> Response:
+def failure(error: Error) -> Response:
+    """The response to an error of the `Service`, whose messages are all fit for the analyst."""
     match error:
         case Revoked():
             return problem(401, str(error))
-        case BudgetExceeded():
-            return problem(403, str(error), BudgetExceeded)
+        case BudgetExceeded() | Suspended():
+            return problem(403, str(error), type(error))
+        case Conflict():
+            return problem(409, str(error)) if error.id is None else problem(409, str(error), id=error.id)
         case QueryRefused():
             return problem(422, str(error), QueryRefused, reason=error.reason, advice=error.advice, place=error.place)
-        case Error() if not isinstance(error, DataError | PolicyError | EngineError):
-            return problem(422, str(error))
-    log.write("".join(traceback.format_exception(error)))
-    _logger.error("A request failed (%s). The reason is in %s.", type(error).__name__, log.path)
-    if isinstance(error, DataError | PolicyError):
-        return problem(503, "The server cannot use its data or its ledger. Tell the data's owner.", DataError)
-    return problem(500, "The query failed, or ran out of time. Your budget shows whether it was charged.", EngineError)
+        case Busy():
+            return problem(429, str(error))
+        case EngineError():
+            return problem(500, str(error), EngineError)
+        case DataError():
+            return problem(503, str(error), DataError)
+    return problem(422, str(error))

@@ -9,17 +9,19 @@ from pathlib import Path
 
 import uvicorn
 
+from hushql.dataset import Dataset, Opened, followed
 from hushql.engines.opening import open_engine
 from hushql.errors import Error
 from hushql.ledger import Ledger
 from hushql.ledger.analysts import Analysts
-from hushql.policy import Policy
+from hushql.policy import Policy, load
 from hushql.server.app import make_app
 from hushql.server.limits import Limits
+from hushql.server.service import Service
 
 
 def serve(
-    policy: Policy,
+    policy: Path | Policy,
     host: str,
     port: int,
     certificate: Path | None,
@@ -27,19 +29,21 @@ def serve(
     limits: Limits,
     tell: Callable[[str], None],
 ) -> None:
+    """Given the path of a policy, it follows changes to that file. A `Policy` holds until the server stops."""
     _check_tls(certificate, key)
-    analysts = Analysts(Ledger(policy.ledger, policy.epsilon, policy.delta)).all()
-    with closing(open_engine(policy, {})) as engine, _listening(host, port) as listener:
+    with closing(open_dataset(policy)) as dataset, _listening(host, port) as listener:
+        analysts, service = Analysts(dataset.latest.ledger), Service(dataset, limits)
+        analysts.count_interrupted()
         address, port = listener.getsockname()[:2]
         if warning := exposure_warning(address, bool(certificate)):
             tell(warning)
-        if all(each.revoked for each in analysts):
+        if all(each.revoked for each in analysts.all()):
             tell("Note: nobody can sign in yet. Run `hushql analyst add NAME --epsilon E`.")
         config = uvicorn.Config(
-            make_app(policy, engine, limits),
+            make_app(service),
             ssl_certfile=certificate,
             ssl_keyfile=key,
-            lifespan="off",
+            lifespan="on",
             ws="none",
             log_level="warning",
             server_header=False,
@@ -47,6 +51,13 @@ def serve(
         )
         tell(f"Serving on http{'s' * bool(certificate)}://{f'[{host}]' if ':' in host else host}:{port}. Ctrl-C stops.")
         uvicorn.Server(config).run([listener])
+
+
+def open_dataset(policy: Path | Policy) -> Dataset:
+    file = None
+    if isinstance(policy, Path):
+        file, policy = followed(policy), load(policy)
+    return Dataset(Opened(policy, open_engine(policy, {}), Ledger(policy.ledger, policy.epsilon, policy.delta), file))
 
 
 def exposure_warning(address: str, has_tls: bool) -> str | None:

@@ -1,0 +1,53 @@
+"""An error that could hold a path or an engine's words goes to the owner's log, and not to the analyst."""
+
+import logging
+import time
+import traceback
+
+from hushql.dataset import Dataset
+from hushql.engines.engine import Log
+from hushql.errors import DataError, EngineError, Error, PolicyError
+from hushql.ledger.failures import MAX_FAILURES
+
+_logger = logging.getLogger("hushql.server")
+
+
+class Incidents:
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._last: tuple[str, float] | None = None
+
+    def report(self, error: BaseException, charge: int | None = None) -> Error:
+        """Tell the owner why a request failed, and return the error that the analyst may see.
+
+        `charge` is the query's id, if it was charged. All failures after a charge look alike, because their kind
+        could depend on private rows.
+        """
+        if charge is not None:
+            self._log_traceback(f"Query {charge} failed after it was charged", error)
+            return EngineError(
+                f"The query failed or ran out of time, and was charged as query {charge}. "
+                f"After {MAX_FAILURES} such failures you are suspended until the data's owner has looked at them."
+            )
+        if isinstance(error, DataError | PolicyError):
+            self._log_outage(str(error))
+            return DataError("The server cannot use its policy, its data or its ledger. Tell the data's owner.")
+        if isinstance(error, Error) and not isinstance(error, EngineError):
+            return error
+        self._log_traceback("A request failed", error)
+        return EngineError("The request failed or ran out of time. No budget was spent.")
+
+    @property
+    def _log(self) -> Log:
+        return Log.beside(self._dataset.latest.ledger.path)
+
+    def _log_traceback(self, summary: str, error: BaseException) -> None:
+        self._log.write(f"{summary}.\n{''.join(traceback.format_exception(error))}")
+        _logger.error("%s (%s). The reason is in %s.", summary, type(error).__name__, self._log.path)
+
+    def _log_outage(self, reason: str) -> None:
+        """Every request meets the same fault, even one without a token, so it is logged once a minute."""
+        if self._last != (entry := (reason, time.monotonic() // 60)):
+            self._last = entry
+            self._log.write(reason)
+            _logger.error("A request could not be served. %s", reason)

@@ -1,0 +1,194 @@
+"""What the server does for analysts, whatever the protocol: tokens, limits, timing and the current policy."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+import anyio
+
+from hushql.amounts import read_delta, read_epsilon
+from hushql.answer.result import Result
+from hushql.catalog import Catalog
+from hushql.dataset import Dataset, Opened
+from hushql.deadline import time_limit
+from hushql.errors import DataError, Error
+from hushql.explanation import Explanation
+from hushql.ledger import Budget
+from hushql.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
+from hushql.ledger.ledger import NOT_STORED
+from hushql.querying import explain_query, run_query, store
+from hushql.server.bodies import Question
+from hushql.server.incidents import Incidents
+from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
+from hushql.server.slots import Slots
+
+_T = TypeVar("_T")
+_BRIEF_SECONDS = 1
+"""How long to wait for a ledger that has just failed to store an answer."""
+
+
+class Conflict(Error):
+    """An idempotency key was used for another query, or its query, which has this `id`, has no answer."""
+
+    def __init__(self, message: str, id: int | None = None) -> None:
+        super().__init__(message)
+        self.id = id
+
+
+@dataclass
+class _Query:
+    """One request for an answer, as it passes through the server."""
+
+    token: str
+    asked: Question
+    key: str | None
+    started: float = field(default_factory=time.time)
+    payment: AnalystPayment | None = None
+
+    @property
+    def charge(self) -> int | None:
+        return self.payment.id if self.payment else None
+
+
+class Service:
+    """Each request's work is done in a thread, within the analyst's share of the threads.
+
+    Every method raises only `hushql.Error`s that the analyst may see. `present` turns a result into the protocol's
+    reply. That can be much work, so it too is done within the analyst's share.
+    """
+
+    def __init__(self, dataset: Dataset, limits: Limits) -> None:
+        self._dataset, self._limits, self._incidents = dataset, limits, Incidents(dataset)
+        self._queries = Slots(limits.queries, limits.queries)
+        self._reads = Slots(LIGHT_THREADS, LIGHT_REQUESTS)
+        self._sign_ins = Slots(LIGHT_THREADS, LIGHT_REQUESTS)
+        # The slots limit the threads, so anyio's own shared limit must not.
+        self._threads = anyio.CapacityLimiter(math.inf)
+        self._unstored: set[AnalystPayment] = set()
+
+    async def authenticate(self, token: str) -> None:
+        """Raise unless the token is an analyst's and the policy and the ledger can be used."""
+
+        def work() -> None:
+            self.record_deliveries()
+            self._account(token).check()
+
+        await self._in_slot(self._sign_ins, token, work)
+
+    async def query(self, token: str, asked: Question, key: str | None, present: Callable[[Result], _T]) -> _T:
+        """Answer and charge a query. Asking again under the same `key` gives the stored answer, free."""
+        # The slot is held for the whole of the least time, or the next request would show when the work had ended.
+        async with self._queries.held_by(token):
+            query = _Query(token, asked, key)
+            outcome = await anyio.to_thread.run_sync(self._outcome, query, limiter=self._threads)
+            hidden_until = query.payment.hidden_until if query.payment else 0
+            await anyio.sleep(max(0, max(hidden_until, query.started + self._limits.least_seconds) - time.time()))
+            await self._in_thread(partial(self._check_deliverable, query, outcome))
+            if isinstance(outcome, Error):
+                raise outcome
+            return await self._in_thread(partial(present, outcome), query.charge)
+
+    async def explain(self, token: str, asked: Question, present: Callable[[Explanation], _T]) -> _T:
+        def work() -> _T:
+            opened = self._dataset.current()
+            check_not_suspended(Account(opened.ledger, token).check())
+            plan = explain_query(opened, asked.sql, asked.epsilon, asked.delta, asked.mechanism, self._limits.seconds)
+            self._account(token).check()
+            # Another engine's SQL names its own tables and files.
+            return present(plan if opened.policy.source.engine == "duckdb" else replace(plan, statements=[]))
+
+        return await self._in_slot(self._queries, token, work)
+
+    async def budget(self, token: str, present: Callable[[Budget], _T]) -> _T:
+        return await self._in_slot(self._reads, token, lambda: present(self._account(token).budget()))
+
+    async def answer(self, token: str, id: int, present: Callable[[Result], _T]) -> _T:
+        """One of the analyst's past answers."""
+        return await self._in_slot(
+            self._reads, token, lambda: present(Result.from_stored(self._account(token).answer(id)))
+        )
+
+    async def schema(self, token: str, present: Callable[[Catalog], _T]) -> _T:
+        def work() -> _T:
+            opened = self._dataset.current()
+            Account(opened.ledger, token).check()
+            with opened.engine.snapshot():
+                return present(opened.engine.catalog)
+
+        return await self._in_slot(self._reads, token, work)
+
+    def record_deliveries(self) -> None:
+        """Tell the ledger, if it can be written again, that the queries whose answers it missed did not fail."""
+        with suppress(DataError), time_limit(_BRIEF_SECONDS):
+            for payment in self._unstored.copy():
+                payment.record_delivery()
+                self._unstored.discard(payment)
+
+    def _account(self, token: str) -> Account:
+        return Account(self._dataset.current().ledger, token)
+
+    async def _in_slot(self, slots: Slots, token: str, work: Callable[[], _T]) -> _T:
+        async with slots.held_by(token):
+            return await self._in_thread(work)
+
+    async def _in_thread(self, work: Callable[[], _T], charge: int | None = None) -> _T:
+        def guarded() -> _T:
+            try:
+                return work()
+            except BaseException as error:
+                # A panic in a Rust extension is no Exception.
+                raise self._incidents.report(error, charge) from None
+
+        return await anyio.to_thread.run_sync(guarded, limiter=self._threads)
+
+    def _outcome(self, query: _Query) -> Result | Error:
+        """The answer, or the error for the analyst. Neither may reach them before the least time has passed."""
+        try:
+            return self._dataset.run(partial(self._answer, query))
+        except BaseException as error:
+            if query.payment:
+                # If this cannot be written, the ledger still counts the failure once the time limit has passed.
+                with suppress(DataError):
+                    query.payment.record_failure()
+            return self._incidents.report(error, query.charge)
+
+    def _answer(self, query: _Query, opened: Opened) -> Result:
+        asked, limits, account = query.asked, self._limits, Account(opened.ledger, query.token)
+        amounts = float(read_epsilon(asked.epsilon)), float(read_delta(asked.delta, opened.policy.delta))
+        request = ascii((asked.sql, *amounts, asked.mechanism, asked.raw))
+        terms = Terms(query.key, request, limits.seconds, limits.least_seconds)
+        payment = query.payment = AnalystPayment(account, terms, opened.check_current)
+        try:
+            payment.check()
+            result = run_query(
+                opened, payment, asked.sql, asked.epsilon, asked.delta, asked.mechanism, asked.raw, limits.seconds
+            )
+        except Repeated as earlier:
+            return _earlier_answer(account, earlier)
+        return store(payment, result)
+
+    def _check_deliverable(self, query: _Query, outcome: Result | Error) -> None:
+        """Raise if the analyst has been revoked, or the policy made invalid, since the query began."""
+        is_unstored = isinstance(outcome, Result) and NOT_STORED in outcome.notes
+        if is_unstored and query.payment:
+            self._unstored.add(query.payment)
+            self.record_deliveries()
+        account = self._account(query.token)
+        # A ledger that cannot be read is no reason to throw away what was paid for.
+        with suppress(DataError), time_limit(_BRIEF_SECONDS if is_unstored else None):
+            account.check()
+
+
+def _earlier_answer(account: Account, earlier: Repeated) -> Result:
+    if not earlier.is_same:
+        raise Conflict("That Idempotency-Key was used for another query. Use a new one for each.")
+    try:
+        return Result.from_stored(account.answer(earlier.id))
+    except Error as error:
+        if type(error) is not Error:
+            raise
+        raise Conflict(str(error), earlier.id) from None
