@@ -186,15 +186,6 @@ def test_a_refusal_names_its_cause(tmp_path, name, content, hints, message):
         drafted(tmp_path, save(tmp_path, name, content), **hints)
 
 
-def test_a_file_that_changes_under_a_connection_is_noticed_before_the_charge(tmp_path):
-    drafted(tmp_path, path := save(tmp_path, "t.csv", CLEAN))
-    with hushql.connect(tmp_path / "hushql.toml") as db:
-        save(tmp_path, "t.csv", CLEAN + '1,"open\n')
-        with pytest.raises(hushql.DataError, match=f"{path} has changed"):
-            db.query(SQL, 1)
-        assert db.budget().epsilon.spent == 0
-
-
 @pytest.mark.parametrize(
     ("content", "names", "columns"),
     [
@@ -250,10 +241,13 @@ def test_the_plainest_name_is_the_link(tmp_path):
         ("a,b\n", "1,x\n", '\ufeff\ufeff"2,3",y\n\ufeff\n\ufeff"4\n5",z\n'),
     ],
 )
-def test_one_row_has_no_say_in_how_the_others_are_read(tmp_path, before, added, after):
+@pytest.mark.parametrize("multiline", [None, False])
+def test_one_row_has_no_say_in_how_the_others_are_read(tmp_path, before, added, after, multiline):
     def rows(content):
         with workspace() as (connection, scratch):
-            source = open_files(connection, locate(save(tmp_path, "t.csv", content)), Layout(), scratch)
+            source = open_files(
+                connection, locate(save(tmp_path, "t.csv", content)), Layout(multiline=multiline), scratch
+            )
             return Counter(connection.execute(f"FROM {source.sql}").fetchall())
 
     assert rows(before + added + after) == rows(before + added) + rows(before + after)

@@ -64,5 +64,5 @@ def test_the_quick_test_of_quotes_passes_nothing_that_the_full_one_would_cut(tmp
         (tmp_path / "t").write_bytes(text)
         if quoting._survey(str(tmp_path / "t"), 0, ",", 2)[0] is None:
             passed += b'"' in text
-            assert not list(quoting._unusual_rows(text, 0, ",")), text
+            assert not list(quoting._unusual_rows(text, 0, ",", multiline=True)), text
     assert passed > 10

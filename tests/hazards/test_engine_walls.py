@@ -33,16 +33,18 @@ def small(tmp_path):
 )
 def test_even_raw_sql_could_not_reach_past_the_policys_files(small, tmp_path, statement, why):
     (tmp_path / "other.csv").write_text("a\n1\n")
-    with small._engine._connection.cursor() as cursor, pytest.raises(duckdb.Error, match=why):
+    with small._engine._latest.database.connection.cursor() as cursor, pytest.raises(duckdb.Error, match=why):
         cursor.execute(statement.format(folder=tmp_path)).fetchall()
 
 
 def test_the_engine_fetches_no_extension_and_sees_no_python_variable(small):
     for setting in ("autoinstall_known_extensions", "autoload_known_extensions"):
-        assert small._engine._connection.execute(f"SELECT current_setting('{setting}')").fetchall() == [(False,)]
+        assert small._engine._latest.database.connection.execute(f"SELECT current_setting('{setting}')").fetchall() == [
+            (False,)
+        ]
     frame = small.query("SELECT 1", 1).to_arrow()  # noqa: F841
     with pytest.raises(duckdb.Error, match="frame"):
-        small._engine._connection.execute("FROM frame").fetchall()
+        small._engine._latest.database.connection.execute("FROM frame").fetchall()
 
 
 def test_an_engine_error_that_quotes_a_value_goes_to_the_owners_log_alone(small, tmp_path, monkeypatch, capfd):
@@ -78,7 +80,9 @@ def test_the_owners_memory_limit_reaches_the_engine(tmp_path):
     with database.connect(
         tmp_path, '[source]\nmemory = "0.5 GB"\n[tables.t]\nrow_level = true', {"t": {"n": [1]}}
     ) as db:
-        assert db._engine._connection.execute("SELECT current_setting('memory_limit')").fetchone() == ("476.8 MiB",)
+        assert db._engine._latest.database.connection.execute("SELECT current_setting('memory_limit')").fetchone() == (
+            "476.8 MiB",
+        )
     for size in ('"4"', '"1MB"', "4"):
         with pytest.raises(hushql.PolicyError, match="at least 100 MB"):
             database.connect(tmp_path, f"[source]\nmemory = {size}\n[tables.t]\nrow_level = true", {"t": {"n": [1]}})
@@ -87,4 +91,4 @@ def test_the_owners_memory_limit_reaches_the_engine(tmp_path):
 def test_rows_that_discovery_shares_with_the_sums_are_dropped_afterwards(tmp_path):
     with database.connect(tmp_path, '[tables.t]\nunit = "id"', {"t": {"id": range(9), "n": [1] * 9}}) as db:
         assert db.query("SELECT n, count(*) FROM t GROUP BY n", 1e9).rows == [[1, 9]]
-        assert not db._engine._connection.execute("FROM duckdb_tables()").fetchall()
+        assert not db._engine._latest.database.connection.execute("FROM duckdb_tables()").fetchall()

@@ -26,11 +26,31 @@ class Delimited:
     body: Body
 
 
+@dataclass(frozen=True)
+class Head:
+    """What lies above a file's rows."""
+
+    path: str
+    """Of the file in UTF-8."""
+    delimiter: str
+    names: Names
+    start: int
+    """The offset of the first row."""
+    is_plain: bool
+    """Whether it is one line of names, or nothing, so that DuckDB can skip it."""
+
+
 def rows_in(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def open_delimited(path: str, layout: Layout, scratch: Path) -> Delimited:
+    head, multiline = read_head(path, layout, scratch), layout.multiline is not False
+    body = well_quoted(head.path, head.start, head.is_plain, head.delimiter, len(head.names), multiline, scratch)
+    return Delimited(head.delimiter, head.names, body)
+
+
+def read_head(path: str, layout: Layout, scratch: Path) -> Head:
     plain = as_utf8(path, layout.encoding, scratch)
     with opened(plain) as file:
         head = file.read(_HEAD_BYTES)
@@ -52,8 +72,7 @@ def open_delimited(path: str, layout: Layout, scratch: Path) -> Delimited:
         taken += reader.line_num  # type: ignore[attr-defined]
     names = names_of(header, layout, path)
     start = sum(map(len, lines[:taken])) + len(_BOM) * head.startswith(_BOM)
-    in_place = (layout.header and taken == 1) or not start
-    return Delimited(delimiter, names, well_quoted(plain, start, in_place, delimiter, len(names), scratch))
+    return Head(plain, delimiter, names, start, (layout.header and taken == 1) or not start)
 
 
 def _width(line: str, delimiter: str) -> int:

@@ -1,7 +1,8 @@
 """Finds a table's files, and tells their kind from their names."""
 
 import glob
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
@@ -27,6 +28,18 @@ KINDS = {
 class Files:
     kind: Kind
     paths: tuple[str, ...]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """By path, another name for a file that is held open."""
+
+    def alias(self, path: str) -> str:
+        """The name by which DuckDB is to read the file."""
+        return self.aliases.get(path, path)
+
+
+class NoFile(DataError):
+    def __init__(self, pattern: str) -> None:
+        super().__init__(f"No file matches {pattern}. Give a file or a glob; a policy's paths are relative to it.")
+        self.pattern = pattern
 
 
 def suffix(path: str | Path) -> str:
@@ -37,7 +50,7 @@ def locate(pattern: str) -> Files:
     paths = [pattern] if Path(pattern).is_file() else sorted(glob.glob(pattern, recursive=True))
     paths = [path for path in paths if Path(path).is_file()]
     if not paths:
-        raise DataError(f"No file matches {pattern}. Give a file or a glob; a policy's paths are relative to it.")
+        raise NoFile(pattern)
     kinds = {KINDS.get(suffix(path), Kind.DELIMITED) for path in paths}
     if len(kinds) > 1:
         found = " and ".join(sorted(kind.value for kind in kinds))

@@ -1,6 +1,7 @@
 """Keeps one CSV row's quotes from changing how the other rows are read.
 
-A quote that is never closed would make one field of everyone after it. The line that opens it is left out.
+A quote that is never closed would make one field of everyone after it. The line that opens it is left out. Where
+records may span lines, a later row's quote can seem to close it. Where they may not, each line is judged by itself.
 DuckDB can lose a byte or repeat a row beside an empty line or mixed line endings, so a copy is made without those.
 It drops a byte order mark from the first row alone, so the copy has none at the start of any row.
 """
@@ -43,13 +44,15 @@ class Body:
     """The start of each row that was left out."""
 
 
-def well_quoted(path: str, start: int, in_place: bool, delimiter: str, width: int, scratch: Path) -> Body:
+def well_quoted(
+    path: str, start: int, in_place: bool, delimiter: str, width: int, multiline: bool, scratch: Path
+) -> Body:
     """The rows from the offset `start`: in the file itself if it may stay `in_place` and has no odd row, or a copy."""
     plain, has_blanks = _survey(path, start, delimiter, width)
     if plain is None and in_place:
         return Body(path, start > 0, False, has_blanks, ())
     with opened(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        unusual = [] if plain is None else list(_unusual_rows(text, plain, delimiter))
+        unusual = [] if plain is None else list(_unusual_rows(text, plain, delimiter, multiline))
         cut = tuple(text[first : min(last, first + 200)] for (first, last), sound in unusual if not sound)
         with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
             for (first, last), sound in [*unusual, ((len(text), len(text)), False)]:
@@ -63,6 +66,17 @@ def well_quoted(path: str, start: int, in_place: bool, delimiter: str, width: in
                     copy.write(_MARKS.sub(b"", text[first:last]).rstrip(b"\r\n") + b"\n")
                 start = last
     return Body(copy.name, False, any(sound for _, sound in unusual), has_blanks, cut)
+
+
+def spanning_records(path: str, start: int, delimiter: str, width: int) -> Iterator[bytes]:
+    """From the offset `start`, each record in which a quote opens on one line and closes on a later one."""
+    plain, _ = _survey(path, start, delimiter, width)
+    if plain is None:
+        return
+    with opened(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        for (first, last), _ in _unusual_rows(text, plain, delimiter, multiline=True):
+            if last > _past(_LINE, text, first):
+                yield text[first:last]
 
 
 def _survey(path: str, start: int, delimiter: str, width: int) -> tuple[int | None, bool]:
@@ -127,13 +141,15 @@ def _row(delimiter: str, barred: str) -> str:
     return rf"(?:{BOM_UTF8.decode()})*+(?:{field}{between})*+{field}{_END}"
 
 
-def _unusual_rows(text: mmap.mmap, start: int, delimiter: str) -> Iterator[tuple[tuple[int, int], bool]]:
+def _unusual_rows(
+    text: mmap.mmap, start: int, delimiter: str, multiline: bool
+) -> Iterator[tuple[tuple[int, int], bool]]:
     """Where each row lies that is not one well-quoted line, and whether it can be read all the same."""
     one_line = _row(delimiter, r"\r\n")
     usual = re.compile(rf'(?:[^"]*[\r\n]|{one_line})*+'.encode())
     several_lines = re.compile(_row(delimiter, "").encode())
     while (start := _past(usual, text, start)) < len(text):
-        end = _past(several_lines, text, start)
+        end = _past(several_lines, text, start) if multiline else start
         sound = 0 < end - start <= MAX_ROW_BYTES
         end = max(end, _past(_LINE, text, start))
         yield (start, end), sound

@@ -1,10 +1,9 @@
 """A table's files as one DuckDB relation."""
 
-import glob
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -17,10 +16,13 @@ from hushql.files.delimited import open_delimited
 from hushql.files.headers import Names, names_of
 from hushql.files.jsonlines import records_in
 from hushql.files.locate import Files, Kind
-from hushql.files.parquet import readable
+from hushql.files.parquet import open_parquet
 from hushql.files.sheets import sheet_rows
+from hushql.files.source import LeftOut, Source, listed
 from hushql.files.values import quoted, text, tidied
-from hushql.policy import Layout
+from hushql.policy import Layout, Table
+
+__all__ = ["OFFLINE", "Cells", "LeftOut", "left_out", "loaded", "open_cells", "open_files", "workspace"]
 
 OFFLINE = {
     "autoinstall_known_extensions": False,
@@ -28,33 +30,6 @@ OFFLINE = {
     "python_enable_replacements": False,
 }
 _BATCH = 20_000
-_EXAMPLE = 200
-
-
-@dataclass
-class LeftOut:
-    """Malformed rows. They are private, so only the owner's tools may speak of them."""
-
-    count: int = 0
-    example: str = ""
-
-    def add(self, row: str, count: int = 1) -> None:
-        self.count, self.example = self.count + count, self.example or row.strip()[:_EXAMPLE]
-
-
-@dataclass(frozen=True)
-class Source:
-    sql: str
-    """For a FROM clause."""
-    stored: Mapping[str, str]
-    """DuckDB's name for the type of each column."""
-    is_text: bool = False
-    """Whether the file has no types of its own. Its values are then tidied, and a policy may have them parsed."""
-    cut: LeftOut = field(default_factory=LeftOut)
-    strict: str | None = None
-    """A reading that records the rows that DuckDB itself leaves out."""
-    copied: tuple[str, ...] = ()
-    """The Parquet files that are read from a copy."""
 
 
 @contextmanager
@@ -66,10 +41,6 @@ def workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     ):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         yield connection, Path(scratch)
-
-
-def described(connection: duckdb.DuckDBPyConnection, sql: str) -> Source:
-    return Source(sql, {row[0]: row[1] for row in connection.execute(f"DESCRIBE SELECT * FROM {sql}").fetchall()})
 
 
 @dataclass(frozen=True)
@@ -99,13 +70,12 @@ class Cells:
         return Source(sql, dict.fromkeys(filter(None, self.names), "VARCHAR"), True, self.cut, self.strict)
 
 
-def open_files(connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path) -> Source:
+def open_files(
+    connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path, table: Table | None = None
+) -> Source:
+    """`table` is the policy's, if there is one yet. Copies go in `scratch`."""
     if files.kind is Kind.PARQUET:
-        paths = [readable(path, scratch) for path in files.paths]
-        source = described(connection, f"read_parquet({_listed(paths)}, utf8_validation = 'replace')")
-        return replace(
-            source, copied=tuple(path for path, read in zip(files.paths, paths, strict=True) if path != read)
-        )
+        return open_parquet(connection, files, table, scratch)
     return open_cells(files, layout, scratch).source(layout)
 
 
@@ -116,16 +86,17 @@ def open_cells(files: Files, layout: Layout, scratch: Path) -> Cells:
         tables = [(_sheet if files.kind is Kind.SHEET else _json)(path, layout, cut) for path in files.paths]
         names = _shared_names(files, [names for names, _ in tables])
         return Cells(
-            f"FROM read_parquet({_listed(_saved(body, len(names), scratch) for _, body in tables)})", names, cut
+            f"FROM read_parquet({listed(_saved(body, len(names), scratch) for _, body in tables)})", names, cut
         )
     parts = [open_delimited(path, layout, scratch) for path in files.paths]
     names = _shared_names(files, [part.names for part in parts])
     columns, readings = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(len(names))), []
     for has_header, delimiter in dict.fromkeys((part.body.has_header, part.delimiter) for part in parts):
         bodies = [part.body for part in parts if (part.body.has_header, part.delimiter) == (has_header, delimiter)]
+        paths = listed(files.alias(body.path) for body in bodies)
         # A thread that starts in the middle of a field would take the lines of that field for rows.
         readings.append(
-            f"FROM read_csv({_listed(body.path for body in bodies)}, header = {has_header}, delim = {text(delimiter)}, "
+            f"FROM read_csv({paths}, header = {has_header}, delim = {text(delimiter)}, "
             f"quote = '\"', escape = '\"', auto_detect = false, columns = {{{columns}}}, compression = 'none', "
             f"parallel = {not any(body.several_lines for body in bodies)}, ignore_errors = true, strict_mode = false"
         )
@@ -157,10 +128,6 @@ def _with_rejects(connection: duckdb.DuckDBPyConnection, cut: LeftOut) -> LeftOu
     found = replace(cut)
     found.add(example or "", count)
     return found
-
-
-def _listed(paths: Iterable[str]) -> str:
-    return f"[{', '.join(text(glob.escape(path)) for path in paths)}], hive_partitioning = false"
 
 
 def _shared_names(files: Files, headers: Sequence[Names]) -> Names:

@@ -11,9 +11,11 @@ from hushql.algebra.types import TEXT
 from hushql.errors import DataError
 from hushql.files.headers import find
 from hushql.files.locate import Files, Kind, locate
-from hushql.files.reader import Source, loaded, open_cells, open_files, workspace
+from hushql.files.multiline import Spanning, find_spanning
+from hushql.files.reader import Cells, loaded, open_cells, open_files, workspace
 from hushql.files.sniff_layout import Hints, sniff_footer, sniff_layout
 from hushql.files.sniff_types import Typed, sniff_types
+from hushql.files.source import Source
 from hushql.files.values import quoted, tidied
 from hushql.policy import Layout
 
@@ -23,7 +25,7 @@ class Sniffed:
     layout: Layout
     source: Source
     columns: dict[str, Typed]
-    """Empty for a file with types of its own."""
+    """For files with types of their own, only the columns whose types differ too much between them."""
     notes: list[str]
 
 
@@ -42,8 +44,14 @@ def sniff(
     layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
     try:
         if files.kind is Kind.PARQUET:
-            return Sniffed(layout, open_files(connection, files, layout, scratch), {}, notes)
-        cells = loaded(connection, open_cells(files, layout, scratch))
+            source = open_files(connection, files, layout, scratch)
+            columns = {name: Typed(kind) for name, kind in source.through_text.items()}
+            return Sniffed(layout, source, columns, [*notes, *source.notes])
+        if files.kind is Kind.DELIMITED:
+            layout, cells = _with_line_breaks(files, layout, scratch, notes)
+        else:
+            cells = open_cells(files, layout, scratch)
+        cells = loaded(connection, cells)
         layout = replace(layout, footer=() if files.kind is Kind.JSON else sniff_footer(connection, cells))
         notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in layout.footer]
         source = cells.source(layout)
@@ -62,12 +70,34 @@ def sniff(
     return Sniffed(layout, cells.source(layout), types.columns, notes + types.notes)
 
 
+def _with_line_breaks(files: Files, layout: Layout, scratch: Path, notes: list[str]) -> tuple[Layout, Cells]:
+    """The layout lets records span lines only if some really do. Also gives the cells as that layout reads them."""
+    layout = replace(layout, multiline=False)
+    cells = open_cells(files, layout, scratch)
+    found = find_spanning(files, layout, scratch) if cells.cut.count else Spanning()
+    if found.real.count:
+        notes.append(
+            f"{found.real.count:,} record(s), such as {found.real.example!r}, span lines, so `layout.multiline` is "
+            "true. A quote that one row never closes can then swallow the rows after it."
+        )
+        layout = replace(layout, multiline=True)
+        cells = open_cells(files, layout, scratch)
+    if found.swallowed.count:
+        fate = "are lost in its field. Mend it" if layout.multiline else "are read as rows"
+        notes.append(
+            f"The quote in {found.swallowed.example!r} is not closed on its line. The {found.swallowed.count:,} "
+            f"line(s) between such quotes and the next {fate}."
+        )
+    return layout, cells
+
+
 def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Table:
     items = [
         f"{(tidied if typed.type == TEXT else typed.sql)(quoted(name))} AS {quoted(name)}"
         for name, typed in found.columns.items()
     ]
-    return connection.sql(f"SELECT {', '.join(items) or '*'} FROM {found.source.sql}").to_arrow_table()
+    selected = ", ".join(items) if found.source.is_text else "*"
+    return connection.sql(f"SELECT {selected} FROM {found.source.sql}").to_arrow_table()
 
 
 def read_table(path: str, hints: Hints, needed: Collection[str]) -> tuple[pa.Table, list[str]]:

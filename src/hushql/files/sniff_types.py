@@ -9,8 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.errors import DataError
-from hushql.files.reader import Source
 from hushql.files.sniff_layout import Hints
+from hushql.files.source import Source
 from hushql.files.values import parsed, quoted, text, tidied
 from hushql.policy.formats import number_format
 

@@ -1,36 +1,24 @@
 """The policy's tables as DuckDB views, in which every value is of the catalog's type, and tame but for its date."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Type, decimal
+from hushql.algebra.types import FLOAT, TEXT
 from hushql.catalog import Field, Schema
 from hushql.collation import Collation
 from hushql.engines.duckdb.collations import canonical
-from hushql.engines.duckdb.scalars import FINITE, type_name
+from hushql.engines.duckdb.scalars import FINITE
 from hushql.files.locate import Files, Kind
-from hushql.files.reader import Source, open_files
+from hushql.files.reader import open_files
 from hushql.files.sniff_layout import Hints, sniff_layout
 from hushql.files.sniff_types import NO_VALUE, Typed, sniff_types
+from hushql.files.source import Source
+from hushql.files.stored_types import as_text, converted, type_of
 from hushql.files.values import parsed, quoted, text, tidied
 from hushql.policy import Table
-
-_STORED = {
-    **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), INTEGER),
-    **dict.fromkeys(
-        ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "TIMESTAMP WITH TIME ZONE"), TIMESTAMP
-    ),
-    **dict.fromkeys(("VARCHAR", "UUID", "ENUM", "JSON"), TEXT),
-    **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT),
-    "UBIGINT": decimal(20, 0),
-    "HUGEINT": decimal(38, 0),
-    "BOOLEAN": BOOLEAN,
-    "DATE": DATE,
-}
 
 
 @dataclass(frozen=True)
@@ -38,13 +26,13 @@ class Stored:
     table: Table
     source: Source
     sniffed: Mapping[str, Typed] = field(default_factory=dict)
-    """Only a public table's rows may decide its types."""
+    """The undeclared columns of text that are read as another type. Rows may decide that only in a public table."""
     collations: Mapping[str, Collation] = field(default_factory=dict)
 
     @property
     def schema(self) -> Schema:
         return {
-            name: self.sniffed[name].type if name in self.sniffed else _type(kind)
+            name: self.sniffed[name].type if name in self.sniffed else type_of(kind)
             for name, kind in self.source.stored.items()
         }
 
@@ -57,30 +45,29 @@ class Stored:
 
     def misfits(self, column: Field) -> str:
         """How many values become NULL without standing for a missing one, and one of them."""
-        spelled = f"trim(TRY_CAST(t.{quoted(column.name)} AS VARCHAR))"
+        spelled = f"trim({self._text(column)})"
         lost = f"({self._column(column)}) IS NULL AND NOT regexp_full_match({spelled}, {text(NO_VALUE + '|')})"
         return f"SELECT count(*), min({spelled}) FROM {self.source.sql} AS t WHERE {lost}"
 
     def _readable(self, column: Field) -> str:
         """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
-        spelled = f"coalesce(lower(trim(TRY_CAST(t.{quoted(column.name)} AS VARCHAR))), '')"
+        spelled = f"coalesce(lower(trim({self._text(column)})), '')"
         return f"({self._column(column)}) IS NOT NULL OR {spelled} IN ('', 'nan', '-nan')"
+
+    def _text(self, column: Field) -> str:
+        return as_text(f"t.{quoted(column.name)}", self.source.stored[column.name])
 
     def _column(self, column: Field) -> str:
         sql, stored, kind = f"t.{quoted(column.name)}", self.source.stored[column.name], column.type
         if kind == TEXT:
             # Under any other collation a group's key would be one member's spelling of it.
-            spelt = tidied(sql) if self.source.is_text else f"TRY_CAST({sql} AS VARCHAR)"
+            spelt = tidied(sql) if self.source.is_text else self._text(column)
             return f"({canonical(spelt, column.collation)} COLLATE C)"
-        if kind != _type(stored):
+        if kind != type_of(stored):
             declared, sniffed = self.table.columns.get(column.name.lower()), self.sniffed.get(column.name)
             guessed = sniffed.format if sniffed and sniffed.type.numeric == kind.numeric else None
-            return parsed(f"TRY_CAST({sql} AS VARCHAR)", kind, (declared and declared.format) or guessed)
-        if stored == "FLOAT":
-            # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
-            sql += "::VARCHAR"
-        if stored != type_name(kind):
-            sql = f"{'CAST' if kind == INTEGER else 'TRY_CAST'}({sql} AS {type_name(kind)})"
+            return parsed(self._text(column), kind, (declared and declared.format) or guessed)
+        sql = converted(sql, stored, kind)
         return FINITE.format(sql) if kind == FLOAT else sql
 
 
@@ -89,19 +76,13 @@ def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scrat
     if files.kind is Kind.JSON and not layout.names:
         names = sniff_layout(files, Hints(encoding=layout.encoding)).layout.names if table.public else table.mentioned
         layout = replace(layout, names=names)
-    source = open_files(connection, files, layout, scratch)
+    source = open_files(connection, files, layout, scratch, table)
     undeclared = {
         name: kind
         for name, kind in source.stored.items()
         if not (name.lower() in table.columns and table.columns[name.lower()].type)
     }
     if not (table.public and source.is_text and undeclared):
-        return Stored(table, source)
+        return Stored(table, source, {name: Typed(kind) for name, kind in source.through_text.items()})
     hints = Hints(missing=layout.missing, prefers_point=layout.delimiter in (None, ","))
     return Stored(table, source, sniff_types(connection, replace(source, stored=undeclared), hints, (), False).columns)
-
-
-def _type(stored: str) -> Type | str:
-    if digits := re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", stored):
-        return decimal(int(digits[1]), int(digits[2]))
-    return stored if stored.endswith("]") else _STORED.get(re.sub(r"\(.*| COLLATE .*", "", stored, flags=re.S), stored)

@@ -1,0 +1,39 @@
+"""What `hushql check` says about how a table's files are stored. It reads rows, and quotes them."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hushql.engines.engine import Advice
+from hushql.files.locate import Files, Kind
+from hushql.files.multiline import find_spanning
+from hushql.policy import Table
+
+
+def line_break_advice(table: Table, files: Files) -> list[Advice]:
+    """Where `layout.multiline` is missing, or does not fit the rows. It says nothing if no quote spans lines."""
+    if files.kind is not Kind.DELIMITED:
+        return []
+    with TemporaryDirectory(prefix="hushql-") as scratch:
+        found = find_spanning(files, table.layout, Path(scratch))
+    real, swallowed, allowed, advice = found.real, found.swallowed, table.layout.multiline, []
+    if real.count and allowed is None:
+        fix = (
+            "They are read whole, but so is all that follows a quote which one row never closes. Set `layout.multiline "
+            "= true` to accept that, or export the file without line breaks and set it to false."
+        )
+        advice.append(
+            Advice(None, "records that span lines, with no `layout.multiline`", real.count, real.example, fix)
+        )
+    if real.count and allowed is False:
+        fix = (
+            "Their first lines are left out, and their other lines may be taken for rows. Set `layout.multiline = "
+            "true`, or export the file without line breaks."
+        )
+        advice.append(Advice(None, "records that `layout.multiline = false` cuts", real.count, real.example, fix))
+    if swallowed.count and allowed is not False:
+        fix = (
+            "They are read as part of the line that opens it. Mend that line. If no field has a line break, set "
+            "`layout.multiline = false`, so that a bad line harms only itself."
+        )
+        advice.append(Advice(None, "rows inside an unclosed quote", swallowed.count, swallowed.example, fix))
+    return advice

@@ -1,0 +1,205 @@
+"""One locked-down DuckDB, over the policy's data as it was at one moment. It can read those files and no others."""
+
+import glob
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shutil import rmtree
+from tempfile import mkdtemp
+from uuid import uuid4
+
+import duckdb
+import pyarrow as pa
+
+from hushql.catalog import build_catalog
+from hushql.engines.duckdb import collations
+from hushql.engines.duckdb.sources import Stored, from_files
+from hushql.engines.engine import Log
+from hushql.errors import DataError
+from hushql.files.extremes import mended
+from hushql.files.locate import Files, Kind, locate
+from hushql.files.reader import OFFLINE
+from hushql.files.source import described
+from hushql.files.values import quoted, text
+from hushql.files.versions import HeldFile, Version, versions_of
+from hushql.policy import Policy, Table
+
+_SETTINGS = {
+    **OFFLINE,
+    # Without it, a sorted result of several thousand rows reaches Arrow with its chunks shuffled.
+    "preserve_insertion_order": True,
+    "max_expression_depth": 10_000,
+}
+_START = """SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true;
+CREATE SCHEMA policy; CREATE SCHEMA frames; CREATE SCHEMA kept"""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A policy's files at one moment. Two listings are equal only if no file came, went or changed between them."""
+
+    files: Mapping[str, Files]
+    """By table."""
+    versions: Mapping[str, Version | None]
+    """By path, those of the database file included."""
+
+    @classmethod
+    def take(cls, patterns: Mapping[str, str], database: Path | None) -> "Listing":
+        files = {name: locate(pattern) for name, pattern in patterns.items()}
+        paths = [path for each in files.values() for path in each.paths]
+        return cls(files, versions_of([*paths, *([str(database), f"{database}.wal"] if database else [])]))
+
+    def changed(self) -> str | None:
+        """One of these files that has changed since, if any has."""
+        return next((path for path, now in versions_of(self.versions).items() if now != self.versions[path]), None)
+
+    def of_table(self, name: str) -> dict[str, Version | None]:
+        return {path: self.versions[path] for path in self.files[name].paths}
+
+
+@dataclass
+class _FileTable:
+    """A table's files, opened. Databases share it for as long as those files stay as they are."""
+
+    stored: Stored
+    held: list[HeldFile]
+    resources: ExitStack
+    """Closes the held files, and removes the copies."""
+    users: int = 0
+
+
+class Database:
+    """Not thread-safe to open or close, since it shares unchanged tables with the database before it."""
+
+    def __init__(
+        self, policy: Policy, listing: Listing, scratch: Path, frames: Mapping[str, pa.Table], before: "Database | None"
+    ) -> None:
+        """The frames, and the tables whose files have not changed, are taken from `before` if it is given."""
+        self.listing, self._scratch, self._log = listing, scratch, Log.beside(policy.ledger)
+        self._file_tables: dict[str, _FileTable] = {}
+        self._frame_names: frozenset[str] = before._frame_names if before else frozenset(frames)
+        memory = {"memory_limit": f"{policy.source.memory}B"} if policy.source.memory else {}
+        self.connection = duckdb.connect(config={**_SETTINGS, **memory, "temp_directory": str(scratch / uuid4().hex)})
+        try:
+            self.connection.execute(_START)
+            self._attach(policy.source.file)
+            self.stored: dict[str, Stored] = {
+                name: self._open(table, frames, before) for name, table in policy.tables.items()
+            }
+            self.catalog = build_catalog(
+                policy,
+                {name: each.schema for name, each in self.stored.items()},
+                {name: each.collations for name, each in self.stored.items()},
+            )
+            self._finish()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.connection.close()
+        while self._file_tables:
+            _, table = self._file_tables.popitem()
+            table.users -= 1
+            if not table.users:
+                table.resources.close()
+
+    def overwritten(self, tables: Collection[str]) -> str | None:
+        """A file of these tables that has been written to in place, or moved away, since it was opened.
+
+        Files that are read from a copy are included, since whether a copy was made can depend on one row.
+        """
+        held = (each for name, table in self._file_tables.items() if name in tables for each in table.held)
+        return next((each.path for each in held if not each.is_intact()), None)
+
+    def _attach(self, database: Path | None) -> None:
+        if database is None:
+            return
+        if not database.is_file():
+            raise DataError(f"The database {database} does not exist. Check the url under [source].")
+        try:
+            self.connection.execute(f"ATTACH {text(str(database))} AS source (TYPE duckdb, READ_ONLY)")
+        except duckdb.Error as error:
+            self._log.write(str(error))
+            raise DataError(
+                f"{database} cannot be opened. It must be a DuckDB file that no other program is writing."
+            ) from None
+
+    def _open(self, table: Table, frames: Mapping[str, pa.Table], before: "Database | None") -> Stored:
+        name = table.name
+        if name in self._frame_names:
+            return self._copy_from(before, table) if before else self._copy(table, frames[name])
+        if name not in self.listing.files:
+            return self._find(table)
+        if before and before.listing.of_table(name) == self.listing.of_table(name) and not before.overwritten([name]):
+            opened = before._file_tables[name]
+        else:
+            opened = self._read(table, self.listing.files[name])
+        opened.users += 1
+        self._file_tables[name] = opened
+        return opened.stored
+
+    def _find(self, table: Table) -> Stored:
+        if table.source_name is None:
+            raise DataError(f"Table {table.name} has no data. Give it a path or a frame, or the policy a [source].")
+        try:
+            name = ".".join(["source", *map(quoted, table.source_path)])
+            source = described(self.connection, name)
+            return Stored(table, source, collations=collations.of_table(self.connection, table, name))
+        except duckdb.Error as error:
+            self._log.write(str(error))
+        raise DataError(f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].')
+
+    def _read(self, table: Table, files: Files) -> _FileTable:
+        with ExitStack() as resources:
+            resources.callback(rmtree, copies := mkdtemp(dir=self._scratch), ignore_errors=True)
+            # The other kinds are always copied.
+            in_place = files.paths if files.kind in (Kind.PARQUET, Kind.DELIMITED) else ()
+            held = [resources.enter_context(closing(HeldFile(path))) for path in in_place]
+            files = replace(files, aliases={each.path: each.alias for each in held})
+            try:
+                return _FileTable(from_files(self.connection, table, files, Path(copies)), held, resources.pop_all())
+            except duckdb.Error as error:
+                self._log.write(str(error))
+        raise DataError(
+            f"{table.path} cannot be read as {files.kind.value}. The reason is in {self._log.path.name}, "
+            "beside the ledger."
+        )
+
+    def _copy(self, table: Table, frame: pa.Table) -> Stored:
+        """Later changes to the frame are not seen, and Arrow never evaluates a filter."""
+        name = f"frames.{quoted(table.name)}"
+        try:
+            columns = [pa.chunked_array(map(mended, each.chunks), each.type) for each in frame.columns]
+            with self.connection.cursor() as cursor:
+                cursor.register("incoming", pa.table(columns, schema=frame.schema))
+                cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
+            return Stored(table, described(self.connection, name), collations=collations.of_frame(table, frame))
+        except (duckdb.Error, pa.ArrowException) as error:
+            self._log.write(str(error))
+        raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")
+
+    def _copy_from(self, before: "Database", table: Table) -> Stored:
+        """The caller's own frame may have changed since it was given, so the rows come from the earlier copy."""
+        stored = before.stored[table.name]
+        with before.connection.cursor() as cursor:
+            self._copy(table, cursor.execute(f"FROM {stored.source.sql}").to_arrow_table())
+        return stored
+
+    def _finish(self) -> None:
+        """Makes the views, and locks the settings. A path is read as a pattern, so its escaped spelling is allowed."""
+        held = [path for table in self._file_tables.values() for each in table.held for path in each.real_paths]
+        paths = sorted({*held, *(glob.escape(path) for path in held)})
+        try:
+            for name, each in self.stored.items():
+                self.connection.execute(each.view(self.catalog.fields[name]))
+            self.connection.execute(
+                f"SET allowed_paths = [{', '.join(map(text, paths))}];"
+                f"SET allowed_directories = [{text(str(self._scratch))}];"
+                "SET enable_external_access = false; SET lock_configuration = true"
+            )
+            return
+        except duckdb.Error as error:
+            self._log.write(str(error))
+        raise DataError(f"The data cannot be opened. The reason is in {self._log.path.name}, beside the ledger.")
