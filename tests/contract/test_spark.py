@@ -26,7 +26,7 @@ def test_the_callers_settings_change_no_answer_and_are_left_alone(spark, policy)
     sql = """SELECT "na`me", count(*) FILTER (year(seen) = 2024 AND score = 0.1 AND n + who IS NULL) FROM t
         WHERE "na`me" <> '${spark.master}\\' GROUP BY 1 ORDER BY 1"""
     with hushql.connect(policy, spark=own) as db:
-        assert db.query(sql, 1e9).rows == [["BoB", 4], ["bob", 5]]
+        assert db.query(sql, 1e9).rows == [["bob", 9]]
     assert (own.sql("SET").collect(), own.catalog.listTables(), len(own.sparkContext.getJobTags())) == (*before, 0)
 
 

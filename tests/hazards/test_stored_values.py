@@ -50,9 +50,11 @@ def keys(db, key="v"):
 def test_one_persons_spelling_does_not_become_a_groups_key(pair, kind, odd):
     one, other = pair(kind, "'bob'", f"'{odd}'")
     assert_same(one, other, "SELECT v, COUNT(*) FROM t GROUP BY v")
-    assert keys(other) == {"bob": 1000, odd: 1}
-    assert keys(other, "v || ''") == {"bob": 1000, odd: 1}
-    assert answer(other, "SELECT COUNT(*) FILTER (v = 'bob'), COUNT(DISTINCT v) FROM t") == [[1000, 2]]
+    groups = {"bob": 1000, odd: 1} if kind.startswith("ENUM") else {"bob": 1001}
+    assert keys(other) == groups
+    assert answer(other, "SELECT COUNT(*) FILTER (v = 'bob'), COUNT(DISTINCT v) FROM t") == [
+        [groups["bob"], len(groups)]
+    ]
 
 
 def test_an_enum_is_plain_text_so_a_stranger_to_it_raises_nothing(pair):

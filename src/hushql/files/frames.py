@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow tables, as plain Arrow and back."""
 
+import json
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ def _library(frame: Any) -> str:
     return next((name for kind in type(frame).__mro__ if (name := kind.__module__.partition(".")[0]) in _OWN), "")
 
 
+_CATEGORIES = b"hushql.categories"
 _OWN = ("pandas", "polars")
 _PLAINER = {
     "null": pa.large_string(),
@@ -22,7 +24,10 @@ _PLAINER = {
 
 
 def from_frame(frame: Any, what: str) -> pa.Table:
-    """Without an index, metadata or dictionaries, any of which could hold more than the rows do."""
+    """The frame without its index, metadata or dictionaries, any of which could hold more than the rows do.
+
+    All that is kept of them is the order of text categories, for `ordered_categories`. `like` drops that too.
+    """
     if _library(frame) == "pandas" and hasattr(frame, "columns"):
         names, columns = list(map(str, frame.columns)), [_from_series(series) for _, series in frame.items()]
     else:
@@ -35,13 +40,35 @@ def from_frame(frame: Any, what: str) -> pa.Table:
     names = [name.strip() for name in names]
     if not names or len({name.lower() for name in names}) < len(names) or any(not n or "\0" in n for n in names):
         raise DataError(f"{what} must have columns, each with a name of its own, whatever its case. Rename them.")
-    return pa.table([_plain(column) for column in columns], names=names)
+    fields = [
+        pa.field(name, _plain_type(each.type), metadata=_order(each)) for name, each in zip(names, columns, strict=True)
+    ]
+    return pa.table([_plain(column) for column in columns], schema=pa.schema(fields))
+
+
+def _order(column: pa.Array | pa.ChunkedArray) -> dict[bytes, str] | None:
+    """A field's metadata, with the column's categories if they are text and ordered."""
+    kind = column.type
+    if not (pa.types.is_dictionary(kind) and kind.ordered and _plain_type(kind) in (pa.string(), pa.large_string())):
+        return None
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    labels = dict.fromkeys(label for chunk in chunks for label in chunk.dictionary.to_pylist() if label is not None)
+    return {_CATEGORIES: json.dumps(list(labels))}
+
+
+def ordered_categories(table: pa.Table) -> dict[str, tuple[str, ...]]:
+    """By column of a table that `from_frame` gave, its categories from the lowest up. They may be private."""
+    return {
+        each.name: tuple(json.loads(each.metadata[_CATEGORIES]))
+        for each in table.schema
+        if _CATEGORIES in (each.metadata or {})
+    }
 
 
 def _from_series(series: Any) -> pa.Array:
     """A column of Python objects takes their type if they all have one, and is text otherwise."""
     try:
-        array = _plain(pa.array(series, from_pandas=True))
+        array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):
         gaps = series.isna()
         texts = (str(each).encode(errors="replace").decode() for each in series)
@@ -70,7 +97,8 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def like(frame: Any, table: pa.Table) -> Any:
-    """The table in the library that the frame came from."""
+    """The table in the library that the frame came from, without any metadata."""
+    table = pa.table(table.columns, names=table.column_names)
     if _library(frame) == "polars":
         import polars
 

@@ -13,6 +13,7 @@ from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, Value, common
 from hushql.errors import Place
 from hushql.facts import Reasoner
 from hushql.sql.block import Block, check_size
+from hushql.sql.collations import collated
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
 from hushql.sql.scope import Context, Definition, Environment, Name, Scope
@@ -28,7 +29,7 @@ _ACROSS_PEOPLE = (
 def bind(sql: str, facts: Reasoner, evaluate: Callable[[Expression], Value]) -> Query:
     query = _query(parse(sql), Environment(Context(facts, evaluate, _query)))
     check_size(query.relation)
-    return query
+    return collated(query, facts.catalog)
 
 
 def _query(node: exp.Expr, environment: Environment) -> Query:

@@ -1,21 +1,90 @@
 """How DuckDB files and data frames compare their text columns."""
 
+from collections.abc import Mapping
+
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hushql.collation import Collation
-from hushql.policy import Table
+from hushql.collation import IDENTIFIER_NUMBER, NUMBER_TEXT, UUID_TEXT, Collation, Equality, Fold
+from hushql.files.frames import ordered_categories
+from hushql.files.values import quoted, text
+from hushql.policy import ColumnPolicy, Table
+
+_FOLDS = {
+    Fold.UUID: "coalesce(TRY_CAST({0} AS UUID)::VARCHAR, {0})",
+    Fold.CASE: "lower({0})",
+    Fold.ACCENTS: "strip_accents({0})",
+    Fold.COMPOSITION: "nfc_normalize({0})",
+}
+_NUMBER = f"coalesce(rtrim(rtrim(TRY_CAST({{0}} AS {IDENTIFIER_NUMBER})::VARCHAR, '0'), '.'), {{0}})"
+_EQUAL_TO_A_WITH_ACUTE = {Fold.CASE: "\u00c1", Fold.ACCENTS: "a", Fold.COMPOSITION: "a\u0301"}
+_WORDS = {Fold.CASE: "case", Fold.ACCENTS: "accents", Fold.COMPOSITION: "how accents are encoded"}
 
 
 def of_table(connection: DuckDBPyConnection, table: Table, sql: str) -> dict[str, Collation]:
-    """By column, for a table of a DuckDB file. `sql` is its name for a FROM clause."""
-    return {}
+    """By column, for a table or view of a DuckDB file. `sql` is its name for a FROM clause. It reads no row."""
+    empty = connection.sql(f"SELECT * FROM {sql} LIMIT 0")
+    kinds = dict(zip(empty.columns, empty.types, strict=True))
+    found = of_types({name: str(kind) for name, kind in kinds.items()})
+    for name, kind in kinds.items():
+        if kind.id == "enum":
+            [(_, labels)] = kind.children
+            assert isinstance(labels, list)
+            found[name] = Collation("a DuckDB enum", order="labels", labels=tuple(labels), yields_to_text=True)
+        elif kind.id == "varchar" and (collation := _probed(connection, sql, name)):
+            found[name] = collation
+    return found
+
+
+def of_types(stored: Mapping[str, str]) -> dict[str, Collation]:
+    """By column, what DuckDB's names for the columns' types alone say."""
+    by_type = {"UUID": UUID_TEXT, "FLOAT": NUMBER_TEXT, "DOUBLE": NUMBER_TEXT, "DECIMAL": NUMBER_TEXT}
+    return {name: found for name, kind in stored.items() if (found := by_type.get(kind.partition("(")[0]))}
+
+
+def _probed(connection: DuckDBPyConnection, sql: str, column: str) -> Collation | None:
+    """DuckDB's catalogue does not name a column's collation, so it is tried on a constant that inherits it."""
+    others = [*_EQUAL_TO_A_WITH_ACUTE.values(), "\u00e1\u0001"]
+    tests = ", ".join(f"coalesce(c, '\u00e1') = {text(each)}" for each in others)
+    no_row = f"SELECT {quoted(column)} AS c FROM {sql} LIMIT 0"
+    [(*equal, is_icu)] = connection.execute(f"SELECT {tests} FROM (SELECT 1) LEFT JOIN ({no_row}) ON true").fetchall()
+    folds = frozenset(fold for fold, is_equal in zip(_EQUAL_TO_A_WITH_ACUTE, equal, strict=True) if is_equal)
+    if is_icu:
+        # Only ICU ignores a control character. Its idea of an accent depends on the language.
+        equality: Equality = "unknown" if Fold.ACCENTS in folds else "close"
+        return Collation("under an ICU collation", folds, equality=equality, order="language")
+    ignored = " and ".join(_WORDS[each] for each in sorted(folds - {Fold.COMPOSITION} or folds))
+    return Collation(f"under a collation that ignores {ignored}", folds) if folds else None
 
 
 def of_frame(table: Table, frame: pa.Table) -> dict[str, Collation]:
-    return {}
+    """By column, for a frame that `from_frame` has read.
+
+    A private frame's categories may have been made from its rows, so only the policy's `values` can give their order.
+    """
+    found = {each.name: NUMBER_TEXT for each in frame.schema if _is_fraction(each.type)}
+    for name, categories in ordered_categories(frame).items():
+        listed = table.columns.get(name.lower(), ColumnPolicy()).values
+        if table.public:
+            found[name] = Collation("an ordered category", order="labels", labels=categories)
+        elif isinstance(listed, tuple):
+            found[name] = Collation("an ordered category", order="labels", labels=tuple(map(str, listed)))
+        else:
+            found[name] = Collation("an ordered category", order="private")
+    return found
+
+
+def _is_fraction(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def canonical(sql: str, collation: Collation | None) -> str:
-    """The text, spelt so that values which the collation holds equal have the same bytes."""
+    """The text, spelt so that values which the collation holds equal have the same bytes. No value makes it raise."""
+    if collation is None:
+        return sql
+    sql = _NUMBER.format(sql) if collation.is_number else sql
+    for fold in collation.scan_folds:
+        sql = _FOLDS[fold].format(sql)
+    if cases := " ".join(f"WHEN {text(old)} THEN {text(new)}" for old, new in collation.respelt.items()):
+        return f"(CASE ({sql} COLLATE C) {cases} ELSE {sql} END)"
     return sql

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Kind, Type, decimal
+from hushql.collation import IDENTIFIER_NUMBER, Fold
 from hushql.engines.ordering import direction
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
+
+EXACT_NUMERIC = "numeric key"
+"""Stands for the type of a key that is a numeric with no fixed size. Any other such column is read as a float."""
 
 _NAMES = {Kind.FLOAT: "float8", Kind.TEXT: "text", Kind.DATE: "date", Kind.TIMESTAMP: "bigint"}
 _STORED = {
@@ -17,6 +21,7 @@ _STORED = {
     **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), TIMESTAMP),
     "boolean": BOOLEAN,
     "date": DATE,
+    EXACT_NUMERIC: IDENTIFIER_NUMBER,
 }
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _TOP, _BOTTOM = 709.78271289, -744.4
@@ -30,6 +35,8 @@ _FROM_NUMERIC = (
 def stored_type(name: str) -> Type | str:
     if (size := re.fullmatch(r"numeric\((\d+),(\d+)\)", name)) and int(size[2]) <= int(size[1]) <= 38:
         return decimal(int(size[1]), int(size[2]))
+    if places := re.fullmatch(r"money\((\d+)\)", name):
+        return decimal(INTEGER.digits, int(places[1]))
     return _STORED.get(re.sub(r"\(.*\)", "", name), name)
 
 
@@ -80,6 +87,22 @@ class PostgresDialect(Dialect):
         names = ", ".join(f"c{i}" for i in range(len(columns)))
         return f"unnest({', '.join(f'{each}::text[]' for each in arrays)}) AS t({names})"
 
+    def stored_value(self, sql: str, stored: str) -> str:
+        """As text, money has the signs and separators of lc_monetary."""
+        return f"CAST({sql} AS numeric)" if stored.startswith("money(") else sql
+
+    def folded(self, sql: str, fold: Fold) -> str:
+        if fold is Fold.UUID:
+            digits = f"translate({sql}, '{{}}-', '')"
+            return (
+                f"CASE WHEN {digits} ~ '^[0-9A-Fa-f]{{32}}$' THEN {self.cast(f'{digits}::uuid', TEXT)} ELSE {sql} END"
+            )
+        if fold is Fold.PADDING:
+            return f"rtrim({sql}, ' ')"
+        # This is what citext itself compares.
+        lowered = self.cast(f'lower({sql} COLLATE "default")', TEXT)
+        return f"replace({lowered}, chr(962), chr(963))" if fold is Fold.FULL_CASE else lowered
+
     def tame(self, sql: str, stored: str) -> str:
         """An integer keeps its width, or its indexes and statistics would be lost."""
         kind = stored_type(stored)
@@ -91,6 +114,8 @@ class PostgresDialect(Dialect):
         if kind == TIMESTAMP:
             micros = f"least(greatest(extract(epoch FROM {sql}) * 1000000, {FIRST}), {LAST})"
             return f"CASE WHEN {sql} IS NOT NULL THEN CAST({micros} AS bigint) END"
+        if stored == EXACT_NUMERIC:
+            return self.narrow(f"round({sql}, {IDENTIFIER_NUMBER.scale})", IDENTIFIER_NUMBER)
         if kind == FLOAT and stored.startswith("numeric"):
             return _FROM_NUMERIC.format(sql)
         if kind == FLOAT:

@@ -1,98 +1,74 @@
 """A connection for each snapshot, which is a read-only transaction. Nothing is created in the database."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any
 
 import psycopg
 import pyarrow as pa
-from psycopg.types.string import StrDumper
+from psycopg.errors import InsufficientPrivilege, ObjectNotInPrerequisiteState
 
+from hushql.algebra.relations import Relation, Scan, walk
 from hushql.deadline import seconds_left
-from hushql.engines.postgres.dialect import PostgresDialect, stored_type
+from hushql.engines.engine import Advice
+from hushql.engines.postgres.catalogue import described, row_security
+from hushql.engines.postgres.connection import Connection, connected
+from hushql.engines.postgres.dialect import PostgresDialect
 from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import Stored
 from hushql.errors import DataError, PolicyError
-from hushql.policy import Policy, Source, Table
+from hushql.files.reader import LeftOut
+from hushql.policy import Policy
 
-Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
+__all__ = ["Postgres", "connected"]
 
-_OLDEST = 15
 _BEGIN = """BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1; SET LOCAL jit = off;
-SET LOCAL join_collapse_limit = 12; SET LOCAL from_collapse_limit = 12"""
-_FAULTS = {
-    "password": "the user or the password is wrong, or the password is missing",
-    "pg_hba": "the server does not admit this user from here",
-    "does not exist": "the database or the user does not exist",
-    "permission denied": "the user may not connect to that database",
-    "invalid": "the URL is malformed. Write postgresql://user:password@host:5432/database",
-}
-_TABLES = """SELECT c.oid, n.nspname, c.relname FROM pg_class c
-JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
-AND lower(c.relname) = lower($1) AND (lower(n.nspname) = lower($2) OR $2 = '' AND pg_table_is_visible(c.oid))
-ORDER BY c.relname <> $1, n.nspname <> $2"""
-_COLUMNS = """SELECT a.attname, CASE WHEN t.typtype = 'e' THEN 'enum'
-WHEN t.typtype = 'd' THEN format_type(t.typbasetype, t.typtypmod) ELSE format_type(a.atttypid, a.atttypmod) END
-FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid JOIN pg_class c ON c.oid = a.attrelid
-WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND has_schema_privilege(c.relnamespace, 'USAGE')
-AND has_column_privilege(a.attrelid, a.attnum, 'SELECT') ORDER BY a.attnum"""
+SET LOCAL join_collapse_limit = 12; SET LOCAL from_collapse_limit = 12; SET LOCAL row_security = on"""
+_OWN_TIMEOUT = "SELECT (extract(epoch FROM current_setting('statement_timeout')::interval) * 1000)::int"
+_LONGEST_TIMEOUT = 2**31 - 1
 
 
-def connected(source: Source) -> Connection:
-    """No message quotes the URL or the driver, since either could hold the password."""
-    try:
-        given = psycopg.conninfo.conninfo_to_dict(source.url)
-        settings: dict[str, Any] = {
-            "connect_timeout": 10,
-            "application_name": "hushql",
-            **given,
-            "client_encoding": "UTF8",
-        }
-        connection: Connection = psycopg.connect(**settings, autocommit=True, cursor_factory=psycopg.RawCursor)
-    except psycopg.Error as error:
-        words = "invalid" if isinstance(error, psycopg.ProgrammingError) else str(error)
-        fault = next((text for sign, text in _FAULTS.items() if sign in words), "the server cannot be reached")
-    else:
-        # With its type stated, a parameter that a statement turns out not to need is no error.
-        connection.adapters.register_dumper(str, StrDumper)
-        info = connection.info
-        if info.server_version >= _OLDEST * 10_000 and info.parameter_status("server_encoding") == "UTF8":
-            return connection
-        connection.close()
-        # In another encoding, one row's text could fail to convert.
-        fault = f"it must be version {_OLDEST} or newer, and the database's encoding UTF8"
-    raise DataError(f"Cannot use PostgreSQL: {fault}. Check the url under [source].")
+@dataclass
+class _Transaction:
+    connection: Connection
+    longest: int = _LONGEST_TIMEOUT
+    """The role's own statement_timeout in milliseconds, which hushql may lower but never raises."""
+    readable: set[str] = field(default_factory=set)
+    """The tables that have been found readable. Their locks keep them so until the transaction ends."""
 
 
 class Postgres(Remote):
     dialect = PostgresDialect
 
     def __init__(self, policy: Policy) -> None:
-        self._connection: ContextVar[Connection | None] = ContextVar("connection", default=None)
+        self._transaction: ContextVar[_Transaction] = ContextVar("transaction")
         if filed := [name for name, table in policy.tables.items() if table.path]:
             raise PolicyError(f"Table {filed[0]} has a `path`, but the source is PostgreSQL. Load it there.")
         super().__init__(policy)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        if self._connection.get() is not None:
+        if self._transaction.get(None):
             yield
             return
         with closing(connected(self._policy.source)) as connection:
-            token = self._connection.set(connection)
+            token = self._transaction.set(transaction := _Transaction(connection))
             try:
                 self._rows(_BEGIN)
+                transaction.longest = self._rows(_OWN_TIMEOUT)[0][0] or _LONGEST_TIMEOUT
                 yield
             finally:
-                self._connection.reset(token)
+                self._transaction.reset(token)
+                # A pooler such as pgbouncer drops its own connection if a client leaves inside a transaction.
+                with suppress(psycopg.Error):
+                    connection.rollback()
 
     def _rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
-        connection = self._connection.get()
-        assert connection is not None
         try:
-            cursor = connection.execute(sql.encode(), parameters or None, prepare=False)
+            cursor = self._transaction.get().connection.execute(sql.encode(), parameters or None, prepare=False)
             return cursor.fetchall() if cursor.description else []
         except psycopg.Error as error:
             self._log.write(f"{self._policy.source.hidden(str(error))}\n{sql}")
@@ -100,26 +76,70 @@ class Postgres(Remote):
 
     def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
         with self.snapshot():
-            if (seconds := seconds_left(self._policy.source.timeout)) is not None:
-                self._rows(f"SET LOCAL statement_timeout = {min(max(1, round(seconds * 1000)), 2**31 - 1)}")
+            self._limit_time()
             rows = self._rows(sql, *parameters)
         return [pa.array(column) for column in zip(*rows, strict=True)]
 
+    def _limit_time(self) -> None:
+        if (seconds := seconds_left(self._policy.source.timeout)) is not None:
+            milliseconds = min(max(1, round(seconds * 1000)), self._transaction.get().longest)
+            self._rows(f"SET LOCAL statement_timeout = {milliseconds}")
+
     def _describe(self) -> Mapping[str, Stored]:
         with self.snapshot():
-            return {name: self._find(table) for name, table in self._policy.tables.items()}
+            return {name: described(self._rows, table) for name, table in self._policy.tables.items()}
 
-    def _find(self, table: Table) -> Stored:
-        *schema, name = table.source_path
-        found = self._rows(_TABLES, name, schema[-1] if schema else "")
-        if not found:
-            raise DataError(
-                f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].'
+    def check(self, relation: Relation) -> None:
+        """Also fails if the role cannot see all the rows of a table. That rests on the catalogue, never on a row."""
+        super().check(relation)
+        for table in sorted({node.table for node in walk(relation) if isinstance(node, Scan)}):
+            with self.snapshot():
+                if table not in self._transaction.get().readable and (found := self.advice(table)):
+                    raise DataError(f"Table {table} cannot be queried: {found[0].problem}. {found[0].fix}")
+                self._transaction.get().readable.add(table)
+
+    def advice(self, table: str) -> list[Advice]:
+        with self.snapshot():
+            self._open(table)
+            secured = row_security(self._rows, self._stored[table])
+            if not secured:
+                # The catalogue does not say what a view's SQL functions read, but the planner sees it.
+                self._rows("SET LOCAL row_security = off")
+                self._open(table)
+                self._rows("SET LOCAL row_security = on")
+        return [
+            Advice(
+                None,
+                f"row-level security on {name} may hide rows from {role}",
+                0,
+                None,
+                f"To use every row, run CREATE POLICY hushql ON {name} FOR SELECT TO {role} USING (true) and exempt "
+                f"{role} from restrictive policies, or give it BYPASSRLS. To use only some, name a view of them whose "
+                "owner sees every row.",
             )
-        number, *path = found[0]
-        if not (names := dict(self._rows(_COLUMNS, number))):
-            raise DataError(f"The database user may not read {table.source_name}. Grant it USAGE and SELECT.")
-        if len({column.lower() for column in names}) < len(names):
-            raise DataError(f"Two columns of {table.source_name} differ only in case. Rename one in a view.")
-        sql = ".".join(map(PostgresDialect().quoted, path))
-        return Stored(table, sql, names, {column: stored_type(kind) for column, kind in names.items()})
+            for name, role, is_open in secured
+            if not is_open
+        ]
+
+    def unread(self, table: str, column: str | None) -> LeftOut:
+        """`hushql check` asks this first of each table, so a table that cannot be read is named here."""
+        with self.snapshot():
+            if column is None:
+                self._open(table)
+            return super().unread(table, column)
+
+    def _open(self, table: str) -> None:
+        """Fails if the table cannot be selected from. No row is read, so PostgreSQL's reason can be shown."""
+        sql = f"SELECT FROM {self._stored[table].sql} LIMIT 0"
+        self._limit_time()
+        try:
+            self._transaction.get().connection.execute(sql.encode(), prepare=False)
+            return
+        except ObjectNotInPrerequisiteState as error:
+            reason = f"{error.diag.message_primary}. Run REFRESH MATERIALIZED VIEW, or take the table out of the policy"
+        except InsufficientPrivilege as error:
+            reason = f"{error.diag.message_primary}. Let the role, or the view's owner, read all of that table"
+        except psycopg.Error as error:
+            self._log.write(f"{self._policy.source.hidden(str(error))}\n{sql}")
+            reason = None
+        raise DataError(f"Table {table} cannot be read: {reason}.") if reason else self._log.failure()

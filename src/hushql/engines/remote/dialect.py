@@ -6,6 +6,7 @@ from itertools import count
 
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import INTEGER, Type
+from hushql.collation import Collation, Fold
 from hushql.errors import QueryRefused
 
 _SHORT = 200
@@ -56,6 +57,18 @@ class Dialect(ABC):
 
     def refusal(self, what: str, advice: str) -> QueryRefused:
         return QueryRefused(f"{what} cannot be computed safely on {self.name}.", advice)
+
+    def stored_value(self, sql: str, stored: str) -> str:
+        """A stored column as a value that can be compared and cast, given the engine's name for its type."""
+        return sql
+
+    def collation(self, stored: str) -> Collation | None:
+        """The collation that the engine's name for a type implies, if that name shows it."""
+        return None
+
+    @abstractmethod
+    def folded(self, sql: str, fold: Fold) -> str:
+        """Text without a difference that one of this engine's collations ignores, as `Fold.of` spells it."""
 
     @abstractmethod
     def bind(self, body: str, values: dict[str, str]) -> str: ...

@@ -35,7 +35,13 @@ class Remote(ABC):
                 raise PolicyError(f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`.")
         self._policy, self._log = policy, Log.beside(policy.ledger)
         self._stored = self._describe()
-        self.catalog = build_catalog(policy, {name: each.schema for name, each in self._stored.items()})
+        self.catalog = build_catalog(
+            policy,
+            {name: each.schema for name, each in self._stored.items()},
+            {name: each.compared(self.dialect()) for name, each in self._stored.items()},
+        )
+        for name, each in self._stored.items():
+            each.check_declared(self.catalog.fields[name].values())
         self._local = DuckDB(
             replace(policy, tables={}, source=Source(timeout=policy.source.timeout, memory=policy.source.memory))
         )

@@ -1,14 +1,22 @@
 """A stored table, read so that every value is tame and of the catalog's type."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from hushql.algebra.build import call, cast, when
 from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.types import INTEGER, TEXT, decimal
+from hushql.algebra.operators import can_cast
+from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, decimal
 from hushql.catalog import Field, Schema
+from hushql.collation import IDENTIFIER_NUMBER, Collation
+from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import Scalars
+from hushql.errors import PolicyError
 from hushql.policy import Table
+
+_ONLY_TEXT = re.compile(r"(interval|time|bytea|binary|array|map|struct|uuid|inet|cidr|macaddr|point)\b|.*(\[\]|range)$")
+"""Stored types whose text is never a number, a date or a boolean."""
 
 
 @dataclass(frozen=True)
@@ -19,17 +27,46 @@ class Stored:
     names: Mapping[str, str]
     """The engine's name for the type of each column."""
     schema: Schema
+    collations: Mapping[str, Collation] = field(default_factory=dict)
+    """Those that the names of the types do not show."""
+
+    def compared(self, dialect: Dialect) -> dict[str, Collation]:
+        """By column, every collation of the table."""
+        implied = {name: found for name, kind in self.names.items() if (found := dialect.collation(kind))}
+        return {**implied, **self.collations}
+
+    def check_declared(self, fields: Iterable[Field]) -> None:
+        """Refuses a declared type that no value of its column could have. Every row would be read as NULL."""
+        for each in fields:
+            stored, name = self.schema[each.name], self.names[each.name]
+            is_possible = can_cast(stored, each.type) if isinstance(stored, Type) else not _ONLY_TEXT.match(name)
+            if each.type != TEXT and not is_possible:
+                raise PolicyError(
+                    f"{self.table.name}.{each.name} is stored as {name}, which cannot be read as {each.type}. "
+                    "Take its `type` out of the policy, or convert it in a view."
+                )
 
     def raw(self, scalars: Scalars, field: Field) -> str:
-        return f"t.{scalars.dialect.quoted(field.name)}"
+        return scalars.dialect.stored_value(f"t.{scalars.dialect.quoted(field.name)}", self.names[field.name])
 
     def spelling(self, scalars: Scalars, field: Field) -> str:
         return scalars.dialect.tame(scalars.dialect.cast(self.raw(scalars, field), TEXT), "text")
 
     def column(self, scalars: Scalars, field: Field) -> str:
-        """A column that is declared to have another type goes by way of its text, and must fit without rounding."""
-        if self.schema[field.name] == field.type:
-            return scalars.dialect.tame(self.raw(scalars, field), self.names[field.name])
+        """The column in the catalog's type. Text that its collation holds equal has one spelling."""
+        sql = self._typed(scalars, field)
+        return _canonical(scalars, sql, field.collation) if field.collation and field.type == TEXT else sql
+
+    def _typed(self, scalars: Scalars, field: Field) -> str:
+        """A column that is declared to have another type goes by way of its text, and must fit without rounding.
+
+        Moments and booleans are cast instead, since their text is not that of a date or a number.
+        """
+        stored = self.schema[field.name]
+        if isinstance(stored, Type) and (stored == field.type or (field.type != TEXT and _is_cast(stored, field.type))):
+            source = Column(stored)
+            with scalars.naming({source: scalars.dialect.tame(self.raw(scalars, field), self.names[field.name])}):
+                return scalars(cast(source, field.type))
         text = Column(TEXT)
         value: Expression = cast(text, field.type)
         if field.type == INTEGER:
@@ -46,3 +83,20 @@ class Stored:
         ties = self.table.ties if self.table.missing_unit == "row" else ()
         tests = [f"NOT {self.is_misfit(scalars, fields[name])}" for name in ties]
         return f"{self.sql} AS t" + (f" WHERE {' AND '.join(tests)}" if tests else "")
+
+
+def _is_cast(stored: Type, declared: Type) -> bool:
+    return stored.temporal or stored == BOOLEAN or (stored.numeric and declared == BOOLEAN)
+
+
+def _canonical(scalars: Scalars, sql: str, collation: Collation) -> str:
+    """The text, spelt so that values which the collation holds equal have the same bytes."""
+    dialect, text = scalars.dialect, Column(TEXT)
+    if collation.is_number:
+        digits = call("rtrim", call("rtrim", cast(cast(text, IDENTIFIER_NUMBER), TEXT), "0"), ".")
+        with scalars.naming({text: sql}):
+            sql = scalars(call("coalesce", digits, text))
+    for fold in collation.scan_folds:
+        sql = dialect.folded(sql, fold)
+    cases = " ".join(f"WHEN {dialect.text(old)} THEN {dialect.text(new)}" for old, new in collation.respelt.items())
+    return f"(CASE {sql} {cases} ELSE {sql} END)" if cases else sql

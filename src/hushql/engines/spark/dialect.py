@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hushql.algebra.relations import Aggregate, Join, Relation, walk
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
+from hushql.collation import NUMBER_TEXT, Collation, Fold
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
 
@@ -82,6 +83,32 @@ class SparkDialect(Dialect):
         packed = self.text(json.dumps(list(zip(*columns, strict=True)), ensure_ascii=False, separators=(",", ":")))
         items = ", ".join(f"r[{i}] AS c{i}" for i in range(len(columns)))
         return f"(SELECT {items} FROM (SELECT explode(from_json({packed}, 'array<array<string>>')) AS r) AS j) AS t"
+
+    def collation(self, stored: str) -> Collation | None:
+        if stored.startswith(("float", "double", "decimal")):
+            return NUMBER_TEXT
+        if stored.startswith(("array", "map", "struct", "variant")):
+            return Collation(f"of the type {stored}", equality="close")
+        kind, _, name = stored.partition(" collate ")
+        folds = {Fold.PADDING} if kind.startswith("char(") else set()
+        folds |= {Fold.TRAILING_SPACES} if name.endswith("_RTRIM") else set()
+        folds |= {Fold.FULL_CASE} if name.startswith("UTF8_LCASE") else set()
+        if not name or name.startswith("UTF8_"):
+            return Collation(f"under the collation {name}" if name else kind, frozenset(folds)) if folds else None
+        is_blind = bool(re.search(r"_[CA]I(_|$)", name))
+        return Collation(
+            f"under the collation {name}",
+            frozenset(folds),
+            equality="unknown" if is_blind else "close",
+            order="language",
+        )
+
+    def folded(self, sql: str, fold: Fold) -> str:
+        if fold is not Fold.FULL_CASE:
+            return f"rtrim({sql})"
+        # Under this collation, `lower` follows neither the session's locale nor its settings.
+        lowered = f"collate(lower(collate({sql}, 'UTF8_LCASE')), '{_BINARY}')"
+        return f"replace({lowered}, {self.text(chr(962))}, {self.text(chr(963))})"
 
     def tame(self, sql: str, stored: str) -> str:
         kind = stored_type(stored)

@@ -1,0 +1,141 @@
+"""Makes a bound query compare and sort text as its source would, or refuses it.
+
+Scans give equal texts one spelling (`hushql/collation.py`), so groups and joins are right already. This pass follows
+each column's collation through the query, spells constants in the same way, and turns an enum's order into ranks.
+Privacy does not rest on it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Limit,
+    Project,
+    Query,
+    Relation,
+    Scan,
+    Union,
+    Window,
+    extend,
+    keep,
+    walk,
+)
+from hushql.algebra.rewrite import rebuilt, with_inputs
+from hushql.algebra.types import INTEGER, TEXT
+from hushql.catalog import Catalog
+from hushql.errors import QueryRefused
+from hushql.sql.collated import Collated, Collator, check_equality, label_at, rank
+
+_BY_ORDER = ("min", "max", "quantile_disc")
+
+
+def collated(query: Query, catalog: Catalog) -> Query:
+    """The query with the meaning that its columns' collations give it. Most queries come back as they are."""
+    found = {
+        column: Collated(field.name, field.collation)
+        for node in walk(query.relation)
+        if isinstance(node, Scan)
+        for column, name in node.names.items()
+        if (field := catalog.fields[node.table][name]).collation and field.type == TEXT
+    }
+    if not found:
+        return query
+    rewriter = _Rewriter(Collator(found))
+    relation, order = rewriter.sorted_by(rebuilt(query.relation, rewriter.node), query.order)
+    return replace(query, relation=relation, order=order)
+
+
+class _Rewriter:
+    """Each node keeps its columns. Nodes must come inputs first, so that their columns' collations are known."""
+
+    def __init__(self, collator: Collator) -> None:
+        self._collator = collator
+
+    def node(self, node: Relation, inputs: list[Relation]) -> Relation:
+        try:
+            return self._rewritten(with_inputs(node, inputs))
+        except QueryRefused as refusal:
+            refusal.place = refusal.place or node.place
+            raise
+
+    def _rewritten(self, node: Relation) -> Relation:
+        match node:
+            case Filter() | Join():
+                return replace(node, condition=self._collator(node.condition).expression)
+            case Project():
+                return replace(node, items={new: self._defined(new, old) for new, old in node.items.items()})
+            case Aggregate():
+                self._check_grouping(node.keys)
+                return self._aggregate(node)
+            case Window():
+                self._check_grouping(node.partition)
+                rows, order = self.sorted_by(node.input, node.order)
+                column, item, shown = self._item(node.column, node.item)
+                window = replace(node, input=rows, column=column, item=item, order=order)
+                return keep(extend(window, {node.column: shown}), node.columns)
+            case Limit():
+                rows, order = self.sorted_by(node.input, node.order)
+                return keep(replace(node, input=rows, order=order), node.columns)
+            case Union():
+                return self._union(node)
+        return node
+
+    def _defined(self, column: Column, expression: Expression) -> Expression:
+        value = self._collator(expression)
+        self._collator.define(column, value.collated)
+        return value.expression
+
+    def _check_grouping(self, keys: Iterable[Expression]) -> None:
+        for key in keys:
+            check_equality(self._collator(key).collated)
+
+    def sorted_by(self, rows: Relation, order: Sequence[SortKey]) -> tuple[Relation, tuple[SortKey, ...]]:
+        """The rows with a rank for each enum in the order, and the order with each rank before its enum."""
+        ranks: dict[Column, Expression] = {}
+        keys = []
+        for key in order:
+            if (place := rank(self._collator(key.column))) is not None:
+                ranks[column := Column(INTEGER, key.column.label)] = place
+                keys.append(replace(key, column=column))
+            keys.append(key)
+        return extend(rows, ranks), tuple(keys)
+
+    def _item(self, column: Column, item: Aggregation) -> tuple[Column, Aggregation, Expression]:
+        """The column and the function to compute in this one's place, and this one's value in terms of that column."""
+        if item.argument is None:
+            return column, item, column
+        value = self._collator(item.argument)
+        if item.distinct or item.function == "mode":
+            check_equality(value.collated)
+        if item.function == "string_agg":
+            self._collator.define(column, self._collator.of_function("string_agg", [value]))
+        elif item.type == TEXT:
+            self._collator.define(column, value.collated)
+        if item.function in _BY_ORDER and value.collated and (place := rank(value)) is not None:
+            ranked = Column(INTEGER, column.label)
+            return ranked, replace(item, argument=place), label_at(ranked, value.collated)
+        return column, replace(item, argument=value.expression), column
+
+    def _aggregate(self, node: Aggregate) -> Relation:
+        rows, items, shown = node.input, {}, {}
+        for column, item in node.items.items():
+            rows, order = self.sorted_by(rows, item.order)
+            computed, function, shown[column] = self._item(column, replace(item, order=order))
+            items[computed] = function
+        return keep(extend(replace(node, input=rows, items=items), shown), node.columns)
+
+    def _union(self, node: Union) -> Relation:
+        items: list[dict[Column, Expression]] = [{} for _ in node.branches]
+        for place, column in enumerate(node.heading):
+            sources = [branch.columns[place] for branch in node.branches]
+            expressions, shared = self._collator.alike([self._collator(each) for each in sources])
+            self._collator.define(column, shared)
+            for own, source, expression in zip(items, sources, expressions, strict=True):
+                own[source if expression is source else source.twin()] = expression
+        branches = (keep(extend(branch, own), own) for branch, own in zip(node.branches, items, strict=True))
+        return replace(node, branches=tuple(branches))
