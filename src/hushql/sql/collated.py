@@ -129,7 +129,7 @@ class Collator:
                 raise collated.refusal(problem, f"{advice} {_PLAIN_VIEW}")
             if own.equality == "unknown":
                 results.append(collated)
-            elif own.folds & CASE_FOLDS and not own.yields_to_text and operator != "upper":
+            elif own.folds & CASE_FOLDS and not own.yields_to_text and operator == "lower":
                 results.append(collated.but(replace(own, is_stored_folded=True, spellings=(), order=order, labels=())))
             elif order == "language":
                 results.append(collated.but(Collation(own.name, order=order)))
@@ -148,7 +148,7 @@ class Collator:
         enum = next((each for each in values if each.collation.order == "labels"), None)
         if enum is None or enum.collated is None or Literal(None, TEXT) in (each.expression for each in values):
             return call(operator, *self.alike(values, respell=False)[0])
-        labels, (other,) = enum.collation.labels, (each for each in values if each is not enum)
+        labels, other = enum.collation.labels, values[1] if enum is values[0] else values[0]
         if other.constant is None or other.constant not in labels:
             if enum.collation.yields_to_text and other.collation.labels != labels:
                 return call(operator, *(each.expression for each in values))
