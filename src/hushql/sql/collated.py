@@ -202,7 +202,7 @@ def _check_order(values: Sequence[Value]) -> None:
 def _check_public_order(collated: Collated | None) -> None:
     if collated and collated.collation.order == "private":
         raise collated.refusal(
-            "whose labels may have come from private rows, so their order cannot be used",
+            "and the order of its labels is not public",
             f"List the labels in the policy, lowest first: columns.{collated.column}.values = […].",
         )
 
