@@ -8,10 +8,10 @@ from hushql.algebra.build import convert
 from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
-from hushql.algebra.types import INTEGER, Type, Value
+from hushql.algebra.types import FLOAT, INTEGER, Type, Value
 from hushql.collation import Collation, settled
 from hushql.errors import PolicyError
-from hushql.policy import ColumnPolicy, Key, Policy, Table, TableKey
+from hushql.policy import ColumnPolicy, Key, Policy, Source, Table, TableKey
 
 Schema = Mapping[str, Type | str]
 """A table's columns as stored: each name, with its type or the engine's name for one we cannot read."""
@@ -33,6 +33,8 @@ class Catalog:
     fields: Mapping[str, Mapping[str, Field]]
     """By table, then by column name in lower case."""
     unreadable: Mapping[str, Mapping[str, str]]
+    source: Source
+    """Where the tables without a `path` are. Only the owner's tools read it."""
 
     @property
     def targets(self) -> set[TableKey]:
@@ -96,6 +98,7 @@ def build_catalog(
             raise PolicyError(f"The policy names the column {key}, which that table does not have. {advice}")
     for group in _identities(policy):
         _unify(group, types)
+    _check_unit_types(policy, types)
     found = {Key(name, column.lower()): each for name, own in collations.items() for column, each in own.items()}
     compared = settled(policy, found, _identities(policy))
     fields = {
@@ -106,7 +109,7 @@ def build_catalog(
         }
         for name, table in policy.tables.items()
     }
-    return Catalog(policy.tables, fields, unreadable)
+    return Catalog(policy.tables, fields, unreadable, policy.source)
 
 
 def _mentioned(policy: Policy) -> Iterable[Key]:
@@ -127,6 +130,17 @@ def _identities(policy: Policy) -> list[set[Key]]:
         joined = keys.union(*(group for group in groups if group & keys))
         groups = [group for group in groups if not group & keys] + [joined]
     return groups
+
+
+def _check_unit_types(policy: Policy, types: Mapping[Key, Type]) -> None:
+    """A unit of several columns is spelt as one text, and only DuckDB has a safe way to spell a float."""
+    units = (table for table in policy.tables.values() if len(table.unit) > 1 and policy.source.engine != "duckdb")
+    for key in (Key(table.name, column) for table in units for column in table.unit):
+        if types[key] == FLOAT:
+            raise PolicyError(
+                f"{key} is read as a float, which cannot be part of a unit of several columns on this engine. "
+                f'Declare its type, for example columns.{key.column}.type = "integer".'
+            )
 
 
 def _unify(group: set[Key], types: dict[Key, Type]) -> None:

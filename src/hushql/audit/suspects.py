@@ -78,8 +78,9 @@ class Suspects:
                     names = [name.removeprefix(f"{table}.") for name in wanted]
                     if self._catalog.fields[table].keys() >= set(names):
                         searches.append((*self._catalog.scan(table, *names), list(wanted.values())))
-                if wanted.keys() == set(self._person):
-                    searches += [(scan, [], [wanted[name] for name in self._person]) for scan in people]
+                if len(wanted) > 1 and wanted.keys() == set(self._person):
+                    # The audit prints a person in this form, so it comes before other tables' columns of those names.
+                    searches = [(scan, [], [wanted[name] for name in self._person]) for scan in people]
         identifier = parts if len(self._person) > 1 else [text]
         searches += [(scan, [], identifier) for scan in people if len(identifier) == len(self._person)]
         for search in searches:

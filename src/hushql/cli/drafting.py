@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from typer import Argument, Option
 from hushql.cli import reading
 from hushql.cli.options import DEFAULT_POLICY
 from hushql.cli.printing import tell_notes
-from hushql.cli.streams import show
+from hushql.cli.streams import show, tell
 from hushql.errors import Error
 
 if TYPE_CHECKING:
@@ -22,7 +23,12 @@ def init(
     data: Annotated[list[str], Argument(metavar="DATA…", help="Files, globs or folders; or one database URL.")],
     *,
     unit: Annotated[
-        list[str] | None, Option("--unit", metavar="TABLE.COLUMN", help="The column that names the protected person.")
+        list[str] | None,
+        Option(
+            "--unit",
+            metavar="TABLE.COLUMN",
+            help="The column that names the protected person, or TABLE.A,B for several.",
+        ),
     ] = None,
     row_level: Annotated[bool, Option("--row-level", help="Each row is a different person.")] = False,
     public: Annotated[
@@ -44,6 +50,7 @@ def init(
     It finds each file's layout and types, and proposes keys and links. It overwrites nothing.
     """
     from hushql.amounts import read_epsilon
+    from hushql.answer.display import inert
     from hushql.drafting.proposal import propose
     from hushql.drafting.text import policy_text
 
@@ -55,6 +62,8 @@ def init(
         raise Error(f"There is no folder {policy.parent} for the policy. Create it first.")
     draft = propose(data, unit or (), row_level, reading.listed(*public or ()), hints, policy.parent.resolve())
     tell_notes(draft.notes)
+    for warning in draft.warnings:
+        tell(f"Warning: {inert(warning)}")
     if not public and sys.stdin and sys.stdin.isatty():
         _ask_about_public(draft)
     try:
@@ -67,23 +76,40 @@ def init(
 
 
 def _ask_about_public(draft: "Draft") -> None:
-    for table in (each for each in draft.tables.values() if not each.has_role):
+    for table in (each for each in draft.tables.values() if not (each.has_role or draft.leads_to_people(each))):
         sys.stderr.write(f"No link leads from {table.name} to the unit. May anyone see all its rows? [y/N] ")
         table.public = sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
+def _guesses(draft: "Draft") -> Iterator[str]:
+    for table in (each for each in draft.tables.values() if each.has_role):
+        if (link := table.link) and table.has_guessed_link:
+            parent = draft.tables[link.target.table]
+            target = f"{parent.name}.{parent.spelt(link.target.columns)}"
+            yield f"  {table.name}.{table.spelt(link.columns)} links to {target}"
+        yield from (f"  {table.name}.{table.spelt(key)} is unique" for key in table.guessed_keys)
+
+
 def _summary(draft: "Draft", policy: Path) -> str:
-    from hushql.answer.display import table
+    from hushql.answer.display import inert, table
 
     def role(name: str) -> str:
         own = draft.tables[name]
         if own.link:
-            return f"belongs to {own.link.table}, by {own.link.column}"
+            return f"belongs to {own.link.target.table}, by {own.spelt(own.link.columns)}"
         plain = "public" if own.public else "each row is protected alone" if own.row_level else "left out"
-        return f"{own.unit} is the unit" if own.unit else plain
+        return f"{own.spelt(own.unit)} is the unit" if own.unit else plain
 
     lines = [f"Wrote {policy}.", "", table(["table", "role"], [[name, role(name)] for name in draft.tables]), ""]
-    if waiting := [name for name, each in draft.tables.items() if not each.has_role]:
+    if guesses := list(_guesses(draft)):
+        lines += ["These are guesses from names and values. Keep those that hold by design:", *map(inert, guesses), ""]
+    left_out = [each for each in draft.tables.values() if not each.has_role]
+    if cut_off := [each.name for each in left_out if draft.leads_to_people(each)]:
+        lines.append(
+            f"Foreign keys lead from {', '.join(cut_off)} to people, but by way of a table that is public or left "
+            "out, or a column that cannot be read. Mend that, or give it a view that has the person's key."
+        )
+    if waiting := [each.name for each in left_out if not draft.leads_to_people(each)]:
         lines.append(
             f"No link leads from {', '.join(waiting)} to the unit. Uncomment those that are public, or delete the "
             "policy and run this again with --public A,B."

@@ -25,13 +25,19 @@ def from_files(given: Sequence[str], hints: Hints, folder: Path) -> tuple[Draft,
     draft, frames = Draft({}), {}
     with workspace() as (connection, scratch), progress("Reading the files", len(patterns)) as advance:
         for name, pattern in zip(_names(patterns), patterns, strict=True):
-            files = locate(pattern)
-            found = sniff(connection, scratch, files, hints)
+            advance(1)
+            try:
+                files = locate(pattern)
+                found = sniff(connection, scratch, files, hints)
+                if files.kind in (Kind.SHEET, Kind.JSON):
+                    frames[name] = typed_rows(connection, found)
+            except DataError as error:
+                if len(patterns) == 1:
+                    raise
+                draft.leave_out(name, str(error))
+                continue
             draft.tables[name] = DraftTable(name, _relative(pattern, folder), None, found.layout, found.columns)
             draft.notes += [f"{name}: {note}" for note in found.notes]
-            if files.kind in (Kind.SHEET, Kind.JSON):
-                frames[name] = typed_rows(connection, found)
-            advance(1)
     return draft, frames
 
 

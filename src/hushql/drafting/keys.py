@@ -1,128 +1,95 @@
-"""Finds unique keys, and the links between tables."""
+"""Takes unique keys and links from the database's declarations, and guesses those that it does not declare."""
 
-import re
+from collections.abc import Mapping
 from itertools import permutations
 
-from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import call, present
-from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Filter, Join, Relation, Scan
-from hushql.algebra.types import INTEGER, TEXT, Type
-from hushql.drafting.draft import Draft, DraftTable, Link
-from hushql.engines import Engine
-from hushql.files.headers import loosely
-
-_KEY = re.compile(r"(id|key|no|nr|num|number|code|ref|uuid|email|username|login|ssn|sku)$")
-_PERSON = re.compile(
-    "cust|user|person|people|patient|member|client|account|employee|student|subscriber|buyer|visitor|respondent"
-    "|participant|donor|player|driver|email|login"
+from hushql.checking import names
+from hushql.checking.declared import DeclaredKeys, Names
+from hushql.checking.references import (
+    Evidence,
+    Reference,
+    can_identify,
+    count_rows,
+    distinct_values,
+    guessed_references,
 )
-_BARE = re.compile("id|key|no|nr|num|number|code|ref|uuid|name")
-_MATCHED, _MATCHED_UNNAMED = 0.5, 0.9
-"""The share of a column's values that must be found in a key, if the names suggest a link and if they do not."""
-_FEWEST_UNNAMED = 10
+from hushql.drafting.draft import Draft, DraftTable
+from hushql.engines import Engine
+from hushql.policy import TableKey
 
 
-def find_keys(draft: Draft, engine: Engine) -> None:
+def find_keys(draft: Draft, engine: Engine, declared: Mapping[str, DeclaredKeys]) -> None:
+    """Gives each table its columns, its declared keys, and the guessed keys of one column."""
     fields = engine.catalog.fields
     for name, table in draft.tables.items():
-        shared = {_core(each.name) for other, own in fields.items() if other != name for each in own.values()}
-        shared |= {_singular(other) for other in fields}
-        table.columns = [each.name for each in fields[name].values()]
-        table.keys = [
-            each.name
-            for each in fields[name].values()
-            if _can_identify(each.type)
-            and (_is_key(each.name) or _is_person(table, each.name) or _core(each.name) in shared)
+        shared = {names.core(each) for other, own in fields.items() if other != name for each in own}
+        shared |= {names.singular(other) for other in fields}
+        table.columns = {column: each.name for column, each in fields[name].items()}
+        table.declared = declared[name]
+        table.identifying = [
+            column
+            for column, each in fields[name].items()
+            if can_identify(each.type)
+            and (names.is_key(column) or names.is_person(name, column) or names.core(column) in shared)
         ]
-        undeclared = [column for column in table.keys if _is_key(column) and column not in table.unique]
-        table.unique += [column for column in undeclared if is_unique(engine, name, column)]
+        table.unique = [key for key in dict.fromkeys(table.declared.own.unique) if table.columns.keys() >= set(key)]
+        for column in filter(names.is_key, table.identifying):
+            _guess_key(engine, table, (column,))
 
 
-def is_unique(engine: Engine, table: str, column: str) -> bool:
-    scan, key = _scan(engine, table, column)
-    rows = _count(engine, scan)
-    return rows > 1 and rows == _count(engine, _values(scan, key))
+def find_unit_keys(draft: Draft, engine: Engine) -> None:
+    """Guesses whether each unit is unique, and which keys are unique within the scope of a unit of several columns."""
+    for owner in (each for each in draft.tables.values() if each.unit):
+        _guess_key(engine, owner, owner.unit, is_unit=True)
+        main = names.main_column(owner.name, owner.unit)
+        scope = tuple(column for column in owner.unit if column != main)
+        for table in draft.tables.values() if scope else ():
+            for column in table.identifying if table.columns.keys() >= set(scope) else ():
+                if column not in scope and names.is_key(column) and names.names_own_rows(table.name, column):
+                    _guess_key(engine, table, (*scope, column))
 
 
-def likely_units(draft: Draft, people_only: bool = False) -> list[str]:
+def _guess_key(engine: Engine, table: DraftTable, key: Names, is_unit: bool = False) -> None:
+    """Adds the key if no value of it repeats, unless the database declares that one may."""
+    own = table.declared.own
+    is_known = any(set(each) <= set(key) for each in table.unique)
+    is_part = any(set(key) < set(each) for each in (*own.unique, *own.nullable))
+    may_be_null = key in own.nullable and not is_unit
+    if is_known or is_part or may_be_null or (all(map(table.declared.is_foreign, key)) and key not in own.nullable):
+        return
+    scan, columns = engine.catalog.scan(table.name, *key)
+    rows = count_rows(engine, scan)
+    if rows > 1 and rows == count_rows(engine, distinct_values(scan, columns)):
+        table.unique.insert(0 if is_unit else len(table.unique), key)
+
+
+def likely_units(draft: Draft, people_only: bool = False) -> list[TableKey]:
     """Best first."""
     ranked = [
-        (not _is_person(table, column), column not in table.unique, f"{table.name}.{column}")
+        (not names.is_person(table.name, column), (column,) not in table.unique, table.name, column)
         for table in draft.tables.values()
-        for column in table.keys
-        if _is_key(column) or _is_person(table, column)
+        for column in table.identifying
+        if names.is_key(column) or names.is_person(table.name, column)
     ]
     people = [each for each in ranked if not each[0]]
-    return [name for *_, name in sorted(people if people or people_only else ranked)]
+    return [TableKey(table, (column,)) for *_, table, column in sorted(people if people or people_only else ranked)]
 
 
 def find_links(draft: Draft, engine: Engine) -> None:
-    """To a unique key or to a unit column. Numbers overlap by chance, so theirs must also be alike in name."""
-    merits: dict[str, list[tuple[bool, bool, float, Link]]] = {name: [] for name in draft.tables}
+    """Gives each table its possible links to other tables' unique keys and units, best first."""
+    for table in draft.tables.values():
+        table.links = [Reference(each.columns, each.target) for each in table.declared.links]
     for child, parent in permutations(draft.tables.values(), 2):
-        for target in dict.fromkeys([*parent.unique, *filter(None, [parent.unit])]):
-            for column in child.columns:
-                (rows, tie), (parents, key) = _scan(engine, child.name, column), _scan(engine, parent.name, target)
-                named = _is_named_for(column, parent.name, target)
-                comparable = _can_identify(tie.type) and (tie.type == TEXT) == (key.type == TEXT)
-                if not (comparable and (named or (tie.type == TEXT and column in child.keys))):
-                    continue
-                total = _count(engine, _values(rows, tie))
-                share = _count(engine, Join(_values(rows, tie), parents, "semi", call("eq", tie, key))) / max(total, 1)
-                if share >= _MATCHED if named else share >= _MATCHED_UNNAMED and total >= _FEWEST_UNNAMED:
-                    # customer_id names the owner, and referring_customer_id someone else.
-                    plain = _core(column) == _core(target) or _KEY.sub("", _core(column)) == _singular(parent.name)
-                    merits[child.name].append((named, plain, share, Link(column, parent.name, target)))
-    for name, found in merits.items():
-        # A foreign key may refer to a column that can be NULL, which a policy's key cannot.
-        declared = draft.tables[name].links
-        declared[:] = [each for each in declared if each.target in draft.tables[each.table].unique]
-        draft.tables[name].links += [link for *_, link in sorted(found, key=lambda each: each[:3], reverse=True)]
+        # A guess must not point to a guessed key of a table whose primary key is declared.
+        keys = [key for key in parent.unique if not (parent.declared.own.primary and key in parent.guessed_keys)]
+        for key in dict.fromkeys(filter(None, [parent.unit, *keys])) if not child.has_role else ():
+            target = TableKey(parent.name, key)
+            child.links += guessed_references(engine, child.name, child.declared, target, key == parent.unit)
+    for table in draft.tables.values():
+        table.links.sort(key=_rank)
 
 
-def _can_identify(kind: Type) -> bool:
-    return kind == TEXT or (kind.numeric and not kind.scale)
-
-
-def _is_key(column: str) -> bool:
-    return bool(_KEY.search(loosely(column))) and not loosely(column).endswith(("paid", "valid"))
-
-
-def _is_person(table: DraftTable, column: str) -> bool:
-    core = _core(column)
-    if _BARE.fullmatch(core):
-        return bool(_PERSON.search(table.name)) and _is_key(column)
-    # Besides the word, there is room for the rest of "customer".
-    return bool(_PERSON.search(core)) and (_is_key(column) or len(_PERSON.sub("", core)) <= len("omer"))
-
-
-def _core(column: str) -> str:
-    """Without a prefix that stands for the table, as in o_custkey."""
-    return loosely(re.sub(r"(?i)^[a-z]{1,2}_(?=.{4})", "", column))
-
-
-def _singular(table: str) -> str:
-    return re.sub("ies$", "y", loosely(table)).removesuffix("s")
-
-
-def _is_named_for(column: str, table: str, target: str) -> bool:
-    ours, theirs = _core(column), _core(target)
-    if not _BARE.fullmatch(theirs) and ours.endswith(theirs):
-        return True
-    return ours == _singular(table) or (
-        _is_key(column) and _KEY.sub("", ours).endswith((_singular(table), loosely(table)))
-    )
-
-
-def _scan(engine: Engine, table: str, column: str) -> tuple[Scan, Column]:
-    scan, [key] = engine.catalog.scan(table, column.lower())
-    return scan, key
-
-
-def _values(rows: Relation, column: Column) -> Relation:
-    return Aggregate(Filter(rows, present(column)), (column,), {})
-
-
-def _count(engine: Engine, rows: Relation) -> int:
-    return int(engine.run(Aggregate(rows, (), {Column(INTEGER): Aggregation("count")})).column(0)[0].as_py())
+def _rank(link: Reference) -> tuple[Evidence, bool, bool, float]:
+    target = link.pairs[link.column]
+    is_plain = names.is_plainly_named_for(link.column, target.table, target.column)
+    return link.evidence, not is_plain, not names.is_person("", link.column), -link.share

@@ -1,7 +1,7 @@
-"""Holds the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
+"""Counts the rows that break what the policy says of a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import replace
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, present
@@ -11,39 +11,13 @@ from hushql.algebra.tables import Row, rows_of, values
 from hushql.algebra.types import INTEGER, TEXT
 from hushql.answer.display import exact_text
 from hushql.catalog import Field
+from hushql.checking.finding import Finding
 from hushql.engines import Engine
 from hushql.policy import Key, Table, TableKey
 from hushql.privacy.ownership import all_equal
-from hushql.progress import progress
-
-OWNER_ONLY = "This output quotes private values, so it is for the data's owner only. Nothing was charged."
 
 
-@dataclass(frozen=True)
-class Finding:
-    table: str
-    column: str | None
-    problem: str
-    count: int
-    """Of rows."""
-    example: str | None
-    fix: str
-    is_warning: bool = False
-    """A warning is something to know, which the owner may be unable to change. It is not counted as a problem."""
-
-
-def findings(engine: Engine) -> list[Finding]:
-    engine.check_ready()
-    found = []
-    with progress("Checking", len(engine.catalog.tables)) as advance:
-        for table in engine.catalog.tables.values():
-            found += [each for each in _Checks(engine, table).all() if each.count]
-            found += [Finding(table.name, *astuple(each)) for each in engine.advice(table.name)]
-            advance(1)
-    return found
-
-
-class _Checks:
+class RowChecks:
     def __init__(self, engine: Engine, table: Table) -> None:
         self._engine, self._table, self._fields = engine, table, engine.catalog.fields[table.name]
         self._catalog = engine.catalog
@@ -100,7 +74,11 @@ class _Checks:
         if is_target and names != self._table.unit:
             fix += " Rows that link to a repeated value can belong to several people, and are not protected with any."
         yield self._finding(names, "rows that share a unique key", fix, *self._frequent(names, 1))
-        if names != self._table.unit:
+        if names != self._table.unit and is_target and len(names) > 1:
+            # A foreign key may point to columns that can be NULL, and `unique` is the only way to declare those.
+            fix = "Nothing can link to them, and a query that groups by the whole key keeps them apart."
+            yield replace(self._nulls(names, "rows with no value for a unique key", fix), is_warning=True)
+        elif names != self._table.unit:
             yield self._nulls(names, "rows with no value for a unique key", "Fill it in, or take it out of `unique`.")
 
     def _owners(self) -> Iterator[Finding]:

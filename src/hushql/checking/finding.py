@@ -1,0 +1,16 @@
+"""What `hushql check` reports."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    table: str
+    column: str | None
+    problem: str
+    count: int
+    """Of rows, or 0 if the problem is not one of particular rows."""
+    example: str | None
+    fix: str
+    is_warning: bool = False
+    """A warning is something to know, which the owner may be unable to change. It is not counted as a problem."""
