@@ -59,6 +59,7 @@ def test_values_do_not_make_a_link_that_names_contradict(run, spelt):
     [
         ({"users": {"id": IDS}, "orders": {"buyer_id": IDS, "seller_id": SHIFTED}}, "users.id", ["orders.seller_id"]),
         ({"orders": {"buyer_id": IDS, "SellerID": [901, 902] * 15}}, "buyer_id", ["orders.SellerID"]),
+        ({"orders": {"buyer_id": IDS, "seller_id": [i + 900 for i in IDS]}}, "buyer_id", ["orders.seller_id"]),
         ({"mail": {"sender": IDS * 2, "receiver": SHIFTED * 2}}, "sender", ["mail.receiver"]),
         ({"edges": {"src": IDS, "dst": SHIFTED}}, "src", ["edges.dst"]),
         ({"staff": {"id": IDS, "manager_id": [1] * 30}}, "id", ["staff.manager_id"]),

@@ -52,6 +52,11 @@ def core(column: str) -> str:
     return loosely(re.sub(r"(?i)^[a-z]{1,2}_(?=.{4})", "", column))
 
 
+def stem(name: str) -> str:
+    """What a column or table is named for: `seller` for seller_id, SellerNo and sellers."""
+    return singular(_KEY.sub("", core(name)))
+
+
 def singular(table: str) -> str:
     return re.sub("ies$", "y", loosely(table)).removesuffix("s")
 

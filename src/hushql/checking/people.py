@@ -26,8 +26,7 @@ def other_people(engine: Engine, catalog: Catalog, table: Table, declared: Decla
     The engine reads the rows, and `catalog` says whose they are. For `init`, that is not yet the engine's own catalog.
     """
     people = [each for each in catalog.tables.values() if _is_of_people(each, catalog)]
-    settled = {Reference(table.ties, TableKey(table.name, table.ties)).column} if table.unit else set()
-    settled |= {Reference(table.link.columns, table.link.target).column} if table.link else set()
+    settled = {_main_tie(table)}
     for reference in sorted(_references(engine, table, people, declared), key=lambda each: each.evidence):
         if reference.column not in settled:
             settled.add(reference.column)
@@ -35,10 +34,16 @@ def other_people(engine: Engine, catalog: Catalog, table: Table, declared: Decla
                 verb = "names" if reference.evidence is Evidence.DECLARED else "seems to name"
                 through = "" if catalog.names_people(reference.target) else f", through {reference.target},"
                 yield _warning(catalog, table, reference.column, f"{verb}{through} people")
-    for name, field in catalog.fields[table.name].items() if _is_of_people(table, catalog) else ():
-        is_named = names.is_role(name) and names.is_key(name) and can_identify(field.type)
-        if is_named and name not in (*settled, *table.ties) and _is_shared(engine, catalog, table, name):
+    for name in catalog.fields[table.name] if _is_of_people(table, catalog) else ():
+        if name not in (*settled, *table.ties) and _is_named_for_others(engine, catalog, table, name):
             yield _warning(catalog, table, name, "seems, by its name, to name people")
+
+
+def _main_tie(table: Table) -> str | None:
+    """The column of the table's unit or link that is not there only to give its scope."""
+    if table.link:
+        return Reference(table.link.columns, table.link.target).column
+    return names.main_column(table.name, table.unit) if table.unit else None
 
 
 def _is_of_people(table: Table, catalog: Catalog) -> bool:
@@ -76,10 +81,20 @@ def _names_others(engine: Engine, catalog: Catalog, table: Table, reference: Ref
     )
 
 
+def _is_named_for_others(engine: Engine, catalog: Catalog, table: Table, name: str) -> bool:
+    """Whether a column that matches no key still names people, as `seller_id` does where no seller is a buyer."""
+    if not (names.is_role(name) and names.is_key(name) and can_identify(catalog.fields[table.name][name].type)):
+        return False
+    owners_names = (_main_tie(each) for each in catalog.tables.values() if catalog.person_columns(each.name))
+    if name in owners_names:
+        return False
+    is_alias = names.is_person(table.name, name) or names.stem(name) in map(names.stem, (*table.ties, table.name))
+    return not is_alias or _is_shared(engine, catalog, table, name)
+
+
 def _is_shared(engine: Engine, catalog: Catalog, table: Table, name: str) -> bool:
     """Whether several owners have one value of the column, so that it is not just another name for the owner."""
-    unit = catalog.person_columns(table.name)
-    main = names.main_column(table.name, unit) if unit else None
+    unit, main = catalog.person_columns(table.name), _main_tie(table)
     scan, columns = catalog.scan(table.name, name, *(each for each in unit if each != main))
     (rows, owner), owners = with_owner(scan, catalog), Column(INTEGER)
     counted = {owners: Aggregation("count", owner, distinct=True)}
@@ -92,16 +107,15 @@ def _warning(catalog: Catalog, table: Table, name: str, claim: str) -> Finding:
     column, ties = fields[name].name, " and ".join(fields[each].name for each in table.ties)
     link = "give the table a `belongs_to` that leads to them"
     if table.public:
-        problem, fix = "but the table is public, so all of its rows are open", f"If that is not meant, {link}."
+        problem, fix = f"{claim}, but the table is public, so all its rows are open", f"If that is not meant, {link}."
     elif not _is_of_people(table, catalog):
-        problem, fix = (
-            "but its rows are not protected as theirs",
-            f"To protect all of a person's rows together, {link}.",
-        )
+        problem = f"{claim}, but the rows are not protected as theirs"
+        fix = f"To protect all of a person's rows together, {link}."
     else:
-        problem = f"who are not protected here. A row is protected only for the person whom it has by {ties}"
+        problem = f"{claim} who are not protected here. A row protects only its owner, who is found by {ties}"
         fix = (
-            f"Answers can reveal facts about the people in {column}, such as their totals. If they are the ones to "
-            'protect, make it the table\'s unit or link. To protect both, see "Two people in one row" in the manual.'
+            f"Answers can reveal facts about the people whom {column} leads to, such as their totals. If they are the "
+            "ones to protect, make it the table's unit or link. Otherwise keep it from analysts with a view. "
+            '"Two people in one row" in docs/policy.md explains.'
         )
-    return Finding(table.name, column, f"{claim}{',' * (not problem.startswith('who'))} {problem}", 0, None, fix, True)
+    return Finding(table.name, column, problem, 0, None, fix, is_warning=True)
