@@ -14,10 +14,12 @@ import pyarrow as pa
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from hushql.catalog import Catalog
 from hushql.deadline import stopping
 from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import Stored
 from hushql.engines.spark.dialect import SparkDialect, stored_type
+from hushql.engines.spark.paths import ParquetPaths, names_of
 from hushql.errors import DataError, Error, PolicyError, not_installed
 from hushql.files.locate import KINDS, Kind, suffix
 from hushql.policy import Policy, Source, Table
@@ -79,11 +81,62 @@ def _quiet() -> Iterator[None]:
 class Spark(Remote):
     dialect = SparkDialect
 
-    def __init__(self, policy: Policy, session: Any) -> None:
+    def __init__(self, policy: Policy, session: Any, paths: ParquetPaths | None = None) -> None:
+        """`paths` is that of the engine for which this one describes the tables afresh."""
         if session is not None and not hasattr(session, "sql"):
             raise Error(f"spark must be a SparkSession, not {type(session).__name__}.")
         self._session = session or session_for(policy.source)
-        super().__init__(policy)
+        self._paths = paths or ParquetPaths(self._session)
+        self._newest = self
+        self._in_snapshot: ContextVar[Spark | None] = ContextVar("spark", default=None)
+        try:
+            super().__init__(policy)
+        except BaseException:
+            if paths is None:
+                self._paths.close()
+            raise
+        if paths:
+            self._local.close()
+
+    @property
+    def catalog(self) -> Catalog:
+        return (self._in_snapshot.get() or self._newest)._own_catalog
+
+    @catalog.setter
+    def catalog(self, catalog: Catalog) -> None:
+        self._own_catalog = catalog
+
+    @property
+    def _stored(self) -> Mapping[str, Stored]:
+        return (self._in_snapshot.get() or self._newest)._own_stored
+
+    @_stored.setter
+    def _stored(self, stored: Mapping[str, Stored]) -> None:
+        self._own_stored = stored
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Takes up any change to the tables' files and columns. Meanwhile, this thread keeps to those columns."""
+        if self._in_snapshot.get():
+            yield
+            return
+        newest = self._newest
+        if self._describe() != newest._own_stored:
+            newest = self._newest = Spark(self._policy, self._session, self._paths)
+        token = self._in_snapshot.set(newest)
+        try:
+            yield
+        finally:
+            self._in_snapshot.reset(token)
+
+    def check_ready(self) -> None:
+        """A snapshot starts by reading every table's schema, which shows that Spark and the files are there."""
+        with self.snapshot():
+            pass
+
+    def close(self) -> None:
+        self._paths.close()
+        super().close()
 
     def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
         """The tag belongs to this thread, and is gone afterwards."""
@@ -108,13 +161,16 @@ class Spark(Remote):
         quoted = SparkDialect().quoted
         if table.path and KINDS.get(suffix(table.path), Kind.PARQUET) is not Kind.PARQUET:
             raise PolicyError(f"On Spark a `path` must be Parquet, and that of {table.name} is not.")
-        sql = f"parquet.{quoted(table.path)}" if table.path else ".".join(map(quoted, table.source_path))
         try:
             with _quiet():
-                names = {
-                    each.name: each.dataType.simpleString() for each in self._session.sql(f"SELECT * FROM {sql}").schema
-                }
+                if table.path:
+                    sql, names = self._paths.find(table, table.path)
+                else:
+                    sql = ".".join(map(quoted, table.source_path))
+                    names = names_of(self._session.sql(f"SELECT * FROM {sql}"))
                 version = int(self._session.version.partition(".")[0])
+        except Error:
+            raise
         except Exception as error:
             self._log.write(self._policy.source.hidden(str(error)))
         else:

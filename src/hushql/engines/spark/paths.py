@@ -1,0 +1,163 @@
+"""A table's Parquet files on Spark, with their types settled from every footer.
+
+Spark takes one file's schema for all, and fails on a file that differs, but only once it reads that file's values. It
+also fails on a timestamp in milliseconds that has no place in microseconds. Such tables are read through a temporary
+view, which reads each file in its own types.
+"""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from os.path import isfile
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql.types import LongType, StructField, StructType
+
+from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, UNTYPED, Type
+from hushql.engines.remote.calendar import FIRST, LAST
+from hushql.engines.spark.dialect import SparkDialect, stored_type
+from hushql.files.columns import Settled, settle
+from hushql.files.parquet import footer, is_in_milliseconds, signature
+from hushql.policy import Table
+
+_DIALECT = SparkDialect()
+_MILLISECONDS = "milliseconds"
+"""Stands for the type of a timestamp that is read as the number that is stored."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Files that have the same schema."""
+
+    files: list[str]
+    names: Mapping[str, str]
+    """Spark's name for the type of each column, or `_MILLISECONDS`."""
+    schema: StructType
+    """The types to read them in."""
+
+
+def names_of(frame: Any) -> dict[str, str]:
+    """Spark's name for the type of each of a DataFrame's columns."""
+    return {each.name: each.dataType.simpleString() for each in frame.schema}
+
+
+class ParquetPaths:
+    def __init__(self, session: Any) -> None:
+        self._session, self._prefix = session, f"hushql_{secrets.token_hex(8)}"
+        self._views: set[str] = set()
+
+    def close(self) -> None:
+        """Drops the temporary views, unless the session has gone and taken them with it."""
+        while self._views:
+            view = self._views.pop()
+            with suppress(Exception):
+                self._session.catalog.dropTempView(view)
+
+    def find(self, table: Table, path: str) -> tuple[str, dict[str, str]]:
+        """The table for a FROM clause, and Spark's name for the type of each column. It reads no row."""
+        sql = f"parquet.{_DIALECT.quoted(path)}"
+        whole = self._session.sql(f"SELECT * FROM {sql}")
+        parts = self._parts(path, sorted(map(unquote, whole.inputFiles())), names_of(whole))
+        if not parts:
+            return sql, names_of(whole)
+        schemas = {part.files[0]: {name: _type(kind) for name, kind in part.names.items()} for part in parts}
+        settled = settle(schemas, table)
+        in_files = {name.lower() for name in settled.types}
+        folders = [each for each in whole.schema if each.name.lower() not in in_files]
+        frames = [self._read(part, table, settled, path, folders) for part in parts]
+        united = reduce(lambda a, b: a.union(b), frames)
+        # Other files get another view, so that a query which is running keeps its own.
+        view = f"{self._prefix}_{hashlib.sha256(repr((table.name, parts)).encode()).hexdigest()[:16]}"
+        united.createOrReplaceTempView(view)
+        self._views.add(view)
+        return view, names_of(united) | {name: why for name, why in settled.types.items() if isinstance(why, str)}
+
+    def _parts(self, path: str, files: list[str], names: Mapping[str, str]) -> list[_Part]:
+        """The files by schema, or nothing if Spark can read them as they are, with the types in `names`.
+
+        The footers of files on this machine are read here. Spark reads the others, all at once if they agree.
+        """
+        local = {file: file[len("file://") :] for file in files if urlsplit(file)[:2] == ("file", "")}
+        if len(local) < len(files) or not all(map(isfile, local.values())):
+            with suppress(Exception):
+                if names_of(self._session.read.option("mergeSchema", True).parquet(path)) == names:
+                    return []
+            return [self._part([file], {}) for file in files]
+        alike: dict[object, tuple[list[str], dict[str, str]]] = {}
+        for file in files:
+            with footer(local[file]) as opened:
+                alike.setdefault(signature(opened), ([], _hidden_types(opened)))[0].append(file)
+        if len(alike) <= 1 and not any(_MILLISECONDS in hidden.values() for _, hidden in alike.values()):
+            return []
+        return [self._part(*each) for each in alike.values()]
+
+    def _part(self, files: list[str], hidden: Mapping[str, str]) -> _Part:
+        frame = self._session.read.parquet(_escaped(files[0]))
+        names = {name: hidden.get(name, kind) for name, kind in names_of(frame).items()}
+        fields = [
+            StructField(each.name, LongType()) if names[each.name] == _MILLISECONDS else each for each in frame.schema
+        ]
+        return _Part(files, names, StructType(fields))
+
+    def _read(self, part: _Part, table: Table, settled: Settled, path: str, folders: list[StructField]) -> Any:
+        """The part's rows in the settled types. `folders` has the columns that are spelt in the names of folders."""
+        reader = self._session.read.option("basePath", path) if folders else self._session.read
+        frame = reader.schema(StructType([*part.schema, *folders])).parquet(*map(_escaped, part.files))
+        stored, items = {name.lower(): kind for name, kind in part.names.items()}, []
+        for name, kind in settled.types.items():
+            if isinstance(kind, str):
+                continue
+            column, own = _DIALECT.quoted(name), stored[name.lower()]
+            value = _converted(column, own, settled.through_text.get(name) or kind or _type(own))
+            items.append(f"{value} AS {column}")
+            if name in settled.through_text and name.lower() in table.ties:
+                # An identifier that is no integer still names one person, so it must not pass for a missing one.
+                frame = frame.where(f"{value} IS NOT NULL OR {column} IS NULL OR isnan({column})")
+        return frame.selectExpr(*items, *(_DIALECT.quoted(each.name) for each in folders))
+
+
+def _hidden_types(file: pq.ParquetFile) -> dict[str, str]:
+    """By column, what Spark's schema does not show. It takes a column of nothing but NULLs for integers."""
+    nulls = {each.name: "void" for each in file.schema_arrow if pa.types.is_null(each.type)}
+    return nulls | {leaf.path: _MILLISECONDS for leaf in file.schema if is_in_milliseconds(leaf)}
+
+
+def _type(stored: str) -> Type | str:
+    return {_MILLISECONDS: TIMESTAMP, "void": UNTYPED}.get(stored) or stored_type(stored)
+
+
+def _converted(sql: str, stored: str, kind: Type | str) -> str:
+    """The value in the settled type. It cannot raise, and does not depend on the session's time zone."""
+    if isinstance(kind, str) or kind == UNTYPED:
+        return sql
+    if _type(stored) == UNTYPED:
+        return "NULL"
+    if _type(stored) == TIMESTAMP or (stored == "date" and kind == TIMESTAMP):
+        sql = f"(TIMESTAMP_NTZ '1970-01-01' + INTERVAL '0.000001' SECOND * {_microseconds(sql, stored)})"
+    if kind == TIMESTAMP:
+        return f"CAST({sql} AS TIMESTAMP_NTZ)"
+    if kind == FLOAT and stored == "float":
+        return _DIALECT.tame(sql, stored)
+    value = _DIALECT.cast(sql, kind)
+    return f"CASE WHEN {value} = {sql} THEN {value} END" if kind == INTEGER else value
+
+
+def _microseconds(sql: str, stored: str) -> str:
+    """Since 1970. A moment outside the calendar counts as its end."""
+    if stored not in (_MILLISECONDS, "date"):
+        return _DIALECT.tame(sql, stored)
+    number, size = (sql, 1000) if stored == _MILLISECONDS else (f"unix_date({sql})", 86_400_000_000)
+    ends = f"WHEN {number} < {FIRST // size} THEN {FIRST} WHEN {number} > {LAST // size} THEN {LAST}"
+    return f"(CASE {ends} ELSE {number} * {size}L END)"
+
+
+def _escaped(file: str) -> str:
+    """Spark reads every path as a pattern."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", file)
