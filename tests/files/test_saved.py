@@ -5,8 +5,10 @@ import json
 import tomllib
 import unicodedata
 from collections import Counter
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
+from io import BytesIO
+from zipfile import ZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +22,7 @@ from hushql.files.reader import open_files, workspace
 from hushql.files.sniff import read_table
 from hushql.files.sniff_layout import Hints
 from hushql.policy import Layout
-from tests.support.archives import workbook
+from tests.support.archives import workbook, zipped
 
 NAMES = ["id", "town", "zip", "day", "amount"]
 ROWS = [
@@ -273,3 +275,19 @@ def test_a_name_that_looks_like_a_pattern_can_be_queried(tmp_path, name):
     budget = {"epsilon": 1e9, "ledger": tmp_path / "ledger"}
     with hushql.connect({"version": 1, "budget": budget, "tables": {"t": {"path": path, "row_level": True}}}) as db:
         assert db.query("SELECT count(*) FROM t", 1e9).rows == [[2]]
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
+def test_one_deeply_nested_value_spoils_no_other_record(tmp_path, name):
+    lines = ['{"a": 1, "b": "[\\""}', '{"b": ' + "[" * 20_000 + "]" * 20_000 + "}", '{"a": 3}']
+    path = save(tmp_path, name, f"[{','.join(lines)}]" if name == "t.json" else "\n".join(lines))
+    assert read_table(path, Hints(), ["a"])[0]["a"].drop_null().to_pylist() == [1, 3]
+
+
+def test_a_date_that_cannot_be_read_costs_a_sheet_only_its_row(tmp_path):
+    rows = [[], ["n", "day"], [1, "a"], [2, datetime(1899, 12, 31)], [3, "c"]]
+    with ZipFile(BytesIO(workbook(rows))) as book:
+        members = {name: book.read(name).replace(b"<v>1.0</v>", b"<v>-1e300</v>") for name in book.namelist()}
+    table, notes = read_table(save(tmp_path, "t.xlsx", zipped(members)), Hints(), ["n"])
+    assert table["n"].to_pylist() == [1, 3]
+    assert any("row 4" in note for note in notes)

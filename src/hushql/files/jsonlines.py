@@ -1,6 +1,7 @@
 """JSON Lines, or one JSON array, as rows of text. Each line is read by itself, so a bad one spoils no other."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -10,6 +11,9 @@ from hushql.files.headers import tidy
 from hushql.files.locate import suffix
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+
+_DEEPEST = 100
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}]', re.DOTALL)
 
 Record = dict[str, str]
 
@@ -22,7 +26,8 @@ def records_in(path: str, encoding: str | None) -> Iterator[Record | str]:
         # One odd first line must not turn lines that each hold an object into a broken array.
         is_lines = len(head) == 3 and all(isinstance(_parsed(line), dict) for line in head[1:])
         if suffix(path) == ".json" and "".join(head).lstrip().startswith("[") and not is_lines:
-            items = _parsed("".join(head) + text.read())
+            items = _parsed(whole := "".join(head) + text.read())
+            items = _parsed(_without_deep_values(whole)) if items is None else items
             if not isinstance(items, list):
                 raise DataError(f"{path} is not a valid JSON array. Export it again, as JSON Lines if you can.")
             yield from (_record(item) or str(item) for item in items)
@@ -36,6 +41,21 @@ def _parsed(text: str) -> object:
         return _DECODER.decode(text)
     except (ValueError, RecursionError):
         return None
+
+
+def _without_deep_values(text: str) -> str:
+    """The JSON with null for whatever is nested too deeply. Python's decoder would give up on the whole array."""
+    pieces, kept_from, depth = [], 0, 0
+    for found in _STRING_OR_BRACKET.finditer(text):
+        if found[0] in "[{":
+            depth += 1
+            if depth == _DEEPEST:
+                pieces.append(f"{text[kept_from : found.start()]}null")
+        elif found[0] in "]}":
+            if depth == _DEEPEST:
+                kept_from = found.end()
+            depth -= 1
+    return "".join([*pieces, text[kept_from:]])
 
 
 def _record(item: object) -> Record | None:

@@ -137,8 +137,8 @@ def _shared_names(files: Files, headers: Sequence[Names]) -> Names:
     return headers[0]
 
 
-def _sheet(path: str, layout: Layout, _: LeftOut) -> tuple[Names, Iterator[list[str]]]:
-    rows = islice(sheet_rows(path, layout.sheet), layout.skip, None)
+def _sheet(path: str, layout: Layout, cut: LeftOut) -> tuple[Names, Iterator[list[str]]]:
+    rows = islice(sheet_rows(path, layout.sheet, cut), layout.skip, None)
     return names_of(next(rows, []) if layout.header else [], layout, path), rows
 
 

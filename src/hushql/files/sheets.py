@@ -7,6 +7,7 @@ from typing import Any
 
 from hushql.catalog import suggestion
 from hushql.errors import DataError
+from hushql.files.source import LeftOut
 
 
 @contextmanager
@@ -29,8 +30,8 @@ def sheet_sizes(path: str) -> dict[str, int]:
         return {sheet.name: sheet.height * sheet.width for sheet in map(book.get_sheet_by_name, book.sheet_names)}
 
 
-def sheet_rows(path: str, name: str | None) -> Iterator[list[str]]:
-    """From the sheet's first row and column, whichever cells are filled."""
+def sheet_rows(path: str, name: str | None, cut: LeftOut) -> Iterator[list[str]]:
+    """From the sheet's first row and column. A row that cannot be read is empty, and is counted in `cut`."""
     with _workbook(path) as book:
         if name is not None and name not in book.sheet_names:
             raise DataError(f"{path} has no sheet {name!r}. {suggestion(name, book.sheet_names)}")
@@ -38,7 +39,16 @@ def sheet_rows(path: str, name: str | None) -> Iterator[list[str]]:
         if sheet.start is None:
             return
         margin = [""] * sheet.start[1]
-        for row in sheet.iter_rows():
+        rows = sheet.iter_rows()
+        for number in range(1, sheet.end[0] + 2):
+            try:
+                row = next(rows, [])
+            except BaseException as error:
+                # The library fails on a date or a duration that is far out of range. Its panic is no Exception.
+                if not (isinstance(error, OverflowError) or type(error).__name__ == "PanicException"):
+                    raise
+                row = []
+                cut.add(f"row {number}, which has a date or a duration out of range")
             yield margin + [cell if type(cell) is str else _text(cell) for cell in row]
 
 

@@ -17,6 +17,7 @@ from hushql.files.jsonlines import records_in
 from hushql.files.locate import Files, Kind
 from hushql.files.reader import Cells
 from hushql.files.sheets import sheet_rows, sheet_sizes
+from hushql.files.source import LeftOut
 from hushql.files.values import text, tidied
 from hushql.policy import Layout
 
@@ -67,7 +68,7 @@ def sniff_layout(files: Files, hints: Hints) -> Found:
     if files.kind is Kind.SHEET:
         sizes = sheet_sizes(path)
         sheet = hints.sheet or max(sizes, key=sizes.__getitem__)
-        found = _framed(path, enumerate(sheet_rows(path, sheet)), Layout(sheet=sheet), hints)
+        found = _framed(path, enumerate(sheet_rows(path, sheet, LeftOut())), Layout(sheet=sheet), hints)
         if not hints.sheet and sum(map(bool, sizes.values())) > 1:
             found.notes.append(f"It has several sheets, and the largest, {sheet!r}, was read. --sheet names another.")
         return found
