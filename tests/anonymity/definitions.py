@@ -32,14 +32,40 @@ def passing(groups, k, diverse=None, t=None):
     return groups
 
 
-def losses(rows, secrets, trees, limit, **model):
+def headcount(people):
+    """A row with no unit adds nobody, but a class has at least one person."""
+    return max(len(set(people) - {None}), 1)
+
+
+def diversity(pairs):
+    """The most different secrets that can be picked from (person, secret) pairs, with one from each person."""
+    secrets = list({secret for _, secret in pairs} - {None})
+    holders = [[None, *{person for person, own in pairs if own == secret} - {None}] for secret in secrets]
+    return max(max(len(set(choice) - {None}) for choice in product(*holders)), bool(secrets))
+
+
+def passing_by_people(groups, k, diverse=None, t=None):
+    """Each group is a list of (person, secret) pairs."""
+    large = {
+        key: [secret for _, secret in own]
+        for key, own in groups.items()
+        if headcount(person for person, _ in own) >= k and (not diverse or diversity(own) >= diverse)
+    }
+    return passing(large, 1, None, t)
+
+
+def losses(rows, secrets, trees, limit, people=None, people_limit=0, **model):
     """By choice of levels, for those that are valid. A tree is a list of lines."""
     found = {}
     for levels in product(*(range(len(tree[0])) for tree in trees)):
         maps = [{line[0]: line[level] for line in tree} for tree, level in zip(trees, levels, strict=True)]
         keys = [tuple(own[value] for own, value in zip(maps, row, strict=True)) for row in rows]
-        kept = passing(classes(keys, secrets), **model)
-        if sum(key not in kept for key in keys) <= limit:
+        if people is None:
+            kept, lost = passing(classes(keys, secrets), **model), ()
+        else:
+            kept = passing_by_people(classes(keys, zip(people, secrets, strict=True)), **model)
+            lost = set(people) - {None} - {person for key, person in zip(keys, people, strict=True) if key in kept}
+        if sum(key not in kept for key in keys) <= limit and len(lost) <= people_limit:
             cells = (
                 Fraction(list(own.values()).count(label) - 1, len(own) - 1) if key in kept else 1
                 for key in keys

@@ -81,3 +81,52 @@ def test_a_failed_write_leaves_the_old_file(run, monkeypatch):
     monkeypatch.setattr(pq, "write_table", full)
     assert "No space left" in run(*BASE, "--k", 5, "-o", "out.parquet").err
     assert (Path("out.parquet").read_text(), len(list(Path().iterdir()))) == ("old", 2)
+
+
+@pytest.fixture
+def orders():
+    """Forty customers, with one town each. A fifth of the rows name no customer."""
+    rows = [
+        ["" if i % 5 == 0 else 7000 + i // 10, f"t{'abcdefgh'[i // 50]}", "" if i % 9 == 0 else 20 + i % 37, i % 3]
+        for i in range(400)
+    ]
+    with open("orders.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["CustomerID", "town", "size", "grade"], *rows])
+
+
+@pytest.mark.usefixtures("orders")
+@pytest.mark.parametrize("form", ["table", "json", "csv"])
+@pytest.mark.parametrize("command", [("risk",), ("anonymize", "--k", "10"), ("anonymize", "--k", "5,10")])
+def test_an_identifier_is_warned_of_in_every_format(run, command, form):
+    done = run(*command, "orders.csv", "--qi", "town", "--format", form)
+    assert done.err.count("CustomerID is named like an identifier") == done.err.count("--unit CustomerID") == 1
+
+
+@pytest.mark.usefixtures("orders")
+@pytest.mark.parametrize("unit", [(), ("--unit", "CustomerID")], ids=["rows", "people"])
+@pytest.mark.parametrize(
+    ("algorithm", "output", "qi"),
+    [
+        ("optimal", "out.csv", "town,size"),
+        ("optimal", "out.parquet", "town"),
+        ("datafly", "out.tsv", "town,size"),
+        ("mondrian", "out.csv.gz", "town,size"),
+    ],
+)
+def test_risk_on_the_output_agrees_with_the_report(run, algorithm, output, qi, unit):
+    shared = ("--qi", qi, "--sensitive", "grade", "--format", "json", *unit)
+    options = ("--k", 8, "--l", 2, "--algorithm", algorithm, "-o", output, *["--renumber"] * bool(unit))
+    report = json.loads(run("anonymize", "orders.csv", *shared, *options).out)
+    assert json.loads(run("risk", output, *shared).out) == report["after"]
+    assert report["after"]["k"] >= 8
+
+
+@pytest.mark.usefixtures("orders")
+def test_with_a_unit_the_reports_and_the_plot_speak_of_people(run):
+    options = ("orders.csv", "--qi", "town", "--unit", "customer id")
+    assert run("anonymize", *options, "--k", 5, "-o", "out.csv").out.startswith("k = 5 people")
+    assert Path("out.csv").read_text().startswith("town,size,grade\n")
+    assert "suppressed people" in run("anonymize", *options, "--k", "2,5", "--plot", "k.svg").out
+    assert "k (people, by CustomerID)" in Path("k.svg").read_text()
+    [figures] = csv.DictReader(run("risk", *options, "--format", "csv").out.splitlines())
+    assert (figures["k"], figures["unit"], figures["rows_without_unit"]) == ("5", "CustomerID", "80")

@@ -49,6 +49,15 @@ class Coded:
         return np.bincount(self.codes).astype(np.float64)
 
 
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in a type that Arrow can compare. UUIDs, for example, become their bytes."""
+    return column.cast(getattr(column.type, "storage_type", column.type))
+
+
 def coded(table: pa.Table, name: str) -> Coded:
     column = table[name].combine_chunks()
     if pa.types.is_floating(column.type):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from hushql.anonymity.lattice import Lattice, Levels
+from hushql.anonymity.lattice import Lattice, Levels, Suppressed
 
 
-def datafly(lattice: Lattice, limit: int, priority: Sequence[int]) -> Levels:
+def datafly(lattice: Lattice, limit: Suppressed, priority: Sequence[int]) -> Levels:
     """Of columns that tie, the one that comes first in `priority` is raised."""
     levels = [0] * len(lattice.top)
-    while lattice.evaluate(tuple(levels))[0] > limit:
+    while not lattice.evaluate(tuple(levels))[0].within(limit):
         open_columns = (i for i in priority if levels[i] < lattice.top[i])
         levels[max(open_columns, key=lambda i: len(lattice.hierarchies[i].levels[levels[i]].labels))] += 1
     return tuple(levels)

@@ -1,19 +1,33 @@
 """The choices of one level for each column, evaluated a column at a time.
 
 Each step splits the classes by one more column. A class that is too small stays so, and its rows are suppressed
-at once. Rows that no later column can tell apart are merged, so that later steps, which are many, are cheap.
+at once. Rows that no later column can tell apart are merged, so that later steps, which are many, are cheap. Rows of
+different people are never merged, so that the people in a class can be counted at every step.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hushql.anonymity.coding import Codes, Floats, dense
+from hushql.anonymity.coding import Codes, Floats, Mask, dense
 from hushql.anonymity.hierarchy import Hierarchy
-from hushql.anonymity.model import Model
+from hushql.anonymity.model import Model, Rows
+from hushql.anonymity.people import count_people, people_per_class
 
 Levels = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Suppressed:
+    """How much is left out, or the most that may be."""
+
+    rows: float
+    people: int
+    """Those who lose all their rows. It is 0 where there is no unit."""
+
+    def within(self, limit: "Suppressed") -> bool:
+        return self.rows <= limit.rows and self.people <= limit.people
 
 
 @dataclass(frozen=True)
@@ -27,28 +41,35 @@ class Partial:
     counts: Floats
     losses: Floats
     """For each class, the loss of one of its rows so far, summed over the columns."""
-    suppressed: float
+    suppressed: Suppressed
     loss: float
     """Summed over the cells. No choice for the later columns lowers it."""
 
 
 class Lattice:
-    def __init__(self, hierarchies: Sequence[Hierarchy], model: Model) -> None:
+    def __init__(self, hierarchies: Sequence[Hierarchy], rows: Rows, model: Model) -> None:
         self.hierarchies, self._model = hierarchies, model
-        rows = len(hierarchies[0].column.codes)
-        rests = model.sensitive.codes if model.sensitive else np.zeros(rows, dtype=np.intp)
-        self._sizes = [len(model.sensitive.values) if model.sensitive else 1]
+        rests, self._last = rows.merged([])
+        self._sizes = [len(self._last.counts)]
         self._parts: list[tuple[Codes, Codes]] = []
         for each in reversed(hierarchies):
             rests, known = dense(each.column.codes * self._sizes[0] + rests, len(each.column.values) * self._sizes[0])
             self._parts.insert(0, np.divmod(known, self._sizes[0]))
             self._sizes.insert(0, len(known))
         counts, size = np.bincount(rests).astype(np.float64), self._sizes[0]
-        self.start = Partial((), np.zeros(size, dtype=np.intp), np.arange(size), counts, np.zeros(1), 0, 0)
+        classes, nothing = np.zeros(size, dtype=np.intp), Suppressed(0, 0)
+        self.start = Partial((), classes, np.arange(size), counts, np.zeros(1), nothing, 0)
+        # For each step, the person in each combination of the later columns.
+        self._people: list[Codes] = []
+        if (people := self._last.people) is not None:
+            self._everyone = count_people(people)
+            for _, later in reversed(self._parts):
+                self._people.insert(0, people)
+                people = people[later]
         self.top = tuple(each.height for each in hierarchies)
 
-    def children(self, partial: Partial, limit: int, ceiling: float) -> Iterator[Partial]:
-        """The steps that suppress at most `limit` rows and lose less than `ceiling`, from the coarsest.
+    def children(self, partial: Partial, limit: Suppressed, ceiling: float) -> Iterator[Partial]:
+        """The steps that suppress no more than `limit` and lose less than `ceiling`, from the coarsest.
 
         A step's loss is that of its labels, which is quick to find, plus a penalty for the rows that it suppresses.
         A finer step suppresses those rows too, and their labels lose no more, so its penalty is no less.
@@ -60,7 +81,7 @@ class Lattice:
             labelled = partial.loss + float(counts @ chosen.losses[chosen.nodes])
             if labelled + penalty < ceiling:
                 child = self._step(partial, level, values, rests)
-                if child.suppressed > limit:
+                if not child.suppressed.within(limit):
                     return
                 penalty = child.loss - labelled
                 yield from [child] * (child.loss < ceiling)
@@ -80,13 +101,18 @@ class Lattice:
         else:
             losses = np.add.outer(partial.losses, chosen.losses).ravel()
         sizes = np.bincount(classes, counts, len(losses))
-        kept = sizes >= self._model.k
-        suppressed = partial.suppressed + float(sizes[~kept].sum())
-        loss = float(sizes[kept] @ losses[kept]) + suppressed * len(self.hierarchies)
-        if suppressed > partial.suppressed:
+        people = self._people[len(partial.levels)][rests] if self._people else None
+        kept = (sizes if people is None else people_per_class(classes, people, len(losses))) >= self._model.k
+        suppressed = partial.suppressed
+        if dropped := float(sizes[~kept].sum()):
             stay = np.flatnonzero(kept[classes])
             classes, rests, counts = classes[stay], rests[stay], counts[stay]
+            suppressed = Suppressed(suppressed.rows + dropped, self._people_lost(people, stay))
+        loss = float(sizes[kept] @ losses[kept]) + suppressed.rows * len(self.hierarchies)
         return Partial((*partial.levels, level), classes, rests, counts, losses, suppressed, loss)
+
+    def _people_lost(self, people: Codes | None, stay: Codes | Mask) -> int:
+        return 0 if people is None else self._everyone - count_people(people[stay])
 
     def merged(self, partial: Partial) -> Partial:
         """Worth its cost before several steps from the same rows."""
@@ -97,16 +123,18 @@ class Lattice:
             partial.levels, known // size, known % size, counts, partial.losses, partial.suppressed, partial.loss
         )
 
-    def finished(self, partial: Partial) -> tuple[float, float]:
-        """The rows suppressed and the loss, once every column has its level and l and t have had their say."""
+    def finished(self, partial: Partial) -> tuple[Suppressed, float]:
+        """What is suppressed and the loss, once every column has its level and l and t have had their say."""
         if self._model.sensitive is None or not len(partial.classes):
             return partial.suppressed, partial.loss
-        failing = ~self._model.passing(partial.classes, partial.rests, partial.counts)
+        rows = replace(self._last.take(partial.rests), counts=partial.counts)
+        failing = ~self._model.passing(partial.classes, rows)
         sizes = np.bincount(partial.classes, partial.counts) * failing
         extra = sizes @ (len(self.hierarchies) - partial.losses[: len(sizes)])
-        return partial.suppressed + float(sizes.sum()), partial.loss + float(extra)
+        lost = self._people_lost(rows.people, ~failing[partial.classes])
+        return Suppressed(partial.suppressed.rows + float(sizes.sum()), lost), partial.loss + float(extra)
 
-    def evaluate(self, levels: Levels) -> tuple[float, float]:
+    def evaluate(self, levels: Levels) -> tuple[Suppressed, float]:
         partial = self.start
         for level in levels:
             partial = self._step(partial, level, *self._next(partial))

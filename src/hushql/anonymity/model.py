@@ -1,13 +1,42 @@
 """What each class of rows must satisfy: k-anonymity, and perhaps l-diversity and t-closeness."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hushql.anonymity.coding import Coded, Codes, Floats, Mask, dense
+from hushql.anonymity.coding import Coded, Codes, Floats, Mask, classes_of, dense, first_rows
+from hushql.anonymity.people import people_per_class, values_of_different_people
 
 SLACK = 1e-12
 """For the rounding of floats."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What the model needs to know of some rows, beside their classes. An entry may stand for several equal rows."""
+
+    counts: Floats
+    secrets: Codes | None
+    """The codes of the sensitive values, if there is such a column."""
+    people: Codes | None
+    """Whose they are. If None, each row is a different person."""
+
+    def take(self, places: Codes | Mask) -> "Rows":
+        secrets, people = (None if each is None else each[places] for each in (self.secrets, self.people))
+        return Rows(self.counts[places], secrets, people)
+
+    def merged(self, columns: Sequence[Codes]) -> tuple[Codes, "Rows"]:
+        """Merge the rows that are equal here and in `columns`. Returns each row's entry, and the entries."""
+        known = [each for each in (*columns, self.secrets, self.people) if each is not None]
+        entries = classes_of(known) if known else np.zeros(len(self.counts), dtype=np.intp)
+        counts = np.bincount(entries, self.counts).astype(np.float64)
+        return entries, replace(self.take(first_rows(entries)), counts=counts)
+
+    def sizes(self, classes: Codes) -> Floats:
+        """The size of each class, which is what k is compared with."""
+        sizes = np.bincount(classes, self.counts) if self.people is None else people_per_class(classes, self.people)
+        return np.asarray(sizes, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -20,15 +49,21 @@ class Mix:
     width: int
 
 
-def mix_of(classes: Codes, values: Codes, counts: Floats | None, sensitive: Coded) -> Mix:
+def mix_of(classes: Codes, rows: Rows, sensitive: Coded) -> Mix:
+    assert rows.secrets is not None
     width = len(sensitive.values)
-    numbers, pairs = dense(classes * width + values, (int(classes.max(initial=0)) + 1) * width)
-    return Mix(pairs // width, pairs % width, np.bincount(numbers, counts).astype(np.float64), width)
+    numbers, pairs = dense(classes * width + rows.secrets, (int(classes.max(initial=0)) + 1) * width)
+    return Mix(pairs // width, pairs % width, np.bincount(numbers, rows.counts).astype(np.float64), width)
 
 
-def diversity(mix: Mix, sensitive: Coded, size: int) -> Codes:
-    """The different values in each class. A missing one is none."""
-    return np.bincount(mix.classes[mix.values < sensitive.present], minlength=size)
+def diversity(classes: Codes, rows: Rows, mix: Mix, sensitive: Coded) -> Codes:
+    """The number of different sensitive values in each class. A missing one is none, and each person gives only one."""
+    size = int(mix.classes[-1]) + 1
+    if rows.people is None:
+        return np.bincount(mix.classes[mix.values < sensitive.present], minlength=size)
+    assert rows.secrets is not None
+    present = rows.secrets < sensitive.present
+    return values_of_different_people(classes[present], rows.secrets[present], rows.people[present], size)
 
 
 def distances(mix: Mix, overall: Floats, sensitive: Coded, size: int) -> Floats:
@@ -58,17 +93,17 @@ class Model:
     l: int | None = None  # noqa: E741
     t: float | None = None
 
-    def passing(self, classes: Codes, values: Codes, counts: Floats | None, overall: Floats | None = None) -> Mask:
-        """Which classes may stay. `values` are the rows' sensitive codes, and `counts` how many rows each stands for.
+    def passing(self, classes: Codes, rows: Rows, overall: Floats | None = None) -> Mask:
+        """Which classes may stay.
 
         Without `overall`, t is measured against the rows that stay, so leaving out one class can fail another.
         """
-        kept = np.asarray(np.bincount(classes, counts) >= self.k)
+        kept = np.asarray(rows.sizes(classes) >= self.k)
         if self.sensitive is None or not (self.l or self.t is not None):
             return kept
-        mix = mix_of(classes, values, counts, self.sensitive)
+        mix = mix_of(classes, rows, self.sensitive)
         if self.l:
-            kept &= diversity(mix, self.sensitive, len(kept)) >= self.l
+            kept &= diversity(classes, rows, mix, self.sensitive) >= self.l
         while self.t is not None and kept.any():
             own = kept[mix.classes]
             mix = Mix(mix.classes[own], mix.values[own], mix.counts[own], mix.width)

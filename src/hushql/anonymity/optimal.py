@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from itertools import permutations
 
-from hushql.anonymity.lattice import Lattice, Levels, Partial
+from hushql.anonymity.lattice import Lattice, Levels, Partial, Suppressed
 from hushql.progress import Advance, progress
 
 _LARGE = 100_000
@@ -28,8 +28,8 @@ class Optimum:
     proven: bool
 
 
-def optimal(lattice: Lattice, limit: int, seconds: float) -> Optimum:
-    """At most `limit` rows may be suppressed. The top must be valid, so that there is always an answer."""
+def optimal(lattice: Lattice, limit: Suppressed, seconds: float) -> Optimum:
+    """No more than `limit` may be suppressed. The top must be valid, so that there is always an answer."""
     with progress("Searching, up to the time limit", seconds) as advance:
         search = _Search(lattice, limit, seconds, advance)
         try:
@@ -42,7 +42,7 @@ def optimal(lattice: Lattice, limit: int, seconds: float) -> Optimum:
 
 
 class _Search:
-    def __init__(self, lattice: Lattice, limit: int, seconds: float, advance: Advance) -> None:
+    def __init__(self, lattice: Lattice, limit: Suppressed, seconds: float, advance: Advance) -> None:
         self._lattice, self._limit, self._advance = lattice, limit, advance
         self._now = time.monotonic()
         self._deadline = self._now + seconds
@@ -90,8 +90,8 @@ class _Search:
             self._known[levels] = self._offer(levels, *self._lattice.evaluate(levels))
         return self._known[levels]
 
-    def _offer(self, levels: Levels, suppressed: float, loss: float) -> float:
-        loss = loss if suppressed <= self._limit else math.inf
+    def _offer(self, levels: Levels, suppressed: Suppressed, loss: float) -> float:
+        loss = loss if suppressed.within(self._limit) else math.inf
         if loss < self._loss * _TIE:
             self.best, self._loss = levels, loss
         return loss

@@ -9,6 +9,7 @@ from hushql.answer.plot.files import altair
 
 def chart(results: Sequence[Anonymized]) -> Any:
     alt, ks = altair(), sorted(each.k for each in results)
+    unit = results[0].unit
     points = [
         {"k": each.k, "measure": name, "value": value}
         for each in results
@@ -16,7 +17,7 @@ def chart(results: Sequence[Anonymized]) -> Any:
             "loss": each.loss,
             "precision": each.precision,
             "distortion": each.distortion,
-            "share suppressed": each.suppressed / each.before.rows,
+            "share of rows suppressed" if unit else "share suppressed": each.suppressed / each.before.rows,
             "average risk": each.after.average_risk,
         }.items()
     ]
@@ -25,7 +26,9 @@ def chart(results: Sequence[Anonymized]) -> Any:
         alt.Chart(alt.Data(values=points), width=420, height=260, title=title)
         .mark_line(point=True)
         .encode(
-            alt.X("k:Q").scale(type="log", domain=[ks[0] / 1.2, ks[-1] * 1.2], nice=False).axis(values=ks),
+            alt.X("k:Q", title=f"k (people, by {unit})" if unit else "k")
+            .scale(type="log", domain=[ks[0] / 1.2, ks[-1] * 1.2], nice=False)
+            .axis(values=ks),
             alt.Y("value:Q", title="from 0 to 1").scale(domain=[0, 1]),
             alt.Color("measure:N", sort=None).legend(title=None),
         )

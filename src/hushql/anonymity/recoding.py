@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hushql.anonymity.coding import Codes, Floats, Mask, classes_of
 from hushql.anonymity.hierarchy import Hierarchy
-from hushql.anonymity.model import Model
+from hushql.anonymity.model import Model, Rows
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,6 @@ def at_level(hierarchy: Hierarchy, level: int) -> Recoded:
     return Recoded(chosen.nodes[column.codes], pa.array(chosen.labels, pa.string()), chosen.losses, heights)
 
 
-def staying(columns: Sequence[Recoded], model: Model) -> Mask:
+def staying(columns: Sequence[Recoded], rows: Rows, model: Model) -> Mask:
     classes = classes_of([each.picks for each in columns])
-    return model.passing(classes, model.sensitive.codes if model.sensitive else classes, None)[classes]
+    return model.passing(classes, rows)[classes]

@@ -1,7 +1,7 @@
 """What anonymizing cost, and what risk is left."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +14,8 @@ FEW = 5
 
 _RISKS = {
     "rows": "rows",
+    "suppressed_rows": "suppressed rows (all *)",
+    "rows_without_unit": "rows with no unit",
     "k": "smallest class (k)",
     "median_class": "median class",
     "largest_class": "largest class",
@@ -25,12 +27,22 @@ _RISKS = {
     "l": "fewest sensitive values (l)",
     "t": "greatest distance (t)",
 }
-_COSTS = ("suppressed", "loss", "precision", "distortion")
+_OF_PEOPLE = {
+    "k": "people in the smallest class (k)",
+    "median_class": "people in the median class",
+    "largest_class": "people in the largest class",
+    "unique_rows": "rows in classes of one person",
+    "rows_at_risk": f"rows in classes under {FEW} people",
+}
+"""The labels that differ when there is a unit."""
 
 
 @dataclass(frozen=True)
 class Risk:
-    """A class is the rows that share all quasi-identifiers. A row's risk is one over the size of its class."""
+    """A class is the rows that share all quasi-identifiers. A row's risk is one over the size of its class.
+
+    The size is the number of rows, or of different people if there is a `unit`.
+    """
 
     rows: int
     k: int
@@ -43,12 +55,26 @@ class Risk:
     average_risk: float
     l: int | None  # noqa: E741
     t: float | None
+    suppressed_rows: int = 0
+    """Those with `*` for every quasi-identifier. They are among `rows`, but in no class."""
+    unit: str | None = None
+    rows_without_unit: int | None = None
+    identifiers: tuple[str, ...] = ()
+    """The other columns that look like identifiers. The figures take no account of them."""
+    notes: list[str] = field(default_factory=list, compare=False)
+    """Warnings and advice from `risk`. Those of `anonymize` are in its own report."""
 
     def __str__(self) -> str:
-        return _risks(["value"], [self])
+        return "\n\n".join([_risks(["value"], [self]), *_identifiers("the table", self)])
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """The figures as JSON data, without the notes."""
+        figures = {name: value for name, value in vars(self).items() if name != "notes"}
+        return figures | {"identifiers": list(self.identifiers)}
+
+    def record(self) -> dict[str, Value]:
+        """One flat row."""
+        return self.to_dict() | {"identifiers": ", ".join(self.identifiers) or None}
 
 
 @dataclass(frozen=True)
@@ -68,13 +94,24 @@ class Anonymized:
     before: Risk
     after: Risk
     notes: list[str]
+    unit: str | None = None
+    """The column whose different people k counts. If None, k counts rows."""
+    suppressed_people: int | None = None
+    """Those who have no row left, if there is a unit."""
+
+    @property
+    def _costs(self) -> dict[str, Value]:
+        names = ("suppressed", "suppressed_people", "loss", "precision", "distortion")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def __str__(self) -> str:
-        costs: list[list[Value]] = [[name, _shown(getattr(self, name))] for name in _COSTS]
+        labels = {"suppressed": "suppressed rows", "suppressed_people": "suppressed people"} if self.unit else {}
+        costs: list[list[Value]] = [[labels.get(name, name), _shown(value)] for name, value in self._costs.items()]
         levels: list[list[Value]] = [[f"level of {name}", level] for name, level in (self.levels or {}).items()]
-        heading = [f"k = {self.k}, {self.algorithm}{' (not proven)' * (self.proven is False)}", "value"]
-        parts = display.table(heading, levels + costs), _risks(["before", "after"], [self.before, self.after]), WEAKER
-        return "\n\n".join(parts)
+        size = f"k = {self.k}{' people' if self.unit else ''}"
+        heading = [f"{size}, {self.algorithm}{' (not proven)' * (self.proven is False)}", "value"]
+        tables = display.table(heading, levels + costs), _risks(["before", "after"], [self.before, self.after])
+        return "\n\n".join([*tables, *_identifiers("the copy", self.after), WEAKER])
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON data, without the table."""
@@ -86,7 +123,7 @@ class Anonymized:
         risks = {name: getattr(self.after, name) for name in ("classes", "highest_risk", "average_risk")}
         return {
             "k": self.k,
-            **{name: getattr(self, name) for name in _COSTS},
+            **self._costs,
             **risks,
             **{f"level of {name}": level for name, level in (self.levels or {}).items()},
         }
@@ -99,19 +136,27 @@ def comparison(results: Sequence[Anonymized]) -> str:
     ]
     rows = [list(map(_shown, each.values())) for each in records]
     before = results[0].before
+    alone = "are in classes of one person" if before.unit else "are unique"
     legend = (
-        f"Before: {before.unique_rows:,} of {before.rows:,} rows are unique, "
+        f"Before: {before.unique_rows:,} of {before.rows:,} rows {alone}, "
         f"and the average risk is {before.average_risk:.4f}."
     )
-    return "\n".join(
-        [display.table(names, rows), "", legend + " Columns show their levels." * bool(results[0].levels), WEAKER]
-    )
+    legend += " Columns show their levels." * bool(results[0].levels)
+    return "\n".join([display.table(names, rows), "", legend, *_identifiers("the copy", results[0].after), WEAKER])
+
+
+def _identifiers(where: str, risk: Risk) -> list[str]:
+    names = display.inert(", ".join(risk.identifiers))
+    return [f"Possible identifiers in {where}, which these figures ignore: {names}."] if names else []
 
 
 def _risks(headings: list[str], risks: Sequence[Risk]) -> str:
+    labels = _RISKS | (_OF_PEOPLE if risks[0].unit else {})
+    if not any(each.suppressed_rows for each in risks):
+        del labels["suppressed_rows"]
     rows: list[list[Value]] = [
         [label, *(_shown(getattr(each, name)) for each in risks)]
-        for name, label in _RISKS.items()
+        for name, label in labels.items()
         if getattr(risks[0], name) is not None
     ]
     return display.table(["risk", *headings], rows)

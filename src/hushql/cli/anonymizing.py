@@ -22,6 +22,9 @@ _Qi = Annotated[
     list[str], Option("--qi", metavar="A,B,…", help="The quasi-identifiers: columns that an outsider could know.")
 ]
 _Sensitive = Annotated[str | None, Option("--sensitive", metavar="COLUMN", help="The column that l and t are about.")]
+_Unit = Annotated[
+    str | None, Option("--unit", metavar="COLUMN", help="Says whose each row is, so that k counts people, not rows.")
+]
 
 
 def anonymize(
@@ -32,6 +35,10 @@ def anonymize(
     ] = None,
     k: Annotated[str, Option("--k", metavar="K", help="The least class size. Several, as in 5,10,50, are compared.")],
     qi: _Qi,
+    unit: _Unit = None,
+    renumber: Annotated[
+        bool, Option("--renumber", help="Keep the unit as random numbers, new in each class. Otherwise it is left out.")
+    ] = False,
     hierarchies: Annotated[
         Path | None, Option("--hierarchies", metavar="DIR", help="A file for each column. Others are built.")
     ] = None,
@@ -39,7 +46,8 @@ def anonymize(
         Path | None, Option("--write-hierarchies", metavar="DIR", help="Write the built ones there, for editing.")
     ] = None,
     suppress: Annotated[
-        float | None, Option("--suppress", metavar="SHARE", help="The most rows to leave out. Default 0.05.")
+        float | None,
+        Option("--suppress", metavar="SHARE", help="The most rows, and people, to leave out. Default 0.05."),
     ] = None,
     algorithm: Annotated[str, Option("--algorithm", metavar="A", help="optimal, datafly or mondrian.")] = "optimal",
     sensitive: _Sensitive = None,
@@ -82,7 +90,7 @@ def anonymize(
     if plot:
         check_target(plot)
     hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
-    job = Job(_read(source, hints, qi, sensitive), qi, hierarchies, sensitive, drop or ())
+    job = Job(_read(source, hints, qi, sensitive, unit), qi, hierarchies, sensitive, drop or (), unit, renumber)
     for path in write_trees(job.built_trees, write_hierarchies) if write_hierarchies else ():
         tell(f"Wrote {path}. It lists the column's values, so keep it as private as the data.")
     results = []
@@ -104,6 +112,7 @@ def risk(
     source: _Input,
     *,
     qi: _Qi,
+    unit: _Unit = None,
     sensitive: _Sensitive = None,
     form: Form = Format.TABLE,
     names: reading.Names = None,
@@ -119,21 +128,22 @@ def risk(
     from hushql import anonymity
 
     hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
-    found = anonymity.risk(_read(source, hints, qi, sensitive), qi, sensitive)
-    figures = found.to_dict()
+    found = anonymity.risk(_read(source, hints, qi, sensitive, unit), qi, sensitive, unit)
     if form is Format.CSV:
-        show_csv(list(figures), [list(figures.values())])
+        show_csv(list(found.record()), [list(found.record().values())])
     elif form is Format.JSON:
-        show_json(figures)
+        show_json(found.to_dict())
     else:
         show(str(found))
+    tell_notes(found.notes)
 
 
-def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None) -> Any:
+def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None, unit: str | None) -> Any:
     from hushql.files.sniff import read_table
 
+    named = [*qi, *filter(None, [sensitive, unit])]
     with progress("Reading"):
-        table, notes = read_table(source, hints, [*qi, *reading.listed(*qi, sensitive or "")])
+        table, notes = read_table(source, hints, [*named, *reading.listed(*named)])
     tell_notes(notes)
     return table
 
@@ -146,7 +156,6 @@ def _print(results: list["Anonymized"], form: Format) -> None:
         case Format.JSON:
             reports = [each.to_dict() for each in results]
             show_json(reports if reports[1:] else reports[0])
-            return
         case Format.CSV:
             show_csv(list(results[0].record()), (list(each.record().values()) for each in results))
             notes.append(WEAKER)
