@@ -101,6 +101,13 @@ def test_identifiers_that_one_file_holds_as_floats_stay_whole(load):
     assert answer(db, "SELECT count(*), count(DISTINCT id) FROM t") == [[5, 3]]
 
 
+def test_an_identifier_declared_as_text_never_has_two_spellings(load):
+    declared = 'columns.id.type = "text"'
+    assert answer(load({"id": [7.0]}, declared=declared), "SELECT count(*) FROM t WHERE id = '7'") == [[1]]
+    with pytest.raises(hushql.DataError, match="two spellings"):
+        load({"id": [7]}, {"id": [7.0]}, declared=declared)
+
+
 @pytest.mark.parametrize(
     "other",
     [pa.array(["1"]), pa.array([True]), pa.array([[1]]), pa.array([date.min]), pa.array([1], pa.decimal128(38, 0))],

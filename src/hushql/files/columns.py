@@ -54,8 +54,11 @@ def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, s
         return None
     files = {kind: path for path, kind in reversed([*kinds.items()]) if kind != UNTYPED}
     column = table and table.columns.get(name.lower())
+    if table and column and column.type == TEXT and name.lower() in _identifiers(table):
+        _check_spellings(name, files)
     if column and column.type:
-        return column.type if list(files) == [column.type] else TEXT
+        only, *others = files
+        return only if isinstance(only, Type) and not others else TEXT
     if all(isinstance(kind, str) for kind in files):
         settled.notes.append(f"The column {name} is left out: its type differs between {' and '.join(kinds)}.")
         return str(next(iter(files)))
@@ -79,6 +82,16 @@ def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, s
         f"{problem} Write them with one type, or declare the type to read both as, under [tables.{table.name}]: for "
         f'example, columns.{name}.type = "text".'
     )
+
+
+def _check_spellings(name: str, files: Mapping[Type | str, str]) -> None:
+    """As text, 7 in one file and 7.0 in another would make two people of one."""
+    fractions = [kind for kind in files if isinstance(kind, Type) and (kind == FLOAT or kind.scale)]
+    if fractions and (other := next((kind for kind in files if kind != fractions[0]), None)):
+        raise DataError(
+            f"The identifier {name} is {fractions[0]} in {files[fractions[0]]}, but {other} in {files[other]}, so as "
+            'text it would have two spellings. Write them with one type, or declare its type as "integer".'
+        )
 
 
 def _wider(a: Type | str | None, b: Type | str) -> Type | None:

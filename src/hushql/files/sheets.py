@@ -42,7 +42,7 @@ def sheet_rows(path: str, name: str | None, cut: LeftOut) -> Iterator[list[str]]
         rows = sheet.iter_rows()
         for number in range(1, sheet.end[0] + 2):
             try:
-                row = next(rows, [])
+                row: list[object] = next(rows, [])
             except BaseException as error:
                 # The library fails on a date or a duration that is far out of range. Its panic is no Exception.
                 if not (isinstance(error, OverflowError) or type(error).__name__ == "PanicException"):

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from hushql.algebra.types import FLOAT, TEXT
 from hushql.catalog import Field, Schema
 from hushql.collation import Collation
-from hushql.engines.duckdb.collations import canonical
+from hushql.engines.duckdb.collations import canonical, of_types
 from hushql.engines.duckdb.scalars import FINITE
 from hushql.files.locate import Files, Kind
 from hushql.files.reader import open_files
@@ -83,6 +83,7 @@ def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scrat
         if not (name.lower() in table.columns and table.columns[name.lower()].type)
     }
     if not (table.public and source.is_text and undeclared):
-        return Stored(table, source, {name: Typed(kind) for name, kind in source.through_text.items()})
+        types = {name: Typed(kind) for name, kind in source.through_text.items()}
+        return Stored(table, source, types, of_types(source.stored))
     hints = Hints(missing=layout.missing, prefers_point=layout.delimiter in (None, ","))
     return Stored(table, source, sniff_types(connection, replace(source, stored=undeclared), hints, (), False).columns)
