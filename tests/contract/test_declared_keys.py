@@ -140,5 +140,16 @@ def test_init_notes_row_level_security_and_follows_a_unique_index(create, run):
     sql = """CREATE TABLE users (id int NOT NULL, n int); CREATE UNIQUE INDEX ON users (id) INCLUDE (n);
     CREATE TABLE cards (who int REFERENCES users (id)); CREATE TABLE hidden (x int);
     ALTER TABLE hidden ENABLE ROW LEVEL SECURITY"""
-    assert "hidden: Row-level security applies" in run("init", create(sql), "--unit", "users.id").err
+    assert "hidden: row-level security on hidden may hide rows" in run("init", create(sql), "--unit", "users.id").err
     assert (tables()["users"]["unique"], tables()["cards"]["belongs_to"]) == (["id"], {"who": "users.id"})
+
+
+@pytest.mark.parametrize("create", ["postgres"], indirect=True)
+def test_each_column_of_a_key_follows_the_databases_own_equality(create, run):
+    sql = """CREATE EXTENSION citext;
+    CREATE TABLE users (tenant_id numeric, email citext, PRIMARY KEY (tenant_id, email));
+    CREATE TABLE orders (tenant_id numeric, email citext, FOREIGN KEY (tenant_id, email) REFERENCES users);
+    INSERT INTO users VALUES (1, 'al'), (2, 'al'); INSERT INTO orders VALUES (1, 'Al'), (1.0, 'AL'), (2, 'al')"""
+    run("init", create(sql), "--unit", "users.tenant_id,email", "--epsilon", "1e10")
+    done = run("query", "SELECT count(*) FROM (SELECT DISTINCT tenant_id, email FROM orders)", "--epsilon", 1e9)
+    assert (done.status, done.out.split()[2]) == (0, "2"), done.err

@@ -17,17 +17,16 @@ Place = tuple[str, ...]
 Names = tuple[str, ...]
 _T = TypeVar("_T")
 
-# Each database has three queries. The first lists tables: schema, name, whether the name alone finds it, whether the
-# user may read it, and whether row-level security applies. The second lists unique keys: schema, table, columns,
-# whether it is the primary key, and whether it can be NULL. The third lists foreign keys: schema, table and columns,
-# and then those of the parent.
+# Each database has three queries. The first lists tables: schema, name, whether the name alone finds it, and whether
+# the user may read it. The second lists unique keys: schema, table, columns, whether it is the primary key, and whether
+# it can be NULL. The third lists foreign keys: schema, table and columns, and then those of the parent.
 _POSTGRES_COLUMNS = """ARRAY(SELECT a.attname::text FROM unnest({1}) WITH ORDINALITY AS u(number, place)
 JOIN pg_attribute a ON a.attrelid = {0} AND a.attnum = u.number ORDER BY u.place)"""
 _POSTGRES_INDEXED = "(i.indkey::int2[])[0:i.indnkeyatts - 1]"
 _POSTGRES = (
     """SELECT n.nspname, c.relname, pg_table_is_visible(c.oid),
-    NOT c.relispartition AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'),
-    row_security_active(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    NOT c.relispartition AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_|^information_schema$' ORDER BY 1, 2""",
     f"""SELECT n.nspname, c.relname, {_POSTGRES_COLUMNS.format("c.oid", _POSTGRES_INDEXED)}, i.indisprimary,
     EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY ({_POSTGRES_INDEXED}) AND NOT attnotnull)
@@ -40,7 +39,7 @@ _POSTGRES = (
     WHERE k.contype = 'f' AND k.conparentid = 0 ORDER BY k.conkey""",
 )
 _DUCKDB = (
-    """SELECT table_schema, table_name, table_schema = 'main', true, false FROM information_schema.tables
+    """SELECT table_schema, table_name, table_schema = 'main', true FROM information_schema.tables
     WHERE table_catalog = current_database() ORDER BY 1, 2""",
     """SELECT schema_name, table_name, constraint_column_names, constraint_type = 'PRIMARY KEY',
     EXISTS (SELECT 1 FROM duckdb_columns() c WHERE c.table_oid = k.table_oid AND c.is_nullable
@@ -70,7 +69,6 @@ class Declaration:
     is_default: bool = False
     """Whether its name finds it without a schema."""
     is_readable: bool = True
-    has_row_security: bool = False
     primary: Names = ()
     unique: list[Names] = field(default_factory=list)
     """Keys that are never NULL, with the primary key first."""

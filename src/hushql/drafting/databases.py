@@ -47,11 +47,6 @@ def from_database(source: Source, declarations: Mapping[Place, Declaration], giv
         name += f"_{len(draft.tables)}" * (name in draft.tables)
         path = ".".join(each if re.fullmatch(r"\w+", each) else '"' + each.replace('"', '""') + '"' for each in place)
         draft.tables[name] = DraftTable(name, source_name=path)
-        if place in declarations and declarations[place].has_row_security:
-            draft.notes.append(
-                f"{name}: Row-level security applies to this database user and may hide rows, so queries will refuse "
-                "the table. Connect as a user that has BYPASSRLS."
-            )
     if not places:
         raise DataError("The database has no table that this user may read.")
     return draft

@@ -15,7 +15,7 @@ from hushql.algebra.relations import Aggregate
 from hushql.algebra.types import INTEGER
 from hushql.drafting.draft import Draft
 from hushql.engines import Engine
-from hushql.engines.engine import Log
+from hushql.engines.engine import Advice, Log
 from hushql.engines.opening import open_engine
 from hushql.errors import DataError, Error
 from hushql.policy import ColumnPolicy, Policy, Source, Table
@@ -26,19 +26,23 @@ from hushql.policy.loading import path_from
 def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder: Path) -> Iterator[Engine]:
     """An engine over the draft's readable tables, with each row as its own unit.
 
+    The draft gets a note for each piece of the engine's advice about a database's table, such as that row-level
+    security hides rows from the user.
+
     The engine's log is in a folder that is deleted afterwards, so an error gives the log's words in place of its name.
     """
     with TemporaryDirectory() as scratch:
         ledger = Path(scratch) / "ledger"
-        log = Log.beside(ledger).path
+        log, advice = Log.beside(ledger).path, dict[str, list[Advice]]()
 
         def open_tables(names: Iterable[str]) -> Engine:
             tables = {name: _provisional(draft, name, folder) for name in names}
             policy = Policy(tables, source, Decimal(1), Decimal(0), ledger)
             engine = open_engine(policy, {name: rows for name, rows in frames.items() if name in tables})
             try:
-                for name in tables:
-                    _read_through(engine, tables[name])
+                for name, table in tables.items():
+                    _read_through(engine, table)
+                    advice[name] = engine.advice(name) if table.source_name else []
             except BaseException:
                 engine.close()
                 raise
@@ -59,6 +63,8 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
             with closing(engine):
                 if not draft.tables:
                     raise DataError(" ".join(f"{name} cannot be read: {why}" for name, why in draft.unreadable.items()))
+                for name in draft.tables:
+                    draft.notes += [f"{name}: {each.problem}. {each.fix}" for each in advice[name]]
                 yield engine
         except Error as error:
             if log.name not in str(error):
