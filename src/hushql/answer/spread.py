@@ -72,6 +72,8 @@ class Spreader:
                 return self._join(node)
             case Union():
                 return self._union(node)
+            case Project() if node.items and all(map(_is_as_shown, node.items.values())):
+                return None
         below = self.spread(node.inputs[0]) if node.inputs else None
         match node, below:
             case Filter(), Spread():
@@ -157,6 +159,11 @@ def _marked(table: Table) -> pa.Table:
     return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(marks)], table.cells)
 
 
+def _is_as_shown(value: Expression) -> bool:
+    """Whether the planner asks for the value to be the same in every draw."""
+    return isinstance(value, Call) and value.operator == "shown"
+
+
 def _project(node: Project, below: Spread) -> Spread:
     noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()}
     shadows = {column: column.twin() for column in noisy}
@@ -175,7 +182,7 @@ def _project(node: Project, below: Spread) -> Spread:
 def _shadowed(value: Expression, shadows: dict[Column, Column]) -> Expression:
     if not isinstance(value, Call):
         return substitute(value, shadows)
-    if value.operator == "shown" or value.columns.isdisjoint(shadows):
+    if _is_as_shown(value) or value.columns.isdisjoint(shadows):
         return value
     return replace(value, arguments=tuple(_shadowed(each, shadows) for each in value.arguments))
 

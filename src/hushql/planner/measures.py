@@ -19,6 +19,8 @@ from hushql.privacy.request import Search, Total
 _SEARCH_SHARE = Fraction(1, 5)
 """Of a total's epsilon."""
 _WITNESS_WEIGHT = Fraction(1, 50)
+_OCCUPANCY_WEIGHT = Fraction(1, 20)
+"""For the count that finds groups which hold rows although all their other values are zero."""
 _MODE_WEIGHT = Fraction(1, 5)
 """For the count that tells whether a group has enough people for its mode to mean anything."""
 _STANDS_OUT = 2.0
@@ -135,13 +137,19 @@ class Measures:
             return self._counts[TRUE]
         return self.owners(TRUE, "the count that tells which groups exist", Fraction(1, 4))
 
+    def occupancy(self) -> Estimate:
+        """A value that is zero in exactly the cells with no rows: one that is measured anyway, or else a cheap one."""
+        return (
+            self._counts.get(TRUE) or self._made.get(("owners", TRUE)) or self.witness(TRUE, weight=_OCCUPANCY_WEIGHT)
+        )
+
     @property
     def counts_all(self) -> bool:
         return TRUE in self._counts
 
-    def witness(self, argument: Expression, backs_choice: bool = False) -> Estimate:
+    def witness(self, argument: Expression, backs_choice: bool = False, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
         """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
-        test, weight = self._counted(argument), _MODE_WEIGHT if backs_choice else _WITNESS_WEIGHT
+        test, weight = self._counted(argument), _MODE_WEIGHT if backs_choice else weight
         total = make_total("the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), weight)
         return self.once(f"witness {backs_choice}", test, replace(total, internal=True, backs_choice=backs_choice))
 

@@ -11,9 +11,10 @@ from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
 from hushql.errors import QueryRefused
+from hushql.planner.emptiness import BEYOND_CHANCE, Doubtful, graded
 from hushql.planner.keys import Demand, narrowed, public_keys, size
 from hushql.planner.means import centred_mean, is_centred
-from hushql.planner.measures import Measures, ends_as
+from hushql.planner.measures import Estimate, Measures, ends_as
 from hushql.planner.modes import with_mode
 from hushql.planner.quantiles import fraction_of, plan_quantile
 from hushql.planner.tables import Shape, equipped
@@ -43,12 +44,25 @@ class Chosen:
 
 
 class Release:
-    """`shown` has a row for each cell, and `sifted` only for those that clearly hold rows."""
+    """`shown` has a row for each cell, and `sifted` only for those that clearly hold rows.
+
+    `graded` has the cells that may hold rows, with how doubtful each is. It is None unless the use needs it and some
+    cells could be empty.
+    """
 
     def __init__(
-        self, node: Aggregate, demand: Demand | None, sift: bool, work: Work, chosen: Chosen | None = None
+        self,
+        node: Aggregate,
+        demand: Demand | None,
+        sift: bool,
+        work: Work,
+        chosen: Chosen | None = None,
+        doubtful: Doubtful = Doubtful.SHOWN,
     ) -> None:
         self._node, self._work, self._is_inner = node, work, sift
+        # Elastic's noise is of a private size, so nothing can be held against it.
+        grades = bool(doubtful or sift) and bool(node.keys) and work.strategy.name not in ("elastic", "zero")
+        self._needs_nulls = (sift or grades) and work.epsilon >= _TELLS_EMPTY
         self._measures = measures = Measures(node.input, node.keys, work.facts, work.by_row(node.input))
         self._quantiles: list[Quantile] = []
         self._variances = Variances(measures)
@@ -69,8 +83,9 @@ class Release:
                 'Select COUNT(*) for every group, or use the mechanism "cap".',
                 node.place,
             )
+        occupancy = (occupied or measures.occupancy()) if grades and lists and items else None
         nullable = _nullable(lists)
-        if nullable and not (occupied or measures.counts_all):
+        if nullable and not (occupied or occupancy or measures.counts_all):
             measures.witness(when(call("not", all_of(map(present, nullable))), True))
         rows = narrowed(node.input, lists) if demand else node.input
         discovery = self._discovery(lists)
@@ -83,7 +98,9 @@ class Release:
             relation = with_mode(relation, first, node, argument, column, work)
         outputs = {**{key: key for key in node.keys}, **items}
         self.index = first.index
-        self.shown = self.sifted = Project(where(relation, self._null_keys_clear(nullable)), outputs)
+        cells = where(relation, self._null_keys_clear(nullable))
+        self.shown = self.sifted = Project(cells, outputs)
+        self.graded = occupancy and graded(cells, first, totals, occupancy.total).computing(outputs)
         if occupied:
             # A list must hold next to no false rows. A lookup is hurt as much by missing ones.
             level = math.log(20 * (1 if demand else max(1, size(lists)))) * math.sqrt(len(occupied.parts))
@@ -153,8 +170,8 @@ class Release:
             low = 0.0 if within.low is not None and within.low >= 0 else None
             high = 0.0 if within.high is not None and within.high <= 0 else None
             value = total.value if raw else clamp(total.value, low, high)
-            if self._is_inner and self._work.epsilon >= _TELLS_EMPTY:
-                value = when(call("lt", _TRACE, measures.witness(argument).value), value)
+            if self._needs_nulls:
+                value = when(any_of(map(_is_not_zero, (measures.witness(argument), total))), value)
             return cast(call("round", value, 0) if item.type.kind is Kind.INTEGER else value, item.type)
         count = measures.count(argument)
         mean = call("divide", total.value, call("greatest", count.value, 1))
@@ -184,6 +201,10 @@ class Release:
             notes.append(f"The policy's unique and max_frequency are taken to limit {' and '.join(names)}.")
         if names := [each.name for column, each in fields if column in aggregated and each.range != Range()]:
             notes.append(f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
+
+
+def _is_not_zero(estimate: Estimate) -> Expression:
+    return call("lt", call("multiply", estimate.total.noise_column, BEYOND_CHANCE), call("abs", estimate.value))
 
 
 def _nullable(lists: list[KeyList]) -> list[Column]:

@@ -64,6 +64,11 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
     # In an inner use a group with no rows must not count, and its score of 0 would push out negative ones.
     if score is None or measures.one_cell_each or (inner and not score.floored):
         return None
+    # So it would in any use, if no score can be above 0.
+    item = node.items[cutoff.column]
+    highest = measures.range(item.reads[0]).high if item.function == "sum" else None
+    if highest is not None and highest <= 0:
+        return None
     lists = public_keys(measures.outline, node.keys, None, work.fetch)
     touched = min(math.sqrt(size(lists)), most_owned(node.input, work.facts))
     items = {column: item for column, item in node.items.items() if cutoff.shown or column is not cutoff.column}

@@ -1,11 +1,12 @@
 """Separates a query into private parts, which are released with noise, and the rest, which runs on the results."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 
+from hushql.algebra.aggregates import SortKey
 from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated, substitute
 from hushql.algebra.relations import (
     Aggregate,
@@ -18,17 +19,20 @@ from hushql.algebra.relations import (
     Union,
     Window,
     extend,
+    keep,
     walk,
     where,
 )
 from hushql.algebra.rewrite import copied, pruned, with_inputs
 from hushql.algebra.tables import ONE_ROW
+from hushql.algebra.types import INTEGER
 from hushql.errors import Place, QueryRefused
 from hushql.facts import Reasoner
 from hushql.plan import Plan
 from hushql.planner.cutoffs import cutoff_of
 from hushql.planner.distinct import as_distinct_count
 from hushql.planner.domains import Fetch
+from hushql.planner.emptiness import Doubtful, Doubts, ignores_empty_groups
 from hushql.planner.joins import arranged, checked, factored, implied_for
 from hushql.planner.keys import Demand
 from hushql.planner.mixing import distinct_first, simplified
@@ -55,6 +59,11 @@ class _Use:
     demand: Demand | None = None
     aggregated: bool = False
     """An aggregate is still to come."""
+    doubtful: Doubtful = Doubtful.SHOWN
+    """What a LIMIT, a join or a window needs done with groups that may be empty. `inner` overrides it."""
+
+    def needing(self, doubtful: Doubtful) -> "_Use":
+        return replace(self, doubtful=max(self.doubtful, doubtful))
 
 
 def plan_with(
@@ -119,6 +128,7 @@ class _Separator:
         self._mark: Callable[[Relation], Hashable] = cache(fingerprint) if len(aggregates) > 1 else lambda _: None
         for node in aggregates:
             self._uses.setdefault(self._mark(node), []).append(node)
+        self._doubts = Doubts()
         self._released: dict[Hashable, Release | Selected] = {}
         limits = (cutoff_of(node, query) for node in walk(root) if isinstance(node, Limit))
         self._cutoffs = {each.groups: each for each in limits if each}
@@ -154,25 +164,53 @@ class _Separator:
                     if use.demand
                     else {}
                 )
-                result = with_inputs(
-                    node,
-                    [self.visit(node.input, replace(use, demand=use.demand and Demand(use.demand.outer, pairs)))],
+                rows = self.visit(node.input, replace(use, demand=use.demand and Demand(use.demand.outer, pairs)))
+                result: Relation = replace(
+                    node, input=rows, items={**node.items, **{c: c for c in self._doubts.of(rows)}}
                 )
             case Aggregate():
                 result = self._aggregate(node, use)
                 if isinstance(self._released.get(self._mark(node)), Selected):
                     conditions = [each for each in conditions if each not in conjuncts(self._cutoffs[node].condition)]
             case _:
-                # A public key with no rows adds nothing to a sum, but it would take a rank or dilute a mean.
-                counts_rows = isinstance(node, Window) and node.item.function != "sum"
-                below = replace(use, demand=None, inner=use.inner or counts_rows)
-                result = with_inputs(node, [self.visit(each, below) for each in node.inputs])
+                result = self._over_inputs(node, replace(use, demand=None))
                 self._check(result, use)
         if (conditions or isinstance(node, Limit)) and not self._facts(result).private:
             self.work.notes.append(
                 "Rows were chosen by noisy values, so those near the cut-off could have gone either way."
             )
         return where(result, conditions)
+
+    def _over_inputs(self, node: Relation, use: _Use) -> Relation:
+        """A union, a limit or a window."""
+        if isinstance(node, Limit):
+            use = use.needing(Doubtful.GRADED)
+        elif isinstance(node, Window) and node.item.function != "sum":
+            # A public key with no rows would take a rank or dilute a mean.
+            use = replace(use, inner=True)
+        elif isinstance(node, Window) and not ignores_empty_groups(node):
+            use = use.needing(Doubtful.LEFT_OUT)
+        inputs = [self.visit(each, use) for each in node.inputs]
+        if isinstance(node, Union):
+            return self._doubts.united(node, inputs)
+        if isinstance(node, Limit) and self._doubts.of(rows := inputs[0]):
+            grade = Column(INTEGER)
+            if not self.work.has_ample_epsilon:
+                self.work.notes.append("Groups that cannot be told from empty only fill what room the LIMIT has left.")
+            rows = extend(rows, {grade: self._doubts.worst(rows)})
+            return keep(replace(node, input=rows, order=(SortKey(grade), *node.order)), inputs[0].columns)
+        return with_inputs(node, inputs)
+
+    def _joining(self, parts: Iterable[Relation], use: _Use) -> _Use:
+        """The use of a join's inputs. Groups that are only labelled or scaled stay, unless they are surely empty."""
+        if sum(map(self._has_groups, parts)) > 1:
+            return use.needing(Doubtful.LEFT_OUT)
+        return use.needing(Doubtful.GRADED) if self.work.has_ample_epsilon else use
+
+    def _has_groups(self, node: Relation) -> bool:
+        if isinstance(node, Aggregate):
+            return bool(node.keys) and not is_public(node, self._facts.catalog)
+        return any(map(self._has_groups, node.inputs))
 
     def _inner(self, node: Join, use: _Use, conditions: list[Expression]) -> Relation:
         inputs: list[tuple[Relation, Place | None]] = []
@@ -186,6 +224,7 @@ class _Separator:
                 inputs.append((part, place))
 
         gather(node, node.place)
+        use = self._joining((part for part, _ in inputs), use)
         conditions = [part for each in conditions for part in factored(each)]
         done: list[tuple[Relation, Place | None]] = []
         others: Relation | None = None
@@ -201,7 +240,8 @@ class _Separator:
     def _outer(self, node: Join, use: _Use, conditions: Sequence[Expression]) -> Relation:
         full = node.kind == "full"
         early = [each for each in conditions if not full and columns_of(each) <= set(node.left.columns)]
-        left = self.visit(node.left, _Use(inner=use.inner or full, aggregated=use.aggregated), early)
+        kept = replace(self._joining(node.inputs, use), last=False, inner=use.inner or full, demand=None)
+        left = self.visit(node.left, kept, early)
         right = self.visit(
             node.right,
             _Use(False, True, None if full else _demand(left, node.right, conjuncts(node.condition)), use.aggregated),
@@ -228,19 +268,20 @@ class _Separator:
             cutoff = self._cutoffs.get(node) if once else None
             chosen = cutoff and selected(wanted, cutoff, use.inner, self.work)
             demand = use.demand if once else None
-            self._released[mark] = chosen or Release(wanted, demand, use.inner or not once, self.work)
+            self._released[mark] = chosen or Release(
+                wanted, demand, use.inner or not once, self.work, doubtful=use.doubtful
+            )
             self._uses[mark] = [node, *uses]
         release, first = self._released[mark], self._uses[mark][0]
         self.inner |= {release.index} if use.inner else set()
-        copy, names = copied(release.sifted if use.inner else release.shown)
-        return Project(
-            copy,
-            {
-                new: names[old]
-                for new, old in zip(node.columns, first.columns, strict=True)
-                if old in release.shown.columns
-            },
-        )
+        rows = release.sifted if use.inner else release.shown
+        outputs = {new: old for new, old in zip(node.columns, first.columns, strict=True) if old in rows.columns}
+        if use.doubtful and not use.inner and isinstance(release, Release) and release.graded:
+            rows, outputs[self._doubts.new()] = release.graded.rows(use.doubtful), release.graded.doubt
+            if use.doubtful is Doubtful.LEFT_OUT:
+                self.work.notes.append("Groups too small to tell from noise are treated as absent, unless all are.")
+        copy, names = copied(rows)
+        return Project(copy, {new: names[old] for new, old in outputs.items()})
 
     def _stays_exact(self, node: Aggregate, use: _Use) -> bool:
         rows = self._facts(node.input)

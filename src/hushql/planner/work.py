@@ -15,6 +15,8 @@ from hushql.planner.domains import Fetch
 from hushql.planner.strategy import Bounded, Strategy
 from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Search, Selection, Total
 
+_AMPLE_EPSILON = 1_000
+
 
 @dataclass
 class Work:
@@ -29,6 +31,11 @@ class Work:
     differences: list[str] = field(default_factory=list)
     uncut: Undeclared | None = None
     """Why a release that does not mix units was left to the clip."""
+
+    @property
+    def has_ample_epsilon(self) -> bool:
+        """Whether the noise is so small that steps which only add precision are worth a share of epsilon."""
+        return self.epsilon >= _AMPLE_EPSILON
 
     def by_row(self, rows: Relation) -> bool:
         """Whether a release of these rows takes each row as a unit, rather than each owner."""
