@@ -11,12 +11,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hushql.algebra.expressions import Column
+from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
+from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
 from hushql.answer.margins import deconvolved, estimated
 from hushql.privacy.request import Quantile, Request, Total
 
 _RESCALED = 1.25
 """A grand total this many times the margins' own means that they were clipped, and give only the shape."""
+
+LARGEST_SHARE = FIXED_POINT_LIMIT >> FRACTION_BITS
+"""The most that one owner can add to a sum of fractions."""
 
 TAIL = 0.025
 REACH = math.log(1 / (2 * TAIL))
@@ -81,6 +86,11 @@ class Table:
     def is_blind(self, total: Total) -> bool:
         return bool(self.first(total.blind_column))
 
+    def is_saturated(self, total: Total) -> bool:
+        """Whether the bound has reached the size at which the engine cuts off what one owner adds to a sum."""
+        kinds = {part.argument.type for part in total.parts.values() if part.function == "sum" and part.argument}
+        return bool(kinds - {INTEGER}) and not total.internal and self.first(total.bound_column) >= LARGEST_SHARE
+
     def rows_behind(self, quantile: Quantile) -> Floats:
         return np.sum([self[part] for part in quantile.counted_in], axis=0)  # type: ignore[no-any-return]
 
@@ -110,6 +120,7 @@ class Table:
             counts = all(part.function != "sum" for part in total.parts.values())
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
             unknown = (self.is_blind(total) and not counts) or self.request.method in ("elastic", "zero")
+            unknown |= self.is_saturated(total)
             scale = self[total.noise_column] * (math.nan if unknown or total.backs_choice else 1)
             scale = np.where(self.estimated, math.nan, scale) if self.is_sparse(total) else scale
             normal = bool(total.delta and self.first(total.gaussian_column))

@@ -8,7 +8,7 @@ import numpy as np
 from hushql.algebra.relations import Released, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
-from hushql.answer.draws import REACH, Table
+from hushql.answer.draws import LARGEST_SHARE, REACH, Table
 from hushql.plan import Plan
 from hushql.privacy.request import Search
 
@@ -43,6 +43,11 @@ def describe(
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
     if blind := [total.purpose for table, total in totals if table.is_blind(total)]:
         notes.append(f"There were too few people to choose a bound for {_listed(blind)}: it may be far too near zero.")
+    if saturated := [total.purpose for table, total in totals if table.is_saturated(total)]:
+        notes.append(
+            f"Some people add about {LARGEST_SHARE:.2g} or more to {_listed(saturated)}, which is the limit, so it "
+            "may be far too near zero and has no interval. Divide the values by a constant first."
+        )
     notes += [clipping_note(*each) for each in totals if not each[0].is_blind(each[1]) and is_overclipped(*each)]
     if plan.inner:
         notes.append(

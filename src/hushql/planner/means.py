@@ -8,8 +8,8 @@ from hushql.algebra.expressions import Expression
 from hushql.algebra.types import FLOAT
 from hushql.planner.measures import Estimate, Measures, make_total, search
 
-_LARGEST = 2**50
-"""A range that reaches further is too near the fixed point's limit."""
+_LARGEST = 10**300
+"""A range that reaches further could have a width that no float holds."""
 
 
 def is_centred(argument: Expression, measures: Measures) -> bool:
@@ -18,6 +18,12 @@ def is_centred(argument: Expression, measures: Measures) -> bool:
     if ends is None or not 0 < ends[1] - ends[0] <= max(map(abs, ends)) * 2 < _LARGEST:
         return False
     return measures.is_proven(argument) or ends[1] - ends[0] <= 3 * min(map(abs, ends)) * (ends[0] * ends[1] > 0)
+
+
+def is_far_from_zero(argument: Expression, measures: Measures) -> bool:
+    """Whether a known range is so narrow beside its distance from zero that a mean must be centred to be of use."""
+    ends = measures.range(argument).ends
+    return ends is not None and is_centred(argument, measures) and 2 * (ends[1] - ends[0]) <= min(map(abs, ends))
 
 
 def centred_mean(argument: Expression, label: str, measures: Measures) -> tuple[Expression, Estimate]:

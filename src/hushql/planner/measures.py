@@ -206,14 +206,10 @@ class Measures:
     def is_proven(self, argument: Expression) -> bool:
         return self.facts.single and self.outline.range(argument, filtered=False).ends is not None
 
-    def sum(self, argument: Expression, purpose: str) -> Estimate:
-        while (
-            isinstance(argument, Call)
-            and argument.operator == "cast"
-            and argument.type == FLOAT
-            and argument.arguments[0].type.numeric
-        ):
-            argument = argument.arguments[0]
+    def sum(
+        self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), internal: bool = False
+    ) -> Estimate:
+        argument = without_float_cast(argument)
         ends = self.range(argument).ends
         largest = max(map(abs, ends)) if ends else None
         bound: Fraction | Search
@@ -230,17 +226,22 @@ class Measures:
             and (argument.type.kind is Kind.INTEGER or argument.type.digits <= NARROW_DIGITS)
             and self.range(argument) == self.outline.range(argument, declared=False)
         )
-        return self.once(
-            "sum",
-            argument,
-            make_total(purpose, [Aggregation("sum", argument if narrow else self.clamped(argument))], bound),
-        )
+        total = make_total(purpose, [Aggregation("sum", argument if narrow else self.clamped(argument))], bound, weight)
+        return self.once("sum", argument, replace(total, internal=internal))
 
     def once(self, kind: str, argument: Expression, total: Total) -> Estimate:
         if (kind, argument) not in self._made:
             self.totals.append(total)
             self._made[kind, argument] = Estimate(total, tuple(total.parts))
         return self._made[kind, argument]
+
+
+def without_float_cast(value: Expression) -> Expression:
+    """The number that was cast to a float, if the value is such a cast."""
+    match value:
+        case Call("cast", (source,)) if value.type == FLOAT and source.type.numeric:
+            return without_float_cast(source)
+    return value
 
 
 def _is_presence(test: Expression) -> bool:

@@ -1,25 +1,19 @@
-"""Quantiles, MIN and MAX: values as positions on a public grid, and the picks that estimate one."""
+"""Quantiles, MIN and MAX: the picks that estimate one, on a public grid."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import all_of, any_of, as_quantile_of, call, cast, clamp, literal, when
+from hushql.algebra.build import all_of, any_of, as_quantile_of, call, cast, clamp, when
 from hushql.algebra.expressions import FALSE, Call, Column, Expression
-from hushql.algebra.ranges import DAY, Range, number
-from hushql.algebra.relations import Project
-from hushql.algebra.tables import ONE_ROW
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TIMESTAMP, Kind, Type
-from hushql.planner.domains import Fetch
+from hushql.algebra.ranges import Range
+from hushql.algebra.relations import extend
+from hushql.algebra.types import DATE, FLOAT, INTEGER, TIMESTAMP, Kind, Type
+from hushql.planner.followups import FollowUps
+from hushql.planner.grids import EPOCH, FINE, Grid
 from hushql.planner.measures import Estimate, Measures, ends_as
+from hushql.planner.work import Work
 from hushql.privacy.request import Pick, Quantile
-
-_FIGURES = 6
-_PER_DECADE = 9 * 10 ** (_FIGURES - 1)
-_FLOAT_PLACES = 9
-_LARGEST = Fraction(4 * 10**18)
-_EPOCH = datetime(1970, 1, 1)
 
 _WEIGHT = Fraction(2)
 _NUDGE = Fraction(1, 2**13)
@@ -31,80 +25,102 @@ _CERTAIN = 0.25
 
 
 @dataclass(frozen=True)
-class Grid:
-    """Days for dates, seconds for timestamps, and six significant figures for numbers."""
-
-    kind: Type
-
-    @property
-    def _per_unit(self) -> float:
-        return float(10**_FLOAT_PLACES if self.kind == FLOAT else 10**self.kind.scale)
-
-    def position(self, value: Expression) -> Expression:
-        if self.kind.temporal:
-            return call("date_diff", "day" if self.kind == DATE else "second", _EPOCH, value)
-        value = clamp(cast(value, FLOAT), -float(_LARGEST), float(_LARGEST))
-        size = call("multiply", call("abs", value), self._per_unit)
-        decade = call("greatest", 0, call("subtract", call("floor", call("log10", size)), _FIGURES - 1))
-        steps = call("add", call("multiply", decade, _PER_DECADE), call("divide", size, call("power", 10, decade)))
-        return cast(call("multiply", call("sign", value), call("round", steps, 0)), INTEGER)
-
-    def value(self, position: Expression) -> Expression:
-        """In seconds from 1970 for a date or a timestamp."""
-        if self.kind.temporal:
-            return call("multiply", cast(position, FLOAT), DAY if self.kind == DATE else 1)
-        size = call("abs", position)
-        decade = call("greatest", 0, call("quotient", call("subtract", size, 10 ** (_FIGURES - 1)), _PER_DECADE))
-        figures = call(
-            "multiply", call("sign", position), call("subtract", size, call("multiply", decade, _PER_DECADE))
-        )
-        return call("divide", call("multiply", figures, call("power", 10, decade)), self._per_unit)
-
-    def ends(self, within: Range, fetch: Fetch) -> tuple[int, int]:
-        if self.kind.temporal:
-            low, high = (within & Range(number(datetime.min), number(datetime.max))).ends or (0, 0)
-            size = DAY if self.kind == DATE else 1
-            return min(low, high) // size, high // size
-        extent = (within & Range(-_LARGEST, _LARGEST)).ends or (0, 0)
-        items = {Column(INTEGER): self.position(literal(float(end))) for end in extent}
-        first, last = (array[0].as_py() for array in fetch(Project(ONE_ROW, items)).columns)
-        return min(first, last), last
+class _Picked:
+    quantile: Quantile
+    value: Expression
+    """As a float. Its draws cover the grid's rounding as well as the noise."""
+    has_enough_rows: Expression
 
 
 def fraction_of(item: Aggregation) -> Fraction:
     return Fraction({"min": "0", "max": "1"}.get(item.function) or repr(item.setting))
 
 
-def plan_quantile(item: Aggregation, purpose: str, measures: Measures, fetch: Fetch) -> tuple[Quantile, Expression]:
-    """The request, and the aggregate's value in terms of what it releases."""
-    assert item.argument is not None
-    fraction, argument = fraction_of(item), item.argument
-    if isinstance(argument, Call) and argument.operator == "cast" and argument.type in (FLOAT, TIMESTAMP):
-        (source,) = argument.arguments
-        argument = source if source.type.exact or source.type == DATE else argument
-    grid, within = Grid(INTEGER if argument.type == BOOLEAN else argument.type), measures.range(argument)
-    interpolates = item.function == "quantile_cont" and fraction not in (0, 1)
-    if fraction in (0, 1):
-        rows = measures.owners(item.argument, f"the people behind {purpose}", Fraction(1, 2))
-        picks = [Pick(_WEIGHT, Fraction(0))]
-    else:
-        rows = measures.ranked_rows(item.argument, f"the rows behind {purpose}")
-        offsets = (
-            (Fraction(1, 2) - fraction, _NUDGE - fraction, 1 - fraction - _NUDGE) if interpolates else (-_NUDGE,) * 3
-        )
-        picks = [
-            Pick(_WEIGHT / 2, offsets[0]),
-            Pick(_WEIGHT / 4, offsets[1], -_LEAN),
-            Pick(_WEIGHT / 4, offsets[2], _LEAN),
-        ]
-    low, high = grid.ends(within, fetch)
-    quantile = Quantile(purpose, grid.position(argument), low, high, fraction, tuple(picks), rows.total, rows.parts)
-    value = _interpolated(quantile, grid, rows) if interpolates else grid.value(picks[0].column)
-    margin = quantile.margin_column
-    enough = call("le", call("greatest", call("multiply", 2, margin), 0.5), rows.value)
-    # Without enough rows a pick could be anything on the grid, which is tolerable only inside a known range.
-    harmless = all_of([call("le", _CERTAIN, margin)]) if within.ends else FALSE
-    return quantile, when(any_of([enough, harmless]), _typed(value, within, item.type))
+class Quantiles:
+    """With `refines`, a pick that the grid may have rounded is followed by one of the rows' distances from it."""
+
+    def __init__(self, measures: Measures, work: Work, refines: bool) -> None:
+        self.first: list[Quantile] = []
+        """What the first release is to pick."""
+        self.rounded: list[str] = []
+        """The labels of those whose values may be rounded to six figures."""
+        self._measures, self._work, self._refines = measures, work, refines
+        self._distances: list[tuple[Aggregation, str, Column, Expression]] = []
+        self._given: dict[Column, Expression] = {}
+
+    def estimate(self, item: Aggregation, label: str) -> Expression:
+        """The aggregate's value, in terms of the first release and of the columns that `request` gives."""
+        argument = item.reads[0]
+        if isinstance(argument, Call) and argument.operator == "cast" and argument.type in (FLOAT, TIMESTAMP):
+            (source,) = argument.arguments
+            argument = source if source.type.exact or source.type == DATE else argument
+        within = self._measures.range(argument)
+        grid = Grid.of(argument.type, within)
+        picked = self._pick(item, label, grid.position(argument), grid, within, self._measures)
+        self.first.append(picked.quantile)
+        value = picked.value
+        if not grid.is_exact(within) and self._refines:
+            centre, correction = Column(FLOAT), Column(FLOAT)
+            self._given[centre] = value
+            self._distances.append((item, label, correction, call("subtract", cast(argument, FLOAT), centre)))
+            value = call("coalesce", call("add", call("shown", value), correction), value)
+        elif not grid.is_exact(within):
+            self.rounded += [] if grid.origin else [label]
+            # Every value past the grid's end has that end's position, which says nothing of where it lies.
+            value = value if grid.origin else when(call("lt", call("abs", value), float(grid.largest)), value)
+        # Without enough rows a pick could be anything on the grid, which is tolerable only inside a known range.
+        harmless = all_of([call("le", _CERTAIN, picked.quantile.margin_column)]) if within.ends else FALSE
+        return when(any_of([picked.has_enough_rows, harmless]), _typed(value, within, item.type))
+
+    def request(self, later: FollowUps) -> None:
+        """Ask for the picks among distances, which all share one release."""
+        if not self._distances:
+            return
+        rows = later.rows_with(self._given)
+        measures = Measures(rows, later.keys, self._work.facts, by_row=False)
+        ranked = [item.argument for item, *_ in self._distances if fraction_of(item) not in (0, 1)]
+        measures.add_counts(ranked if measures.facts.single else [], None)
+        picks = {
+            correction: self._pick(item, label, FINE.position(distance), FINE, Range(), measures)
+            for item, label, correction, distance in self._distances
+        }
+        later.request(rows, measures.totals, [each.quantile for each in picks.values()])
+        later.cells = extend(later.cells, {new: when(each.has_enough_rows, each.value) for new, each in picks.items()})
+
+    def _pick(
+        self, item: Aggregation, purpose: str, position: Expression, grid: Grid, within: Range, measures: Measures
+    ) -> _Picked:
+        fraction = fraction_of(item)
+        interpolates = item.function == "quantile_cont" and fraction not in (0, 1)
+        if fraction in (0, 1):
+            rows = measures.owners(item.reads[0], f"the people behind {purpose}", Fraction(1, 2))
+            picks = [Pick(_WEIGHT, Fraction(0))]
+        else:
+            rows = measures.ranked_rows(item.reads[0], f"the rows behind {purpose}")
+            offsets = (
+                (Fraction(1, 2) - fraction, _NUDGE - fraction, 1 - fraction - _NUDGE)
+                if interpolates
+                else (-_NUDGE,) * 3
+            )
+            picks = [
+                Pick(_WEIGHT / 2, offsets[0]),
+                Pick(_WEIGHT / 4, offsets[1], -_LEAN),
+                Pick(_WEIGHT / 4, offsets[2], _LEAN),
+            ]
+        low, high = grid.ends(within, self._work.fetch)
+        quantile = Quantile(purpose, position, low, high, fraction, tuple(picks), rows.total, rows.parts)
+        value = _interpolated(quantile, grid, rows) if interpolates else grid.value(picks[0].column)
+        if not grid.is_exact(within):
+            # This is 0 in the answer. In a draw for the interval it is the way that the pick moved, or else either way.
+            outwards = call("sign", call("add", call("multiply", _moved(picks[0].column), 2), _moved(rows.value)))
+            value = call("add", value, call("multiply", outwards, grid.rounding(picks[0].column)))
+        enough = call("le", call("greatest", call("multiply", 2, quantile.margin_column), 0.5), rows.value)
+        return _Picked(quantile, value, enough)
+
+
+def _moved(value: Expression) -> Expression:
+    """The sign of a draw's distance from the value that is shown."""
+    return call("sign", call("subtract", value, call("shown", value)))
 
 
 def _interpolated(quantile: Quantile, grid: Grid, rows: Estimate) -> Expression:
@@ -119,5 +135,5 @@ def _interpolated(quantile: Quantile, grid: Grid, rows: Estimate) -> Expression:
 def _typed(value: Expression, within: Range, kind: Type) -> Expression:
     value = clamp(value, *ends_as(within, FLOAT))
     if kind.temporal:
-        return cast(call("add_seconds", _EPOCH, cast(value, INTEGER)), kind)
+        return cast(call("add_seconds", EPOCH, cast(value, INTEGER)), kind)
     return as_quantile_of(kind, value) if kind.kind is Kind.DECIMAL else cast(value, kind)

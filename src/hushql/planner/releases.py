@@ -12,13 +12,15 @@ from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
 from hushql.errors import QueryRefused
 from hushql.planner.emptiness import BEYOND_CHANCE, Doubtful, graded
+from hushql.planner.followups import FollowUps
 from hushql.planner.keys import Demand, narrowed, public_keys, size
-from hushql.planner.means import centred_mean, is_centred
-from hushql.planner.measures import Estimate, Measures, ends_as
+from hushql.planner.means import centred_mean, is_centred, is_far_from_zero
+from hushql.planner.measures import Measures, ends_as
 from hushql.planner.modes import with_mode
-from hushql.planner.quantiles import fraction_of, plan_quantile
+from hushql.planner.quantiles import Quantiles, fraction_of
+from hushql.planner.sums import plan_sum
 from hushql.planner.tables import Shape, equipped
-from hushql.planner.variances import Variances
+from hushql.planner.variances import VARIANCES, Centre, Variances
 from hushql.planner.work import Work
 from hushql.privacy.request import Discovery, KeyList, Quantile, Total
 
@@ -28,9 +30,14 @@ _DISCOVERED = 100
 """About how many people, times its epsilon, discovery needs for a short text."""
 
 _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
-_VARIANCES = ("var_samp", "var_pop")
 _TELLS_EMPTY, _TRACE = 10**8, 1e-4
 """Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
+_FINER_THAN_FIXED_POINT = 10**6
+"""From about this epsilon, the noise on a sum of small values can be less than their rounding."""
+_FAR_FROM_ZERO = (
+    "A variance or standard deviation whose interval reaches 0 may be far too high. If the values are far from zero, "
+    "subtract a typical one first, or declare min and max."
+)
 _CLEAR = math.log(10_000)
 """Noise exceeds this many scales once in 10,000 times."""
 
@@ -59,13 +66,15 @@ class Release:
         chosen: Chosen | None = None,
         doubtful: Doubtful = Doubtful.SHOWN,
     ) -> None:
-        self._node, self._work, self._is_inner = node, work, sift
+        self._node, self._work = node, work
         # Elastic's noise is of a private size, so nothing can be held against it.
         grades = bool(doubtful or sift) and bool(node.keys) and work.strategy.name not in ("elastic", "zero")
         self._needs_nulls = (sift or grades) and work.epsilon >= _TELLS_EMPTY
-        self._measures = measures = Measures(node.input, node.keys, work.facts, work.by_row(node.input))
-        self._quantiles: list[Quantile] = []
-        self._variances = Variances(measures)
+        by_row = work.by_row(node.input)
+        self._measures = measures = Measures(node.input, node.keys, work.facts, by_row)
+        refines = work.has_ample_epsilon and not by_row
+        self._quantiles, self._variances = Quantiles(measures, work, refines), Variances(measures, refines)
+        self._sums_finely = refines and work.epsilon >= _FINER_THAN_FIXED_POINT
         self._modes: dict[Column, Expression] = {}
         lists = [chosen.keys] if chosen else public_keys(measures.outline, node.keys, demand, work.fetch)
         # The most popular groups tend to share their people.
@@ -89,11 +98,14 @@ class Release:
             measures.witness(when(call("not", all_of(map(present, nullable))), True))
         rows = narrowed(node.input, lists) if demand else node.input
         discovery = self._discovery(lists)
-        plain = not (self._quantiles or self._variances)
+        plain = not (self._quantiles.first or self._variances)
         shape = Shape(size(lists), len(lists) + bool(discovery), plain and not sift)
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
-        first = work.request(rows, lists, totals, self._quantiles, discovery)
-        relation = self._variances.beside(first, rows, work)
+        first = work.request(rows, lists, totals, self._quantiles.first, discovery)
+        later = FollowUps(first, rows, work)
+        self._variances.request(later)
+        self._quantiles.request(later)
+        relation = later.cells
         for column, argument in self._modes.items():
             relation = with_mode(relation, first, node, argument, column, work)
         outputs = {**{key: key for key in node.keys}, **items}
@@ -109,10 +121,13 @@ class Release:
             self.shown = self.shown if items else self.sifted
             work.notes.append("Groups too small to tell from noise are treated as absent.")
         self._note_declarations(lists)
+        # Rounding matters where a quantile is compared with rows, or with another quantile.
+        for label in self._quantiles.rounded if sift or len(self._quantiles.rounded) > 1 else ():
+            work.notes.append(f"{label} has six significant figures, so it may equal no row's value.")
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
         hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
-        measured: list[Total | Quantile] = [*self._measures.totals, *self._quantiles]
+        measured: list[Total | Quantile] = [*self._measures.totals, *self._quantiles.first]
         weight = sum(cost for each in measured for _, cost in each.costs) + len(self._variances) + len(
             self._modes
         ) or Fraction(1)
@@ -125,11 +140,13 @@ class Release:
             return self._measures.facts.single and fraction_of(item) not in (0, 1)
         if item.distinct:
             return item.argument is not None and self._measures.counts_rows(item.argument)
-        return item.function in ("count", "avg", *_VARIANCES) and not self._is_centred(item)
+        return item.function in ("count", "avg", *VARIANCES) and not self._is_centred(item)
 
     def _is_centred(self, item: Aggregation) -> bool:
-        """Not if its plain sum is measured anyway."""
-        others = (each for each in self._node.items.values() if each.function in ("sum", *_VARIANCES))
+        """Whether its mean is measured within a known range. Near zero, a sum that is needed anyway will do."""
+        if item.function in ("avg", *VARIANCES) and is_far_from_zero(item.reads[0], self._measures):
+            return item.function == "avg" or not self._work.strategy.mixes
+        others = (each for each in self._node.items.values() if each.function in ("sum", *VARIANCES))
         shared = any(columns_of(*each.reads) == columns_of(*item.reads) for each in others)
         return item.function == "avg" and not shared and is_centred(item.reads[0], self._measures)
 
@@ -141,11 +158,7 @@ class Release:
             return cast(call("round", count.value if raw else call("greatest", count.value, 0), 0), INTEGER)
         assert argument is not None
         if item.function in _SELECTIONS and argument.type != TEXT:
-            quantile, value = plan_quantile(item, label, measures, self._work.fetch)
-            self._quantiles.append(quantile)
-            if self._is_inner and argument.type.numeric:
-                self._work.notes.append(f"{label} has six significant figures, so it may equal no row's value.")
-            return value
+            return self._quantiles.estimate(item, label)
         if item.function == "mode":
             mode = Column(argument.type, label)
             self._modes[mode] = argument
@@ -155,30 +168,43 @@ class Release:
                 cast(None, mode.type),
                 mode,
             )
-        if item.distinct or item.function not in ("sum", "avg", *_VARIANCES):
+        if item.distinct or item.function not in ("sum", "avg", *VARIANCES):
             raise QueryRefused(
                 f"{label} across people would show one person's value, or has no bound on one person's effect.",
                 "Use it for each person in a subquery, or GROUP BY the value and COUNT(*).",
                 self._node.place,
             )
+        return self._sum(label, item) if item.function == "sum" else self._mean_or_variance(label, item)
+
+    def _sum(self, label: str, item: Aggregation) -> Expression:
+        measures, (argument,) = self._measures, item.reads
+        total, within = plan_sum(argument, label, measures, self._sums_finely), measures.range(argument)
+        low = 0.0 if within.low is not None and within.low >= 0 else None
+        high = 0.0 if within.high is not None and within.high <= 0 else None
+        value = total.value if self._work.raw else clamp(total.value, low, high)
+        if self._needs_nulls:
+            people = measures.witness(argument)
+            signs = [_is_not_zero(people.value, people.total.noise_column), _is_not_zero(total.value, total.noise)]
+            value = when(any_of(signs), value)
+        return cast(call("round", value, 0) if item.type.kind is Kind.INTEGER else value, item.type)
+
+    def _mean_or_variance(self, label: str, item: Aggregation) -> Expression:
+        measures, (argument,) = self._measures, item.reads
         within = measures.range(argument)
-        if self._is_centred(item):
+        if within.ends and self._is_centred(item):
             mean, count = centred_mean(argument, label, measures)
-            return when(count.surely_below(1), cast(None, FLOAT), mean if raw else clamp(mean, *ends_as(within, FLOAT)))
-        total = measures.sum(argument, label if item.function == "sum" else f"the sum behind {label}")
-        if item.function == "sum":
-            low = 0.0 if within.low is not None and within.low >= 0 else None
-            high = 0.0 if within.high is not None and within.high <= 0 else None
-            value = total.value if raw else clamp(total.value, low, high)
-            if self._needs_nulls:
-                value = when(any_of(map(_is_not_zero, (measures.witness(argument), total))), value)
-            return cast(call("round", value, 0) if item.type.kind is Kind.INTEGER else value, item.type)
-        count = measures.count(argument)
-        mean = call("divide", total.value, call("greatest", count.value, 1))
-        tame = clamp(mean, *ends_as(within, FLOAT))
-        if item.function in _VARIANCES:
-            return self._variances.estimate(item, label, count, total, tame)
-        return when(count.surely_below(1), cast(None, FLOAT), mean if raw else tame)
+            size = cast(float(within.ends[1] - within.ends[0]), FLOAT)
+        else:
+            finely = self._sums_finely and item.function == "avg"
+            total, count = plan_sum(argument, f"the sum behind {label}", measures, finely), measures.count(argument)
+            mean = call("divide", total.value, call("greatest", count.value, 1))
+            size = call("divide", total.bound, count.total.bound_column)
+        in_range = clamp(mean, *ends_as(within, FLOAT))
+        if item.function in VARIANCES:
+            if not (within.ends or self._work.has_ample_epsilon):
+                self._work.notes.append(_FAR_FROM_ZERO)
+            return self._variances.estimate(item, label, count, Centre(in_range, size))
+        return when(count.surely_below(1), cast(None, FLOAT), mean if self._work.raw else in_range)
 
     def _null_keys_clear(self, nullable: list[Column]) -> list[Expression]:
         """Most columns that could be NULL never are, so a NULL key is shown only if its cell is clearly not empty."""
@@ -203,8 +229,8 @@ class Release:
             notes.append(f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
 
 
-def _is_not_zero(estimate: Estimate) -> Expression:
-    return call("lt", call("multiply", estimate.total.noise_column, BEYOND_CHANCE), call("abs", estimate.value))
+def _is_not_zero(value: Expression, noise: Expression) -> Expression:
+    return call("lt", call("multiply", noise, BEYOND_CHANCE), call("abs", value))
 
 
 def _nullable(lists: list[KeyList]) -> list[Column]:
