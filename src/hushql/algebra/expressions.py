@@ -12,10 +12,11 @@ from itertools import count
 
 from hushql.algebra.operators import OPERATORS, can_cast
 from hushql.algebra.types import BOOLEAN, INTEGER, Kind, Type, Value
+from hushql.deadline import check_time
 from hushql.errors import QueryRefused
 
 MAX_DEPTH = 250
-MAX_SIZE = 200_000
+MAX_OPERATORS = 10_000
 
 _ids = count(1)
 
@@ -56,9 +57,10 @@ class Call:
     type: Type
 
     def __post_init__(self) -> None:
-        if self.depth > MAX_DEPTH or self.size > MAX_SIZE:
+        check_time()
+        if self.depth > MAX_DEPTH or self.size > MAX_OPERATORS:
             raise QueryRefused(
-                f"an expression is past the limit of {MAX_DEPTH} operators deep or {MAX_SIZE:,} in all.",
+                f"an expression is past the limit of {MAX_DEPTH} operators deep or {MAX_OPERATORS:,} in all.",
                 "Shorten it, or compute part of it in a derived table.",
             )
         types = tuple(argument.type for argument in self.arguments)
@@ -88,7 +90,8 @@ class Call:
 
     @cached_property
     def size(self) -> int:
-        return 1 + sum(each.size if isinstance(each, Call) else 1 for each in self.arguments)
+        """The number of operators, counting a repeated part at each use."""
+        return 1 + sum(map(size_of, self.arguments))
 
     @cached_property
     def columns(self) -> frozenset[Column]:
@@ -96,6 +99,10 @@ class Call:
 
 
 Expression = Column | Literal | Call
+
+
+def size_of(expression: Expression) -> int:
+    return expression.size if isinstance(expression, Call) else 0
 
 
 def holds(kind: Type, value: Value) -> bool:
@@ -149,12 +156,19 @@ def calls_in(expression: Expression) -> Iterator[Call]:
 
 
 def substitute(expression: Expression, replacements: Mapping[Column, Expression]) -> Expression:
-    if isinstance(expression, Column):
-        return replacements.get(expression, expression)
-    if isinstance(expression, Literal) or not any(column in replacements for column in expression.columns):
-        return expression
-    arguments = tuple(substitute(argument, replacements) for argument in expression.arguments)
-    return Call(expression.operator, arguments, expression.type)
+    """The expression with those columns replaced. A part that it repeats is rebuilt only once."""
+    done: dict[int, Expression] = {}
+
+    def visit(part: Expression) -> Expression:
+        if isinstance(part, Column):
+            return replacements.get(part, part)
+        if isinstance(part, Literal) or not any(column in replacements for column in part.columns):
+            return part
+        if id(part) not in done:
+            done[id(part)] = Call(part.operator, tuple(map(visit, part.arguments)), part.type)
+        return done[id(part)]
+
+    return visit(expression)
 
 
 def conjuncts(condition: Expression) -> list[Expression]:

@@ -12,6 +12,7 @@ from hushql.algebra.aggregates import NEIGHBOURS, RANKINGS, Aggregation, Frame, 
 from hushql.algebra.build import all_of
 from hushql.algebra.expressions import TRUE, Column, Expression, TypeMismatch, columns_of
 from hushql.algebra.types import BOOLEAN, INTEGER
+from hushql.deadline import check_time
 from hushql.errors import Place
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class _Node:
     place: Place | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
+        check_time()
         if len(set(self.columns)) < len(self.columns) or not self._well_formed():
             raise TypeMismatch(f"a malformed {type(self).__name__}")
 
@@ -305,7 +307,8 @@ def walk(*relations: Relation, leaves: Container[Relation] = ()) -> Iterator[Rel
 
 
 def extend(relation: Relation, items: Mapping[Column, Expression]) -> Relation:
-    added = {column: value for column, value in items.items() if column not in relation.columns}
+    present = set(relation.columns)
+    added = {column: value for column, value in items.items() if column not in present}
     return Project(relation, {column: column for column in relation.columns} | added) if added else relation
 
 

@@ -34,6 +34,8 @@ from hushql.privacy.request import Total
 
 _FINE = 2**26
 """Shares in this many steps have squares that add up within 64 bits."""
+_BATCH = 32
+"""Addends that share one pass. A pass costs the square of their number, so more of them take several."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ class Contributions:
 
     def bucket_sums(self, cells: Cells) -> Relation:
         """The one statement that measures all the totals. It returns no row about a single owner as such."""
-        branches = [self._bucketed(*self._addends(cells))] if self._plain else []
+        branches = []
+        if self._plain:
+            rows, addends = self._addends(cells)
+            branches = [self._bucketed(rows, addends[i : i + _BATCH]) for i in range(0, len(addends), _BATCH)]
         for number, total in enumerate(self._totals):
             if total.distinct:
                 branches.append(_distinct(*cells.assign(self._source), self._owner, number, total))

@@ -11,7 +11,7 @@ from hushql.algebra.expressions import Call, Column, Expression, Literal, column
 from hushql.algebra.relations import Aggregate, Join, Relation, Window, extend, where
 from hushql.errors import Place, QueryRefused
 from hushql.facts import Reasoner
-from hushql.sql.deferred import Deferred, Exists, Ordering, Scalar, Summary
+from hushql.sql.deferred import Deferred, Exists, Ordering, Scalar, Shared, Summary
 from hushql.sql.parse import place_of, refuse
 from hushql.sql.subqueries import Subqueries
 
@@ -37,10 +37,14 @@ class Block:
 
     def summarizes(self, expression: Expression) -> bool:
         """Whether the expression holds an aggregate or a window function."""
-        parts = [self._deferred[column][0] for column in columns_of(expression) if column in self._deferred]
-        return any(
-            isinstance(part, Summary) or (isinstance(part, Exists) and self.summarizes(part.test)) for part in parts
-        )
+        waiting = set(columns_of(expression))
+        # A part reads only parts that were deferred before it.
+        for column, (part, _) in reversed(self._deferred.items()):
+            if column in waiting and isinstance(part, Summary):
+                return True
+            if column in waiting and isinstance(part, Exists | Shared):
+                waiting |= columns_of(part.test if isinstance(part, Exists) else part.value)
+        return False
 
     def settle(self, expression: Expression, place: Place | None, truth: bool = False) -> Expression:
         """The expression in terms of the relation's columns, after joining on whatever it needs."""
@@ -50,9 +54,8 @@ class Block:
             return expression
         if isinstance(expression, Call):
             inner = truth and expression.operator in ("and", "or")
-            return replace(
-                expression, arguments=tuple(self.settle(each, place, inner) for each in expression.arguments)
-            )
+            arguments = tuple(self.settle(each, place, inner) for each in expression.arguments)
+            return expression if arguments == expression.arguments else replace(expression, arguments=arguments)
         if expression in self._ungrouped:
             raise _not_grouped(expression, place)
         if expression not in self._deferred:
@@ -61,18 +64,28 @@ class Block:
         if isinstance(part, Summary):
             self._settled[expression] = self._window(expression, part, node)
             return expression
+        if isinstance(part, Shared):
+            self._settled[expression] = self.column(part.value, place, expression.label)
+            check_size(self.relation)
+            return self._settled[expression]
         value = self._subquery(part, place_of(node), truth)
         if not truth:
             self._settled[expression] = value
         return value
 
     def column(self, expression: Expression, place: Place | None, label: str = "") -> Column:
-        value = self.settle(expression, place)
-        if isinstance(value, Column) and value in self.relation.columns:
-            return value
-        column = Column(value.type, label)
-        self.relation = extend(self.relation, {column: value})
-        return column
+        return self.columns([(expression, place, label)])[0]
+
+    def columns(self, items: Iterable[tuple[Expression, Place | None, str]]) -> list[Column]:
+        """A column for each expression, with its place and label. All that are new are added in one step."""
+        values = [(self.settle(expression, place), label) for expression, place, label in items]
+        present = set(self.relation.columns)
+        found = [
+            (value if isinstance(value, Column) and value in present else Column(value.type, label), value)
+            for value, label in values
+        ]
+        self.relation = extend(self.relation, dict(found))
+        return [column for column, _ in found]
 
     def sort_keys(self, order: Iterable[Ordering], place: Place | None) -> tuple[SortKey, ...]:
         return tuple(SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order)
@@ -83,7 +96,8 @@ class Block:
         plain = [part for part in parts if all(c in self._settled or c not in self._deferred for c in columns_of(part))]
         settled = [self.settle(part, place) for part in plain]
         self.relation = where(self.relation, settled)
-        for part in (each for each in parts if each not in plain):
+        done = set(plain)
+        for part in (each for each in parts if each not in done):
             test, last = self.settle(part, place, truth=True), self.relation
             if isinstance(last, Join) and last.mark and test in (last.mark, call("not", last.mark)):
                 self._settled = {old: new for old, new in self._settled.items() if new is not last.mark}
@@ -93,7 +107,7 @@ class Block:
 
     def group(self, keys: dict[Expression, str], place: Place | None) -> None:
         """Group by the expressions, each given with its label, and compute every aggregate."""
-        columns = {key: self.column(key, place, label) for key, label in keys.items()}
+        columns = dict(zip(keys, self.columns((key, place, label) for key, label in keys.items()), strict=True))
         items = {}
         for column, part in self.aggregates().items():
             items[column] = item = self._item(part, place_of(self._deferred[column][1]))

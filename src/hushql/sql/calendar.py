@@ -25,7 +25,8 @@ def interval_of(node: exp.Expr, bind: Callable[[exp.Expr], Expression], typer: T
     if isinstance(node, exp.Mul):
         for span, times in ((node.this, node.expression), (node.expression, node.this)):
             if isinstance(span, exp.Interval) and (terms := interval_of(span, bind, typer)):
-                return [(typer.call("multiply", amount, bind(times)), unit) for amount, unit in terms]
+                factor = typer.shared(bind(times))
+                return [(typer.call("multiply", amount, factor), unit) for amount, unit in terms]
     if not isinstance(node, exp.Interval):
         return None
     unit = node.args.get("unit")

@@ -1,4 +1,4 @@
-"""Parts of an expression that need more than one row. Each stands in it as a column until its turn comes."""
+"""Parts of an expression that need a step of their own. Each stands in it as a column until its turn comes."""
 
 from dataclasses import dataclass
 
@@ -50,5 +50,13 @@ class Exists:
     operands: tuple[Expression, ...] = ()
 
 
-Deferred = tuple[Summary | Scalar | Exists, exp.Expr]
+@dataclass(frozen=True)
+class Shared:
+    """A long expression that is used more than once. It is computed once, as a column."""
+
+    value: Expression
+
+
+Part = Summary | Scalar | Exists | Shared
+Deferred = tuple[Part, exp.Expr]
 """With the syntax that asked for it."""

@@ -11,12 +11,12 @@ from decimal import Decimal
 from sqlglot import exp
 
 from hushql.algebra.build import all_of, any_of, cast, literal
-from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch
+from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
 from hushql.algebra.types import BOOLEAN, TEXT, Kind
 from hushql.catalog import suggestion
 from hushql.sql.calendar import date_arithmetic, interval_of, shifted
-from hushql.sql.deferred import Deferred, Exists, Scalar, Summary
+from hushql.sql.deferred import Deferred, Exists, Part, Scalar, Shared, Summary
 from hushql.sql.functions import ADVICE, FUNCTIONS
 from hushql.sql.parse import only, refuse, text_of
 from hushql.sql.scope import Environment, Scope
@@ -43,6 +43,8 @@ _COMPARISONS: dict[type[exp.Expr], tuple[str, bool]] = {
 }
 _OPPOSITES: dict[type[exp.Expr], type[exp.Expr]] = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.LTE: exp.GT}
 _OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
+_MOST_REPEATED = 40
+"""An expression with more operators is not written out twice, or nesting would double its size at each level."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,24 @@ class Binder:
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     grouped: frozenset[Expression] | None = None
     """After grouping, an alias is preferred to a column of the same name that is not among these keys."""
+    shares: bool = True
+    """Whether there is a relation to which a repeated expression can be added. A join's ON has none."""
 
     @property
     def typer(self) -> Typer:
-        return Typer(self.environment.context.evaluate)
+        return Typer(self.environment.context.evaluate, self._shared)
+
+    def _shared(self, value: Expression) -> Expression:
+        if size_of(value) <= _MOST_REPEATED:
+            return value
+        if not columns_of(value):
+            return self.typer.folded(value)
+        return self._defer(Shared(value), exp.Null()) if self.shares else value
+
+    def unshared(self, value: Expression) -> Expression:
+        """The expression itself, if the value only stands for a shared one."""
+        part = self.deferred[value][0] if isinstance(value, Column) and value in self.deferred else None
+        return part.value if isinstance(part, Shared) else value
 
     def __call__(self, node: exp.Expr) -> Expression:
         try:
@@ -124,7 +140,7 @@ class Binder:
         found = self.scope.find(node, node.name, node.table)
         alias = None if node.table else self.aliases.get(node.name.lower())
         if alias is not None and (found is None or (self.grouped is not None and found not in self.grouped)):
-            return alias
+            return self._shared(alias)
         return found or self.scope.resolve(node, node.name, node.table)
 
     def _sum(self, node: exp.Add | exp.Sub) -> Expression:
@@ -140,7 +156,7 @@ class Binder:
 
     def _case(self, node: exp.Case | exp.If) -> Expression:
         ifs, default = (node.args["ifs"], "default") if isinstance(node, exp.Case) else ([node], "false")
-        subject = self(node.this) if isinstance(node, exp.Case) and node.this else None
+        subject = self._shared(self(node.this)) if isinstance(node, exp.Case) and node.this else None
         branches = [
             (
                 self.typer.call("eq", subject, self(each.this)) if subject else self(each.this),
@@ -166,7 +182,7 @@ class Binder:
                 )
             case exp.Between():
                 only(node, "this", "low", "high")
-                value = self(node.this)
+                value = self._shared(self(node.this))
                 return all_of([call("le", self(node.args["low"]), value), call("le", value, self(node.args["high"]))])
             case exp.In():
                 only(node, "this", "expressions", "query")
@@ -209,10 +225,11 @@ class Binder:
             values = self.typer.alike([subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True)
             if all(isinstance(each, Literal) and each.value is not None for each in values[1:]):
                 return self.typer.call("in", *values)
+        subject = list(map(self._shared, subject))
         return any_of(self._compare(exp.EQ, subject, row) for row in options)
 
     def _any(self, node: exp.Expr, kind: type[exp.Expr], subquery: exp.Expr) -> Expression:
-        operands = self._row(node.this)
+        operands = list(map(self._shared, self._row(node.this)))
         query = self._subquery(subquery, len(operands))
         test = self._compare(kind, operands, [column for _, column in query.outputs])
         return self._defer(Exists(query, test, tuple(operands)), node)
@@ -227,12 +244,14 @@ class Binder:
             )
         return query
 
-    def _defer(self, part: Summary | Scalar | Exists, node: exp.Expr) -> Column:
+    def _defer(self, part: Part, node: exp.Expr) -> Column:
         for column, (other, _) in self.deferred.items():
             if other == part:
                 return column
         if isinstance(part, Summary):
             column = Column(part.item.type, textwrap.shorten(text_of(node), 48, placeholder=" …"))
+        elif isinstance(part, Shared):
+            column = Column(part.value.type, "an expression")
         else:
             column = Column(part.query.outputs[0][1].type if isinstance(part, Scalar) else BOOLEAN, "a subquery")
         self.deferred[column] = (part, node)

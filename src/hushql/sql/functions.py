@@ -125,6 +125,11 @@ def _regexp_replace(
     return typer.call("regexp_replace", text, pattern, replacement, flags or "")
 
 
+def _nullif(typer: Typer, value: Expression, unwanted: Expression) -> Expression:
+    value = typer.shared(value)
+    return typer.case([(typer.call("eq", value, unwanted), literal(None))], value)
+
+
 def _now(_: Typer) -> Expression:
     return literal(datetime.now(UTC).replace(tzinfo=None))
 
@@ -138,7 +143,7 @@ FUNCTIONS: dict[str, Function] = {
     "round": _round,
     "log": _log,
     "pi": lambda _: literal(math.pi),
-    "nullif": lambda typer, a, b: typer.case([(typer.call("eq", a, b), literal(None))], a),
+    "nullif": _nullif,
     "trim": _trim("ltrim", "rtrim"),
     "ltrim": _trim("ltrim"),
     "rtrim": _trim("rtrim"),

@@ -33,6 +33,7 @@ _CLAUSES = (
     "qualify",
 )
 _MAX_ROWS = 2**61
+_MAX_COLUMNS = 1_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     if having:
         block.filter(having, place_of(node.args["having"]))
     block.windows_allowed = True
-    outputs = [(item.name, block.column(item.value, item.place, item.name)) for item in items]
+    shown = block.columns((item.value, item.place, item.name) for item in items)
+    outputs = [(item.name, column) for item, column in zip(items, shown, strict=True)]
     sort = block.sort_keys(order, clause("order") and place_of(node.args["order"]))
     if qualify:
         test = block.settle(qualify, place_of(node.args["qualify"]))
@@ -146,6 +148,12 @@ def _items(node: exp.Select, binder: Binder) -> list[Item]:
     items: list[Item] = []
     if not node.expressions:
         raise refuse(node, "nothing is selected.", "Select an aggregate, such as COUNT(*).")
+    if len(node.expressions) > _MAX_COLUMNS:
+        raise refuse(
+            node.expressions[_MAX_COLUMNS],
+            f"this SELECT is past the limit of {_MAX_COLUMNS:,} columns.",
+            "Split it into several.",
+        )
     for each in node.expressions:
         if isinstance(each, exp.Star) or (isinstance(each, exp.Column) and each.is_star):
             items += _star(each, binder.scope)
@@ -195,13 +203,14 @@ def _keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> 
         )
     only(group, "expressions", "all")
     if group.args.get("all") and not group.expressions:
-        return {item.value: item.name for item in items if columns_of(item.value) and not block.summarizes(item.value)}
+        plain = (item for item in items if columns_of(item.value) and not block.summarizes(item.value))
+        return {binder.unshared(item.value): item.name for item in plain}
     keys: dict[Expression, str] = {}
     for node in (
         each for part in group.expressions for each in (part.expressions if isinstance(part, exp.Tuple) else [part])
     ):
         item = _position(node, items)
-        value = item.value if item else binder(node)
+        value = binder.unshared(item.value if item else binder(node))
         keys[value] = next((each.name for each in items if each.value == value), text_of(node))
     return keys
 

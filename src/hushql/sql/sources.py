@@ -145,7 +145,7 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
     if kind is None or (node.method and not natural):
         raise refuse(node, "this kind of join is not supported.", "Use an inner, LEFT, RIGHT or FULL JOIN with ON.")
     names, place = _both(left, right, node), place_of(on or node)
-    binder = Binder(environment, Scope(names, environment.outer))
+    binder = Binder(environment, Scope(names, environment.outer), shares=False)
     shared = [each.name for each in node.args.get("using") or ()]
     if natural:
         theirs = {name.name.lower() for name in right.names}

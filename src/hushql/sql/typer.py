@@ -26,6 +26,8 @@ _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INT": 31}
 @dataclass(frozen=True)
 class Typer:
     evaluate: Callable[[Expression], Value]
+    shared: Callable[[Expression], Expression]
+    """Takes a value that is about to be used twice, and gives what to use in its place."""
 
     def folded(self, expression: Expression) -> Expression:
         constant = isinstance(expression, Call) and not columns_of(expression)

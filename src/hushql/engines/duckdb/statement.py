@@ -28,6 +28,7 @@ from hushql.algebra.types import DATE, TIMESTAMP, Type
 from hushql.engines.duckdb.aggregates import aggregate, window
 from hushql.engines.duckdb.scalars import INFIX, Scalars, type_name
 from hushql.engines.engine import Statement
+from hushql.engines.fences import fenced
 from hushql.engines.ordering import order_by, ordering
 from hushql.files.values import quoted
 
@@ -44,6 +45,8 @@ def render(relation: Relation, order: tuple[SortKey, ...] = (), kept: Mapping[Re
     sql, nodes = Scalars(), list(walk(relation, leaves=kept))
     uses = Counter(each for node in nodes if node not in kept for each in node.inputs)
     chained = {node.left for node in nodes if _is_inner(node) and _is_inner(node.left) and uses[node.left] == 1}
+    fences = fenced(nodes)
+    chained -= fences
     names, depths, steps, supplied = dict[Relation, str](), Counter[Relation](), [], {}
     for number, node in enumerate(nodes, 1):
         depths[node] = 1 + max((depths[each] for each in node.inputs), default=0)
@@ -57,6 +60,7 @@ def render(relation: Relation, order: tuple[SortKey, ...] = (), kept: Mapping[Re
                 names[node] = f"r{number}_rows"
                 supplied[names[node]] = node
             select = _select(sql, node, names)
+        select = f"SELECT * FROM ({select}) OFFSET 0" if node in fences else select
         names[node] = f"(\n{select})"
         if uses[node] > 1 or depths[node] > _MOST_NESTED:
             steps.append(f"r{number} AS {'' if uses[node] > 1 else 'NOT '}MATERIALIZED ({select})")

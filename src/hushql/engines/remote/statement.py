@@ -28,6 +28,7 @@ from hushql.algebra.relations import (
 from hushql.algebra.tables import rows_of
 from hushql.algebra.types import DATE, Kind
 from hushql.catalog import Catalog
+from hushql.engines.fences import fenced
 from hushql.engines.ordering import order_by, ordering
 from hushql.engines.remote.aggregates import Functions
 from hushql.engines.remote.dialect import Dialect
@@ -57,7 +58,7 @@ class Renderer:
         nodes, sql = list(walk(relation)), self._sql
         uses = Counter(each for node in nodes for each in node.inputs)
         self._names = {node: f"r{i}" for i, node in enumerate(nodes, 1)}
-        shared = self._dialect.computed_once([node for node in nodes if uses[node] > 1])
+        shared = {*self._dialect.computed_once([node for node in nodes if uses[node] > 1]), *fenced(nodes)}
         steps = [self._dialect.step(self._names[node], self._select(node), node in shared) for node in nodes]
         typed = (f"{self._dialect.cast(sql(each), each.type)} AS o{i}" for i, each in enumerate(relation.columns))
         last = f"SELECT {_listed(typed)} FROM {self._names[relation]}{order_by(ordering(sql, order))}"
