@@ -7,6 +7,7 @@ from functools import partial
 
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Project
+from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import ONE_ROW, rows_of
 from hushql.algebra.types import Value
 from hushql.engines import Engine
@@ -14,6 +15,8 @@ from hushql.errors import Error, QueryRefused
 from hushql.facts import Reasoner
 from hushql.plan import MECHANISMS, Plan
 from hushql.planner import make_plan
+from hushql.planner.effort import check_effort
+from hushql.planner.fanout import with_bounded_fanout
 from hushql.release import read_public
 from hushql.sql import bind
 
@@ -27,7 +30,11 @@ def prepare(
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
     facts = Reasoner(engine.catalog)
     query = bind(sql, facts, partial(_constant, engine))
-    plan = make_plan(query, epsilon, delta, mechanism, raw, facts, partial(read_public, engine), compare)
+    check_effort(pruned(query.relation, query.relation.columns), facts)
+    fetch = partial(read_public, engine)
+    plan = with_bounded_fanout(
+        make_plan(query, epsilon, delta, mechanism, raw, facts, fetch, compare), engine.catalog, fetch
+    )
     engine.check(plan.finish.relation)
     return plan
 

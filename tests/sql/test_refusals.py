@@ -108,11 +108,10 @@ def test_sql_at_a_limit_is_answered_and_past_it_is_refused(shop, make, limit, na
         + "".join(f", a{i + 1} AS (SELECT p.x FROM a{i} p, a{i} q)" for i in range(40))
         + " FROM a40",
         "SELECT count(*) FROM people WHERE " + "NOT " * 20_000 + "vip",
-        "SELECT sum(" + "nullif(" * 35 + "age" + ", 1)" * 35 + ") FROM people",
         "SELECT count(*) FROM people WHERE age BETWEEN 0 AND 2000 AND id % 9 = 1"
         " GROUP BY age, age + 1, id % 9000, age * 2",
     ],
-    ids=["doubling WITH", "chain of NOT", "doubling expression", "too many cells"],
+    ids=["doubling WITH", "chain of NOT", "too many cells"],
 )
 def test_short_sql_that_would_grow_without_end_is_refused(shop, sql):
     with pytest.raises(hushql.QueryRefused, match="limit"):

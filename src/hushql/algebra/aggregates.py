@@ -16,6 +16,7 @@ from hushql.algebra.types import FLOAT, INTEGER, MAX_DIGITS, TEXT, TIMESTAMP, WI
 RANKINGS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile")
 NEIGHBOURS = ("lag", "lead", "first_value", "last_value", "nth_value")
 _COUNTED = ("ntile", "lag", "lead", "nth_value")
+_SORTING = ("var_samp", "var_pop", "mode", "quantile_cont", "quantile_disc", "first", "string_agg")
 _MAX_COUNT = 2**31
 
 NARROW_DIGITS = 18
@@ -106,6 +107,11 @@ class Aggregation:
             case name if name in ("min", "max", "mode", "first", *NEIGHBOURS):
                 return given
         return None
+
+    @property
+    def sorts(self) -> bool:
+        """Whether an engine must gather all the values, and sort them, to compute it."""
+        return self.distinct or self.function in _SORTING
 
     @property
     def reads(self) -> tuple[Expression, ...]:

@@ -177,9 +177,13 @@ def _check_like(pattern: str, escape: str) -> str | None:
     return "the pattern ends with its escape character" if dangling else None
 
 
+def pattern_size(pattern: str) -> int:
+    """About how long a regular expression is with its repeats written out."""
+    return len(pattern) + sum(map(int, re.findall(r"([0-9]{1,4}),?\}", pattern)))
+
+
 def _check_regex(pattern: str, *_: object) -> str | None:
-    counts = re.findall(r"([0-9]{1,4}),?\}", pattern)
-    if len(pattern) + sum(map(int, counts)) > MAX_PATTERN:
+    if pattern_size(pattern) > MAX_PATTERN:
         return f"the pattern, with its repeats written out, is past the limit of {MAX_PATTERN:,} characters"
     # Both can match inside a character of several bytes, which raises only on the rows that have one.
     return next((f"{each} is not allowed in a pattern" for each in (r"\B", r"\C") if each in pattern), None)

@@ -118,7 +118,6 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
             [c.type for c in each.columns] == [c.type for c in each.source.columns],
             "a key list has other types",
         )
-    reads: list[Expression] = list(request.keys)
     _check_measures(request)
     measured = request.heading[len(request.keys) :]
     _require(all(each.type in (FLOAT, INTEGER, BOOLEAN) for each in measured), "a released column has another type")
@@ -132,14 +131,12 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
                 not total.distinct or (len(total.parts) == 1 and bool(part.argument)),
                 "a distinct count is malformed",
             )
-            reads += part.reads
     for wanted in request.quantiles:
         ranged = -quantile.MAX_POSITION <= wanted.low <= wanted.high <= quantile.MAX_POSITION
         counted = wanted.rows in request.totals and wanted.position.type == INTEGER
         _require(ranged and counted and 0 <= wanted.fraction <= 1, "a quantile is malformed")
-        reads.append(wanted.position)
-    _check_operators(reads, [])
-    _require(columns_of(*reads) <= set(request.rows.columns), "it measures a column that its rows lack")
+    _check_operators(request.reads, [])
+    _require(columns_of(*request.reads) <= set(request.rows.columns), "it measures a column that its rows lack")
 
 
 def _check_measures(request: Request) -> None:

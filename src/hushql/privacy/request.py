@@ -220,6 +220,12 @@ class Request:
         return (*self.totals, *([self.selection.score] if self.selection else []))
 
     @property
+    def reads(self) -> list[Expression]:
+        """What the release computes from each of its rows."""
+        parts = (each for total in self.summed for part in total.parts.values() for each in part.reads)
+        return [*self.keys, *parts, *(quantile.position for quantile in self.quantiles)]
+
+    @property
     def deltas(self) -> list[Fraction]:
         parts = (self.delta, *(total.delta for total in self.totals), self.discovery and self.discovery.delta)
         return [each for each in parts if each]

@@ -91,7 +91,10 @@ class Renderer:
                 grouping = f" GROUP BY {self._columns(node.keys)}" if node.keys else ""
                 states = [f"{state} AS {name}" for state, name in functions.states.items()]
                 inner = self._columns(node.keys, *states or ["count(*) AS s0"] * (not node.keys))
-                return f"SELECT {self._columns(node.keys, *calls)} FROM (SELECT {inner} FROM {source}{grouping}) AS g"
+                # Without the fence, a group's values would be sorted again for each row that is joined to it.
+                fence = self._dialect.fence * any(item.sorts for item in node.items.values())
+                groups = f"(SELECT {inner} FROM {source}{grouping}) AS g"
+                return f"SELECT {self._columns(node.keys, *calls)} FROM {groups}{fence}"
             case Window():
                 functions = Functions(sql)
                 outer = self._columns(node.input.columns, f"{functions.window(node)} AS {sql(node.column)}")
