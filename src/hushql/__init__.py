@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyError, QueryRefused
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyError, QueryRefused, Suspended
 
 if TYPE_CHECKING:
     from hushql.answer.result import Result
@@ -22,6 +22,7 @@ __all__ = [
     "QueryRefused",
     "Result",
     "Session",
+    "Suspended",
     "connect",
 ]
 

@@ -1,6 +1,6 @@
 """The policy held against the tables' columns: everything public that is known about the data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -8,7 +8,7 @@ from hushql.algebra.build import convert
 from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
-from hushql.algebra.types import FLOAT, INTEGER, Type, Value
+from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
 from hushql.collation import Collation, settled
 from hushql.errors import PolicyError
 from hushql.policy import ColumnPolicy, Key, Policy, Source, Table, TableKey
@@ -25,6 +25,8 @@ class Field:
     values: tuple[Value, ...] | Key | None
     range: Range
     collation: Collation | None = None
+    has_zone: bool = False
+    """Whether it holds moments in UTC, as a timestamp with a time zone does, and not what a local clock showed."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,16 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
 
 
 def build_catalog(
-    policy: Policy, schemas: Mapping[str, Schema], collations: Mapping[str, Mapping[str, Collation]] = {}
+    policy: Policy,
+    schemas: Mapping[str, Schema],
+    collations: Mapping[str, Mapping[str, Collation]],
+    local_times: Mapping[str, Collection[str]],
 ) -> Catalog:
-    """`collations` has, by table and column, those that the engine does not compare byte by byte."""
+    """Holds the policy against what an engine found, table by table.
+
+    `collations` has the columns that the engine does not compare byte by byte, and `local_times` those that it
+    stores as timestamps without a time zone.
+    """
     types: dict[Key, Type] = {}
     unreadable: dict[str, dict[str, str]] = {name: {} for name in policy.tables}
     for name, table in policy.tables.items():
@@ -103,7 +112,9 @@ def build_catalog(
     compared = settled(policy, found, _identities(policy))
     fields = {
         name: {
-            column.lower(): _field(column, Key(name, column.lower()), table, types, compared)
+            column.lower(): _field(
+                column, Key(name, column.lower()), table, types, compared, column in local_times[name]
+            )
             for column in schemas[name]
             if column.lower() not in unreadable[name]
         }
@@ -156,7 +167,9 @@ def _unify(group: set[Key], types: dict[Key, Type]) -> None:
         types.update(dict.fromkeys(group, max(INTEGER, *kinds, key=lambda kind: kind.digits) if whole else INTEGER))
 
 
-def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type], collations: Mapping[Key, Collation]) -> Field:
+def _field(
+    name: str, key: Key, table: Table, types: Mapping[Key, Type], collations: Mapping[Key, Collation], is_local: bool
+) -> Field:
     declared, kind = table.columns.get(key.column, ColumnPolicy()), types[key]
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
     values = declared.values
@@ -172,4 +185,5 @@ def _field(name: str, key: Key, table: Table, types: Mapping[Key, Type], collati
         fits = end is not None if kind.temporal else kind.numeric and convert(end, kind) is not None
         if given is not None and not fits:
             raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
-    return Field(name, kind, values, Range(*(number(convert(end, kind)) for end in ends)), collations.get(key))
+    within = Range(*(number(convert(end, kind)) for end in ends))
+    return Field(name, kind, values, within, collations.get(key), kind == TIMESTAMP and not is_local)

@@ -4,6 +4,7 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import hushql
@@ -55,6 +56,8 @@ COUNTED = [
     "plan <= was",
     "greatest(plan, was) = 'enterprise'",
     "plan || '' >= 'pro'",
+    "plan::text >= 'pro'",
+    "lower(name)::text = 'bob'",
     "name = 'Bob'",
     "token = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'",
 ]
@@ -244,6 +247,23 @@ def test_one_persons_own_category_changes_nothing(tmp_path, columns):
             assert_private(one, other, f"SELECT plan, count(*) FROM t WHERE {test} GROUP BY 1 ORDER BY 1")
 
 
+@pytest.mark.parametrize("make", [ordered_pandas, ordered_polars])
+def test_ordered_categories_in_parquet_take_their_order_from_the_policy(tmp_path, make):
+    frame, path, sql = make(PLANS * 20, PLANS), tmp_path / "t.parquet", "SELECT count(*) FROM t WHERE plan >= 'pro'"
+    (frame.to_parquet if make is ordered_pandas else frame.write_parquet)(path)
+    table = {"path": str(path), "row_level": True}
+    with connect(tmp_path, {"t": table}) as db, pytest.raises(hushql.QueryRefused, match="List the labels"):
+        rows(db, sql)
+    with connect(tmp_path, {"t": table | {"columns": {"plan": {"values": PLANS}}}}) as db:
+        assert rows(db, sql) == [[40]]
+
+
+def test_a_boolean_that_is_declared_as_an_integer_is_0_or_1(tmp_path):
+    tables = {"t": {"row_level": True, "columns": {"x": {"type": "integer"}}}}
+    with connect(tmp_path, tables, frames={"t": pa.table({"x": [True, True, False]})}) as db:
+        assert rows(db, "SELECT sum(x), count(x) FROM t") == [[2, 3]]
+
+
 def test_an_anonymized_table_carries_no_list_of_categories():
     table = ordered_arrow(["free"] * 4, ["free", "secret"]).append_column("age", pa.array([1, 1, 2, 2]))
     assert b"secret" not in anonymize(table, ["age"], 2).table.schema.serialize().to_pybytes()
@@ -264,3 +284,15 @@ def test_sparks_collations_are_honoured_or_refused(spark, tmp_path):
             rows(db, "SELECT count(*) FROM spelt WHERE blind = 'bob'")
     with pytest.raises(hushql.PolicyError, match="UNICODE_CI"):
         connect(tmp_path, {"spelt": {"unit": "blind"}}, spark=spark)
+
+
+@pytest.mark.xdist_group("spark")
+def test_a_char_column_on_spark_equals_its_text_without_padding(spark, tmp_path):
+    (folder := tmp_path / "rows").mkdir()
+    pq.write_table(pa.table({"code": ["ab", "ab  ", "c"]}), folder / "part.parquet")
+    spark.sql(f"CREATE TABLE padded (code char(6)) USING parquet LOCATION '{folder}'")
+    try:
+        with connect(tmp_path, {"padded": {"public": True}}, spark=spark) as db:
+            assert rows(db, "SELECT count(*) FROM padded WHERE code = 'ab'") == [[2]]
+    finally:
+        spark.sql("DROP TABLE padded")

@@ -48,7 +48,7 @@ MULTIPLYING = {
     "computed keys": self_join("events", 3, "a{0}.u = a0.u AND a{0}.k + 1 = a{1}.k + 1"),
     "false unique": self_join("people", 3),
     "left join": "SELECT count(b.x) FROM events a LEFT JOIN events b ON a.u = b.u AND a.x + b.x = 250",
-    "subquery": "SELECT count(*) FROM events a WHERE NOT EXISTS (SELECT 1 FROM events b WHERE a.u = b.u AND a.x < -b.x)",
+    "subquery": "SELECT count(*) FROM events a WHERE NOT EXISTS (SELECT 1 FROM events WHERE a.u = u AND a.x < -x)",
     "public": "SELECT count(*) FROM events, days a, days b WHERE b.d < 3 AND (x + a.d + b.d) % 100 = 0",
     "moving window": "SELECT count(m) FROM (SELECT stddev(x) OVER (PARTITION BY u ORDER BY x) AS m FROM events)",
 }

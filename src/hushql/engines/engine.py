@@ -1,5 +1,6 @@
 """What every engine does."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -39,7 +40,8 @@ class Advice:
 
 
 class Engine(Protocol):
-    catalog: Catalog
+    @property
+    def catalog(self) -> Catalog: ...
 
     def close(self) -> None: ...
 
@@ -85,6 +87,8 @@ class Log:
 
     def failure(self) -> EngineError:
         """To be raised outside the `except`, so that the engine's error is not its context."""
+        if not os.access(self.path, os.W_OK):
+            return EngineError(f"The engine failed or timed out. The reason could not be written to {self.path.name}.")
         return EngineError(
             f"The engine failed or timed out. The data's owner can read why in {self.path.name}, beside the ledger."
         )

@@ -15,7 +15,7 @@ from hushql.policy import Policy
 def open_engine(policy: Policy, frames: Mapping[str, pa.Table], spark: Any = None) -> Engine:
     kind = "spark" if spark is not None else policy.source.engine
     if kind == "duckdb":
-        return DuckDB(policy, frames)  # type: ignore[return-value]
+        return DuckDB(policy, frames)
     if frames:
         raise Error("Frames are read by DuckDB, so they cannot be joined with PostgreSQL or Spark. Load them there.")
     check_extra(kind)

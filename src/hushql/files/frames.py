@@ -46,10 +46,13 @@ def from_frame(frame: Any, what: str) -> pa.Table:
     return pa.table([_plain(column) for column in columns], schema=pa.schema(fields))
 
 
+def is_ordered_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) and kind.ordered and _plain_type(kind) in (pa.string(), pa.large_string()))
+
+
 def _order(column: pa.Array | pa.ChunkedArray) -> dict[bytes, str] | None:
     """A field's metadata, with the column's categories if they are text and ordered."""
-    kind = column.type
-    if not (pa.types.is_dictionary(kind) and kind.ordered and _plain_type(kind) in (pa.string(), pa.large_string())):
+    if not is_ordered_text(column.type):
         return None
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     labels = dict.fromkeys(label for chunk in chunks for label in chunk.dictionary.to_pylist() if label is not None)
@@ -69,6 +72,7 @@ def _from_series(series: Any) -> pa.Array:
     """A column of Python objects takes their type if they all have one, and is text otherwise."""
     try:
         array = pa.array(series, from_pandas=True)
+        _plain(array)  # This raises for a type that has no plain form, such as the intervals of pandas.cut.
     except (pa.ArrowException, OverflowError, UnicodeError):
         gaps = series.isna()
         texts = (str(each).encode(errors="replace").decode() for each in series)

@@ -5,7 +5,7 @@ Every footer is read first, so a half-written file is found before a charge. Fil
 
 import json
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -67,6 +67,15 @@ def footer(path: str) -> Iterator[pq.ParquetFile]:
         f"{path} cannot be read as Parquet: it is half written, damaged, or another kind of file. Wait until it is "
         "complete, or export it again."
     )
+
+
+def arrow_schemas(paths: Iterable[str]) -> list[pa.Schema]:
+    """Each file's columns, with what Arrow knows of their types and DuckDB does not show."""
+    schemas = []
+    for path in paths:
+        with footer(path) as file:
+            schemas.append(file.schema_arrow)
+    return schemas
 
 
 def signature(file: pq.ParquetFile) -> tuple[object, ...]:

@@ -5,9 +5,10 @@ import re
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Type, decimal
 
 _COARSE = ("TIMESTAMP_S", "TIMESTAMP_MS")
+LOCAL_TIMES = ("TIMESTAMP", *_COARSE, "TIMESTAMP_NS")
 _TYPES = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), INTEGER),
-    **dict.fromkeys(("TIMESTAMP", *_COARSE, "TIMESTAMP_NS", "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"), TIMESTAMP),
+    **dict.fromkeys((*LOCAL_TIMES, "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"), TIMESTAMP),
     **dict.fromkeys(("VARCHAR", "UUID", "ENUM", "JSON"), TEXT),
     **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT),
     "UBIGINT": decimal(20, 0),

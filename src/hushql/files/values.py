@@ -6,6 +6,7 @@ from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, Kind, Type
 from hushql.policy.formats import PLAIN, NumberFormat, number_format
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_ZONE = r":\d\d(\.\d+)?( *[+-]\d| +[A-Za-z])"
 _LOOKALIKES = {
     **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
     **dict(zip("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "--.,   '", strict=True)),
@@ -74,6 +75,12 @@ def _moment(sql: str, kind: Type, spelling: str | None) -> str:
     """ISO 8601 always parses. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
     name = str(kind).upper()
     value = f"TRY_CAST({sql} AS {name})"
+    if kind != DATE:
+        # A plain cast would drop the zone. The one that reads it takes no space before an offset.
+        zoned = rf"TRY_CAST(regexp_replace({sql}, ' +([+-])', '\1') AS TIMESTAMPTZ)"
+        value = (
+            f"CASE WHEN regexp_matches({sql}, {text(_ZONE)}) THEN make_timestamp(epoch_us({zoned})) ELSE {value} END"
+        )
     if spelling:
         formats = ", ".join(text(spelling + time) for time in _TIMES)
         spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"

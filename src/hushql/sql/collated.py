@@ -1,5 +1,6 @@
 """Expressions over text that has a collation: what each operator must do to give the source's result."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from hushql.errors import QueryRefused
 _SEARCHES = ("contains", "starts_with", "ends_with", "position")
 _ONE_CASE = frozenset({Fold.CASE})
 _PLAIN_VIEW = "Or the data's owner can give the column as plain text, in a view."
+_DIGITS = re.compile(r"[0-9][0-9 :-]*")
 _MOST_LABELS_SHOWN = 10
 
 
@@ -60,7 +62,7 @@ class Collator:
     def __call__(self, expression: Expression) -> Value:
         if isinstance(expression, Column):
             return Value(expression, self._columns.get(expression))
-        if isinstance(expression, Literal) or not any(each in self._columns for each in expression.columns):
+        if isinstance(expression, Literal):
             return Value(expression)
         if expression not in self._done:
             self._done[expression] = self._call(expression, [self(each) for each in expression.arguments])
@@ -68,6 +70,9 @@ class Collator:
 
     def _call(self, use: Call, values: list[Value]) -> Value:
         operator, arguments, result = use.operator, [each.expression for each in values], None
+        if operator == "cast" and arguments[0].type == use.type:
+            is_changed = is_changed_by_cast(values[0].collation)
+            return Value(arguments[0], self.of_function("a cast", values)) if is_changed else values[0]
         if operator in ("is_null", "cast") or not any(each.collated for each in values):
             pass
         elif operator in ("eq", "ne", "same", "in"):
@@ -144,7 +149,9 @@ class Collator:
 
     def _ordered(self, operator: str, values: Sequence[Value]) -> Expression:
         """`<` or `<=`. An enum against a constant becomes a list of labels, which the planner can use as keys."""
-        _check_order(values)
+        # Every language puts digits in the same order, so codes and dates that are kept as text can be compared.
+        if not (any(_DIGITS.fullmatch(each.constant or "") for each in values) and _is_only_language(values)):
+            _check_order(values)
         enum = next((each for each in values if each.collation.order == "labels"), None)
         if enum is None or enum.collated is None or Literal(None, TEXT) in (each.expression for each in values):
             return call(operator, *self.alike(values, respell=False)[0])
@@ -178,6 +185,11 @@ class Collator:
         return Value(call(operator, *(each.expression for each in values)), self.of_function(operator, values))
 
 
+def is_changed_by_cast(collation: Collation) -> bool:
+    """Whether the collation belongs to a type, such as an enum or citext, which a cast to text leaves behind."""
+    return collation.order in ("labels", "private") or (collation.yields_to_text and bool(collation.folds & CASE_FOLDS))
+
+
 def check_equality(collated: Collated | None) -> None:
     """Refuses to compare or group text whose equality hushql cannot reproduce."""
     if collated and collated.collation.equality == "unknown":
@@ -185,6 +197,13 @@ def check_equality(collated: Collated | None) -> None:
             "and hushql cannot tell which of its values are equal",
             f"Match it with ILIKE or a regular expression, in a CASE to make groups. {_PLAIN_VIEW}",
         )
+
+
+def _is_only_language(values: Sequence[Value]) -> bool:
+    """Whether the values differ from plain text in nothing but a language's order."""
+    return all(
+        each.collation.equality != "unknown" and each.collation.order in ("bytes", "language") for each in values
+    )
 
 
 def _check_order(values: Sequence[Value]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from hushql.algebra.aggregates import Aggregation, SortKey
-from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -29,7 +29,7 @@ from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.types import INTEGER, TEXT
 from hushql.catalog import Catalog
 from hushql.errors import QueryRefused
-from hushql.sql.collated import Collated, Collator, check_equality, label_at, rank
+from hushql.sql.collated import Collated, Collator, check_equality, is_changed_by_cast, label_at, rank
 
 _BY_ORDER = ("min", "max", "quantile_disc")
 
@@ -43,11 +43,28 @@ def collated(query: Query, catalog: Catalog) -> Query:
         for column, name in node.names.items()
         if (field := catalog.fields[node.table][name]).collation and field.type == TEXT
     }
-    if not found:
+    if not (found or _changed_by_cast(catalog)):
         return query
     rewriter = _Rewriter(Collator(found))
     relation, order = rewriter.sorted_by(rebuilt(query.relation, rewriter.node), query.order)
     return replace(query, relation=relation, order=order)
+
+
+def as_plain_text(value: Expression, catalog: Catalog) -> Expression:
+    """A value that the query casts to its own type. An enum or a citext becomes plain text by that.
+
+    So where the value may be one, the cast stays until `collated` has seen it.
+    """
+    special = _changed_by_cast(catalog)
+    ordinary = {name for fields in catalog.fields.values() for name in fields} - special
+    is_ordinary = isinstance(value, Literal) or (isinstance(value, Column) and value.label.lower() in ordinary)
+    return Call("cast", (value,), TEXT) if value.type == TEXT and special and not is_ordinary else value
+
+
+def _changed_by_cast(catalog: Catalog) -> set[str]:
+    """The names of the stored columns that a cast to text makes plain."""
+    fields = (each for own in catalog.fields.values() for each in own.items())
+    return {name for name, field in fields if field.collation and is_changed_by_cast(field.collation)}
 
 
 class _Rewriter:

@@ -13,9 +13,10 @@ from sqlglot import exp
 from hushql.algebra.build import all_of, any_of, cast, literal
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
-from hushql.algebra.types import BOOLEAN, TEXT, Kind
+from hushql.algebra.types import TEXT, Kind
 from hushql.catalog import suggestion
 from hushql.sql.calendar import date_arithmetic, interval_of, shifted
+from hushql.sql.collations import as_plain_text
 from hushql.sql.deferred import Deferred, Exists, Part, Scalar, Shared, Summary
 from hushql.sql.functions import ADVICE, FUNCTIONS
 from hushql.sql.parse import only, refuse, text_of
@@ -61,7 +62,7 @@ class Binder:
 
     @property
     def typer(self) -> Typer:
-        return Typer(self.environment.context.evaluate, self._shared)
+        return Typer(self.environment.context.evaluate, self._shared, self.environment.context.zoned.includes)
 
     def _shared(self, value: Expression) -> Expression:
         if size_of(value) <= _MOST_REPEATED:
@@ -117,7 +118,9 @@ class Binder:
                 return call("concat", cast(self(node.this), TEXT), cast(self(node.expression), TEXT))
             case exp.Cast():
                 only(node, "this", "to", "safe")
-                return self.typer.cast(self(node.this), node.to, isinstance(node, exp.TryCast))
+                value = self(node.this)
+                result = self.typer.cast(value, node.to, isinstance(node, exp.TryCast))
+                return as_plain_text(value, self.environment.context.facts.catalog) if result is value else result
             case exp.Case() | exp.If():
                 return self._case(node)
             case exp.Window() | exp.Filter() | exp.WithinGroup():
@@ -236,6 +239,7 @@ class Binder:
 
     def _subquery(self, node: exp.Expr, width: int | None) -> Query:
         query = self.environment.context.bind(node, replace(self.environment, outer=self.scope))
+        self.environment.context.zoned.follow(query.relation)
         if width not in (None, len(query.outputs)):
             raise refuse(
                 node,
@@ -249,11 +253,15 @@ class Binder:
             if other == part:
                 return column
         if isinstance(part, Summary):
+            source = part.item.argument or TRUE
             column = Column(part.item.type, textwrap.shorten(text_of(node), 48, placeholder=" …"))
         elif isinstance(part, Shared):
-            column = Column(part.value.type, "an expression")
+            source, column = part.value, Column(part.value.type, "an expression")
         else:
-            column = Column(part.query.outputs[0][1].type if isinstance(part, Scalar) else BOOLEAN, "a subquery")
+            source = part.query.outputs[0][1] if isinstance(part, Scalar) else TRUE
+            column = Column(source.type, "a subquery")
+        if (zoned := self.environment.context.zoned).includes(source) and column.type == source.type:
+            zoned.add([column])
         self.deferred[column] = (part, node)
         return column
 

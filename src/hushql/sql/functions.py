@@ -66,7 +66,8 @@ def _date_part(typer: Typer, unit: Expression, moment: Expression) -> Expression
 
 
 def _date_diff(typer: Typer, unit: Expression, start: Expression, end: Expression) -> Expression:
-    return typer.call("date_diff", _unit(typer, unit), typer.adopt(start, TIMESTAMP), typer.adopt(end, TIMESTAMP))
+    ends = typer.alike([start, end]) if TIMESTAMP in (start.type, end.type) else [start, end]
+    return typer.call("date_diff", _unit(typer, unit), *(typer.adopt(each, TIMESTAMP) for each in ends))
 
 
 def _strftime(typer: Typer, first: Expression, second: Expression) -> Expression:

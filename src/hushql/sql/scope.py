@@ -13,6 +13,7 @@ from hushql.algebra.types import Value
 from hushql.catalog import suggestion
 from hushql.facts import Reasoner
 from hushql.sql.parse import refuse
+from hushql.sql.zones import ZonedColumns
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Context:
     evaluate: Callable[[Expression], Value]
     """The value of an expression that reads no column."""
     bind: Callable[[exp.Expr, Environment], Query]
+    zoned: ZonedColumns = field(default_factory=ZonedColumns)
     tables: int = 0
     selects: int = 0
 

@@ -77,6 +77,7 @@ def _source(node: exp.Expr, environment: Environment) -> Source:
             "FROM takes the policy's tables, subqueries and VALUES, but not files, functions or LATERAL.",
             suggestion("", environment.context.facts.catalog.tables),
         )
+    environment.context.zoned.follow(source.relation)
     for join in node.args.get("joins") or ():
         only(join, "this", "on", "using", "side", "kind", "method")
         source = _join(source, _source(join.this, environment), join, environment)
@@ -95,6 +96,7 @@ def _table(node: exp.Table, environment: Environment) -> Source:
     if context.tables > MAX_TABLES:
         raise refuse(node, f"the query is past the limit of {MAX_TABLES} tables.", "Split it into several.")
     columns = {Column(field.type, field.name): stored for stored, field in catalog.fields[name].items()}
+    context.zoned.add(column for column, stored in columns.items() if catalog.fields[name][stored].has_zone)
     names = [Name(name, column.label, column) for column in columns]
     names += [Name(name, stored, kind) for stored, kind in catalog.unreadable[name].items()]
     return Source(Scan(name, columns, place=place_of(node)), tuple(names))
@@ -176,6 +178,7 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
         either = {name: binder.typer.call("coalesce", *pair) for name, pair in pairs.items()}
         merged = {name: Column(value.type, name) for name, value in either.items()}
         relation = extend(relation, {c: either[name] for name, c in merged.items() if isinstance(c, Column)})
+        environment.context.zoned.follow(relation)
     return Source(relation, _merged(left.names, right.names, merged))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlglot import exp
 
@@ -10,6 +11,7 @@ from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch, 
 from hushql.algebra.operators import OPERATORS
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Type, Value, decimal
 from hushql.sql.parse import only, refuse
+from hushql.sql.zones import in_utc, split_zone
 
 _OF_ONE_TYPE = ("eq", "ne", "lt", "le", "same", "in", "coalesce", "least", "greatest")
 _NAMED_TYPES = {
@@ -28,6 +30,7 @@ class Typer:
     evaluate: Callable[[Expression], Value]
     shared: Callable[[Expression], Expression]
     """Takes a value that is about to be used twice, and gives what to use in its place."""
+    has_zone: Callable[[Expression], bool]
 
     def folded(self, expression: Expression) -> Expression:
         constant = isinstance(expression, Call) and not columns_of(expression)
@@ -39,14 +42,22 @@ class Typer:
             raise TypeMismatch(f"{what} must be a constant")
         return folded.value
 
-    def adopt(self, expression: Expression, kind: Type) -> Expression:
-        """Quoted text as a value of the type that its place calls for. Anything else is left as it is."""
+    def adopt(self, expression: Expression, kind: Type, has_zone: bool | None = None) -> Expression:
+        """Quoted text as a value of the type that its place calls for. Anything else is left as it is.
+
+        `has_zone` says whether the place takes a timestamp with a time zone, and is None if nothing there tells.
+        """
         if not (isinstance(expression, Literal) and isinstance(expression.value, str)) or kind in (
             TEXT,
             UNTYPED,
         ):
             return expression
-        adopted = self.folded(cast(expression, kind))
+        text, zone = split_zone(expression.value) if kind == TIMESTAMP else (expression.value, "")
+        if zone and has_zone is None and zone.upper() not in ("Z", "UTC", "+00", "+00:00"):
+            raise TypeMismatch(f"the zone of {expression.value!r} would be lost here. Write the time in UTC")
+        adopted = self.folded(cast(text if has_zone else expression, kind))
+        if zone and has_zone and isinstance(adopted, Literal) and isinstance(adopted.value, datetime):
+            return Literal(in_utc(adopted.value, zone), kind)
         if adopted == Literal(None, kind):
             raise TypeMismatch(f"{expression.value!r} is not a valid {kind}" + " such as '2025-01-31'" * kind.temporal)
         return adopted
@@ -57,7 +68,10 @@ class Typer:
         if not typed:
             return expressions
         kind = next((each for each in typed if each != BOOLEAN), BOOLEAN)
-        found = [self.adopt(each, kind) for each in expressions]
+        has_zone = any(map(self.has_zone, expressions))
+        found = [self.adopt(each, TIMESTAMP if has_zone else kind, has_zone) for each in expressions]
+        if has_zone and equality and any(each.type == TEXT for each in found):
+            raise TypeMismatch("a cast would drop the time zone of the text. Compare with quoted timestamps")
         found = [cast(each, kind) if equality and each.type == TEXT else each for each in found]
         return [cast(each, INTEGER) if each.type == BOOLEAN and kind.numeric else each for each in found]
 
@@ -97,7 +111,7 @@ class Typer:
                 f"the type {target.sql('duckdb')} is not supported.",
                 "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE or TIMESTAMP.",
             )
-        result = cast(expression if lenient else self.adopt(expression, kind), kind)
+        result = cast(expression if lenient else self.adopt(expression, kind, has_zone=False), kind)
         if name in _INTEGER_BITS and expression.type != BOOLEAN:
             return self.call("within", result, -(2 ** _INTEGER_BITS[name]), 2 ** _INTEGER_BITS[name] - 1)
         return result

@@ -1,12 +1,12 @@
 """How DuckDB files and data frames compare their text columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from hushql.collation import IDENTIFIER_NUMBER, NUMBER_TEXT, UUID_TEXT, Collation, Equality, Fold
-from hushql.files.frames import ordered_categories
+from hushql.files.frames import is_ordered_text, ordered_categories
 from hushql.files.values import quoted, text
 from hushql.policy import ColumnPolicy, Table
 
@@ -64,14 +64,24 @@ def of_frame(table: Table, frame: pa.Table) -> dict[str, Collation]:
     """
     found = {each.name: NUMBER_TEXT for each in frame.schema if _is_fraction(each.type)}
     for name, categories in ordered_categories(frame).items():
-        listed = table.columns.get(name.lower(), ColumnPolicy()).values
-        if table.public:
-            found[name] = Collation("an ordered category", order="labels", labels=categories)
-        elif isinstance(listed, tuple):
-            found[name] = Collation("an ordered category", order="labels", labels=tuple(map(str, listed)))
-        else:
-            found[name] = Collation("an ordered category", order="private")
+        found[name] = _category(categories if table.public else _listed(table, name))
     return found
+
+
+def of_parquet(table: Table, schemas: Iterable[pa.Schema], stored: Mapping[str, str]) -> dict[str, Collation]:
+    """By column, from the files' schemas. They say that categories are ordered, but only the policy says how."""
+    found = of_types(stored)
+    ordered = {each.name for schema in schemas for each in schema if is_ordered_text(each.type)}
+    return found | {name: _category(_listed(table, name)) for name in ordered}
+
+
+def _listed(table: Table, column: str) -> tuple[str, ...] | None:
+    listed = table.columns.get(column.lower(), ColumnPolicy()).values
+    return tuple(map(str, listed)) if isinstance(listed, tuple) else None
+
+
+def _category(labels: tuple[str, ...] | None) -> Collation:
+    return Collation("an ordered category", order="private" if labels is None else "labels", labels=labels or ())
 
 
 def _is_fraction(kind: pa.DataType) -> bool:

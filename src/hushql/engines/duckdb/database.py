@@ -91,6 +91,7 @@ class Database:
                 policy,
                 {name: each.schema for name, each in self.stored.items()},
                 {name: each.collations for name, each in self.stored.items()},
+                {name: each.local_times for name, each in self.stored.items()},
             )
             self._finish()
         except BaseException:

@@ -9,14 +9,15 @@ from duckdb import DuckDBPyConnection
 from hushql.algebra.types import FLOAT, TEXT
 from hushql.catalog import Field, Schema
 from hushql.collation import Collation
-from hushql.engines.duckdb.collations import canonical, of_types
+from hushql.engines.duckdb.collations import canonical, of_parquet
 from hushql.engines.duckdb.scalars import FINITE
 from hushql.files.locate import Files, Kind
+from hushql.files.parquet import arrow_schemas
 from hushql.files.reader import open_files
 from hushql.files.sniff_layout import Hints, sniff_layout
 from hushql.files.sniff_types import NO_VALUE, Typed, sniff_types
 from hushql.files.source import Source
-from hushql.files.stored_types import as_text, converted, type_of
+from hushql.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
 from hushql.files.values import parsed, quoted, text, tidied
 from hushql.policy import Table
 
@@ -28,6 +29,14 @@ class Stored:
     sniffed: Mapping[str, Typed] = field(default_factory=dict)
     """The undeclared columns of text that are read as another type. Rows may decide that only in a public table."""
     collations: Mapping[str, Collation] = field(default_factory=dict)
+    zoned: frozenset[str] = frozenset()
+    """In lower case, the columns that some Parquet file stores with a time zone."""
+
+    @property
+    def local_times(self) -> set[str]:
+        """The columns that are stored as timestamps without a time zone."""
+        stored = self.source.stored.items()
+        return {name for name, kind in stored if kind in LOCAL_TIMES and name.lower() not in self.zoned}
 
     @property
     def schema(self) -> Schema:
@@ -63,6 +72,8 @@ class Stored:
             # Under any other collation a group's key would be one member's spelling of it.
             spelt = tidied(sql) if self.source.is_text else self._text(column)
             return f"({canonical(spelt, column.collation)} COLLATE C)"
+        if stored == "BOOLEAN" and kind.numeric:
+            return parsed(f"{sql}::INTEGER::VARCHAR", kind, None)
         if kind != type_of(stored):
             declared, sniffed = self.table.columns.get(column.name.lower()), self.sniffed.get(column.name)
             guessed = sniffed.format if sniffed and sniffed.type.numeric == kind.numeric else None
@@ -84,6 +95,10 @@ def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scrat
     }
     if not (table.public and source.is_text and undeclared):
         types = {name: Typed(kind) for name, kind in source.through_text.items()}
-        return Stored(table, source, types, of_types(source.stored))
+        if files.kind is not Kind.PARQUET:
+            return Stored(table, source, types)
+        schemas = arrow_schemas(files.paths)
+        zoned = {each.name.lower() for schema in schemas for each in schema if getattr(each.type, "tz", None)}
+        return Stored(table, source, types, of_parquet(table, schemas, source.stored), frozenset(zoned))
     hints = Hints(missing=layout.missing, prefers_point=layout.delimiter in (None, ","))
     return Stored(table, source, sniff_types(connection, replace(source, stored=undeclared), hints, (), False).columns)

@@ -39,6 +39,7 @@ class Remote(ABC):
             policy,
             {name: each.schema for name, each in self._stored.items()},
             {name: each.compared(self.dialect()) for name, each in self._stored.items()},
+            {name: each.local_times for name, each in self._stored.items()},
         )
         for name, each in self._stored.items():
             each.check_declared(self.catalog.fields[name].values())

@@ -15,6 +15,7 @@ from hushql.engines.remote.scalars import Scalars
 from hushql.errors import PolicyError
 from hushql.policy import Table
 
+_LOCAL_TIME = re.compile(r"timestamp_ntz|timestamp(\(\d\))? without time zone")
 _ONLY_TEXT = re.compile(r"(interval|time|bytea|binary|array|map|struct|uuid|inet|cidr|macaddr|point)\b|.*(\[\]|range)$")
 """Stored types whose text is never a number, a date or a boolean."""
 
@@ -29,6 +30,15 @@ class Stored:
     schema: Schema
     collations: Mapping[str, Collation] = field(default_factory=dict)
     """Those that the names of the types do not show."""
+    zoned: frozenset[str] = frozenset()
+    """In lower case, the columns that have a time zone although the names of their types say otherwise."""
+
+    @property
+    def local_times(self) -> set[str]:
+        """The columns that are stored as timestamps without a time zone."""
+        return {
+            name for name, kind in self.names.items() if _LOCAL_TIME.fullmatch(kind) and name.lower() not in self.zoned
+        }
 
     def compared(self, dialect: Dialect) -> dict[str, Collation]:
         """By column, every collation of the table."""

@@ -164,10 +164,10 @@ class Spark(Remote):
         try:
             with _quiet():
                 if table.path:
-                    sql, names = self._paths.find(table, table.path)
+                    sql, names, zoned = self._paths.find(table, table.path)
                 else:
                     sql = ".".join(map(quoted, table.source_path))
-                    names = names_of(self._session.sql(f"SELECT * FROM {sql}"))
+                    names, zoned = names_of(self._session.sql(f"SELECT * FROM {sql}")), set()
                 version = int(self._session.version.partition(".")[0])
         except Error:
             raise
@@ -176,7 +176,9 @@ class Spark(Remote):
         else:
             if version < _OLDEST:
                 raise DataError(f"hushql needs Spark {_OLDEST} or newer.")
-            return Stored(table, sql, names, {column: stored_type(kind) for column, kind in names.items()})
+            return Stored(
+                table, sql, names, {column: stored_type(kind) for column, kind in names.items()}, zoned=frozenset(zoned)
+            )
         raise DataError(
             f"Spark cannot read {table.path or table.source_name}, for table {table.name}. Check its `path` or `name`, "
             f"and that Spark is running. The reason is in {self._log.path.name}, beside the ledger."

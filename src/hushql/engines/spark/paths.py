@@ -41,11 +41,16 @@ class _Part:
     """Spark's name for the type of each column, or `_MILLISECONDS`."""
     schema: StructType
     """The types to read them in."""
+    zoned: tuple[str, ...]
+    """In lower case, the columns that have a time zone."""
 
 
 def names_of(frame: Any) -> dict[str, str]:
     """Spark's name for the type of each of a DataFrame's columns."""
-    return {each.name: each.dataType.simpleString() for each in frame.schema}
+    return {
+        each.name: each.metadata.get("__CHAR_VARCHAR_TYPE_STRING") or each.dataType.simpleString()
+        for each in frame.schema
+    }
 
 
 class ParquetPaths:
@@ -60,13 +65,16 @@ class ParquetPaths:
             with suppress(Exception):
                 self._session.catalog.dropTempView(view)
 
-    def find(self, table: Table, path: str) -> tuple[str, dict[str, str]]:
-        """The table for a FROM clause, and Spark's name for the type of each column. It reads no row."""
+    def find(self, table: Table, path: str) -> tuple[str, dict[str, str], set[str]]:
+        """The table for a FROM clause, Spark's name for the type of each column, and the columns with a time zone.
+
+        Those are named only for a view, which gives every timestamp as one without a zone. It reads no row.
+        """
         sql = f"parquet.{_DIALECT.quoted(path)}"
         whole = self._session.sql(f"SELECT * FROM {sql}")
         parts = self._parts(path, sorted(map(unquote, whole.inputFiles())), names_of(whole))
         if not parts:
-            return sql, names_of(whole)
+            return sql, names_of(whole), set()
         schemas = {part.files[0]: {name: _type(kind) for name, kind in part.names.items()} for part in parts}
         settled = settle(schemas, table)
         in_files = {name.lower() for name in settled.types}
@@ -77,7 +85,8 @@ class ParquetPaths:
         view = f"{self._prefix}_{hashlib.sha256(repr((table.name, parts)).encode()).hexdigest()[:16]}"
         united.createOrReplaceTempView(view)
         self._views.add(view)
-        return view, names_of(united) | {name: why for name, why in settled.types.items() if isinstance(why, str)}
+        unreadable = {name: why for name, why in settled.types.items() if isinstance(why, str)}
+        return view, names_of(united) | unreadable, {name for part in parts for name in part.zoned}
 
     def _parts(self, path: str, files: list[str], names: Mapping[str, str]) -> list[_Part]:
         """The files by schema, or nothing if Spark can read them as they are, with the types in `names`.
@@ -104,7 +113,8 @@ class ParquetPaths:
         fields = [
             StructField(each.name, LongType()) if names[each.name] == _MILLISECONDS else each for each in frame.schema
         ]
-        return _Part(files, names, StructType(fields))
+        zoned = tuple(name.lower() for name, kind in names_of(frame).items() if kind == "timestamp")
+        return _Part(files, names, StructType(fields), zoned)
 
     def _read(self, part: _Part, table: Table, settled: Settled, path: str, folders: list[StructField]) -> Any:
         """The part's rows in the settled types. `folders` has the columns that are spelt in the names of folders."""
