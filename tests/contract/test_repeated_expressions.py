@@ -52,6 +52,10 @@ IN_THE_PLANNER = {
         f"SELECT g, {doubling('sum(x)')} FROM t GROUP BY g ORDER BY a{DEPTH} DESC LIMIT 1",
         [[1, *(250 << i for i in range(DEPTH + 1))]],
     ),
+    "a subquery": (
+        f"SELECT count(*) FROM t WHERE x * 1e11 < (SELECT a{DEPTH} FROM (SELECT {doubling('sum(x)')} FROM t))",
+        [[50]],
+    ),
     "a constant": (f"SELECT sum(x * {nested('nullif({}, 9)', '2')}) FROM t", [[2 * TOTAL]]),
     "BETWEEN": (f"SELECT count(*) FROM t WHERE {nested('({}) BETWEEN true AND true', 'x > 4')}", [[50]]),
     "CASE": (f"SELECT sum({nested('CASE {} WHEN 0 THEN 0 WHEN 1 THEN 1 END', 'g')}) FROM t", [[50]]),

@@ -17,6 +17,7 @@ from hushql.errors import QueryRefused
 
 MAX_DEPTH = 250
 MAX_OPERATORS = 10_000
+_MOST_INLINED = 2_000
 
 _ids = count(1)
 
@@ -169,6 +170,18 @@ def substitute(expression: Expression, replacements: Mapping[Column, Expression]
         return done[id(part)]
 
     return visit(expression)
+
+
+def can_inline(definitions: Mapping[Column, Expression], *expressions: Expression) -> bool:
+    """Whether the expressions stay short with the definitions written into them.
+
+    Along a chain of definitions that each use the last one twice, they would double at every step.
+    """
+    for expression in expressions:
+        longest = max((size_of(definitions.get(each, each)) for each in columns_of(expression)), default=0)
+        if longest * size_of(expression) > _MOST_INLINED:
+            return False
+    return True
 
 
 def conjuncts(condition: Expression) -> list[Expression]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, substitute
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, can_inline, substitute
 from hushql.algebra.ranges import number
 from hushql.algebra.relations import Aggregate, Filter, Limit, Project, Query, Relation, walk
 from hushql.algebra.rewrite import pruned, with_inputs
@@ -42,7 +42,7 @@ def cutoff_of(limit: Limit, query: Query) -> Cutoff | None:
         return None
     value: Expression | None = limit.order[0].column if limit.order else None
     node, having, threshold = limit.input, None, None
-    while isinstance(node, Project):
+    while isinstance(node, Project) and can_inline(node.items, value or TRUE):
         value, node = value and substitute(value, node.items), node.input
     if isinstance(node, Filter) and value is None:
         match node.condition:

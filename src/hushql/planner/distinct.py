@@ -2,7 +2,7 @@
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import call, cast
-from hushql.algebra.expressions import Column, Expression, substitute
+from hushql.algebra.expressions import Column, Expression, can_inline, substitute
 from hushql.algebra.relations import Aggregate, Project, extend
 from hushql.algebra.types import TEXT
 from hushql.facts import Reasoner
@@ -11,7 +11,7 @@ from hushql.facts import Reasoner
 def as_distinct_count(node: Aggregate, needed: set[Column], facts: Reasoner) -> Aggregate:
     """Releasing the distinct rows and then counting them would miss every one that few people have."""
     inner, keys = node.input, dict[Column, Expression]({key: key for key in node.keys})
-    while isinstance(inner, Project):
+    while isinstance(inner, Project) and can_inline(inner.items, *keys.values()):
         keys = {key: substitute(value, inner.items) for key, value in keys.items()}
         inner = inner.input
     if (

@@ -11,7 +11,7 @@ from enum import IntEnum
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, literal, when
-from hushql.algebra.expressions import Call, Column, Expression, substitute
+from hushql.algebra.expressions import Call, Column, Expression, can_inline, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -111,6 +111,8 @@ def ignores_empty_groups(window: Window) -> bool:
     """Whether empty groups leave a window's sum unchanged: it adds counts or sums, and its frame has no offset."""
     value, node = window.item.argument, window.input
     while value is not None and isinstance(node, Project | Filter | Window):
+        if isinstance(node, Project) and not can_inline(node.items, value):
+            return False
         value, node = substitute(value, node.items) if isinstance(node, Project) else value, node.input
     totals = node.items.items() if isinstance(node, Aggregate) else ()
     zeros = {column for column, item in totals if item.function in ("count", "sum")}

@@ -40,8 +40,7 @@ from hushql.plan import Plan
 from hushql.planner.domains import Fetch
 from hushql.planner.effort import row_cost
 from hushql.planner.limits import most_sharing
-from hushql.planner.public import Sizes
-from hushql.planner.public import _equalities as equalities
+from hushql.planner.public import Sizes, equalities
 from hushql.planner.repeats import remembering
 from hushql.privacy.ownership import is_public
 from hushql.privacy.request import Request
@@ -204,7 +203,7 @@ class _Guards:
         """The most public rows that meet the join's equalities with one private row."""
         if any(isinstance(node, Released) for node in walk(public)):
             return 1 if self._facts.matches_one(public, join.condition) else math.inf
-        self._sizes._check(public)
+        self._sizes.check(public)
         if self._matches_one(join, public):
             return 1
         counts, matches, pairs = _counts_by_key(join, public)

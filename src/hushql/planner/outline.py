@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from hushql.algebra.build import cast, present
-from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, substitute
+from hushql.algebra.expressions import Column, Expression, can_inline, columns_of, conjuncts, substitute
 from hushql.algebra.ranges import Range, hull, implied_by, range_of
 from hushql.algebra.relations import (
     Aggregate,
@@ -92,7 +92,9 @@ class Outline:
                 self.add(node.input)._restrict(node.condition)
             case Project():
                 self.add(node.input)
-                self.definitions |= {new: self.inlined(old) for new, old in node.items.items() if new is not old}
+                # Nothing is known of a column whose definition would be too long to write out.
+                short = {new: old for new, old in node.items.items() if can_inline(self.definitions, old)}
+                self.definitions |= {new: self.inlined(old) for new, old in short.items() if new is not old}
             case Join():
                 self._join(node)
             case Aggregate():

@@ -36,7 +36,7 @@ def flattened(relations: Iterable[Relation]) -> tuple[list[Relation], list[Expre
     return parts, conditions
 
 
-def _equalities(join: Join) -> list[tuple[str, Expression, Expression]]:
+def equalities(join: Join) -> list[tuple[str, Expression, Expression]]:
     """Each equality between the join's two sides: its operator, the left value and the right value."""
     left, right = set(join.left.columns), set(join.right.columns)
     return [
@@ -67,7 +67,7 @@ class Sizes:
         while True:
             joins = (Join(a, b, "inner", all_of(_between(conditions, a, b))) for a, b in combinations(groups, 2))
             tied = [join for join in joins if unrelated or conjuncts(join.condition)]
-            tied.sort(key=lambda join: (not _equalities(join), not conjuncts(join.condition)))
+            tied.sort(key=lambda join: (not equalities(join), not conjuncts(join.condition)))
             if (join := next((each for each in tied if self.fits(each, most)), None)) is None:
                 return groups
             groups = [join if each is join.left else each for each in groups if each is not join.right]
@@ -81,9 +81,9 @@ class Sizes:
 
     def _pairs(self, join: Join) -> int:
         """Counts each side's rows by the values that are equated, and adds up the products of matching counts."""
-        if not (equalities := _equalities(join)):
+        if not (pairs := equalities(join)):
             return row_count(join.left, self.fetch) * row_count(join.right, self.fetch)
-        operators, *values = zip(*equalities, strict=True)
+        operators, *values = zip(*pairs, strict=True)
         sides = []
         for side, own in zip(join.inputs, values, strict=True):
             keys = {Column(value.type): value for value in own}
@@ -95,16 +95,17 @@ class Sizes:
 
     def fetch_within_limit(self, relation: Relation) -> pa.Table:
         """The relation's rows. It is refused at once if one of its joins is past `MAX_JOINED`."""
-        self._check(relation)
+        self.check(relation)
         return self.fetch(relation)
 
-    def _check(self, relation: Relation) -> None:
+    def check(self, relation: Relation) -> None:
+        """Refuses a public relation if one of its joins is past `MAX_JOINED`."""
         parts, conditions = flattened([relation])
         for part in parts:
             for each in part.inputs:
-                self._check(each)
+                self.check(each)
             # A join that only looks for a match is quick if it has an equality, however many rows match.
-            compares = isinstance(part, Join) and (part.pairs_rows or not _equalities(part))
+            compares = isinstance(part, Join) and (part.pairs_rows or not equalities(part))
             if isinstance(part, Join) and compares and not self.fits(part, MAX_JOINED):
                 raise _too_large(part)
         if len(parts) > 1 and len(self.joined(parts, conditions, MAX_JOINED, unrelated=True)) > 1:

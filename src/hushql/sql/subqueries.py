@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hushql.algebra.build import all_of, any_of, call, cast, present, when
-from hushql.algebra.expressions import TRUE, Call, Column, Expression, columns_of, conjuncts, substitute
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, can_inline, columns_of, conjuncts, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -106,6 +106,8 @@ class Subqueries:
         node, kept = query.relation, list[Expression]()
         while isinstance(node, Project | Filter):
             if isinstance(node, Project):
+                if not can_inline(node.items, *values.values(), *kept):
+                    break
                 values = {column: substitute(value, node.items) for column, value in values.items()}
                 kept = [substitute(each, node.items) for each in kept]
             else:

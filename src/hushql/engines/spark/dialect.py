@@ -20,6 +20,11 @@ _STORED = {
     "date": DATE,
 }
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "remainder": "%"}
+_MODE = (
+    "get(s, aggregate(transform(s, (v, i) -> i), named_struct('best', 0, 'most', -1), (a, i) -> "
+    "IF(get(s, i - a.most - 1) = get(s, i), named_struct('best', i, 'most', a.most + 1), a)).best)"
+)
+"""The commonest value of the sorted array s, in one pass: a value takes the lead when its run passes the longest."""
 _BUCKETS, _BINARY = 1024, "UTF8_BINARY"
 
 
@@ -216,8 +221,7 @@ class SparkDialect(Dialect):
             case "distinct":
                 return f"size(array_distinct({array}))"
             case "mode":
-                counted = f"transform(array_distinct({array}), u -> struct(-size(filter({array}, w -> w = u)), u AS v))"
-                return f"array_min({counted}).v"
+                return self.bind(_MODE, {"s": f"sort_array({array})"})
         ranked, lost = f"sort_array({array})", int(function == "var_samp")
         mean = f"aggregate({ranked}, 0D, (a, v) -> a + v) / nullif(size({array}), 0)"
         squares = self.bind(f"aggregate({ranked}, 0D, (a, v) -> a + (v - m) * (v - m))", {"m": mean})

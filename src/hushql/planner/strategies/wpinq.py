@@ -4,7 +4,7 @@ import math
 
 from hushql.algebra.aggregates import Aggregation, Frame, SortKey
 from hushql.algebra.build import call, present
-from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, substitute
+from hushql.algebra.expressions import Column, Expression, can_inline, columns_of, conjuncts, substitute
 from hushql.algebra.relations import Aggregate, Join, Project, Query, Relation, Scan, Union, Window, keep, walk, where
 from hushql.algebra.rewrite import with_inputs
 from hushql.algebra.types import INTEGER, WIDE
@@ -60,7 +60,7 @@ def _counted(histogram: Aggregate) -> tuple[Aggregate, Expression | None] | None
         return None
     key: Expression = histogram.keys[0]
     node = histogram.input
-    while isinstance(node, Project):
+    while isinstance(node, Project) and can_inline(node.items, key):
         key, node = substitute(key, node.items), node.input
     if not (isinstance(node, Aggregate) and node.keys and isinstance(key, Column) and key in node.items):
         return None
