@@ -59,7 +59,7 @@ IN_THE_PLANNER = {
     "a constant": (f"SELECT sum(x * {nested('nullif({}, 9)', '2')}) FROM t", [[2 * TOTAL]]),
     "BETWEEN": (f"SELECT count(*) FROM t WHERE {nested('({}) BETWEEN true AND true', 'x > 4')}", [[50]]),
     "CASE": (f"SELECT sum({nested('CASE {} WHEN 0 THEN 0 WHEN 1 THEN 1 END', 'g')}) FROM t", [[50]]),
-    "IN": (f"SELECT count(*) FROM t WHERE {nested('({}) IN (true, g = 2)', 'x > 4')}", [[50]]),
+    "IN": (f"SELECT count(*) FROM t WHERE {nested('({}) IN (true, g < 2)', 'x > 4')}", [[50]]),
 }
 
 
