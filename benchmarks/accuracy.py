@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from benchmarks.data import TPCH_QUERIES, Example, example, retail_folder, tpch_folder
 from benchmarks.errors import Contributions, best_in_hindsight, best_mean_in_hindsight
 from benchmarks.tails import TAILS, generated
-from hushql.evaluation.score import Figures
+from hushql.owner.evaluation.score import Figures
 
 _ORDERS = "lineitem JOIN orders ON l_orderkey = o_orderkey"
 _RETAIL = "FROM retail GROUP BY ALL"

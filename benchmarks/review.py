@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks.data import EXAMPLES, example, tpch_folder
-from hushql.evaluation.score import Figures
+from hushql.owner.evaluation.score import Figures
 
 QUERIES = ("q01_count", "q04", "q13", "q16", "q21")
 COLUMNS = ("auto", "clip", "cap", "elastic", "flex", "pinq", "wpinq", "zero")

@@ -18,8 +18,8 @@ import pytest
 
 import hushql
 from benchmarks.server import serving
-from hushql.ledger import Ledger
-from hushql.ledger.analysts import Analysts
+from hushql.core.ledger import Ledger
+from hushql.core.ledger.analysts import Analysts
 from hushql.policy import load, schema
 from tests.server.conftest import send
 

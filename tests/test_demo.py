@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hushql
-from hushql.demo import prepare_shop
+from hushql.cli.demo import prepare_shop
 
 
 def snapshot(folder):

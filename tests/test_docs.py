@@ -25,7 +25,7 @@ import pytest
 import hushql
 from benchmarks.server import serving
 from hushql.cli import main
-from hushql.demo import prepare_shop
+from hushql.cli.demo import prepare_shop
 from hushql.policy import load
 from hushql.sql.functions import FUNCTIONS
 from hushql.sql.summaries import AGGREGATES, WINDOWS

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 import hushql
-from hushql import deadline, querying, release
+from hushql import deadline, querying
+from hushql.core import release
+from hushql.core.mechanisms import noise
 from hushql.deadline import check_time, paused, time_limit
-from hushql.privacy import noise
 from tests.support.database import connect
 
 POLICY = '[source]\ntimeout = 100\n[tables.people]\nunit = "id"\n'

@@ -8,7 +8,7 @@ from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyE
 if TYPE_CHECKING:
     from hushql.answer.result import Result
     from hushql.client import Client
-    from hushql.evaluation.report import Evaluation
+    from hushql.owner.evaluation.report import Evaluation
     from hushql.session import Session, connect
 
 __all__ = [
@@ -31,7 +31,7 @@ __version__: str
 # Loaded on first use, so that `hushql --help` does not wait for the engine and the parser.
 _LAZY = {
     "Client": "hushql.client",
-    "Evaluation": "hushql.evaluation.report",
+    "Evaluation": "hushql.owner.evaluation.report",
     "Result": "hushql.answer.result",
     "Session": "hushql.session",
     "connect": "hushql.session",

@@ -9,11 +9,11 @@ from contextlib import closing
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
-from hushql.amounts import Amount
+from hushql.answer.explanation import Explanation
 from hushql.answer.result import Result
+from hushql.core.ledger import Budget
 from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, Suspended
-from hushql.explanation import Explanation
-from hushql.ledger import Budget
+from hushql.policy.amounts import Amount
 
 _T = TypeVar("_T")
 _ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError, Suspended)}

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from hushql.core.ledger import Ledger
 from hushql.engines import Engine
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError
-from hushql.ledger import Ledger
 from hushql.policy import Policy, load
 
 _T = TypeVar("_T")
@@ -32,7 +32,7 @@ def _version_of(path: Path) -> Version | None:
 
 
 @dataclass(frozen=True)
-class PolicyFile:
+class FollowedFile:
     """The file that a policy was read from, and what else is needed to open its data again."""
 
     path: Path
@@ -41,9 +41,9 @@ class PolicyFile:
     spark: Any = None
 
 
-def followed(path: Path) -> PolicyFile | None:
+def followed(path: Path) -> FollowedFile | None:
     """The file as it is now, or None if it cannot be read twice, as a pipe cannot. Call this before loading it."""
-    return PolicyFile(path.absolute(), version) if (version := _version_of(path)) else None
+    return FollowedFile(path.absolute(), version) if (version := _version_of(path)) else None
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Opened:
     policy: Policy
     engine: Engine
     ledger: Ledger
-    file: PolicyFile | None = None
+    file: FollowedFile | None = None
     """None for a policy that cannot change, such as one that was given as a mapping."""
 
     def is_current(self) -> bool:
@@ -99,7 +99,7 @@ class Dataset:
             for close in (*self._close_earlier, self.latest.engine.close):
                 close()
 
-    def _open(self, file: PolicyFile) -> Opened:
+    def _open(self, file: FollowedFile) -> Opened:
         # The version is taken first, so that a change during the loading is noticed next time.
         file = replace(file, version=_version_of(file.path))
         policy = load(file.path, file.spark is not None)

@@ -4,24 +4,34 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.relations import Relation
-from hushql.amounts import Amount, read_delta, read_epsilon
+from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.relations import Project, Relation
+from hushql.algebra.rewrite import pruned
+from hushql.algebra.tables import ONE_ROW, rows_of
+from hushql.algebra.types import Value
+from hushql.analysis.facts import Analyzer
+from hushql.answer.explanation import Explanation, explain
 from hushql.answer.finish import finish
 from hushql.answer.result import Result
+from hushql.core.ledger.ledger import NOT_STORED, Ledger, Payment
+from hushql.core.release import load_samplers, read_public, rehearse, release
 from hushql.dataset import Opened
 from hushql.deadline import check_time, time_limit
+from hushql.engines import Engine
 from hushql.engines.engine import Log
-from hushql.errors import EngineError, QueryRefused
-from hushql.explanation import Explanation, explain
-from hushql.ledger.ledger import NOT_STORED, Ledger, Payment
-from hushql.plan import Plan
-from hushql.prepare import pointing_into, prepare
-from hushql.privacy.noise import load_samplers
-from hushql.release import read_public, rehearse, release
+from hushql.errors import EngineError, Error, QueryRefused
+from hushql.planner import make_plan
+from hushql.planner.effort import check_effort
+from hushql.planner.plan import MECHANISMS, Plan
+from hushql.planner.rewrites.fanout import with_bounded_fanout
+from hushql.policy.amounts import Amount, read_delta, read_epsilon
+from hushql.sql import bind
 
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
@@ -98,7 +108,7 @@ def plan_query(
     opened: Opened, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False
 ) -> Plan:
     amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
-    plan = prepare(opened.engine, sql, *amounts, mechanism, raw, compare)
+    plan = plan_sql(opened.engine, sql, *amounts, mechanism, raw, compare)
     check_time()
     return plan
 
@@ -111,3 +121,39 @@ def _working_on(opened: Opened, sql: str, seconds: float | None) -> Iterator[Non
         load_samplers()
     with opened.engine.snapshot(), time_limit(seconds), time_limit(timeout), pointing_into(sql):
         yield
+
+
+def plan_sql(
+    engine: Engine, sql: str, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool, compare: bool = False
+) -> Plan:
+    """From an analyst's SQL to a plan. It reads public tables only."""
+    if mechanism not in MECHANISMS:
+        raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
+    if not isinstance(sql, str):
+        raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
+    facts = Analyzer(engine.catalog)
+    query = bind(sql, facts, partial(_constant, engine))
+    check_effort(pruned(query.relation, query.relation.columns), facts)
+    fetch = partial(read_public, engine)
+    plan = with_bounded_fanout(
+        make_plan(query, epsilon, delta, mechanism, raw, facts, fetch, compare), engine.catalog, fetch
+    )
+    engine.check(plan.finish.relation)
+    return plan
+
+
+def _constant(engine: Engine, expression: Expression) -> Value:
+    column = Column(expression.type)
+    return rows_of(read_public(engine, Project(ONE_ROW, {column: expression})), [column])[0][0]
+
+
+@contextmanager
+def pointing_into(sql: str) -> Iterator[None]:
+    """Lets a refusal show its place in the SQL."""
+    try:
+        yield
+    except QueryRefused as refusal:
+        refusal.sql = sql
+        raise
+    except RecursionError:
+        raise QueryRefused("the SQL is past the limit of nesting.", "Flatten it.") from None

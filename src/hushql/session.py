@@ -8,26 +8,26 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from hushql.amounts import Amount
+from hushql.answer.explanation import Explanation
 from hushql.answer.result import Result
-from hushql.catalog import suggestion
 from hushql.client import Client
-from hushql.dataset import Dataset, Opened, PolicyFile, followed
+from hushql.core.ledger import Budget, Ledger
+from hushql.core.ledger.ledger import Payment
+from hushql.dataset import Dataset, FollowedFile, Opened, followed
 from hushql.engines import Engine
+from hushql.engines.files.frames import from_frame
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError
-from hushql.explanation import Explanation
-from hushql.files.frames import from_frame
-from hushql.ledger import Budget, Ledger
-from hushql.ledger.ledger import Payment
-from hushql.plan import Plan
+from hushql.planner.plan import Plan
 from hushql.policy import Policy, load
+from hushql.policy.amounts import Amount
+from hushql.policy.catalog import suggestion
 from hushql.querying import explain_query, plan_query, run_query, store
 
 if TYPE_CHECKING:
-    from hushql.audit import QueryAudit
-    from hushql.checking import Finding
-    from hushql.evaluation.report import Evaluation
+    from hushql.owner.audit import QueryAudit
+    from hushql.owner.checking import Finding
+    from hushql.owner.evaluation.report import Evaluation
 
 
 _Policy = str | PathLike[str] | Mapping[str, Any]
@@ -70,7 +70,7 @@ def connect(
 class Session:
     """The data in this process, with the owner's tools."""
 
-    def __init__(self, policy: Policy, engine: Engine, ledger: Ledger, file: PolicyFile | None = None) -> None:
+    def __init__(self, policy: Policy, engine: Engine, ledger: Ledger, file: FollowedFile | None = None) -> None:
         self._dataset = Dataset(Opened(policy, engine, ledger, file))
 
     def __enter__(self) -> Self:
@@ -112,7 +112,7 @@ class Session:
         raw: bool = False,
     ) -> "Evaluation":
         """Compare mechanisms with the true answer. For the data's owner alone: it is not private, and not charged."""
-        from hushql.evaluation.compare import compare
+        from hushql.owner.evaluation.compare import compare
 
         with self._snapshot() as engine:
             return compare(engine, sql, epsilon, runs, mechanism, delta, raw)
@@ -129,14 +129,14 @@ class Session:
         false_alarm: float = 1e-6,
     ) -> "QueryAudit":
         """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged."""
-        from hushql.audit.query import audit_query
+        from hushql.owner.audit.query import audit_query
 
         with self._snapshot() as engine:
             return audit_query(engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
 
     def check(self) -> "list[Finding]":
         """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""
-        from hushql.checking import findings
+        from hushql.owner.checking import findings
 
         with self._snapshot() as engine:
             return findings(engine)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hushql.privacy import noise
+from hushql.core.mechanisms import noise
 from tests.support import database
 
 POLICY = """

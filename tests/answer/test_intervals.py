@@ -7,7 +7,7 @@ once in a million runs if the real coverage is anywhere from 92% to 97.5%.
 import numpy as np
 import pytest
 
-from tests.privacy.chance import FALSE_ALARM, likely_counts
+from tests.core.chance import FALSE_ALARM, likely_counts
 from tests.support import database
 
 GROUPS, SIZE = 1000, 200

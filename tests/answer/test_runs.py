@@ -10,10 +10,10 @@ import pytest
 
 from hushql.answer import finish as finishing
 from hushql.answer.finish import finish, finish_runs, tables_of
+from hushql.core.release import Sampler, read_public, rehearse
 from hushql.engines.duckdb import DuckDB
 from hushql.policy import load
-from hushql.prepare import prepare
-from hushql.release import Sampler, read_public, rehearse
+from hushql.querying import plan_sql
 from tests.support import database
 
 POLICY = """
@@ -70,7 +70,7 @@ def engine(tmp_path_factory):
 
 
 def drawn(engine, sql, count):
-    plan = prepare(engine, sql, Decimal(2), Decimal(0), "auto", False)
+    plan = plan_sql(engine, sql, Decimal(2), Decimal(0), "auto", False)
     sampler = Sampler(engine.run, rehearse(engine, plan.requests, plan.epsilon, plan.delta)[0])
     return plan, [sampler.draw() for _ in range(count)], partial(read_public, engine)
 

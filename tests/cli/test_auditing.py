@@ -2,7 +2,7 @@
 
 import json
 
-from hushql.privacy import noise
+from hushql.core.mechanisms import noise
 
 SQL = "SELECT town, count(*) AS n FROM people GROUP BY town"
 

@@ -7,7 +7,7 @@ At epsilon 1e9, the chance that noise changes a count is far below 1e-6.
 import pytest
 
 import hushql
-from hushql.planner import fanout
+from hushql.planner.rewrites import fanout
 from tests.support import database
 from tests.support.neighbours import assert_private
 

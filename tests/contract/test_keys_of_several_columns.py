@@ -8,7 +8,7 @@ import pytest
 
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import Scan, keep
-from hushql.privacy.ownership import with_owner
+from hushql.core.units.ownership import with_owner
 from tests.support import database, tenants
 from tests.support.agreement import unmatched
 from tests.support.neighbours import assert_private

@@ -9,8 +9,8 @@ import pytest
 
 import hushql
 from benchmarks.postgres import free_port
+from hushql.core.release import Sampler
 from hushql.engines import opening
-from hushql.release import Sampler
 
 pytestmark = pytest.mark.xdist_group("postgres")
 

@@ -71,7 +71,7 @@ def test_odd_rows_change_no_other_rows_result(backend, tmp_path, seed):
 @pytest.mark.parametrize("seed", ROUNDS)
 def test_one_more_unit_changes_no_more_than_is_certified(backend, tmp_path, seed):
     rng = random.Random(seed)
-    policy, base = world.policy(rng, strays=True), world.untidy(rng)
+    policy, base = world.policy(rng, row_owners=True), world.untidy(rng)
     sides = [base, world.merged(base, world.one_more_unit(rng, base, policy))]
     one, other = (backend.connect(tmp_path / str(i), policy, world.tables(rows, rng)) for i, rows in enumerate(sides))
     with one, other:
@@ -83,7 +83,7 @@ def test_one_more_unit_changes_no_more_than_is_certified(backend, tmp_path, seed
 @pytest.mark.parametrize("seed", ROUNDS)
 def test_random_queries_agree_with_hushql_on_duckdb(remote, tmp_path, seed):
     rng = random.Random(seed)
-    policy, rows, compared = world.policy(rng, strays=False), world.tables(world.ordinary(rng), rng), 0
+    policy, rows, compared = world.policy(rng, row_owners=False), world.tables(world.ordinary(rng), rng), 0
     with database.connect(tmp_path / "a", policy, rows) as duck, remote.connect(tmp_path / "b", policy, rows) as other:
         for sql in (Generator(rng, tame=True).query() for _ in range(8 if remote.name == "spark" else 40)):
             try:

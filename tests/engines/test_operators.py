@@ -9,7 +9,7 @@ from hushql.algebra.build import cast
 from hushql.algebra.expressions import Call, Column, Literal, holds, substitute
 from hushql.algebra.operators import MAX_TEXT, OPERATORS, can_cast
 from hushql.algebra.types import FLOAT, INTEGER, TEXT
-from hushql.engines.duckdb.scalars import Scalars, type_name
+from hushql.engines.duckdb.scalars import DuckDBScalars, type_name
 from tests.support.edges import NEARLY_VALUES, TYPES, edges
 from tests.support.effort import THOROUGH
 from tests.support.operators import REACHABLE, uses
@@ -123,7 +123,7 @@ def test_an_operator_never_raises_and_agrees_with_duckdb(bench, name):
 @pytest.mark.parametrize("name", REACHABLE)
 def test_an_operator_has_its_declared_type_inside_the_engine(bench, name):
     """Or the operator around it would be bound for another type. A constant NULL can change DuckDB's mind."""
-    sql, columns = Scalars(), [each for use in some(uses(name)) for each in columns_in(use)]
+    sql, columns = DuckDBScalars(), [each for use in some(uses(name)) for each in columns_in(use)]
     variants = [
         substitute(use, {each: Literal(None, each.type) for each in nulls})
         for use in some(uses(name))

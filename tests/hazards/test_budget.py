@@ -49,9 +49,9 @@ for _ in range(count):
 """
 
 KILLED = """
-from hushql.ledger import Ledger
-from hushql.privacy import noise
-from hushql.release import _Release
+from hushql.core.ledger import Ledger
+from hushql.core.mechanisms import noise
+from hushql.core.release import _Release
 
 owner, name, when = sys.argv[2].split()
 real = getattr(globals()[owner], name)

@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import hushql
-from hushql.engines.duckdb.scalars import Scalars
+from hushql.engines.duckdb.scalars import DuckDBScalars
 from tests.support import database
 from tests.support.database import connect
 
@@ -48,8 +48,8 @@ def test_the_engine_fetches_no_extension_and_sees_no_python_variable(small):
 
 
 def test_an_engine_error_that_quotes_a_value_goes_to_the_owners_log_alone(small, tmp_path, monkeypatch, capfd):
-    guarded = Scalars.cast
-    monkeypatch.setattr(Scalars, "cast", lambda *arguments: guarded(*arguments).replace("TRY_CAST", "CAST"))
+    guarded = DuckDBScalars.cast
+    monkeypatch.setattr(DuckDBScalars, "cast", lambda *arguments: guarded(*arguments).replace("TRY_CAST", "CAST"))
     with pytest.raises(hushql.EngineError) as caught:
         small.query("SELECT SUM(CAST(s AS INT)) FROM t", 1)
     assert (caught.value.__context__, caught.value.__cause__) == (None, None)

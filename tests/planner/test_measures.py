@@ -9,7 +9,7 @@ from hushql.algebra.expressions import TRUE, Column
 from hushql.algebra.relations import Project
 from hushql.algebra.tables import rows_of, values
 from hushql.algebra.types import FLOAT
-from hushql.planner.measures import Estimate, make_total
+from hushql.planner.aggregates.measures import Estimate, make_total
 from tests.support import database
 
 POLICY = """

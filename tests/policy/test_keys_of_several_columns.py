@@ -3,7 +3,7 @@
 import pytest
 
 import hushql
-from hushql.server.bodies import schema_body
+from hushql.server.http.bodies import schema_body
 from tests.support import database, tenants
 from tests.support.agreement import unmatched
 from tests.support.neighbours import assert_private

@@ -15,7 +15,7 @@ CASES = 25
 
 def test_random_queries_agree_with_plain_duckdb(batch, tmp_path, record_property):
     rng = random.Random(batch)
-    policy, tables = world.policy(rng, strays=False), world.tables(world.ordinary(rng), rng)
+    policy, tables = world.policy(rng, row_owners=False), world.tables(world.ordinary(rng), rng)
     compared, wrong = 0, []
     with database.connect(tmp_path, policy, tables) as db, database.plain(tmp_path) as plain:
         for _ in range(CASES):

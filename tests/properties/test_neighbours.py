@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hushql.privacy.clip import Buckets
+from hushql.core.bounding.clip import Buckets
 from tests.properties import world
 from tests.properties.queries import Generator
 from tests.support import database
@@ -15,7 +15,7 @@ CASES = 25
 
 def check_batch(seed, folder):
     rng = random.Random(seed)
-    policy, base = world.policy(rng, strays=True), world.untidy(rng)
+    policy, base = world.policy(rng, row_owners=True), world.untidy(rng)
     sides = [base, world.merged(base, world.one_more_unit(rng, base, policy))]
     rng.shuffle(sides)
     one, other = (database.connect(folder / str(i), policy, world.tables(rows, rng)) for i, rows in enumerate(sides))

@@ -43,7 +43,10 @@ def tables(first, second, rng):
 
 def test_another_tenants_rows_do_not_change_an_answer(batch, tmp_path):
     rng = random.Random(batch)
-    policy, rows = with_tenants(world.policy(rng, strays=False)), tables(world.ordinary(rng), world.ordinary(rng), rng)
+    policy, rows = (
+        with_tenants(world.policy(rng, row_owners=False)),
+        tables(world.ordinary(rng), world.ordinary(rng), rng),
+    )
     compared = 0
     with database.connect(tmp_path, policy, rows) as db, database.plain(tmp_path) as plain:
         for _ in range(CASES):
@@ -59,7 +62,7 @@ def test_another_tenants_rows_do_not_change_an_answer(batch, tmp_path):
 
 def test_one_more_unit_changes_no_more_than_is_certified(batch, tmp_path):
     rng = random.Random(batch)
-    policy, base, second = with_tenants(world.policy(rng, strays=True)), world.untidy(rng), world.untidy(rng)
+    policy, base, second = with_tenants(world.policy(rng, row_owners=True)), world.untidy(rng), world.untidy(rng)
     more = world.merged(base, world.one_more_unit(rng, base, policy))
     answered = 0
     with (

@@ -50,7 +50,7 @@ unique = ["product"]
 """
 
 
-def policy(rng, strays):
+def policy(rng, row_owners):
     def sometimes(line, chance=0.5):
         return line if rng.random() < chance else ""
 
@@ -58,7 +58,7 @@ def policy(rng, strays):
         age=sometimes("columns.age = { min = 0, max = 9 }"),
         status=sometimes(f"columns.status.values = {STATUSES}"),
         product=sometimes('columns.product.values = "products.product"'),
-        **{table: sometimes('missing_unit = "row"', 0.25 * strays) for table in ("orders", "items", "visits")},
+        **{table: sometimes('missing_unit = "row"', 0.25 * row_owners) for table in ("orders", "items", "visits")},
     )
 
 

@@ -14,13 +14,13 @@ import uvicorn
 
 from benchmarks.server import serving
 from hushql import querying
-from hushql.ledger import Ledger
-from hushql.ledger.analysts import Analysts
+from hushql.core.ledger import Ledger
+from hushql.core.ledger.analysts import Analysts
 from hushql.policy import load
-from hushql.server.app import make_app
+from hushql.server.http.app import make_app
+from hushql.server.http.serving import open_dataset
 from hushql.server.limits import Limits
 from hushql.server.service import Service
-from hushql.server.serving import open_dataset
 from tests.support import database
 
 POLICY = """

@@ -9,9 +9,9 @@ import pytest
 
 import hushql
 from hushql import querying
-from hushql.ledger import file
-from hushql.ledger.analysts import Analysts
-from hushql.ledger.ledger import NOT_STORED
+from hushql.core.ledger import file
+from hushql.core.ledger.analysts import Analysts
+from hushql.core.ledger.ledger import NOT_STORED
 from hushql.server import service
 from tests.server.conftest import serving_here, wait_until
 

@@ -8,8 +8,8 @@ import anyio
 import pytest
 
 import hushql
-from hushql.ledger.account import Account
-from hushql.ledger.analysts import Analysts
+from hushql.core.ledger.account import Account
+from hushql.core.ledger.analysts import Analysts
 from hushql.server import service, slots
 from hushql.server.limits import LIGHT_THREADS
 from hushql.server.slots import Busy, Slots

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import count
 
 from benchmarks.server import serving
-from hushql.ledger.analysts import Analysts
+from hushql.core.ledger.analysts import Analysts
 from tests.support.forked import serving_until_killed
 
 COUNT = {"sql": "SELECT count(*) FROM people", "epsilon": 0.1}

@@ -9,8 +9,8 @@ import pytest
 
 import hushql
 from benchmarks.server import serving
-from hushql.ledger.analysts import Analysts
-from hushql.server.serving import exposure_warning
+from hushql.core.ledger.analysts import Analysts
+from hushql.server.http.serving import exposure_warning
 from tests.support.effort import require
 
 COUNT = {"sql": "SELECT town, count(*) AS n FROM people GROUP BY town", "epsilon": 0.1}

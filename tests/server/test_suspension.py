@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 import hushql
-from hushql.ledger import Ledger
-from hushql.ledger.account import Account, AnalystPayment, Terms
-from hushql.ledger.analysts import Analysts
+from hushql.core.ledger import Ledger
+from hushql.core.ledger.account import Account, AnalystPayment, Terms
+from hushql.core.ledger.analysts import Analysts
 from tests.server.conftest import serving_here, wait_until
 from tests.support.forked import serving_until_killed
 

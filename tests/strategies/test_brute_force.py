@@ -10,10 +10,10 @@ import pytest
 import hushql
 from hushql.algebra.relations import Capped, keep
 from hushql.algebra.rewrite import with_inputs
-from hushql.prepare import prepare
-from hushql.privacy import units
-from hushql.privacy.weights import ONE
-from hushql.release import rehearse
+from hushql.core.release import rehearse
+from hushql.core.units import methods as units
+from hushql.core.units.weights import ONE
+from hushql.querying import plan_sql
 from tests.strategies import graph
 from tests.support import database
 
@@ -35,7 +35,7 @@ def run():
 
 
 def certified(db, rows, mechanism):
-    plan = prepare(db._engine, f"SELECT count(*) FILTER (a < b) FROM ({rows})", EPSILON, DELTA, mechanism, False)
+    plan = plan_sql(db._engine, f"SELECT count(*) FILTER (a < b) FROM ({rows})", EPSILON, DELTA, mechanism, False)
     certificate, _ = rehearse(db._engine, plan.requests, plan.epsilon, plan.delta)
     return [each for request, each in zip(plan.requests, certificate.units, strict=True) if request.method != "clip"]
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import pytest
 
 import hushql
-from hushql.privacy import noise
+from hushql.core.mechanisms import noise
 from tests.support import database
 from tests.support.agreement import unmatched
 

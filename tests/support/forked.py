@@ -4,11 +4,11 @@ import multiprocessing
 import re
 from contextlib import contextmanager
 
+from hushql.server.http.serving import serve
 from hushql.server.limits import Limits
-from hushql.server.serving import serve
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["hushql.server.serving", "opendp.measurements", "pandas", "pyarrow.dataset"])
+_PROCESSES.set_forkserver_preload(["hushql.server.http.serving", "opendp.measurements", "pandas", "pyarrow.dataset"])
 
 
 def _serve(policy, queries, pipe):

@@ -8,9 +8,9 @@ from unittest.mock import patch
 import numpy as np
 
 import hushql
-from hushql.audit.replay import Fault, Tape, use_of_bounds
-from hushql.privacy import noise
-from hushql.privacy.steps import watching
+from hushql.core.mechanisms import noise
+from hushql.core.mechanisms.steps import watching
+from hushql.owner.audit.replay import Fault, Tape, use_of_bounds
 
 
 @dataclass

@@ -39,7 +39,7 @@ def values(columns: Sequence[Column], rows: Sequence[Row]) -> Values:
     return Values(tuple(columns), table_of(arrays, len(rows)))
 
 
-def is_tame(array: pa.ChunkedArray, column: Column) -> bool:
+def is_sanitized(array: pa.ChunkedArray, column: Column) -> bool:
     """Whether it holds only values that the column may have."""
     kind = column.type
     if array.type != arrow_type(kind):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hushql.answer.draws import Table
-from hushql.privacy.bound import SLOPE
-from hushql.privacy.request import Search, Total
-from hushql.privacy.tail import TYPICAL_NOISE
+from hushql.answer.draws import ReleasedTable
+from hushql.core.bounding.search import SLOPE
+from hushql.core.bounding.tail import TYPICAL_NOISE
+from hushql.core.request import Search, Total
 
 WARNING = "Clipping the heaviest people"
 
@@ -15,7 +15,7 @@ _DISTINCT_CUT = 4
 """The search for a distinct count's bound stops about this many times sooner than the pick of a sum's."""
 
 
-def is_overclipped(table: Table, total: Total) -> bool:
+def is_overclipped(table: ReleasedTable, total: Total) -> bool:
     if not isinstance(total.bound, Search) or total.bound.noise_weight > 1:
         return False
     if not total.distinct:
@@ -28,7 +28,7 @@ def is_overclipped(table: Table, total: Total) -> bool:
     return float(cut) * table.first(total.bound_column) > _SKEW * size
 
 
-def clipping_note(table: Table, total: Total) -> str:
+def clipping_note(table: ReleasedTable, total: Total) -> str:
     """Clipping pulls a total towards zero, so its sign says which way it is off."""
     way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
     return f"{WARNING} may well have left {total.purpose} too {way}, by more than the noise."

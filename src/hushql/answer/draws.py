@@ -15,7 +15,7 @@ from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
 from hushql.answer.margins import deconvolved, estimated
-from hushql.privacy.request import Quantile, Request, Total
+from hushql.core.request import Quantile, Request, Total
 
 _RESCALED = 1.25
 """A grand total this many times the margins' own means that they were clipped, and give only the shape."""
@@ -33,7 +33,7 @@ def draw_count(cells: int) -> int:
     return 40 * max(5 if cells <= 2_000 else 1, min(25, 5_000 // max(cells, 1))) - 1
 
 
-class Table:
+class ReleasedTable:
     """A released table, by column."""
 
     def __init__(self, request: Request, rows: pa.Table) -> None:
@@ -83,8 +83,8 @@ class Table:
     def first(self, column: Column) -> float:
         return float(self[column][0]) if self.cells else 0.0
 
-    def is_blind(self, total: Total) -> bool:
-        return bool(self.first(total.blind_column))
+    def has_too_few_people(self, total: Total) -> bool:
+        return bool(self.first(total.too_few_column))
 
     def is_saturated(self, total: Total) -> bool:
         """Whether the bound has reached the size at which the engine cuts off what one owner adds to a sum."""
@@ -111,7 +111,7 @@ class Table:
             faint |= self[next(iter(total.parts))] <= reach * self[total.noise_column]
         for quantile in self.request.quantiles:
             faint |= self.lacks_rows(quantile)
-        return faint | self.estimated | any(map(self.is_blind, totals))
+        return faint | self.estimated | any(map(self.has_too_few_people, totals))
 
     def draws(self, count: int) -> dict[Column, Floats]:
         """For each noisy column, `count` values for each cell; NaN where there can be no interval."""
@@ -119,7 +119,7 @@ class Table:
         for total in self.request.totals:
             counts = all(part.function != "sum" for part in total.parts.values())
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
-            unknown = (self.is_blind(total) and not counts) or self.request.method in ("elastic", "zero")
+            unknown = (self.has_too_few_people(total) and not counts) or self.request.method in ("elastic", "zero")
             unknown |= self.is_saturated(total)
             scale = self[total.noise_column] * (math.nan if unknown or total.backs_choice else 1)
             scale = np.where(self.estimated, math.nan, scale) if self.is_sparse(total) else scale

@@ -13,12 +13,12 @@ from hushql.algebra.relations import Aggregate, Project, Query, Relation, Releas
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
-from hushql.answer.draws import TAIL, Table, draw_count
+from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, drowned_inner
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, FAINT, Spread, Spreader
-from hushql.plan import Plan
+from hushql.planner.plan import Plan
 
 Interval = list[Value] | None
 
@@ -34,8 +34,8 @@ class _Doubt:
     mark: Value
 
 
-def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[Table]:
-    tables = [Table(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
+def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[ReleasedTable]:
+    tables = [ReleasedTable(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
     # A table that a later step has read must stay as that step saw it.
     reads = (node for request in plan.requests for node in walk(request.rows))
     used = plan.inner | {node.index for node in reads if isinstance(node, Released)}
@@ -66,7 +66,9 @@ def finish_runs(plan: Plan, runs: Iterable[Sequence[pa.Table]], read: Read, inte
         yield from results
 
 
-def _finish_batch(plan: Plan, runs: list[list[Table]], read: Read, charge: int | None, intervals: bool) -> list[Result]:
+def _finish_batch(
+    plan: Plan, runs: list[list[ReleasedTable]], read: Read, charge: int | None, intervals: bool
+) -> list[Result]:
     query = plan.finish
     names, outputs = [name for name, _ in query.outputs], [column for _, column in query.outputs]
     relation = keep(query.relation, [*outputs, *(key.column for key in query.order)])

@@ -8,20 +8,20 @@ import numpy as np
 from hushql.algebra.relations import Released, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
-from hushql.answer.draws import LARGEST_SHARE, REACH, Table
-from hushql.plan import Plan
-from hushql.privacy.request import Search
+from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
+from hushql.core.request import Search
+from hushql.planner.plan import Plan
 
 MOSTLY_NOISE = "This answer is mostly noise"
 
 
-def drowned_inner(plan: Plan, tables: Sequence[Table]) -> bool:
+def drowned_inner(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
     return any(tables[index].cells and tables[index].faint().mean() > 0.5 for index in plan.inner)
 
 
 def describe(
     plan: Plan,
-    tables: Sequence[Table],
+    tables: Sequence[ReleasedTable],
     rows: list[list[Value]],
     intervals: list[list[list[Value] | None]],
     noisy: list[bool],
@@ -41,14 +41,16 @@ def describe(
     for table in tables:
         notes += [*_warnings(table), *_selection_warnings(table, tables)]
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
-    if blind := [total.purpose for table, total in totals if table.is_blind(total)]:
+    if blind := [total.purpose for table, total in totals if table.has_too_few_people(total)]:
         notes.append(f"There were too few people to choose a bound for {_listed(blind)}: it may be far too near zero.")
     if saturated := [total.purpose for table, total in totals if table.is_saturated(total)]:
         notes.append(
             f"Some people add about {LARGEST_SHARE:.2g} or more to {_listed(saturated)}, which is the limit, so it "
             "may be far too near zero and has no interval. Divide the values by a constant first."
         )
-    notes += [clipping_note(*each) for each in totals if not each[0].is_blind(each[1]) and is_overclipped(*each)]
+    notes += [
+        clipping_note(*each) for each in totals if not each[0].has_too_few_people(each[1]) and is_overclipped(*each)
+    ]
     if plan.inner:
         notes.append(
             "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
@@ -67,7 +69,7 @@ def describe(
     return list(dict.fromkeys([*notes, *plan.notes]))
 
 
-def _is_chosen_by_chance(choice: Table, values: Table) -> bool:
+def _is_chosen_by_chance(choice: ReleasedTable, values: ReleasedTable) -> bool:
     if choice.request.selection is None or not values.cells:
         return False
     score = choice.request.selection.score
@@ -101,7 +103,7 @@ def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | N
     return median(ratios) if ratios else 0.0
 
 
-def _warnings(table: Table) -> Iterator[str]:
+def _warnings(table: ReleasedTable) -> Iterator[str]:
     request = table.request
     count = int(table.estimated.sum())
     if count and any(map(table.is_sparse, request.totals)):
@@ -139,14 +141,14 @@ def _warnings(table: Table) -> Iterator[str]:
             yield f"Some groups have too few rows for {name}, which is NULL or a guess there."
 
 
-def _selection_warnings(table: Table, tables: Sequence[Table]) -> Iterator[str]:
+def _selection_warnings(table: ReleasedTable, tables: Sequence[ReleasedTable]) -> Iterator[str]:
     if (selection := table.request.selection) is None:
         return
     score = selection.score
     if table.cells:
         doubt = _figure(REACH * table.first(score.noise_column))
         yield f"Noise was used in {score.purpose}: one within about {doubt} of the cut-off could have gone either way."
-    if table.is_blind(score):
+    if table.has_too_few_people(score):
         yield f"There were too few people to choose a bound for {score.purpose}, so the choice may be far off."
     elif isinstance(score.bound, Search) and table.cells:
         yield f"In {score.purpose}, one person counted for at most {_figure(table.first(score.bound_column))}."

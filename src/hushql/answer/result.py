@@ -1,7 +1,7 @@
 """A released answer, and the forms in which it leaves the library."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -10,8 +10,8 @@ from os import PathLike
 from typing import Any, Self
 
 from hushql.algebra.types import MAX_DIGITS, Value
-from hushql.answer.display import marks_of, table
-from hushql.answer.notebook import html_table
+from hushql.display.notebook import html_table
+from hushql.display.text import distinct_names, marks_of, table
 from hushql.errors import not_installed
 
 _READERS: dict[str, Callable[[str], Value]] = {
@@ -90,28 +90,14 @@ class Result:
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """The answer as an Altair chart, which is also written to a .png, .svg or .html `path`."""
-        from hushql.answer.plot.charts import chart
-        from hushql.answer.plot.files import drawn_to
+        from hushql.display.plot.charts import chart
+        from hushql.display.plot.files import drawn_to
 
         return drawn_to(path, lambda: chart(self))
 
     def _arrow(self, names: list[str]) -> Any:
         arrays = [_arrow_array([row[index] for row in self.rows]) for index in range(len(names))]
         return _library("pyarrow").Table.from_arrays(arrays, names=names)
-
-
-def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
-    """The names, with a number added to each that is taken or repeats an earlier one."""
-    used, reserved = set(taken), set(names)
-    distinct = []
-    for name in names:
-        candidate, number = name, 1
-        while candidate in used or (number > 1 and candidate in reserved):
-            number += 1
-            candidate = f"{name}_{number}"
-        used.add(candidate)
-        distinct.append(candidate)
-    return distinct
 
 
 def _convert(fields: dict[str, Any], cell: Callable[[Any], Any]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from hushql.algebra.relations import (
 from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import table_of
 from hushql.algebra.types import INTEGER
-from hushql.answer.draws import Table, draw_count
+from hushql.answer.draws import ReleasedTable, draw_count
 
 CLEAR, FAINT, ESTIMATED = range(3)
 """A cell's mark. Each level is further from a sound measurement than the one before."""
@@ -51,7 +51,7 @@ class Spread:
 class Spreader:
     """Its relations hold no rows, so one serves any number of runs. `supply` gives the tables that they read."""
 
-    def __init__(self, runs: Sequence[Sequence[Table]]) -> None:
+    def __init__(self, runs: Sequence[Sequence[ReleasedTable]]) -> None:
         self._runs = runs
         self._count = draw_count(max((table.cells for tables in runs for table in tables), default=0))
 
@@ -103,7 +103,7 @@ class Spreader:
         )
         return Spread(both, draw, mark, shadows)
 
-    def _drawn(self, table: Table) -> pa.Table:
+    def _drawn(self, table: ReleasedTable) -> pa.Table:
         cells, numbers = np.divmod(np.arange(table.cells * self._count, dtype=np.int32), self._count)
         draws = table.draws(self._count).values()
         return table_of([pa.array(each.ravel(), from_pandas=True) for each in (cells, numbers, *draws)], len(cells))
@@ -154,7 +154,7 @@ class Spreader:
         return Spread(Union((*node.heading, draw, mark, *shadows.values()), tuple(branches)), draw, mark, shadows)
 
 
-def _marked(table: Table) -> pa.Table:
+def _marked(table: ReleasedTable) -> pa.Table:
     marks = np.select([table.estimated, table.faint()], [ESTIMATED, FAINT], CLEAR)
     return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(marks)], table.cells)
 

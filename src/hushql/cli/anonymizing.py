@@ -10,12 +10,12 @@ from hushql.cli import reading
 from hushql.cli.options import Form, Format
 from hushql.cli.printing import show_csv, show_json, tell_notes
 from hushql.cli.streams import show, tell
+from hushql.display.progress import progress
 from hushql.errors import Error
-from hushql.progress import progress
 
 if TYPE_CHECKING:
-    from hushql.anonymity import Anonymized
-    from hushql.files.sniff_layout import Hints
+    from hushql.owner.anonymity import Anonymized
+    from hushql.sniffing.layout import Hints
 
 _Input = Annotated[str, Argument(metavar="INPUT", help="A CSV, Parquet, JSON Lines or xlsx file.")]
 _Qi = Annotated[
@@ -74,12 +74,12 @@ def anonymize(
 
     This is weaker than differential privacy, and has nothing to do with the policy or its budget.
     """
-    from hushql.anonymity.anonymize import Job
-    from hushql.anonymity.hierarchy_files import write_trees
-    from hushql.anonymity.plot import chart
-    from hushql.answer.plot.files import check_target, drawn_to
-    from hushql.files.locate import locate
-    from hushql.files.saving import check_output, save_table
+    from hushql.display.plot.files import check_target, drawn_to
+    from hushql.engines.files.locate import locate
+    from hushql.owner.anonymity.anonymize import Job
+    from hushql.owner.anonymity.hierarchy_files import write_trees
+    from hushql.owner.anonymity.plot import chart
+    from hushql.owner.saving import check_output, save_table
 
     if not (texts := reading.listed(k)) or not all(each.isascii() and each.isdigit() for each in texts):
         raise Error(f"--k must be a whole number, or several as in 5,10,50, not {k[:40]!r}.")
@@ -125,7 +125,7 @@ def risk(
     dates: reading.Dates = None,
 ) -> None:
     """Show how identifiable a table's rows are."""
-    from hushql import anonymity
+    from hushql.owner import anonymity
 
     hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     found = anonymity.risk(_read(source, hints, qi, sensitive, unit), qi, sensitive, unit)
@@ -139,7 +139,7 @@ def risk(
 
 
 def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None, unit: str | None) -> Any:
-    from hushql.files.sniff import read_table
+    from hushql.sniffing.tables import read_table
 
     named = [*qi, *filter(None, [sensitive, unit])]
     with progress("Reading"):
@@ -149,7 +149,7 @@ def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None, uni
 
 
 def _print(results: list["Anonymized"], form: Format) -> None:
-    from hushql.anonymity.report import WEAKER, comparison
+    from hushql.owner.anonymity.report import WEAKER, comparison
 
     notes = [note for each in results for note in each.notes]
     match form:

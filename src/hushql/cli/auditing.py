@@ -41,7 +41,7 @@ def audit(
 
     For the data's owner alone. Nothing is charged or changed. The status is 1 if a violation is found.
     """
-    from hushql.answer.plot.files import check_target
+    from hushql.display.plot.files import check_target
 
     if plot is not None:
         check_target(plot)

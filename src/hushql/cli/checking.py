@@ -5,11 +5,11 @@ from dataclasses import asdict, astuple, fields
 from typer import Exit
 
 import hushql
-from hushql.answer.display import inert
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
 from hushql.cli.printing import show_csv, show_json, tell_notes
 from hushql.cli.streams import show
-from hushql.progress import progress
+from hushql.display.progress import progress
+from hushql.display.text import inert
 
 
 def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
@@ -17,7 +17,7 @@ def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
 
     For the data's owner alone. Nothing is charged. The status is 1 if a problem is found. A warning leaves it 0.
     """
-    from hushql.checking import OWNER_ONLY, Finding
+    from hushql.owner.checking import OWNER_ONLY, Finding
 
     with progress("Opening the data"), hushql.connect(policy) as session:
         found = session.check()

@@ -28,8 +28,8 @@ from hushql.cli.options import (
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
+from hushql.display.progress import progress
 from hushql.errors import Error
-from hushql.progress import progress
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -73,8 +73,8 @@ def query(
     form: Form = Format.TABLE,
 ) -> None:
     """Answer a query, and charge its epsilon to the budget."""
-    from hushql.answer.plot.files import check_target
     from hushql.cli.reports import print_result
+    from hushql.display.plot.files import check_target
 
     if plot is not None:
         check_target(plot)
@@ -135,8 +135,8 @@ def evaluate(
 
     For the data's owner alone. Nothing is charged.
     """
-    from hushql.answer.plot.files import check_target
     from hushql.cli.comparison import print_evaluation
+    from hushql.display.plot.files import check_target
 
     if plot is not None:
         check_target(plot)
@@ -166,8 +166,8 @@ def budget(
     form: Form = Format.TABLE,
 ) -> None:
     """Show what is spent, what remains, and the history."""
-    from hushql.answer.plot.files import check_target
     from hushql.cli.reports import print_budget, print_result
+    from hushql.display.plot.files import check_target
 
     if plot is not None:
         if answer is None:

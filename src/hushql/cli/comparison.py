@@ -3,7 +3,7 @@
 from hushql.cli.options import Format
 from hushql.cli.printing import show_csv, show_json, tell_notes
 from hushql.cli.streams import show
-from hushql.evaluation.report import NOT_PRIVATE, Evaluation
+from hushql.owner.evaluation.report import NOT_PRIVATE, Evaluation
 
 _FIELDS = [
     "epsilon",

@@ -16,7 +16,7 @@ from hushql.cli.streams import show, tell
 from hushql.errors import Error
 
 if TYPE_CHECKING:
-    from hushql.drafting.draft import Draft
+    from hushql.owner.drafting.draft import Draft
 
 
 def init(
@@ -49,10 +49,10 @@ def init(
 
     It finds each file's layout and types, and proposes keys and links. It overwrites nothing.
     """
-    from hushql.amounts import read_epsilon
-    from hushql.answer.display import inert
-    from hushql.drafting.proposal import propose
-    from hushql.drafting.text import policy_text
+    from hushql.display.text import inert
+    from hushql.owner.drafting.proposal import propose
+    from hushql.owner.drafting.text import policy_text
+    from hushql.policy.amounts import read_epsilon
 
     budget = read_epsilon(epsilon)
     hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
@@ -91,7 +91,7 @@ def _guesses(draft: "Draft") -> Iterator[str]:
 
 
 def _summary(draft: "Draft", policy: Path) -> str:
-    from hushql.answer.display import inert, table
+    from hushql.display.text import inert, table
 
     def role(name: str) -> str:
         own = draft.tables[name]

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 
 from hushql.algebra.types import Value
-from hushql.answer.display import inert
-from hushql.answer.spreadsheet import rows_csv
 from hushql.cli.streams import show, tell
+from hushql.display.spreadsheet import rows_csv
+from hushql.display.text import inert
 
 CSV_ENCODING = "utf-8"
 """Whatever the terminal's is, since CSV is meant for a file."""

@@ -7,7 +7,7 @@ from typer import Option
 from hushql.errors import Error
 
 if TYPE_CHECKING:
-    from hushql.files.sniff_layout import Hints
+    from hushql.sniffing.layout import Hints
 
 Names = Annotated[str | None, Option("--names", metavar="A,B,…", help="The columns of a file that has no header.")]
 Delimiter = Annotated[str | None, Option("--delimiter", metavar="C", help="The character between fields, or tab.")]
@@ -29,8 +29,8 @@ def hints(
     decimal: str | None,
     dates: str | None,
 ) -> "Hints":
-    from hushql.files.sniff_layout import Hints
     from hushql.policy import formats
+    from hushql.sniffing.layout import Hints
 
     if decimal not in (None, ".", ",") or dates not in (None, "dmy", "mdy"):
         raise Error("--decimal must be a point or a comma, and --dates must be dmy or mdy.")

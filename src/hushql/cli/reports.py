@@ -3,17 +3,17 @@
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from hushql.answer.display import exact_text, table
 from hushql.answer.result import Result
-from hushql.answer.spreadsheet import result_csv
 from hushql.cli.options import Format
 from hushql.cli.printing import CSV_ENCODING, show_csv, show_json, tell_notes
 from hushql.cli.streams import show, tell
-from hushql.ledger.ledger import NOT_STORED
+from hushql.core.ledger.ledger import NOT_STORED
+from hushql.display.spreadsheet import result_csv
+from hushql.display.text import exact_text, table
 
 if TYPE_CHECKING:
-    from hushql.explanation import Explanation
-    from hushql.ledger import Budget
+    from hushql.answer.explanation import Explanation
+    from hushql.core.ledger import Budget
 
 _HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
 

@@ -15,7 +15,7 @@ from hushql.errors import Error, not_installed
 from hushql.server.limits import Limits
 
 if TYPE_CHECKING:
-    from hushql.ledger.analysts import Analysts
+    from hushql.core.ledger.analysts import Analysts
 
 analyst = Typer(no_args_is_help=True, rich_markup_mode=None, help="Say who may use the server, and how much.")
 _Name = Annotated[str, Argument(metavar="NAME")]
@@ -38,14 +38,14 @@ def serve(
         raise Error("--timeout must be from above 0 to under a million seconds, and --min-time 0 or more.")
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise not_installed("the server extra", "hushql[server]")
-    from hushql.server import serving
+    from hushql.server.http import serving
 
     serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell)
 
 
 def _analysts(policy: Path) -> "Analysts":
-    from hushql.ledger import Ledger
-    from hushql.ledger.analysts import Analysts
+    from hushql.core.ledger import Ledger
+    from hushql.core.ledger.analysts import Analysts
     from hushql.policy import load
 
     loaded = load(policy)
@@ -64,7 +64,7 @@ def add(
     """Add an analyst, and print their token, once."""
     from decimal import Decimal
 
-    from hushql.amounts import read_delta, read_epsilon
+    from hushql.policy.amounts import read_delta, read_epsilon
 
     token = _analysts(policy).add(name, read_epsilon(epsilon), read_delta(delta, Decimal(1)))
     show({Format.JSON: json.dumps({"token": token}), Format.CSV: f"token\n{token}", Format.TABLE: token}[form])
@@ -74,7 +74,7 @@ def add(
 @analyst.command("list")
 def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     """Show each analyst's budget, whether they are suspended, and the ids of their failed queries."""
-    from hushql.answer.display import table
+    from hushql.display.text import table
 
     found = [each.to_dict() for each in _analysts(policy).all()]
     names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked", "suspended", "failed"]

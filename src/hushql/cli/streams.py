@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import TextIO
 
-from hushql.answer.display import inert_lines
+from hushql.display.text import inert_lines
 from hushql.errors import Error
 
 _CLOSED_PIPE = 141

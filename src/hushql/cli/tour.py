@@ -5,10 +5,10 @@ from pathlib import Path
 from textwrap import dedent, indent
 
 import hushql
+from hushql.cli.demo import CUSTOMERS, prepare_shop
 from hushql.cli.options import Format
 from hushql.cli.reports import print_result
 from hushql.cli.streams import show
-from hushql.demo import CUSTOMERS, prepare_shop
 from hushql.errors import BudgetExceeded, QueryRefused
 
 _EPSILON = 1

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation, Released, Values
-from hushql.catalog import Catalog
+from hushql.engines.files.reader import LeftOut
 from hushql.errors import EngineError
-from hushql.files.reader import LeftOut
+from hushql.policy.catalog import Catalog
 
 
 @dataclass(frozen=True)

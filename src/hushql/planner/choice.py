@@ -8,19 +8,19 @@ from fractions import Fraction
 from functools import cache
 
 from hushql.algebra.relations import Query
+from hushql.analysis.facts import Analyzer
+from hushql.analysis.frequencies import most_sharing
+from hushql.core.certificate import certify, smoothing_for
+from hushql.core.request import Request, Search
+from hushql.core.units.methods import Units
 from hushql.errors import QueryRefused
-from hushql.facts import Reasoner
-from hushql.plan import Candidate, Plan
-from hushql.planner.cuts import Undeclared
-from hushql.planner.domains import Fetch
-from hushql.planner.limits import most_sharing
-from hushql.planner.public import Sizes
-from hushql.planner.repeats import remembering
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.keys.public import Sizes
+from hushql.planner.plan import Candidate, Plan
+from hushql.planner.rewrites.repeats import remembering
 from hushql.planner.separate import plan_with
 from hushql.planner.strategies import STRATEGIES
-from hushql.privacy.certificate import certify, smoothing_for
-from hushql.privacy.request import Request, Search
-from hushql.privacy.units import Units
+from hushql.planner.strategies.cuts import Undeclared
 
 _LOST_GROUP = 20
 """An inner group of about this many noise scales can be missed or misjudged, and all its rows with it."""
@@ -40,12 +40,12 @@ def make_plan(
     delta: Decimal,
     mechanism: str,
     raw: bool,
-    facts: Reasoner,
+    facts: Analyzer,
     fetch: Fetch,
     compare: bool = False,
 ) -> Plan:
     """With `compare`, the plan lists every strategy as a candidate, even where the choice was plain."""
-    mixing, fetch = Reasoner(facts.catalog, mixing=True), Sizes(facts, remembering(fetch)).fetch_within_limit
+    mixing, fetch = Analyzer(facts.catalog, mixing=True), Sizes(facts, remembering(fetch)).fetch_within_limit
 
     @cache
     def attempt(name: str) -> Plan | QueryRefused:
@@ -94,7 +94,7 @@ def _best(option: Callable[[str], _Option | QueryRefused]) -> Plan | QueryRefuse
     return capped if isinstance(capped, QueryRefused) and "limit of" in capped.reason else refusal
 
 
-def _predicted(plan: Plan, facts: Reasoner) -> _Option:
+def _predicted(plan: Plan, facts: Analyzer) -> _Option:
     certificate = certify(plan.requests, Fraction(plan.epsilon), Fraction(plan.delta), facts.catalog)
     shown, lost, searches = 0.0, 0.0, False
     for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
@@ -113,7 +113,7 @@ def _predicted(plan: Plan, facts: Reasoner) -> _Option:
     return _Option(plan, shown + lost, searches)
 
 
-def _stability(request: Request, units: Units, facts: Reasoner) -> float:
+def _stability(request: Request, units: Units, facts: Analyzer) -> float:
     """The data's own frequencies are private, so the policy's stand in for them, or failing that 1."""
     if units.elastic is None:
         return float(units.most)

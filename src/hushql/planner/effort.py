@@ -13,8 +13,8 @@ from hushql.algebra.expressions import Call, Column, Expression, Literal, size_o
 from hushql.algebra.operators import MAX_TEXT, pattern_size
 from hushql.algebra.relations import Aggregate, Project, Relation, Union, Values, Window, walk
 from hushql.algebra.types import TEXT
+from hushql.analysis.facts import Analyzer
 from hushql.errors import QueryRefused
-from hushql.facts import Reasoner
 
 MAX_OPERATORS = 20_000
 MAX_AGGREGATES = 200
@@ -31,7 +31,7 @@ _PLAIN_PATTERN = re.compile(r"(?:(?:\[[^\]\\]+\]|\\[dwsDWS\W]|[^\\\[\]()|^$*+?{}
 """A pattern of this form never matches empty text, and never reads far past the end of a match."""
 
 
-def check_effort(query: Relation, facts: Reasoner) -> None:
+def check_effort(query: Relation, facts: Analyzer) -> None:
     """Refuses a query with too many operators or aggregates, or whose text functions could take long on one row."""
     nodes = list(walk(query))
     if _operators(nodes) > MAX_OPERATORS:

@@ -8,11 +8,11 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import DAY, step
 from hushql.algebra.relations import Scan, walk
 from hushql.algebra.types import BOOLEAN, DATE, TIMESTAMP
-from hushql.catalog import Catalog, Field
-from hushql.plan import DeltaCheck
-from hushql.planner.domains import Fetch, distinct
+from hushql.core.request import Request
+from hushql.planner.keys.domains import Fetch, distinct
+from hushql.planner.plan import DeltaCheck
 from hushql.policy import Key
-from hushql.privacy.request import Request
+from hushql.policy.catalog import Catalog, Field
 
 _MICROSECONDS = 10**6
 

@@ -26,26 +26,26 @@ from hushql.algebra.relations import (
 from hushql.algebra.rewrite import copied, pruned, with_inputs
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import INTEGER
+from hushql.analysis.facts import Analyzer
+from hushql.analysis.outline import Outline
+from hushql.core.units.ownership import is_public
+from hushql.core.units.stability import numbers_copies
 from hushql.errors import Place, QueryRefused
-from hushql.facts import Reasoner
-from hushql.plan import Plan
-from hushql.planner.cutoffs import cutoff_of
-from hushql.planner.distinct import as_distinct_count
-from hushql.planner.domains import Fetch
-from hushql.planner.emptiness import Doubtful, Doubts, ignores_empty_groups
-from hushql.planner.joins import arranged, checked, factored, implied_for
-from hushql.planner.keys import Demand
-from hushql.planner.mixing import distinct_first, simplified
-from hushql.planner.outline import Outline
+from hushql.planner.aggregates.releases import Release
+from hushql.planner.aggregates.selections import Selected, selected
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.keys.emptiness import Doubtful, Doubts, ignores_empty_groups
+from hushql.planner.keys.lists import Demand
+from hushql.planner.plan import Plan
 from hushql.planner.records import check_delta
-from hushql.planner.releases import Release
-from hushql.planner.repeats import fingerprint
-from hushql.planner.selections import Selected, selected
+from hushql.planner.rewrites.cutoffs import cutoff_of
+from hushql.planner.rewrites.distinct import as_distinct_count
+from hushql.planner.rewrites.joins import arranged, checked, factored, implied_for
+from hushql.planner.rewrites.mixing import distinct_first, simplified
+from hushql.planner.rewrites.repeats import fingerprint
 from hushql.planner.shares import scaled
-from hushql.planner.strategy import Strategy
+from hushql.planner.strategies.strategy import Strategy
 from hushql.planner.work import Work
-from hushql.privacy.ownership import is_public
-from hushql.privacy.stability import numbers_copies
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _Use:
 
 
 def plan_with(
-    strategy: Strategy, asked: Query, epsilon: Decimal, delta: Decimal, raw: bool, facts: Reasoner, fetch: Fetch
+    strategy: Strategy, asked: Query, epsilon: Decimal, delta: Decimal, raw: bool, facts: Analyzer, fetch: Fetch
 ) -> Plan:
     rewritten = strategy.rewritten(asked, facts, raw)
     query, work = rewritten.query, Work(facts, fetch, epsilon, delta, raw, strategy)
@@ -100,7 +100,7 @@ def plan_with(
     )
 
 
-def _lists_individuals(relation: Relation, facts: Reasoner) -> QueryRefused:
+def _lists_individuals(relation: Relation, facts: Analyzer) -> QueryRefused:
     while not isinstance(relation, Aggregate | Join) and relation.inputs:
         relation = relation.inputs[0]
     if not isinstance(relation, Aggregate):

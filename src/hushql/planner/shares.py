@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from hushql.privacy.certificate import MAX_EPSILON
-from hushql.privacy.request import Request
+from hushql.core.certificate import MAX_EPSILON
+from hushql.core.request import Request
 
 
 def scaled(requests: Sequence[Request], epsilon: Fraction, delta: Fraction) -> tuple[Request, ...]:

@@ -8,19 +8,19 @@ from fractions import Fraction
 from hushql.algebra.expressions import columns_of
 from hushql.algebra.relations import Relation, Released, Values
 from hushql.algebra.rewrite import pruned
+from hushql.analysis.facts import Analyzer
+from hushql.core.request import Discovery, KeyList, Quantile, Request, Search, Selection, Total
 from hushql.errors import QueryRefused
-from hushql.facts import Reasoner
-from hushql.planner.cuts import Undeclared, cut
-from hushql.planner.domains import Fetch
-from hushql.planner.strategy import Bounded, Strategy
-from hushql.privacy.request import Discovery, KeyList, Quantile, Request, Search, Selection, Total
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.strategies.cuts import Undeclared, cut
+from hushql.planner.strategies.strategy import Bounded, Strategy
 
 _AMPLE_EPSILON = 1_000
 
 
 @dataclass
 class Work:
-    facts: Reasoner
+    facts: Analyzer
     fetch: Fetch
     epsilon: Decimal
     delta: Decimal

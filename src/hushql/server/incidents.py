@@ -4,10 +4,10 @@ import logging
 import time
 import traceback
 
+from hushql.core.ledger.failures import MAX_FAILURES
 from hushql.dataset import Dataset
 from hushql.engines.engine import Log
 from hushql.errors import DataError, EngineError, Error, PolicyError
-from hushql.ledger.failures import MAX_FAILURES
 
 _logger = logging.getLogger("hushql.server")
 

@@ -10,18 +10,18 @@ from typing import TypeVar
 
 import anyio
 
-from hushql.amounts import read_delta, read_epsilon
+from hushql.answer.explanation import Explanation
 from hushql.answer.result import Result
-from hushql.catalog import Catalog
+from hushql.core.ledger import Budget
+from hushql.core.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
+from hushql.core.ledger.ledger import NOT_STORED
 from hushql.dataset import Dataset, Opened
 from hushql.deadline import time_limit
 from hushql.errors import DataError, Error
-from hushql.explanation import Explanation
-from hushql.ledger import Budget
-from hushql.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
-from hushql.ledger.ledger import NOT_STORED
+from hushql.policy.amounts import read_delta, read_epsilon
+from hushql.policy.catalog import Catalog
 from hushql.querying import explain_query, run_query, store
-from hushql.server.bodies import Question
+from hushql.server.http.bodies import Question
 from hushql.server.incidents import Incidents
 from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
 from hushql.server.slots import Slots

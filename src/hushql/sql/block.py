@@ -9,8 +9,8 @@ from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call
 from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, conjuncts
 from hushql.algebra.relations import Aggregate, Join, Relation, Window, extend, where
+from hushql.analysis.facts import Analyzer
 from hushql.errors import Place, QueryRefused
-from hushql.facts import Reasoner
 from hushql.sql.deferred import Deferred, Exists, Ordering, Scalar, Shared, Summary
 from hushql.sql.parse import place_of, refuse
 from hushql.sql.subqueries import Subqueries
@@ -24,7 +24,7 @@ def check_size(relation: Relation) -> None:
 
 
 class Block:
-    def __init__(self, relation: Relation, deferred: dict[Column, Deferred], facts: Reasoner) -> None:
+    def __init__(self, relation: Relation, deferred: dict[Column, Deferred], facts: Analyzer) -> None:
         self.relation = relation
         self.windows_allowed = False
         self._deferred, self._facts = deferred, facts

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from hushql.algebra.build import call, literal
 from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.types import TEXT
-from hushql.collation import CASE_FOLDS, TYPE_FOLDS, Collation, Fold, Order
 from hushql.errors import QueryRefused
+from hushql.policy.collation import CASE_FOLDS, TYPE_FOLDS, Collation, Fold, Order
 
 _SEARCHES = ("contains", "starts_with", "ends_with", "position")
 _ONE_CASE = frozenset({Fold.CASE})

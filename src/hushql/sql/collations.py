@@ -27,8 +27,8 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.types import INTEGER, TEXT
-from hushql.catalog import Catalog
 from hushql.errors import QueryRefused
+from hushql.policy.catalog import Catalog
 from hushql.sql.collated import Collated, Collator, check_equality, is_changed_by_cast, label_at, rank
 
 _BY_ORDER = ("min", "max", "quantile_disc")

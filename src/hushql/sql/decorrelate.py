@@ -4,16 +4,7 @@ from dataclasses import replace
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call
-from hushql.algebra.expressions import (
-    TRUE,
-    Call,
-    Column,
-    Expression,
-    columns_of,
-    conjuncts,
-    in_order,
-    substitute,
-)
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, columns_of, conjuncts, in_order, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,

@@ -14,7 +14,7 @@ from hushql.algebra.build import all_of, any_of, cast, literal
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
 from hushql.algebra.types import TEXT, Kind
-from hushql.catalog import suggestion
+from hushql.policy.catalog import suggestion
 from hushql.sql.calendar import date_arithmetic, interval_of, shifted
 from hushql.sql.collations import as_plain_text
 from hushql.sql.deferred import Deferred, Exists, Part, Scalar, Shared, Summary

@@ -10,8 +10,8 @@ from hushql.algebra.build import all_of, call, cast
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, JoinKind, Project, Query, Relation, Union, Window, keep
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, Value, common
+from hushql.analysis.facts import Analyzer
 from hushql.errors import Place
-from hushql.facts import Reasoner
 from hushql.sql.block import Block, check_size
 from hushql.sql.collations import collated
 from hushql.sql.expressions import Binder
@@ -26,7 +26,7 @@ _ACROSS_PEOPLE = (
 )
 
 
-def bind(sql: str, facts: Reasoner, evaluate: Callable[[Expression], Value]) -> Query:
+def bind(sql: str, facts: Analyzer, evaluate: Callable[[Expression], Value]) -> Query:
     query = _query(parse(sql), Environment(Context(facts, evaluate, _query)))
     check_size(query.relation)
     return collated(query, facts.catalog)

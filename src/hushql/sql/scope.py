@@ -10,8 +10,8 @@ from sqlglot import exp
 from hushql.algebra.expressions import Expression
 from hushql.algebra.relations import Query
 from hushql.algebra.types import Value
-from hushql.catalog import suggestion
-from hushql.facts import Reasoner
+from hushql.analysis.facts import Analyzer
+from hushql.policy.catalog import suggestion
 from hushql.sql.parse import refuse
 from hushql.sql.zones import ZonedColumns
 
@@ -82,7 +82,7 @@ class Definition:
 class Context:
     """What the whole statement shares."""
 
-    facts: Reasoner
+    facts: Analyzer
     evaluate: Callable[[Expression], Value]
     """The value of an expression that reads no column."""
     bind: Callable[[exp.Expr, Environment], Query]

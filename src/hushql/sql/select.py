@@ -16,7 +16,7 @@ from hushql.sql.deferred import Ordering
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, place_of, refuse, text_of
 from hushql.sql.scope import Environment, Scope, value_of
-from hushql.sql.sources import Source, bind_from
+from hushql.sql.sources import FromClause, bind_from
 from hushql.sql.summaries import ordering
 
 TAIL = ("order", "limit", "offset")
@@ -46,7 +46,7 @@ class Item:
 def bind_select(node: exp.Select, environment: Environment) -> Query:
     only(node, *_CLAUSES, *TAIL)
     clause = node.args.get
-    source = Source(ONE_ROW, ())
+    source = FromClause(ONE_ROW, ())
     if node.args.get("from_"):
         source = bind_from(node.args["from_"].this, clause("joins") or [], environment)
     windows = {each.name.lower(): each for each in clause("windows") or ()}

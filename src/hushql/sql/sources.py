@@ -9,7 +9,7 @@ from hushql.algebra.build import all_of, call, cast
 from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
 from hushql.algebra.relations import Join, JoinKind, Query, Relation, Scan, extend, keep
 from hushql.algebra.tables import values
-from hushql.catalog import suggestion
+from hushql.policy.catalog import suggestion
 from hushql.sql.block import Block
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, place_of, refuse
@@ -27,14 +27,14 @@ _KINDS: dict[tuple[str, str], JoinKind] = {
 
 
 @dataclass(frozen=True)
-class Source:
+class FromClause:
     relation: Relation
     names: tuple[Name, ...]
     order: tuple[SortKey, ...] = ()
     """A derived table's ORDER BY, which a plain SELECT from it keeps."""
 
 
-def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) -> Source:
+def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) -> FromClause:
     """A comma binds less tightly than JOIN."""
     groups = [(_source(first, environment), first)]
     for join in joins:
@@ -46,17 +46,17 @@ def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) 
             groups.append((source, join))
     result = groups[0][0]
     for source, node in groups[1:]:
-        result = Source(Join(result.relation, source.relation, place=place_of(node)), _both(result, source, node))
+        result = FromClause(Join(result.relation, source.relation, place=place_of(node)), _both(result, source, node))
     return result
 
 
-def _both(left: Source, right: Source, node: exp.Expr) -> tuple[Name, ...]:
+def _both(left: FromClause, right: FromClause, node: exp.Expr) -> tuple[Name, ...]:
     for table in {name.table for name in left.names} & {name.table for name in right.names} - {None}:
         raise refuse(node, f"two tables here are called {table}.", "Give one of them an alias.")
     return left.names + right.names
 
 
-def _source(node: exp.Expr, environment: Environment) -> Source:
+def _source(node: exp.Expr, environment: Environment) -> FromClause:
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         only(node, "this", "alias", "joins")
         source = _aliased(_table(node, environment), node, node.name)
@@ -84,7 +84,7 @@ def _source(node: exp.Expr, environment: Environment) -> Source:
     return source
 
 
-def _table(node: exp.Table, environment: Environment) -> Source:
+def _table(node: exp.Table, environment: Environment) -> FromClause:
     context, name = environment.context, node.name.lower()
     if definition := environment.definitions.get(name):
         return _aliased(_derived(context.bind(definition.node.this, definition.environment)), definition.node, name)
@@ -99,15 +99,15 @@ def _table(node: exp.Table, environment: Environment) -> Source:
     context.zoned.add(column for column, stored in columns.items() if catalog.fields[name][stored].has_zone)
     names = [Name(name, column.label, column) for column in columns]
     names += [Name(name, stored, kind) for stored, kind in catalog.unreadable[name].items()]
-    return Source(Scan(name, columns, place=place_of(node)), tuple(names))
+    return FromClause(Scan(name, columns, place=place_of(node)), tuple(names))
 
 
-def _derived(query: Query) -> Source:
+def _derived(query: Query) -> FromClause:
     relation = keep(query.relation, [*(column for _, column in query.outputs), *(key.column for key in query.order)])
-    return Source(relation, tuple(Name(None, name, column) for name, column in query.outputs), query.order)
+    return FromClause(relation, tuple(Name(None, name, column) for name, column in query.outputs), query.order)
 
 
-def _values(node: exp.Values, environment: Environment) -> Source:
+def _values(node: exp.Values, environment: Environment) -> FromClause:
     binder = Binder(environment, Scope())
     rows = [[binder(each) for each in row.expressions] for row in node.expressions]
     try:
@@ -121,10 +121,10 @@ def _values(node: exp.Values, environment: Environment) -> Source:
         ]
     except TypeMismatch as problem:
         raise refuse(node, f"this VALUES cannot be read: {problem}.", "Correct it.") from None
-    return Source(values(columns, list(zip(*cells, strict=True))), tuple(Name(None, c.label, c) for c in columns))
+    return FromClause(values(columns, list(zip(*cells, strict=True))), tuple(Name(None, c.label, c) for c in columns))
 
 
-def _aliased(source: Source, node: exp.Expr, default: str) -> Source:
+def _aliased(source: FromClause, node: exp.Expr, default: str) -> FromClause:
     visible = [name for name in source.names if not name.merged]
     given = [each.name for each in node.args["alias"].columns] if node.args.get("alias") else []
     if len(given) > len(visible):
@@ -142,7 +142,7 @@ def _aliased(source: Source, node: exp.Expr, default: str) -> Source:
     return replace(source, names=tuple(Name(table, new, old.value) for new, old in zip(spelled, visible, strict=True)))
 
 
-def _join(left: Source, right: Source, node: exp.Join, environment: Environment) -> Source:
+def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Environment) -> FromClause:
     kind, natural, on = _KINDS.get((node.side, node.kind)), node.method == "NATURAL", node.args.get("on")
     if kind is None or (node.method and not natural):
         raise refuse(node, "this kind of join is not supported.", "Use an inner, LEFT, RIGHT or FULL JOIN with ON.")
@@ -169,17 +169,17 @@ def _join(left: Source, right: Source, node: exp.Join, environment: Environment)
             )
         block = Block(Join(first.relation, second.relation, place=place), binder.deferred, environment.context.facts)
         block.filter(condition, place)
-        return Source(block.relation, names)
+        return FromClause(block.relation, names)
     relation: Relation = Join(first.relation, second.relation, kind, condition, place=place)
     if kind in ("semi", "anti"):
-        return Source(relation, left.names)
+        return FromClause(relation, left.names)
     merged: dict[str, Expression] = {name: pair[node.side == "RIGHT"] for name, pair in pairs.items()}
     if kind == "full":
         either = {name: binder.typer.call("coalesce", *pair) for name, pair in pairs.items()}
         merged = {name: Column(value.type, name) for name, value in either.items()}
         relation = extend(relation, {c: either[name] for name, c in merged.items() if isinstance(c, Column)})
         environment.context.zoned.follow(relation)
-    return Source(relation, _merged(left.names, right.names, merged))
+    return FromClause(relation, _merged(left.names, right.names, merged))
 
 
 def _merged(left: tuple[Name, ...], right: tuple[Name, ...], merged: dict[str, Expression]) -> tuple[Name, ...]:

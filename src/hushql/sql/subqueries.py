@@ -4,19 +4,10 @@ from dataclasses import dataclass
 
 from hushql.algebra.build import all_of, any_of, call, cast, present, when
 from hushql.algebra.expressions import TRUE, Call, Column, Expression, can_inline, columns_of, conjuncts, substitute
-from hushql.algebra.relations import (
-    Aggregate,
-    Filter,
-    Join,
-    Limit,
-    Project,
-    Query,
-    Relation,
-    extend,
-)
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Project, Query, Relation, extend
 from hushql.algebra.types import BOOLEAN
+from hushql.analysis.facts import Analyzer, never_null
 from hushql.errors import Place, QueryRefused
-from hushql.facts import Reasoner, never_null
 from hushql.sql.decorrelate import decorrelated
 
 _NULL_INSIDE = (
@@ -46,7 +37,7 @@ class _Opened:
 class Subqueries:
     """Joins subqueries on to `relation`, one after another."""
 
-    def __init__(self, relation: Relation, facts: Reasoner, place: Place | None) -> None:
+    def __init__(self, relation: Relation, facts: Analyzer, place: Place | None) -> None:
         self.relation, self._facts, self._place = relation, facts, place
 
     def scalar(self, query: Query) -> Expression:

@@ -4,14 +4,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hushql.engines.engine import Advice
-from hushql.files.locate import Files, Kind
-from hushql.files.multiline import find_spanning
+from hushql.engines.files.locate import FileKind, Files
+from hushql.engines.files.multiline import find_spanning
 from hushql.policy import Table
 
 
 def line_break_advice(table: Table, files: Files) -> list[Advice]:
     """Where `layout.multiline` is missing, or does not fit the rows. It says nothing if no quote spans lines."""
-    if files.kind is not Kind.DELIMITED:
+    if files.kind is not FileKind.DELIMITED:
         return []
     with TemporaryDirectory(prefix="hushql-") as scratch:
         found = find_spanning(files, table.layout, Path(scratch))

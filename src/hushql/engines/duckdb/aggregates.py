@@ -5,14 +5,14 @@ from hushql.algebra.expressions import Literal
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
-from hushql.engines.duckdb.scalars import FINITE, Scalars, saturated, type_name
-from hushql.engines.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering
+from hushql.engines.compiler.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering
+from hushql.engines.duckdb.scalars import FINITE, DuckDBScalars, saturated, type_name
 
 _FEW_PLACES = 6
 """With no more, 38 digits have room for the sum of 10^13 saturated values."""
 
 
-def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
+def aggregate(sql: DuckDBScalars, item: Aggregation, over: str = "") -> str:
     if item.argument is None:
         return f"count(*){over}"
     value, distinct = sql(item.argument), "DISTINCT " * item.distinct
@@ -45,7 +45,7 @@ def aggregate(sql: Scalars, item: Aggregation, over: str = "") -> str:
     raise NotImplementedError(item.function)
 
 
-def _sum(sql: Scalars, item: Aggregation, value: str, over: str) -> str:
+def _sum(sql: DuckDBScalars, item: Aggregation, value: str, over: str) -> str:
     """Adds 64-bit integers in 128 bits, which is exact in any order and has room for 2^64 rows.
 
     A float, or a decimal with many places, is split into its whole part and its fraction, which are added apart.
@@ -70,7 +70,7 @@ def _sum(sql: Scalars, item: Aggregation, value: str, over: str) -> str:
     return f"(TRY_CAST({whole} AS {roomy}) + TRY_CAST({fractions} AS {roomy}))"
 
 
-def window(sql: Scalars, node: Window) -> str:
+def window(sql: DuckDBScalars, node: Window) -> str:
     """Where the result could depend on how ties fall, they fall by the values of all the row's columns.
 
     Rows that still tie are the same in every column, so exchanging them changes nothing.

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from hushql.collation import IDENTIFIER_NUMBER, NUMBER_TEXT, UUID_TEXT, Collation, Equality, Fold
-from hushql.files.frames import is_ordered_text, ordered_categories
-from hushql.files.values import quoted, text
+from hushql.engines.files.frames import is_ordered_text, ordered_categories
+from hushql.engines.files.values import quoted, text
 from hushql.policy import ColumnPolicy, Table
+from hushql.policy.collation import IDENTIFIER_NUMBER, NUMBER_TEXT, UUID_TEXT, Collation, Equality, Fold
 
 _FOLDS = {
     Fold.UUID: "coalesce(TRY_CAST({0} AS UUID)::VARCHAR, {0})",

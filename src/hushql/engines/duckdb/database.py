@@ -12,18 +12,18 @@ from uuid import uuid4
 import duckdb
 import pyarrow as pa
 
-from hushql.catalog import build_catalog
 from hushql.engines.duckdb import collations
-from hushql.engines.duckdb.sources import Stored, from_files
+from hushql.engines.duckdb.sources import DuckDBTable, from_files
 from hushql.engines.engine import Log
+from hushql.engines.files.extremes import mended
+from hushql.engines.files.locate import FileKind, Files, locate
+from hushql.engines.files.reader import OFFLINE
+from hushql.engines.files.source import described
+from hushql.engines.files.values import quoted, text
+from hushql.engines.files.versions import HeldFile, Version, versions_of
 from hushql.errors import DataError
-from hushql.files.extremes import mended
-from hushql.files.locate import Files, Kind, locate
-from hushql.files.reader import OFFLINE
-from hushql.files.source import described
-from hushql.files.values import quoted, text
-from hushql.files.versions import HeldFile, Version, versions_of
 from hushql.policy import Policy, Table
+from hushql.policy.catalog import build_catalog
 
 _SETTINGS = {
     **OFFLINE,
@@ -62,7 +62,7 @@ class Listing:
 class _FileTable:
     """A table's files, opened. Databases share it for as long as those files stay as they are."""
 
-    stored: Stored
+    stored: DuckDBTable
     held: list[HeldFile]
     resources: ExitStack
     """Closes the held files, and removes the copies."""
@@ -84,7 +84,7 @@ class Database:
         try:
             self.connection.execute(_START)
             self._attach(policy.source.file)
-            self.stored: dict[str, Stored] = {
+            self.stored: dict[str, DuckDBTable] = {
                 name: self._open(table, frames, before) for name, table in policy.tables.items()
             }
             self.catalog = build_catalog(
@@ -127,7 +127,7 @@ class Database:
                 f"{database} cannot be opened. It must be a DuckDB file that no other program is writing."
             ) from None
 
-    def _open(self, table: Table, frames: Mapping[str, pa.Table], before: "Database | None") -> Stored:
+    def _open(self, table: Table, frames: Mapping[str, pa.Table], before: "Database | None") -> DuckDBTable:
         name = table.name
         if name in self._frame_names:
             return self._copy_from(before, table) if before else self._copy(table, frames[name])
@@ -141,13 +141,13 @@ class Database:
         self._file_tables[name] = opened
         return opened.stored
 
-    def _find(self, table: Table) -> Stored:
+    def _find(self, table: Table) -> DuckDBTable:
         if table.source_name is None:
             raise DataError(f"Table {table.name} has no data. Give it a path or a frame, or the policy a [source].")
         try:
             name = ".".join(["source", *map(quoted, table.source_path)])
             source = described(self.connection, name)
-            return Stored(table, source, collations=collations.of_table(self.connection, table, name))
+            return DuckDBTable(table, source, collations=collations.of_table(self.connection, table, name))
         except duckdb.Error as error:
             self._log.write(str(error))
         raise DataError(f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].')
@@ -156,7 +156,7 @@ class Database:
         with ExitStack() as resources:
             resources.callback(rmtree, copies := mkdtemp(dir=self._scratch), ignore_errors=True)
             # The other kinds are always copied.
-            in_place = files.paths if files.kind in (Kind.PARQUET, Kind.DELIMITED) else ()
+            in_place = files.paths if files.kind in (FileKind.PARQUET, FileKind.DELIMITED) else ()
             held = [resources.enter_context(closing(HeldFile(path))) for path in in_place]
             files = replace(files, aliases={each.path: each.alias for each in held})
             try:
@@ -168,7 +168,7 @@ class Database:
             "beside the ledger."
         )
 
-    def _copy(self, table: Table, frame: pa.Table) -> Stored:
+    def _copy(self, table: Table, frame: pa.Table) -> DuckDBTable:
         """Later changes to the frame are not seen, and Arrow never evaluates a filter."""
         name = f"frames.{quoted(table.name)}"
         try:
@@ -176,12 +176,12 @@ class Database:
             with self.connection.cursor() as cursor:
                 cursor.register("incoming", pa.table(columns, schema=frame.schema))
                 cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
-            return Stored(table, described(self.connection, name), collations=collations.of_frame(table, frame))
+            return DuckDBTable(table, described(self.connection, name), collations=collations.of_frame(table, frame))
         except (duckdb.Error, pa.ArrowException) as error:
             self._log.write(str(error))
         raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")
 
-    def _copy_from(self, before: "Database", table: Table) -> Stored:
+    def _copy_from(self, before: "Database", table: Table) -> DuckDBTable:
         """The caller's own frame may have changed since it was given, so the rows come from the earlier copy."""
         stored = before.stored[table.name]
         with before.connection.cursor() as cursor:

@@ -18,17 +18,17 @@ from hushql.algebra.expressions import Call, Expression, Literal, calls_in
 from hushql.algebra.relations import Relation, Scan, Values, walk
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import TEXT, TIMESTAMP
-from hushql.catalog import Catalog
 from hushql.deadline import stopping
 from hushql.engines.duckdb.advice import line_break_advice
 from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import Latest, being_written
-from hushql.engines.duckdb.scalars import Scalars
+from hushql.engines.duckdb.scalars import DuckDBScalars
 from hushql.engines.duckdb.statement import render
 from hushql.engines.engine import Advice, Log, Statement
+from hushql.engines.files.reader import LeftOut, left_out
 from hushql.errors import QueryRefused
-from hushql.files.reader import LeftOut, left_out
 from hushql.policy import Policy
+from hushql.policy.catalog import Catalog
 
 # The route that this warning recommends binds each statement twice, which costs more than the copy that it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
@@ -148,7 +148,7 @@ class DuckDB:
         calls = {each for node in walk(relation) for read in node.reads for each in calls_in(read)}
         for each in calls:
             for probe in _probes(each):
-                sql = Scalars()
+                sql = DuckDBScalars()
                 try:
                     with self._database() as database, database.connection.cursor() as cursor:
                         cursor.execute(f"SELECT {sql(probe)}", list(sql.parameters)).fetchall()

@@ -14,8 +14,8 @@ from threading import Lock
 import pyarrow as pa
 
 from hushql.engines.duckdb.database import Database, Listing
+from hushql.engines.files.locate import NoFile
 from hushql.errors import DataError, Error, PolicyError
-from hushql.files.locate import NoFile
 from hushql.policy import Policy
 
 _ATTEMPTS = 3

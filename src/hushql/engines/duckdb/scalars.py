@@ -82,7 +82,7 @@ def saturated(limit: int | float) -> str:
     return f"CASE WHEN {{0}} > {limit} THEN {limit} WHEN {{0}} < -{limit} THEN -{limit} ELSE {{0}} END"
 
 
-class Scalars:
+class DuckDBScalars:
     """Renders the expressions of one statement. Text goes into `parameters`, never into the SQL."""
 
     def __init__(self) -> None:

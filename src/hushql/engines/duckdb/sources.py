@@ -7,25 +7,24 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from hushql.algebra.types import FLOAT, TEXT
-from hushql.catalog import Field, Schema
-from hushql.collation import Collation
 from hushql.engines.duckdb.collations import canonical, of_parquet
 from hushql.engines.duckdb.scalars import FINITE
-from hushql.files.locate import Files, Kind
-from hushql.files.parquet import arrow_schemas
-from hushql.files.reader import open_files
-from hushql.files.sniff_layout import Hints, sniff_layout
-from hushql.files.sniff_types import NO_VALUE, Typed, sniff_types
-from hushql.files.source import Source
-from hushql.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
-from hushql.files.values import parsed, quoted, text, tidied
+from hushql.engines.files.locate import FileKind, Files
+from hushql.engines.files.parquet import arrow_schemas
+from hushql.engines.files.reader import open_files
+from hushql.engines.files.source import FileRows
+from hushql.engines.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
+from hushql.engines.files.values import NO_VALUE, Typed, parsed, quoted, text, tidied
 from hushql.policy import Table
+from hushql.policy.catalog import Field, Schema
+from hushql.policy.collation import Collation
+from hushql.sniffing.public import json_keys, undeclared_types
 
 
 @dataclass(frozen=True)
-class Stored:
+class DuckDBTable:
     table: Table
-    source: Source
+    source: FileRows
     sniffed: Mapping[str, Typed] = field(default_factory=dict)
     """The undeclared columns of text that are read as another type. Rows may decide that only in a public table."""
     collations: Mapping[str, Collation] = field(default_factory=dict)
@@ -82,23 +81,14 @@ class Stored:
         return FINITE.format(sql) if kind == FLOAT else sql
 
 
-def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scratch: Path) -> Stored:
+def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scratch: Path) -> DuckDBTable:
+    """Opens a table's files. Only a public table's rows may decide its columns or their types."""
     layout = table.layout
-    if files.kind is Kind.JSON and not layout.names:
-        names = sniff_layout(files, Hints(encoding=layout.encoding)).layout.names if table.public else table.mentioned
-        layout = replace(layout, names=names)
+    if files.kind is FileKind.JSON and not layout.names:
+        layout = replace(layout, names=json_keys(table, files) if table.public else table.mentioned)
     source = open_files(connection, files, layout, scratch, table)
-    undeclared = {
-        name: kind
-        for name, kind in source.stored.items()
-        if not (name.lower() in table.columns and table.columns[name.lower()].type)
-    }
-    if not (table.public and source.is_text and undeclared):
-        types = {name: Typed(kind) for name, kind in source.through_text.items()}
-        if files.kind is not Kind.PARQUET:
-            return Stored(table, source, types)
-        schemas = arrow_schemas(files.paths)
-        zoned = {each.name.lower() for schema in schemas for each in schema if getattr(each.type, "tz", None)}
-        return Stored(table, source, types, of_parquet(table, schemas, source.stored), frozenset(zoned))
-    hints = Hints(missing=layout.missing, prefers_point=layout.delimiter in (None, ","))
-    return Stored(table, source, sniff_types(connection, replace(source, stored=undeclared), hints, (), False).columns)
+    if files.kind is not FileKind.PARQUET:
+        return DuckDBTable(table, source, undeclared_types(connection, table, source) if table.public else {})
+    types, schemas = {name: Typed(kind) for name, kind in source.through_text.items()}, arrow_schemas(files.paths)
+    zoned = {each.name.lower() for schema in schemas for each in schema if getattr(each.type, "tz", None)}
+    return DuckDBTable(table, source, types, of_parquet(table, schemas, source.stored), frozenset(zoned))

@@ -25,12 +25,12 @@ from hushql.algebra.relations import (
     walk,
 )
 from hushql.algebra.types import DATE, TIMESTAMP, Type
+from hushql.engines.compiler.fences import fenced
+from hushql.engines.compiler.ordering import order_by, ordering
 from hushql.engines.duckdb.aggregates import aggregate, window
-from hushql.engines.duckdb.scalars import INFIX, Scalars, type_name
+from hushql.engines.duckdb.scalars import INFIX, DuckDBScalars, type_name
 from hushql.engines.engine import Statement
-from hushql.engines.fences import fenced
-from hushql.engines.ordering import order_by, ordering
-from hushql.files.values import quoted
+from hushql.engines.files.values import quoted
 
 _MOST_NESTED = 24
 _CALENDAR: dict[Type, tuple[date, date]] = {DATE: (date.min, date.max), TIMESTAMP: (datetime.min, datetime.max)}
@@ -42,7 +42,7 @@ def render(relation: Relation, order: tuple[SortKey, ...] = (), kept: Mapping[Re
     A node that is used twice is materialized, so both uses see the same rows and row numbers. The others are
     subqueries, which DuckDB binds ten times as fast as common table expressions.
     """
-    sql, nodes = Scalars(), list(walk(relation, leaves=kept))
+    sql, nodes = DuckDBScalars(), list(walk(relation, leaves=kept))
     uses = Counter(each for node in nodes if node not in kept for each in node.inputs)
     chained = {node.left for node in nodes if _is_inner(node) and _is_inner(node.left) and uses[node.left] == 1}
     fences = fenced(nodes)
@@ -78,7 +78,7 @@ def _is_inner(node: Relation) -> TypeGuard[Join]:
     return isinstance(node, Join) and node.kind == "inner"
 
 
-def _joined(sql: Scalars, node: Join, names: Mapping[Relation, str]) -> str:
+def _joined(sql: DuckDBScalars, node: Join, names: Mapping[Relation, str]) -> str:
     """A chain of inner joins is one FROM, since DuckDB does not reorder joins across SELECTs."""
     left = _joined(sql, node.left, names) if _is_inner(node.left) and node.left not in names else names[node.left]
     right = f"{names[node.right]} AS j{node.size}"
@@ -87,8 +87,8 @@ def _joined(sql: Scalars, node: Join, names: Mapping[Relation, str]) -> str:
     return f"{left} {node.kind.upper()} JOIN {right} ON {sql(node.condition)}"
 
 
-def _scan(sql: Scalars, node: Scan, conditions: Sequence[Expression] = ()) -> str:
-    items = (f"{_tamed(f't.{quoted(name)}', column.type)} AS {sql(column)}" for column, name in node.names.items())
+def _scan(sql: DuckDBScalars, node: Scan, conditions: Sequence[Expression] = ()) -> str:
+    items = (f"{_sanitized(f't.{quoted(name)}', column.type)} AS {sql(column)}" for column, name in node.names.items())
     tests = []
     for condition in conditions:
         assert isinstance(condition, Call)
@@ -100,7 +100,7 @@ def _scan(sql: Scalars, node: Scan, conditions: Sequence[Expression] = ()) -> st
     return f"SELECT {_listed(items)} FROM policy.{quoted(node.table)} AS t{where}"
 
 
-def _tamed(sql: str, kind: Type) -> str:
+def _sanitized(sql: str, kind: Type) -> str:
     """The views leave this to the scan, since it hides a column from a file's statistics."""
     if not kind.temporal:
         return sql
@@ -108,7 +108,7 @@ def _tamed(sql: str, kind: Type) -> str:
     return f"CASE WHEN {sql} < {low} THEN {low} WHEN {sql} > {high} THEN {high} ELSE {sql} END"
 
 
-def _holds_untamed(condition: Expression) -> bool:
+def _holds_unsanitized(condition: Expression) -> bool:
     """Taming moves no date past a day inside the calendar, so a comparison with one can be made before it."""
     if not (isinstance(condition, Call) and condition.operator in ("eq", "lt", "le")):
         return False
@@ -118,7 +118,7 @@ def _holds_untamed(condition: Expression) -> bool:
     return False
 
 
-def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
+def _select(sql: DuckDBScalars, node: Relation, names: Mapping[Relation, str]) -> str:
     def columns(chosen: Iterable[Column], *more: str) -> str:
         return _listed([*map(sql, chosen), *more])
 
@@ -136,7 +136,7 @@ def _select(sql: Scalars, node: Relation, names: Mapping[Relation, str]) -> str:
         case Numbered():
             return f"SELECT {columns(node.input.columns, f'row_number() OVER () AS {sql(node.number)}')} FROM {source}"
         case Filter(Scan() as scan) if not node.free:
-            early = list(filter(_holds_untamed, conditions := conjuncts(node.condition)))
+            early = list(filter(_holds_unsanitized, conditions := conjuncts(node.condition)))
             rest = all_of(each for each in conditions if each not in early)
             return f"SELECT * FROM ({_scan(sql, scan, early)}) WHERE {sql(rest)}"
         case Filter():

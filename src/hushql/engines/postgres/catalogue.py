@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from hushql.algebra.types import FLOAT
-from hushql.collation import NUMBER_TEXT, UUID_TEXT, Collation, Fold
 from hushql.engines.postgres.dialect import EXACT_NUMERIC, PostgresDialect, stored_type
-from hushql.engines.remote.tables import Stored
+from hushql.engines.remote.tables import RemoteTable
 from hushql.errors import DataError
 from hushql.policy import ColumnPolicy, Table
+from hushql.policy.collation import NUMBER_TEXT, UUID_TEXT, Collation, Fold
 
 Rows = Callable[..., list[tuple[Any, ...]]]
 """Runs a statement with its parameters."""
@@ -62,7 +62,7 @@ WHERE c.relrowsecurity AND NOT r.rolsuper AND NOT r.rolbypassrls
 AND (c.relforcerowsecurity OR NOT pg_has_role(r.oid, c.relowner, 'USAGE')) ORDER BY 1, 2"""
 
 
-def described(rows: Rows, table: Table) -> Stored:
+def described(rows: Rows, table: Table) -> RemoteTable:
     """The policy's table, with the columns that the role may select. It reads no row."""
     *schema, name = table.source_path
     found = rows(_TABLES, name, schema[-1] if schema else "")
@@ -76,7 +76,7 @@ def described(rows: Rows, table: Table) -> Stored:
     names = {column: EXACT_NUMERIC if _is_numeric_key(table, column, kind) else kind for column, kind, *_ in columns}
     collations = {column: each for column, *facts in columns if (each := _collation(rows, *facts))}
     sql = ".".join(map(PostgresDialect().quoted, path))
-    return Stored(table, sql, names, {column: stored_type(kind) for column, kind in names.items()}, collations)
+    return RemoteTable(table, sql, names, {column: stored_type(kind) for column, kind in names.items()}, collations)
 
 
 def _is_numeric_key(table: Table, column: str, kind: str) -> bool:
@@ -113,7 +113,7 @@ def _collation(
     return replace(found, name=f"{found.name} under the collation {locale}", order="language")
 
 
-def row_security(rows: Rows, stored: Stored) -> list[tuple[str, str, bool]]:
+def row_security(rows: Rows, stored: RemoteTable) -> list[tuple[str, str, bool]]:
     """Each table with row-level security that reading this one involves, itself or through views.
 
     With each come the role that the security applies to, and whether its policies plainly admit every row.

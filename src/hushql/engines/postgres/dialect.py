@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Kind, Type, decimal
-from hushql.collation import IDENTIFIER_NUMBER, Fold
-from hushql.engines.ordering import direction
+from hushql.engines.compiler.ordering import direction
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
+from hushql.policy.collation import IDENTIFIER_NUMBER, Fold
 
 EXACT_NUMERIC = "numeric key"
 """Stands for the type of a key that is a numeric with no fixed size. Any other such column is read as a float."""
@@ -103,7 +103,7 @@ class PostgresDialect(Dialect):
         lowered = self.cast(f'lower({sql} COLLATE "default")', TEXT)
         return f"replace({lowered}, chr(962), chr(963))" if fold is Fold.FULL_CASE else lowered
 
-    def tame(self, sql: str, stored: str) -> str:
+    def sanitized(self, sql: str, stored: str) -> str:
         """An integer keeps its width, or its indexes and statistics would be lost."""
         kind = stored_type(stored)
         if kind == TEXT:

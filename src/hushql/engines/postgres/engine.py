@@ -13,13 +13,13 @@ from psycopg.errors import InsufficientPrivilege, ObjectNotInPrerequisiteState
 from hushql.algebra.relations import Relation, Scan, walk
 from hushql.deadline import seconds_left
 from hushql.engines.engine import Advice
+from hushql.engines.files.reader import LeftOut
 from hushql.engines.postgres.catalogue import described, row_security
 from hushql.engines.postgres.connection import Connection, connected
 from hushql.engines.postgres.dialect import PostgresDialect
 from hushql.engines.remote.engine import Remote
-from hushql.engines.remote.tables import Stored
+from hushql.engines.remote.tables import RemoteTable
 from hushql.errors import DataError, PolicyError
-from hushql.files.reader import LeftOut
 from hushql.policy import Policy
 
 __all__ = ["Postgres", "connected"]
@@ -85,7 +85,7 @@ class Postgres(Remote):
             milliseconds = min(max(1, round(seconds * 1000)), self._transaction.get().longest)
             self._rows(f"SET LOCAL statement_timeout = {milliseconds}")
 
-    def _describe(self) -> Mapping[str, Stored]:
+    def _describe(self) -> Mapping[str, RemoteTable]:
         with self.snapshot():
             return {name: described(self._rows, table) for name, table in self._policy.tables.items()}
 

@@ -10,16 +10,16 @@ from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggreg
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Type, decimal
-from hushql.engines.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering, sort_keys
+from hushql.engines.compiler.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering, sort_keys
 from hushql.engines.remote import numbers, texts
-from hushql.engines.remote.scalars import Scalars
+from hushql.engines.remote.scalars import RemoteScalars
 
 _FAR = 2**30
 """No partition has this many rows."""
 
 
 class Functions:
-    def __init__(self, scalars: Scalars) -> None:
+    def __init__(self, scalars: RemoteScalars) -> None:
         self._scalars, self._sql = scalars, scalars.dialect
         self.states: dict[str, str] = {}
 

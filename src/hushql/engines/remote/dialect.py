@@ -6,8 +6,8 @@ from itertools import count
 
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import INTEGER, Type
-from hushql.collation import Collation, Fold
 from hushql.errors import QueryRefused
+from hushql.policy.collation import Collation, Fold
 
 _SHORT = 200
 """Longer SQL is bound to a name rather than repeated, or nested guards would grow exponentially."""
@@ -87,7 +87,7 @@ class Dialect(ABC):
         """For a FROM clause: that many rows, with texts in columns c0, c1 and so on."""
 
     @abstractmethod
-    def tame(self, sql: str, stored: str) -> str:
+    def sanitized(self, sql: str, stored: str) -> str:
         """A stored column, given the engine's name for its type, as a tame value of the type that stands for that."""
 
     @abstractmethod

@@ -12,16 +12,16 @@ from hushql.algebra.relations import Capped, Relation, Released, Scan, Values, k
 from hushql.algebra.rewrite import pruned, with_inputs
 from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
-from hushql.catalog import build_catalog
 from hushql.engines.duckdb import DuckDB
 from hushql.engines.engine import Advice, Log, Statement
+from hushql.engines.files.reader import LeftOut
 from hushql.engines.remote.dialect import Dialect
-from hushql.engines.remote.scalars import Scalars
+from hushql.engines.remote.scalars import RemoteScalars
 from hushql.engines.remote.statement import Renderer
-from hushql.engines.remote.tables import Stored
+from hushql.engines.remote.tables import RemoteTable
 from hushql.errors import EngineError, Error, PolicyError
-from hushql.files.reader import LeftOut
 from hushql.policy import Layout, Policy, Source
+from hushql.policy.catalog import build_catalog
 
 _MOST_SENT = 5_000
 
@@ -48,7 +48,7 @@ class Remote(ABC):
         )
 
     @abstractmethod
-    def _describe(self) -> Mapping[str, Stored]:
+    def _describe(self) -> Mapping[str, RemoteTable]:
         """Each of the policy's tables. It reads no row."""
 
     @abstractmethod
@@ -117,7 +117,7 @@ class Remote(ABC):
     def unread(self, table: str, column: str | None) -> LeftOut:
         if column is None or (field := self.catalog.fields[table][column]).type == TEXT:
             return LeftOut()
-        scalars, stored = Scalars(self.dialect()), self._stored[table]
+        scalars, stored = RemoteScalars(self.dialect()), self._stored[table]
         found = f"count(*), min({stored.spelling(scalars, field)})"
         sql = f"SELECT {found} FROM {stored.sql} AS t WHERE {stored.is_misfit(scalars, field)}"
         count, example = (each[0].as_py() for each in self._table(sql, scalars.dialect, [INTEGER, TEXT]).columns)

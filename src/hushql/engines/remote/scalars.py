@@ -32,7 +32,7 @@ def spelt(value: Value) -> str | None:
     return str(value)
 
 
-class Scalars:
+class RemoteScalars:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._names: dict[Column, str] = {}

@@ -27,14 +27,14 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.tables import rows_of
 from hushql.algebra.types import DATE, Kind
-from hushql.catalog import Catalog
-from hushql.engines.fences import fenced
-from hushql.engines.ordering import order_by, ordering
+from hushql.engines.compiler.fences import fenced
+from hushql.engines.compiler.ordering import order_by, ordering
 from hushql.engines.remote.aggregates import Functions
 from hushql.engines.remote.dialect import Dialect
-from hushql.engines.remote.scalars import INFIX, Scalars, spelt
-from hushql.engines.remote.tables import Stored
+from hushql.engines.remote.scalars import INFIX, RemoteScalars, spelt
+from hushql.engines.remote.tables import RemoteTable
 from hushql.engines.remote.windows import windowed
+from hushql.policy.catalog import Catalog
 
 _MOST_ROWS = 2**31 - 1
 
@@ -47,10 +47,10 @@ class Renderer:
     """With no `released` tables, the nodes that stand for them have no rows."""
 
     def __init__(
-        self, dialect: Dialect, catalog: Catalog, stored: Mapping[str, Stored], released: Sequence[pa.Table] | None
+        self, dialect: Dialect, catalog: Catalog, stored: Mapping[str, RemoteTable], released: Sequence[pa.Table] | None
     ) -> None:
         self._dialect, self._catalog, self._stored, self._released = dialect, catalog, stored, released
-        self._sql = Scalars(dialect)
+        self._sql = RemoteScalars(dialect)
         self._names: dict[Relation, str] = {}
 
     def statement(self, relation: Relation, order: tuple[SortKey, ...]) -> str:

@@ -8,12 +8,12 @@ from hushql.algebra.build import call, cast, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import can_cast
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, decimal
-from hushql.catalog import Field, Schema
-from hushql.collation import IDENTIFIER_NUMBER, Collation
 from hushql.engines.remote.dialect import Dialect
-from hushql.engines.remote.scalars import Scalars
+from hushql.engines.remote.scalars import RemoteScalars
 from hushql.errors import PolicyError
 from hushql.policy import Table
+from hushql.policy.catalog import Field, Schema
+from hushql.policy.collation import IDENTIFIER_NUMBER, Collation
 
 _LOCAL_TIME = re.compile(r"timestamp_ntz|timestamp(\(\d\))? without time zone")
 _ONLY_TEXT = re.compile(r"(interval|time|bytea|binary|array|map|struct|uuid|inet|cidr|macaddr|point)\b|.*(\[\]|range)$")
@@ -21,7 +21,7 @@ _ONLY_TEXT = re.compile(r"(interval|time|bytea|binary|array|map|struct|uuid|inet
 
 
 @dataclass(frozen=True)
-class Stored:
+class RemoteTable:
     table: Table
     sql: str
     """For a FROM clause."""
@@ -56,18 +56,18 @@ class Stored:
                     "Take its `type` out of the policy, or convert it in a view."
                 )
 
-    def raw(self, scalars: Scalars, field: Field) -> str:
+    def raw(self, scalars: RemoteScalars, field: Field) -> str:
         return scalars.dialect.stored_value(f"t.{scalars.dialect.quoted(field.name)}", self.names[field.name])
 
-    def spelling(self, scalars: Scalars, field: Field) -> str:
-        return scalars.dialect.tame(scalars.dialect.cast(self.raw(scalars, field), TEXT), "text")
+    def spelling(self, scalars: RemoteScalars, field: Field) -> str:
+        return scalars.dialect.sanitized(scalars.dialect.cast(self.raw(scalars, field), TEXT), "text")
 
-    def column(self, scalars: Scalars, field: Field) -> str:
+    def column(self, scalars: RemoteScalars, field: Field) -> str:
         """The column in the catalog's type. Text that its collation holds equal has one spelling."""
         sql = self._typed(scalars, field)
         return _canonical(scalars, sql, field.collation) if field.collation and field.type == TEXT else sql
 
-    def _typed(self, scalars: Scalars, field: Field) -> str:
+    def _typed(self, scalars: RemoteScalars, field: Field) -> str:
         """A column that is declared to have another type goes by way of its text, and must fit without rounding.
 
         Moments and booleans are cast instead, since their text is not that of a date or a number.
@@ -75,7 +75,7 @@ class Stored:
         stored = self.schema[field.name]
         if isinstance(stored, Type) and (stored == field.type or (field.type != TEXT and _is_cast(stored, field.type))):
             source = Column(stored)
-            with scalars.naming({source: scalars.dialect.tame(self.raw(scalars, field), self.names[field.name])}):
+            with scalars.naming({source: scalars.dialect.sanitized(self.raw(scalars, field), self.names[field.name])}):
                 return scalars(cast(source, field.type))
         text = Column(TEXT)
         value: Expression = cast(text, field.type)
@@ -84,11 +84,11 @@ class Stored:
         with scalars.naming({text: self.spelling(scalars, field)}):
             return scalars(value)
 
-    def is_misfit(self, scalars: Scalars, field: Field) -> str:
+    def is_misfit(self, scalars: RemoteScalars, field: Field) -> str:
         spelt = f"coalesce(lower(trim({self.spelling(scalars, field)})), '')"
         return f"({self.column(scalars, field)} IS NULL AND {spelt} NOT IN ('', 'nan'))"
 
-    def rows(self, scalars: Scalars, fields: Mapping[str, Field]) -> str:
+    def rows(self, scalars: RemoteScalars, fields: Mapping[str, Field]) -> str:
         """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
         ties = self.table.ties if self.table.missing_unit == "row" else ()
         tests = [f"NOT {self.is_misfit(scalars, fields[name])}" for name in ties]
@@ -99,7 +99,7 @@ def _is_cast(stored: Type, declared: Type) -> bool:
     return stored.temporal or stored == BOOLEAN or (stored.numeric and declared == BOOLEAN)
 
 
-def _canonical(scalars: Scalars, sql: str, collation: Collation) -> str:
+def _canonical(scalars: RemoteScalars, sql: str, collation: Collation) -> str:
     """The text, spelt so that values which the collation holds equal have the same bytes."""
     dialect, text = scalars.dialect, Column(TEXT)
     if collation.is_number:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from hushql.algebra.relations import Aggregate, Join, Relation, walk
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
-from hushql.collation import NUMBER_TEXT, Collation, Fold
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
+from hushql.policy.collation import NUMBER_TEXT, Collation, Fold
 
 _NAMES = {Kind.FLOAT: "DOUBLE", Kind.TEXT: "STRING", Kind.DATE: "DATE", Kind.TIMESTAMP: "BIGINT"}
 _STORED = {
@@ -100,11 +100,11 @@ class SparkDialect(Dialect):
         folds |= {Fold.FULL_CASE} if name.startswith("UTF8_LCASE") else set()
         if not name or name.startswith("UTF8_"):
             return Collation(f"under the collation {name}" if name else kind, frozenset(folds)) if folds else None
-        is_blind = bool(re.search(r"_[CA]I(_|$)", name))
+        has_too_few_people = bool(re.search(r"_[CA]I(_|$)", name))
         return Collation(
             f"under the collation {name}",
             frozenset(folds),
-            equality="unknown" if is_blind else "close",
+            equality="unknown" if has_too_few_people else "close",
             order="language",
         )
 
@@ -115,7 +115,7 @@ class SparkDialect(Dialect):
         lowered = f"collate(lower(collate({sql}, 'UTF8_LCASE')), '{_BINARY}')"
         return f"replace({lowered}, {self.text(chr(962))}, {self.text(chr(963))})"
 
-    def tame(self, sql: str, stored: str) -> str:
+    def sanitized(self, sql: str, stored: str) -> str:
         kind = stored_type(stored)
         if kind == TEXT:
             return f"try_validate_utf8({f'collate({sql}, {self.text(_BINARY)})' if 'collate' in stored else sql})"

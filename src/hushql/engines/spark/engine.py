@@ -14,15 +14,15 @@ import pyarrow as pa
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from hushql.catalog import Catalog
 from hushql.deadline import stopping
+from hushql.engines.files.locate import KINDS, FileKind, suffix
 from hushql.engines.remote.engine import Remote
-from hushql.engines.remote.tables import Stored
+from hushql.engines.remote.tables import RemoteTable
 from hushql.engines.spark.dialect import SparkDialect, stored_type
 from hushql.engines.spark.paths import ParquetPaths, names_of
 from hushql.errors import DataError, Error, PolicyError, not_installed
-from hushql.files.locate import KINDS, Kind, suffix
 from hushql.policy import Policy, Source, Table
+from hushql.policy.catalog import Catalog
 
 _OLDEST = 4
 LOCAL = {
@@ -107,11 +107,11 @@ class Spark(Remote):
         self._own_catalog = catalog
 
     @property
-    def _stored(self) -> Mapping[str, Stored]:
+    def _stored(self) -> Mapping[str, RemoteTable]:
         return (self._in_snapshot.get() or self._newest)._own_stored
 
     @_stored.setter
-    def _stored(self, stored: Mapping[str, Stored]) -> None:
+    def _stored(self, stored: Mapping[str, RemoteTable]) -> None:
         self._own_stored = stored
 
     @contextmanager
@@ -154,12 +154,12 @@ class Spark(Remote):
         finally:
             remove(tag)
 
-    def _describe(self) -> Mapping[str, Stored]:
+    def _describe(self) -> Mapping[str, RemoteTable]:
         return {name: self._find(table) for name, table in self._policy.tables.items()}
 
-    def _find(self, table: Table) -> Stored:
+    def _find(self, table: Table) -> RemoteTable:
         quoted = SparkDialect().quoted
-        if table.path and KINDS.get(suffix(table.path), Kind.PARQUET) is not Kind.PARQUET:
+        if table.path and KINDS.get(suffix(table.path), FileKind.PARQUET) is not FileKind.PARQUET:
             raise PolicyError(f"On Spark a `path` must be Parquet, and that of {table.name} is not.")
         try:
             with _quiet():
@@ -176,7 +176,7 @@ class Spark(Remote):
         else:
             if version < _OLDEST:
                 raise DataError(f"hushql needs Spark {_OLDEST} or newer.")
-            return Stored(
+            return RemoteTable(
                 table, sql, names, {column: stored_type(kind) for column, kind in names.items()}, zoned=frozenset(zoned)
             )
         raise DataError(

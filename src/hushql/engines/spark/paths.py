@@ -21,10 +21,10 @@ import pyarrow.parquet as pq
 from pyspark.sql.types import LongType, StructField, StructType
 
 from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, UNTYPED, Type
+from hushql.engines.files.columns import Settled, settle
+from hushql.engines.files.parquet import footer, is_in_milliseconds, signature
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.spark.dialect import SparkDialect, stored_type
-from hushql.files.columns import Settled, settle
-from hushql.files.parquet import footer, is_in_milliseconds, signature
 from hushql.policy import Table
 
 _DIALECT = SparkDialect()
@@ -154,7 +154,7 @@ def _converted(sql: str, stored: str, kind: Type | str) -> str:
     if kind == TIMESTAMP:
         return f"CAST({sql} AS TIMESTAMP_NTZ)"
     if kind == FLOAT and stored == "float":
-        return _DIALECT.tame(sql, stored)
+        return _DIALECT.sanitized(sql, stored)
     value = _DIALECT.cast(sql, kind)
     return f"CASE WHEN {value} = {sql} THEN {value} END" if kind == INTEGER else value
 
@@ -162,7 +162,7 @@ def _converted(sql: str, stored: str, kind: Type | str) -> str:
 def _microseconds(sql: str, stored: str) -> str:
     """Since 1970. A moment outside the calendar counts as its end."""
     if stored not in (_MILLISECONDS, "date"):
-        return _DIALECT.tame(sql, stored)
+        return _DIALECT.sanitized(sql, stored)
     number, size = (sql, 1000) if stored == _MILLISECONDS else (f"unix_date({sql})", 86_400_000_000)
     ends = f"WHEN {number} < {FIRST // size} THEN {FIRST} WHEN {number} > {LAST // size} THEN {LAST}"
     return f"(CASE {ends} ELSE {number} * {size}L END)"

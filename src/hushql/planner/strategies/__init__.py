@@ -4,8 +4,8 @@ from hushql.planner.strategies.cap import Cap
 from hushql.planner.strategies.clip import Clip
 from hushql.planner.strategies.elastic import Elastic
 from hushql.planner.strategies.pinq import Pinq
+from hushql.planner.strategies.strategy import Strategy
 from hushql.planner.strategies.wpinq import Wpinq
 from hushql.planner.strategies.zero import Zero
-from hushql.planner.strategy import Strategy
 
 STRATEGIES: dict[str, Strategy] = {each.name: each for each in (Clip(), Cap(), Elastic(), Pinq(), Wpinq(), Zero())}

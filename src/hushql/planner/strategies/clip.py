@@ -1,14 +1,14 @@
 """Each row has one owner, and each owner's total is clipped."""
 
 from hushql.algebra.relations import Relation
-from hushql.facts import Reasoner
-from hushql.planner.domains import Fetch
-from hushql.planner.strategy import Bounded, Strategy
+from hushql.analysis.facts import Analyzer
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.strategies.strategy import Bounded, Strategy
 
 
 class Clip(Strategy):
     name = "clip"
     mixes = False
 
-    def bounded(self, rows: Relation, facts: Reasoner, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
         return Bounded(rows, "clip")

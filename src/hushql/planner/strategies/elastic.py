@@ -1,11 +1,11 @@
 """Flex's elastic sensitivity: unique keys are enforced, and other frequencies are read from the data."""
 
 from hushql.algebra.relations import Relation
-from hushql.facts import Reasoner
-from hushql.planner.capping import declared_caps, fewest_caps, what_is_dropped
-from hushql.planner.cuts import cut
-from hushql.planner.domains import Fetch
-from hushql.planner.strategy import Bounded, Strategy
+from hushql.analysis.facts import Analyzer
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.strategies.capping import declared_caps, fewest_caps, what_is_dropped
+from hushql.planner.strategies.cuts import cut
+from hushql.planner.strategies.strategy import Bounded, Strategy
 
 _SMOOTHED = 1_000.0
 """Stands for a frequency after smoothing, when deciding which unique keys are worth enforcing."""
@@ -16,7 +16,7 @@ class Elastic(Strategy):
     name = "elastic"
     needs_delta = True
 
-    def bounded(self, rows: Relation, facts: Reasoner, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
         rows = cut(rows, facts, fetch)
         unique = [cap for cap in declared_caps(rows, facts) if cap.limit == 1]
         rows, caps = fewest_caps(rows, unique, facts, lambda *_: _SMOOTHED)

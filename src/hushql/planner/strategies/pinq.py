@@ -1,19 +1,19 @@
 """PINQ's join: only a key that is unique on each side matches. Grouping first makes a key unique."""
 
 from hushql.algebra.relations import Capped, Join, Relation, walk
-from hushql.facts import Reasoner
-from hushql.planner.capping import fewest_caps, named, what_is_dropped
-from hushql.planner.cuts import cut
-from hushql.planner.domains import Fetch
-from hushql.planner.limits import most_sharing
-from hushql.planner.strategy import Bounded, Strategy
-from hushql.privacy.stability import join_keys
+from hushql.analysis.facts import Analyzer
+from hushql.analysis.frequencies import most_sharing
+from hushql.core.units.stability import join_keys
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.strategies.capping import fewest_caps, named, what_is_dropped
+from hushql.planner.strategies.cuts import cut
+from hushql.planner.strategies.strategy import Bounded, Strategy
 
 
 class Pinq(Strategy):
     name = "pinq"
 
-    def bounded(self, rows: Relation, facts: Reasoner, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
         rows = cut(rows, facts, fetch)
         owned = {below for node in walk(rows) if isinstance(node, Capped) for below in walk(node.input)}
         unique = []

@@ -8,13 +8,13 @@ from hushql.algebra.expressions import Column, Expression, can_inline, columns_o
 from hushql.algebra.relations import Aggregate, Join, Project, Query, Relation, Scan, Union, Window, keep, walk, where
 from hushql.algebra.rewrite import with_inputs
 from hushql.algebra.types import INTEGER, WIDE
-from hushql.facts import Reasoner, never_null
-from hushql.planner.capping import what_is_dropped
-from hushql.planner.cuts import cut
-from hushql.planner.domains import Fetch
-from hushql.planner.limits import most_sharing
-from hushql.planner.strategy import Bounded, Rewritten, Strategy
-from hushql.privacy.stability import Stability, matched
+from hushql.analysis.facts import Analyzer, never_null
+from hushql.analysis.frequencies import most_sharing
+from hushql.core.units.stability import Stability, matched
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.strategies.capping import what_is_dropped
+from hushql.planner.strategies.cuts import cut
+from hushql.planner.strategies.strategy import Bounded, Rewritten, Strategy
 
 _TWO_DRAWS = 1.65
 """The median size of the difference of two Laplace draws, over that of one."""
@@ -27,13 +27,13 @@ _WEIGHTED = (
 class Wpinq(Strategy):
     name = "wpinq"
 
-    def bounded(self, rows: Relation, facts: Reasoner, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
         rows = cut(rows, facts, fetch)
         if math.inf in map(float, Stability(facts.catalog).of(rows).values()):
             return Bounded(rows, "weighted", what_is_dropped(rows, []), _WEIGHTED)
         return Bounded(rows, "stable", what_is_dropped(rows, []))
 
-    def rewritten(self, query: Query, facts: Reasoner, raw: bool) -> Rewritten:
+    def rewritten(self, query: Query, facts: Analyzer, raw: bool) -> Rewritten:
         """Shaves a result of the form SELECT n, COUNT(*) FROM (SELECT COUNT(…) AS n … GROUP BY key) GROUP BY n."""
         above: list[Relation] = []
         node = query.relation
@@ -68,7 +68,7 @@ def _counted(histogram: Aggregate) -> tuple[Aggregate, Expression | None] | None
     return (node, item.argument) if item.function == "count" and not item.distinct else None
 
 
-def _pieces(groups: Aggregate, argument: Expression | None, facts: Reasoner) -> tuple[Relation, str] | None:
+def _pieces(groups: Aggregate, argument: Expression | None, facts: Analyzer) -> tuple[Relation, str] | None:
     """A row of keys for each row that is counted. For a left join there is one more for each left row instead."""
     join = groups.input
     if not any(isinstance(node, Join) for node in walk(join)):

@@ -1,0 +1,130 @@
+"""What a query would do, told without reading a private row."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from hushql.algebra.relations import Released, Scan, Values, walk
+from hushql.core.certificate import Certificate
+from hushql.core.request import Request, Search
+from hushql.planner.plan import Candidate, Plan
+
+if TYPE_CHECKING:
+    from hushql.engines import Statement
+
+
+@dataclass(frozen=True)
+class Explanation:
+    mechanism: str
+    epsilon: float
+    delta: float
+    steps: list[str]
+    parts: list[dict[str, Any]]
+    """How epsilon is shared: a `purpose` and an `epsilon` for each part."""
+    sensitivity: dict[str, float]
+    """Where rows mix units: the most rows that one row of each table, or one person, can change."""
+    candidates: list[dict[str, Any]]
+    """Each strategy, with its `predicted_error` or the reason why it is `refused`."""
+    delta_check: dict[str, Any] | None
+    """The `delta` beside the number of `possible_records`, which is null if columns are `unbounded`."""
+    notes: list[str]
+    statements: list[dict[str, Any]]
+    """What the engine would run: `sql`, and the `parameters` that carry the query's text values."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        lines = [
+            f"Mechanism: {self.mechanism}. Cost: epsilon {self.epsilon:g}, delta {self.delta:g}.",
+            "",
+            *self.steps,
+        ]
+        if self.parts:
+            lines += [
+                "",
+                "Epsilon:",
+                *(f"  {part['epsilon']:<10.4g}{part['purpose']}" for part in self.parts),
+            ]
+        if self.candidates:
+            lines += ["", "Candidates, with the median noise that public facts predict:"]
+            lines += [f"  {each['mechanism']:<9}{_verdict(Candidate(**each))}" for each in self.candidates]
+        if self.notes:
+            lines += ["", *self.notes]
+        for number, statement in enumerate(self.statements, 1):
+            lines += ["", f"Statement {number}:", statement["sql"]]
+            lines += [f"-- ${i} = {value!r}" for i, value in enumerate(statement["parameters"], 1)]
+        return "\n".join(lines)
+
+
+def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statement"]) -> Explanation:
+    steps: list[str] = []
+    sensitivity: dict[str, float] = {}
+    for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
+        steps += _steps(request, index, index in plan.inner)
+        for unit, rows in units.stability.items() if units and request.method != "clip" else ():
+            changes = "a total weight of" if request.method == "weighted" else "at most this many rows:"
+            steps.append(f"  one {f'row of {unit}' if unit else 'person'} changes {changes} {round(rows, 2):,.15g}")
+            sensitivity[unit or "person"] = max(rows, sensitivity.get(unit or "person", 0))
+    steps.append(
+        "The rest of the query runs on the noisy values."
+        if steps
+        else "Only public tables are read, so the answer is exact and free."
+    )
+    return Explanation(
+        plan.mechanism,
+        float(plan.epsilon),
+        float(plan.delta),
+        steps,
+        [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.costs],
+        sensitivity,
+        [asdict(each) for each in plan.candidates],
+        asdict(plan.delta_check) if plan.delta_check else None,
+        list(plan.notes),
+        [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
+    )
+
+
+def _verdict(candidate: Candidate) -> str:
+    if candidate.refused:
+        return f"does not apply: {candidate.refused}"
+    if candidate.predicted_error is None:
+        return "the whole answer"
+    figure = (
+        f"{float(f'{candidate.predicted_error:.2g}'):,.15g}" + " times a privately chosen bound" * candidate.times_bound
+    )
+    return f"{figure}, but for a different question: {candidate.differs}" if candidate.differs else figure
+
+
+def _steps(request: Request, index: int, inner: bool) -> list[str]:
+    nodes = list(walk(request.rows))
+    sources = [node.table for node in nodes if isinstance(node, Scan)]
+    sources += [f"release {node.index + 1}" for node in nodes if isinstance(node, Released)]
+    lines = [f"Release {index + 1}{' (an inner aggregate)' * inner}, from {', '.join(dict.fromkeys(sources))}:"]
+    for each in request.lists:
+        count = f"{each.source.rows.num_rows:,} public" if isinstance(each.source, Values) else "the released"
+        lines.append(f"  group by {', '.join(column.label for column in each.columns)}: {count} keys")
+    if request.discovery:
+        lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
+        lines += ["    with a threshold that delta lowers"] * bool(request.discovery.delta)
+    if request.method == "zero":
+        return [*lines, "  nothing is read"]
+    who = "person" if request.method == "clip" else "row"
+    scale = " at a private scale, from the data's own frequencies" * (request.method == "elastic")
+    for total in request.totals:
+        bound = (
+            "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
+        )
+        lines.append(f"  {total.purpose}: each {who} clipped to {bound}, then Laplace noise{scale}")
+        lines += ["    or Gaussian noise, if people turn out to spread over enough groups"] * bool(total.delta)
+        lines += ["    or its two margins, if the cells turn out to be too sparse"] * bool(total.margins)
+    if selection := request.selection:
+        kind = "noisy selection" if selection.count == 1 or selection.within else "noisy top-k"
+        lines.append(
+            f"  {selection.score.purpose}: {kind if selection.threshold is None else 'the sparse vector technique'}"
+        )
+    elif request.keys and request.totals:
+        lines.append("  every group is measured: a noisy histogram")
+    return lines + [
+        f"  {each.purpose}: a noisy choice among {each.high - each.low + 1:,} values" for each in request.quantiles
+    ]

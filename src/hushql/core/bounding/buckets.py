@@ -1,0 +1,189 @@
+"""The statement behind the clip: each total's sums by cell, and by the bucket of the owners' norms.
+
+An owner's *norm* is the sum of the absolute values that they add to all cells and parts of a total, in
+exact fixed-point integers. The engine sorts owners into buckets by an edge at or above their norm, and
+returns for each bucket and cell the exact sum and the sum of the owners' shares of their norms.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+
+from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.build import all_of, any_of, call, cast, literal, present, when
+from hushql.algebra.expressions import TRUE, Column, Expression
+from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
+from hushql.algebra.tables import values
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
+from hushql.core.bounding.cells import Cells
+from hushql.core.bounding.clip import HEADING, OWNERS, STEPS, fixed_bound, resolution
+from hushql.core.request import Total
+from hushql.core.units.ownership import by_owner
+
+_FINE = 2**26
+"""Shares in this many steps have squares that add up within 64 bits."""
+_BATCH = 32
+"""Addends that share one pass. A pass costs the square of their number, so more of them take several."""
+
+
+@dataclass(frozen=True)
+class _Addend:
+    """What a row of one owner and cell adds to the sums of one part, and the norm that gives its bucket."""
+
+    total: int
+    part: int
+    cell: Expression
+    value: Expression
+    norm: Expression
+
+
+class Contributions:
+    """`rows` has what each owner adds to each part, under each combination of keys that they have."""
+
+    def __init__(self, rows: Relation, owner: Column, keys: Sequence[Column], totals: Sequence[Total]) -> None:
+        self._source, self._owner, self._totals = rows, owner, totals
+        self._plain = {number: total for number, total in enumerate(totals) if not total.distinct}
+        self._parts = {part: Column(part.type) for total in self._plain.values() for part in total.parts.values()}
+        self._alone = _is_row_number(rows, owner)
+        if self._alone:
+            self.rows = extend(rows, {new: of_one_row(old) for old, new in self._parts.items()})
+            return
+        arguments = {part.argument: Column(part.argument.type) for part in self._parts if part.argument}
+        calls = {
+            column: Aggregation(part.function, part.argument and arguments[part.argument], part.distinct)
+            for part, column in self._parts.items()
+        }
+        self.rows = by_owner(extend(rows, {new: old for old, new in arguments.items()}), owner, keys, calls)
+
+    def bucket_sums(self, cells: Cells) -> Relation:
+        """The one statement that measures all the totals. It returns no row about a single owner as such."""
+        branches = []
+        if self._plain:
+            rows, addends = self._addends(cells)
+            branches = [self._bucketed(rows, addends[i : i + _BATCH]) for i in range(0, len(addends), _BATCH)]
+        for number, total in enumerate(self._totals):
+            if total.distinct:
+                branches.append(_distinct(*cells.assign(self._source), self._owner, number, total))
+        return Union(tuple(map(Column, HEADING.values())), tuple(branches))
+
+    def _addends(self, cells: Cells) -> tuple[Relation, list[_Addend]]:
+        """An owner has one row in a cell, so they are counted once if that is done in their first cell."""
+        owner, (rows, cell) = self._owner, cells.assign(self.rows, once=self._alone)
+        fixed = {
+            number: {Column(WIDE): self._fixed(total, part) for part in total.parts.values()}
+            for number, total in self._plain.items()
+        }
+        items: dict[Column, Expression] = {cell: cell} if self._alone else {owner: owner, cell: cell}
+        rows = Project(rows, items | {column: value for each in fixed.values() for column, value in each.items()})
+        sizes, norms = {number: call("norm", *each) for number, each in fixed.items()}, {n: Column(WIDE) for n in fixed}
+        is_first: Expression = TRUE
+        if self._alone or not cells.lists:
+            rows = extend(rows, {norms[number]: size for number, size in sizes.items()})
+        else:
+            first = Column(INTEGER)
+            calls = {
+                norms[number]: Aggregation("max" if self._plain[number].norm == "max" else "clip_sum", size)
+                for number, size in sizes.items()
+            }
+            rows = beside_owner(rows, owner, {**calls, first: Aggregation("min", cell)})
+            is_first = call("eq", cell, first)
+        addends = []
+        for number, total in self._plain.items():
+            norm = norms[number]
+            if total.norm == "euclid" and not self._alone:
+                rows, norm = _euclidean(rows, owner, list(fixed[number]), norm)
+            if fixed_bound(total) is None:
+                counted = cast(when(all_of([is_first, call("lt", 0, norm)]), 1), WIDE)
+                addends.append(_Addend(number, OWNERS, literal(0), counted, norm))
+            clipped_by = sizes[number] if total.norm == "max" else norm
+            addends += [_Addend(number, part, cell, value, clipped_by) for part, value in enumerate(fixed[number])]
+        return rows, addends
+
+    def _fixed(self, total: Total, part: Aggregation) -> Expression:
+        kind = WIDE if resolution(total) == 1 else FLOAT
+        exact = call("fixed_point", call("coalesce", cast(self._parts[part], kind), 0))
+        return call("greatest", exact, 0) if total.floored else exact
+
+    def _bucketed(self, rows: Relation, addends: list[_Addend]) -> Relation:
+        """Each row is repeated for each addend, so that one pass and one aggregate serve them all."""
+        which, total, part = Column(INTEGER), Column(INTEGER), Column(INTEGER)
+        cell, value, norm = Column(INTEGER), Column(WIDE), Column(WIDE)
+        if len(addends) > 1:
+            rows = Join(rows, values([which], [(i,) for i in range(len(addends))]))
+
+        def each_own(choices: Sequence[Expression]) -> Expression:
+            places = defaultdict(list)
+            for place, choice in enumerate(choices):
+                places[choice].append(place)
+            *others, last = places
+            tests = (any_of(call("eq", which, place) for place in places[choice]) for choice in others)
+            branches = [each for pair in zip(tests, others, strict=True) for each in pair]
+            return call("case", *branches, last) if others else last
+
+        spread = [(literal(each.total), literal(each.part), each.cell, each.value, each.norm) for each in addends]
+        items = dict(zip((total, part, cell, value, norm), map(each_own, zip(*spread, strict=True)), strict=True))
+        rows = Project(rows, {**items, which: which} if len(addends) > 1 else items)
+        bounds = [fixed_bound(self._plain[each.total]) for each in addends]
+        edges = [call("edge", norm) if b is None else cast(when(call("le", norm, b), b, b + 1), WIDE) for b in bounds]
+        share = call("share", value, norm, each_own([literal(min(bound or STEPS, STEPS)) for bound in bounds]))
+        return _summed(Filter(rows, call("ne", value, 0)), [total, part, cell, each_own(edges)], [value, share])
+
+
+def beside_owner(rows: Relation, owner: Column, items: Mapping[Column, Aggregation]) -> Relation:
+    """Each row with aggregates of all its owner's rows."""
+    again = owner.twin()
+    sums = Project(Aggregate(rows, (owner,), items), {again: owner, **{column: column for column in items}})
+    return Join(rows, sums, "inner", call("eq", owner, again))
+
+
+def of_one_row(part: Aggregation) -> Expression:
+    """A count, sum or maximum over a single row."""
+    if part.argument is None:
+        return literal(1)
+    return when(present(part.argument), 1, 0) if part.function == "count" else cast(part.argument, part.type)
+
+
+def _is_row_number(rows: Relation, owner: Column) -> bool:
+    """Whether each row has an owner of its own, so that nothing need be grouped by owner."""
+    source: Expression = owner
+    while isinstance(rows, Filter | Project) and isinstance(source, Column):
+        rows, source = rows.input, rows.items[source] if isinstance(rows, Project) else source
+    return isinstance(rows, Numbered) and rows.number is source
+
+
+def _euclidean(rows: Relation, owner: Column, parts: list[Column], total: Column) -> tuple[Relation, Column]:
+    """The rows with a norm that is at least their owner's Euclidean length, or NULL if that is 0.
+
+    A square of a value could overflow, so the squares are of its share of the owner's L1 norm, rounded up.
+    """
+    squares, norm = Column(WIDE), Column(WIDE)
+    shares = [call("add", call("abs", call("share", value, total, _FINE)), 2) for value in parts]
+    square = reduce(partial(call, "add"), (call("multiply", share, share) for share in shares))
+    summed = beside_owner(rows, owner, {squares: Aggregation("clip_sum", cast(square, WIDE))})
+    length = call("divide", call("multiply", cast(total, FLOAT), call("sqrt", cast(squares, FLOAT))), _FINE)
+    return extend(summed, {norm: cast(call("ceil", call("multiply", length, 1 + 2**-40)), WIDE)}), norm
+
+
+def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: Total) -> Relation:
+    """Each owner ranks their own (cell, value) pairs, and a pair counts if anyone ranks it within the bound.
+
+    So the bound comes first and duplicates go second: one owner adds at most `bound` pairs, and removes none.
+    """
+    (part,) = total.parts.values()
+    assert part.argument is not None
+    value, luck, rank, best = (Column(kind) for kind in (part.argument.type, WIDE, INTEGER, INTEGER))
+    pairs = by_owner(Filter(extend(rows, {value: part.argument}), present(value)), owner, (cell, value), {})
+    # Any order made of the owner's own data will do, and one that differs between owners finds more values.
+    # A row number is not the owner's own data: it depends on the rows before it.
+    seeds = (cell, value) if any(isinstance(node, Numbered) for node in walk(rows)) else (cell, value, owner)
+    scattered = extend(pairs, {luck: call("scramble", call("concat", *(cast(each, TEXT) for each in seeds)))})
+    ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(luck),))
+    firsts = Aggregate(ranked, (cell, value), {best: Aggregation("min", rank)})
+    return _summed(firsts, [literal(number), literal(0), cell, call("edge", best)], [literal(1), literal(0)])
+
+
+def _summed(rows: Relation, keys: Sequence[Expression], amounts: Sequence[Expression]) -> Relation:
+    named = {Column(key.type): key for key in keys}
+    sums = {Column(WIDE): Aggregation("clip_sum", cast(amount, WIDE)) for amount in amounts}
+    return Aggregate(extend(rows, named), tuple(named), sums)

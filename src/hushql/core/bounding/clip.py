@@ -1,0 +1,110 @@
+"""Sums in which no owner counts for more than a bound, for every possible bound at once.
+
+`buckets.py` has the engine add owners up by the bucket of their norm. Given a bound, buckets up to it count
+exactly, and owners above it count as their shares of the bound.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from math import ceil, isqrt
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
+from hushql.algebra.tables import arrow_type
+from hushql.algebra.types import INTEGER, WIDE, Kind
+from hushql.core.bounding.cells import MAX_CELLS
+from hushql.core.request import Search, Total
+
+STEPS = 2**30
+"""The most steps into which a bound is divided."""
+
+OWNERS = -1
+"""In place of a part's number: the row counts a bucket's owners."""
+HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "exact": WIDE, "shares": WIDE}
+
+
+def resolution(total: Total) -> Fraction:
+    whole = total.distinct or all(part.type.kind is Kind.INTEGER for part in total.parts.values())
+    return Fraction(1, 1 if whole else 2**FRACTION_BITS)
+
+
+def fixed_bound(total: Total) -> int | None:
+    """The plan's own bound in fixed point. It needs no proof, since the clip enforces it."""
+    if isinstance(total.bound, Search):
+        return None
+    return min(max(1, ceil(total.bound / resolution(total))), FIXED_POINT_LIMIT)
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """What the engine returned for one total. Exact, and so never to leave the trusted code."""
+
+    total: Total
+    cells: int
+    rows: pa.Table
+    _known: dict[int, tuple[list[int], int, int]] = field(default_factory=dict)
+    """The owner's tools draw many times from the same sums."""
+
+    @cached_property
+    def owners(self) -> Counter[int]:
+        counts = self.rows.filter(pc.equal(self.rows["part"], OWNERS))
+        return Counter(dict(zip(_integers(counts["edge"]), _integers(counts["exact"]), strict=True)))
+
+    def within(self, bound: int) -> int:
+        """The sum over all cells of the buckets up to the bound."""
+        kept = pc.and_(pc.not_equal(self.rows["part"], OWNERS), self._up_to(self.rows, bound))
+        return int(pc.sum(self.rows["exact"].filter(kept), min_count=0).as_py())
+
+    @staticmethod
+    def _up_to(rows: pa.Table, bound: int) -> pa.ChunkedArray:
+        return pc.less_equal(rows["edge"], pa.scalar(bound, arrow_type(WIDE)))
+
+    def clipped(self, bound: int) -> tuple[list[int], int, int]:
+        """The sums in steps of the bound, the number of those steps, and the sensitivity in steps, in the total's norm.
+
+        An owner up to the bound adds at most `steps` in all, and so do the shares of one above it. Where a
+        step is not one fixed-point unit, rounding down can move each sum by one step more.
+        """
+        if bound not in self._known:
+            if len(self._known) * self.cells > MAX_CELLS:
+                self._known.clear()
+            self._known[bound] = self._clipped(bound)
+        return self._known[bound]
+
+    def _clipped(self, bound: int) -> tuple[list[int], int, int]:
+        whole = self.total.distinct or fixed_bound(self.total) is not None
+        steps = min(bound, STEPS) if whole else STEPS
+        rows = self.rows.filter(pc.not_equal(self.rows["part"], OWNERS))
+        within = self._up_to(rows, bound)
+        exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
+        sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
+        rounded = {"sum": len(sums), "max": 1, "euclid": isqrt(len(sums)) + 1}[self.total.norm]
+        return sums, steps, steps if steps == bound else steps + rounded
+
+    def _sums(self, rows: pa.Table, name: str) -> list[int]:
+        """By part, then by cell."""
+        found = rows.group_by(["part", "cell"], use_threads=False).aggregate([(name, "sum")])
+        sums = [0] * (self.cells * len(self.total.parts))
+        for part, cell, value in zip(
+            *(_integers(found[each]) for each in ("part", "cell", f"{name}_sum")), strict=True
+        ):
+            sums[part * self.cells + cell] = value
+        return sums
+
+
+def _integers(array: pa.ChunkedArray) -> list[int]:
+    """By way of 64 bits where all fit, which is many times quicker."""
+    with suppress(pa.ArrowInvalid):
+        return list(array.cast(pa.int64()).to_numpy().tolist())
+    return [int(text) for text in array.cast(pa.string()).to_pylist()]
+
+
+def read_buckets(totals: Sequence[Total], cells: int, table: pa.Table) -> list[Buckets]:
+    table = table.rename_columns(list(HEADING))
+    return [Buckets(total, cells, table.filter(pc.equal(table["total"], i))) for i, total in enumerate(totals)]

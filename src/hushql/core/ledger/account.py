@@ -1,0 +1,175 @@
+"""The ledger as one analyst may see and use it."""
+
+import hashlib
+import sqlite3
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from hushql.core.ledger import failures
+from hushql.core.ledger.analysts import Analyst, holder_of, write_analyst
+from hushql.core.ledger.budget import EXACT, Balance, Budget
+from hushql.core.ledger.failures import MAX_FAILURES
+from hushql.core.ledger.ledger import Ledger, Payment, check_affordable, history, no_answer, totals
+from hushql.deadline import paused
+from hushql.errors import Error, Suspended
+
+_POLL_SECONDS = 0.02
+_GRACE_SECONDS = 60
+"""How long a query may take, past its time limit, to stop or to store its answer before it is taken for dead."""
+
+
+class Revoked(Error):
+    """The token is not, or is no longer, an analyst's."""
+
+    def __init__(self) -> None:
+        super().__init__("The token is missing, wrong or revoked. Ask the data's owner for one.")
+
+
+class Repeated(Exception):
+    """The key has been charged already."""
+
+    def __init__(self, id: int, is_same: bool) -> None:
+        self.id, self.is_same = id, is_same
+
+
+class _NoRoom(Exception):
+    """The analyst would pass the limit of failures if this query and all their running ones failed."""
+
+
+class Account:
+    """What the holder of a token may read. Each method checks the token, and raises `Revoked` if it is not valid."""
+
+    def __init__(self, ledger: Ledger, token: str) -> None:
+        self.ledger, self._token = ledger, token
+
+    def analyst(self, connection: sqlite3.Connection) -> Analyst:
+        if (found := holder_of(connection, self._token)) is None or found.revoked:
+            raise Revoked
+        return found
+
+    def check(self) -> Analyst:
+        """The token's analyst, as the ledger has them at this moment."""
+        if not self.ledger.exists():
+            raise Revoked
+        with self.ledger.transaction(write=False) as connection:
+            return self.analyst(connection)
+
+    def answer(self, id: int) -> dict[str, Any]:
+        """One of the analyst's own answers. It is withheld while its query counts as running."""
+        with self.ledger.transaction(write=False) as connection:
+            analyst, own = self.analyst(connection), "SELECT 1 FROM requests WHERE id = ? AND analyst = ?"
+            if not (0 < id < 2**63 and connection.execute(own, (id, analyst.id)).fetchone()):
+                raise Error(f"You have no query {id}.")
+        if id in analyst.unsettled.running:
+            raise no_answer(id)
+        return self.ledger.answer(id)
+
+    def budget(self) -> Budget:
+        """What remains is no more than the data set has left."""
+        with self.ledger.transaction(write=False) as connection:
+            analyst, (_, epsilon_spent, delta_spent) = self.analyst(connection), totals(connection)
+            return Budget(
+                replace(analyst.epsilon, ceiling=Balance(self.ledger.epsilon, epsilon_spent).remaining),
+                replace(analyst.delta, ceiling=Balance(self.ledger.delta, delta_spent).remaining),
+                tuple(
+                    replace(each, analyst=None, answered=each.answered and each.id not in analyst.unsettled.running)
+                    for each in history(connection, analyst.id)
+                ),
+            )
+
+
+def check_not_suspended(analyst: Analyst) -> None:
+    if analyst.suspended:
+        raise Suspended(
+            f"You are suspended, because {len(analyst.unsettled.failed)} of your queries failed after they were "
+            "charged. Ask the data's owner to look at them, and to resume you. No budget was spent."
+        )
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the ledger needs to know about an analyst's request."""
+
+    key: str | None
+    """A charge under a key is made only once."""
+    request: str
+    """Tells a retry from another use of the key."""
+    most_seconds: float
+    """The query's time limit."""
+    least_seconds: float
+    """For so long after the charge, the analyst's account does not show whether or how the query has ended."""
+
+
+class AnalystPayment(Payment):
+    """Charges one query to an analyst and to the data set, and counts it as a failure unless it gets an answer."""
+
+    def __init__(self, account: Account, terms: Terms, approve: Callable[[], None]) -> None:
+        super().__init__(account.ledger, approve)
+        self._account, self._terms = account, terms
+        self._request = hashlib.sha256(terms.request.encode()).hexdigest()
+        self.hidden_until = 0.0
+        """When the analyst may learn how the query ended, in seconds since the epoch."""
+
+    def check(self) -> Analyst:
+        """Raise `Revoked`, `Repeated` or `Suspended` now, as the charge would."""
+        if not self.exists():
+            raise Revoked
+        with self.transaction(write=False) as connection:
+            return self._payer(connection)
+
+    def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        """Waits, with the query's clock stopped, while too many of the analyst's other queries are running."""
+        while True:
+            try:
+                return super().charge(sql, epsilon, delta)
+            except _NoRoom:
+                with paused():
+                    while not _has_room(self.check()):
+                        time.sleep(_POLL_SECONDS)
+
+    def record_failure(self) -> None:
+        """Note that the query, if it was charged, has ended without an answer."""
+        if self.id is not None:
+            with self.transaction(write=True) as connection:
+                failures.watch(connection, self.id, self.hidden_until)
+
+    def record_delivery(self) -> None:
+        """Note that the query did not fail, although its answer could not be stored."""
+        if self.id is not None:
+            with self.transaction(write=True) as connection:
+                failures.forgive(connection, self.id)
+
+    def _payer(self, connection: sqlite3.Connection) -> Analyst:
+        analyst, asked = self._account.analyst(connection), "SELECT id, request FROM requests WHERE analyst=? AND key=?"
+        if earlier := connection.execute(asked, (analyst.id, self._terms.key)).fetchone():
+            raise Repeated(earlier[0], earlier[1] == self._request)
+        check_not_suspended(analyst)
+        return analyst
+
+    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        analyst, terms = self._payer(connection), self._terms
+        check_affordable("epsilon", epsilon, analyst.epsilon, "Your")
+        check_affordable("delta", delta, analyst.delta, "Your")
+        if not _has_room(analyst):
+            raise _NoRoom
+        id = super()._charge(connection, sql, epsilon, delta)
+        new_epsilon, new_delta = (
+            replace(own, spent=EXACT.add(own.spent, cost))
+            for own, cost in ((analyst.epsilon, epsilon), (analyst.delta, delta))
+        )
+        write_analyst(connection, replace(analyst, epsilon=new_epsilon, delta=new_delta))
+        connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", (id, analyst.id, terms.key, self._request))
+        self.hidden_until = time.time() + terms.least_seconds if terms.least_seconds else 0.0
+        failures.watch(connection, id, max(self.hidden_until, time.time() + terms.most_seconds + _GRACE_SECONDS))
+        return id
+
+    def _record(self, connection: sqlite3.Connection, id: int, text: str) -> None:
+        super()._record(connection, id, text)
+        failures.watch(connection, id, self.hidden_until)
+
+
+def _has_room(analyst: Analyst) -> bool:
+    return len(analyst.unsettled.running) + len(analyst.unsettled.failed) < MAX_FAILURES

@@ -1,0 +1,213 @@
+"""Charging queries to the budget, and keeping their answers."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from threading import Event
+from typing import Any, Self
+
+from hushql.core.ledger import file
+from hushql.core.ledger.budget import EXACT, Balance, Budget, Entry
+from hushql.deadline import check_time
+from hushql.errors import BudgetExceeded, DataError, Error
+
+NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
+"""The note on an answer that cannot be read again."""
+
+_SEALED = "id, time, epsilon, delta, epsilon_spent, delta_spent"
+"""The columns of a charge that its checksum covers. It detects accidents; the owner is trusted."""
+
+
+class Ledger:
+    """What a data set has spent of the policy's totals. Any number of threads and processes may share it.
+
+    The file appears with the first charge.
+    """
+
+    def __init__(self, path: Path, epsilon: Decimal, delta: Decimal) -> None:
+        self.path = path.absolute()
+        self.epsilon = epsilon
+        self.delta = delta
+        self._pages_checked = Event()
+
+    def with_totals(self, epsilon: Decimal, delta: Decimal) -> Self:
+        """The same ledger under another budget. The two share what they know about the file."""
+        other = copy(self)
+        other.epsilon, other.delta = epsilon, delta
+        return other
+
+    def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        """Spend from the budget for good, and return the charge's id once it is on disk.
+
+        The check and the charge hold one write lock, so no two queries can spend the same remainder.
+        """
+        if not all(amount.is_finite() and amount >= 0 for amount in (epsilon, delta)):
+            raise Error(f"A charge must be finite and not negative, unlike epsilon {epsilon}, delta {delta}.")
+        self.ensure()
+        with self.transaction(write=True) as connection:
+            return self._charge(connection, sql, epsilon, delta)
+
+    def exists(self) -> bool:
+        """Whether the file has been made. Raises `DataError` if it has been read before and is no longer there."""
+        was_read = self._pages_checked.is_set()
+        if not (found := file.exists(self.path)) and was_read:
+            raise DataError(
+                f"The ledger {self.path} has gone since it was last read. "
+                "Put it back, or restore it from a backup: a new one would forget what has been spent."
+            )
+        return found
+
+    def ensure(self) -> None:
+        """Make the file, if it has never been there."""
+        if not self.exists():
+            file.create(self.path)
+
+    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        last_id, epsilon_spent, delta_spent = totals(connection)
+        check_affordable("epsilon", epsilon, Balance(self.epsilon, epsilon_spent))
+        check_affordable("delta", delta, Balance(self.delta, delta_spent))
+        id = last_id + 1
+        amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
+        sealed = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
+        connection.execute(
+            f"INSERT INTO charges ({_SEALED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
+            (*sealed, checksum(*sealed), sql.encode(errors="backslashreplace").decode()),
+        )
+        connection.execute("UPDATE head SET last_id = ?", (id,))
+        return id
+
+    def record(self, id: int, answer: dict[str, Any]) -> None:
+        """Keep the released answer to a charge, so that reading it again is free."""
+        text = json.dumps(answer, separators=(",", ":"))
+        with self.transaction(write=True) as connection:
+            self._record(connection, id, text)
+
+    def _record(self, connection: sqlite3.Connection, id: int, text: str) -> None:
+        _check_charged(id, totals(connection)[0])
+        if not connection.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", (id, text)).rowcount:
+            raise Error(f"Query {id} already has an answer.")
+
+    def answer(self, id: int) -> dict[str, Any]:
+        """The answer that was released for a charge."""
+        if not self.exists():
+            _check_charged(id, last_id=0)
+        with self.transaction(write=False) as connection:
+            _check_charged(id, totals(connection)[0])
+            row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
+            if row is None:
+                raise no_answer(id)
+            try:
+                answer: dict[str, Any] = json.loads(row[0])
+            except (TypeError, ValueError):
+                raise file.Damage(f"the answer to query {id} cannot be read") from None
+        return answer
+
+    def budget(self) -> Budget:
+        """The totals and every charge, as of one moment."""
+        if not self.exists():
+            return Budget(Balance(self.epsilon, Decimal(0)), Balance(self.delta, Decimal(0)), ())
+        with self.transaction(write=False) as connection:
+            last_id, epsilon_spent, delta_spent = totals(connection)
+            entries = tuple(history(connection))
+            if len(entries) != last_id:
+                raise file.Damage("charges are missing")
+        return Budget(Balance(self.epsilon, epsilon_spent), Balance(self.delta, delta_spent), entries)
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
+        with file.transaction(self.path, write=write) as connection:
+            # The walk takes longer as the file grows, so it is done once. The totals are checked each time.
+            if not self._pages_checked.is_set():
+                file.check_pages(connection)
+                self._pages_checked.set()
+            yield connection
+
+
+class Payment(Ledger):
+    """The ledger as one query uses it. `id` is that of the query's charge, or None until it has been made."""
+
+    def __init__(self, ledger: Ledger, approve: Callable[[], None]) -> None:
+        """`approve` is called at the last moment, under the write lock, and prevents the charge if it raises."""
+        super().__init__(ledger.path, ledger.epsilon, ledger.delta)
+        self._pages_checked, self._approve = ledger._pages_checked, approve
+        self.id: int | None = None
+
+    def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        """A query whose time is up is not charged."""
+        check_time()
+        self.id = super().charge(sql, epsilon, delta)
+        return self.id
+
+    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+        check_time()
+        self._approve()
+        return super()._charge(connection, sql, epsilon, delta)
+
+
+def no_answer(id: int) -> Error:
+    return Error(
+        f"Query {id} was charged but has no answer: it failed, is still running, or its answer was not stored."
+    )
+
+
+def totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
+    """The id of the last charge, and the epsilon and delta spent so far."""
+    last = connection.execute(f"SELECT checksum, {_SEALED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
+    if last is None:
+        id, epsilon_spent, delta_spent = 0, "0", "0"
+    else:
+        check_seal(*last)
+        _, id, *_, epsilon_spent, delta_spent = last
+    if connection.execute("SELECT last_id FROM head").fetchall() != [(id,)]:
+        raise file.Damage("its latest charges are missing")
+    return id, Decimal(epsilon_spent), Decimal(delta_spent)
+
+
+def history(connection: sqlite3.Connection, analyst: int | None = None) -> Iterator[Entry]:
+    """Everyone's charges, or one analyst's."""
+    name = "SELECT name FROM requests r JOIN analysts a ON a.id = r.analyst WHERE r.id = charges.id"
+    rows = connection.execute(
+        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), ({name}), checksum, {_SEALED} FROM charges "
+        "WHERE ?1 IS NULL OR id IN (SELECT id FROM requests WHERE analyst = ?1) ORDER BY id",
+        (analyst,),
+    )
+    for sql, answered, asker, seal, id, time, epsilon, delta, *spent in rows.fetchall():
+        check_seal(seal, id, time, epsilon, delta, *spent)
+        yield Entry(id, datetime.fromisoformat(time), sql, Decimal(epsilon), Decimal(delta), bool(answered), asker)
+
+
+def checksum(*sealed: object) -> int:
+    return zlib.crc32(" ".join(map(str, sealed)).encode())
+
+
+def check_seal(seal: int, *sealed: object) -> None:
+    if seal != checksum(*sealed):
+        raise file.Damage("a row does not match its checksum")
+
+
+def _check_charged(id: int, last_id: int) -> None:
+    if not 1 <= id <= last_id:
+        known = f"The latest is query {last_id}." if last_id else "Nothing has been charged yet."
+        raise Error(f"The ledger has no query {id}. {known}")
+
+
+def check_affordable(name: str, cost: Decimal, balance: Balance, whose: str = "The") -> None:
+    if cost > balance.remaining:
+        advice = f"Ask for less {name}" if balance.remaining else f"Only the owner can allow more {name}"
+        raise BudgetExceeded(
+            f"{whose} budget is exceeded: this query costs {name} {_plain(cost)}, and {_plain(balance.remaining)}"
+            f" of {_plain(balance.total)} is left. {advice}. No budget was spent."
+        )
+
+
+def _plain(amount: Decimal) -> str:
+    """Every digit of an amount, with an exponent only where zeros would swamp them."""
+    amount = EXACT.normalize(amount)
+    return f"{amount:f}" if -7 < amount.adjusted() < 16 else f"{amount:e}"

@@ -1,0 +1,1 @@
+"""TRUSTED. The mechanisms, which turn exact values into noisy ones."""

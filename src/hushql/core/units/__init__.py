@@ -1,0 +1,1 @@
+"""TRUSTED. Whose each row is, and how many rows one unit can change."""

@@ -1,0 +1,1 @@
+"""Released values as people read them: tables, notes, plots, spreadsheets and notebooks."""

@@ -1,0 +1,87 @@
+"""The whole picture of an answer: a panel for each measure, under a title that says how to read them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+from hushql.display.plot.files import altair
+from hushql.display.plot.layout import ChartLayout, is_time, lay_out
+from hushql.display.plot.panels import Panel, bars, heat_map, lines, listing
+from hushql.display.plot.points import points, rein_in
+from hushql.display.plot.values import figure, short
+
+if TYPE_CHECKING:
+    from hushql.answer.result import Result
+
+_SIDE_BY_SIDE = 3
+
+
+def chart(result: Result) -> Any:
+    alt, layout = altair(), lay_out(result)
+    keys, across = _names(result, layout.keys), _names(result, layout.across)
+    panels = [
+        Panel(points(result, layout, each), _names(result, [each]), keys, across) for each in layout.measures or [0]
+    ]
+    notes = [*_reading(result, layout, panels), *layout.notes]
+    if layout.kind != "heat map" and layout.measures and sum(rein_in(panel.points) for panel in panels):
+        notes.append("The widest intervals are cut short to fit.")
+    title = " by ".join(
+        filter(None, (_names(result, layout.measures), _names(result, sorted(layout.keys + layout.across))))
+    )
+    return (
+        _joined(result, layout, panels)
+        .properties(title=alt.Title(title, subtitle=notes, anchor="start", offset=12, subtitleColor="#555555"))
+        # Vega-Lite's descriptions for screen readers quote titles in an expression, which some names break.
+        .configure(aria=False, padding=12)
+        .configure_axis(labelLimit=0, gridColor="#eeeeee")
+        .configure_legend(labelLimit=0, titleLimit=0)
+        .configure_view(stroke=None)
+    )
+
+
+def _names(result: Result, columns: list[int]) -> str:
+    return short(", ".join(short(result.columns[column]) for column in columns), 60)
+
+
+def _joined(result: Result, layout: ChartLayout, panels: list[Panel]) -> Any:
+    alt = altair()
+    match layout.kind:
+        case "list":
+            return listing(panels[0])
+        case "bars" if len(panels) == 1 or len(layout.rows) == 1:
+            return alt.vconcat(*(bars(panel, 420, labelled=True) for panel in panels))
+        case "bars":
+            drawn = [bars(panel, 240, labelled=i % _SIDE_BY_SIDE == 0) for i, panel in enumerate(panels)]
+            return alt.concat(*drawn, columns=_SIDE_BY_SIDE)
+        case "lines" | "dots":
+            timed = is_time(result, layout.across[0])
+            return alt.vconcat(*(lines(panel, timed, joined=layout.kind == "lines") for panel in panels))
+        case "heat map":
+            return alt.vconcat(*map(heat_map, panels)).resolve_scale(color="independent")
+
+
+def _reading(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
+    """What the answer cost, and what the picture shows of its noise."""
+    if not result.epsilon:
+        is_zero = result.mechanism == "zero"
+        yield "Not measured: no private row is read." if is_zero else "Exact: this reads only public tables."
+        return
+    cost = f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
+    reaches = [
+        [(each["high"] - each["low"]) / 2 for each in panel.points if each["low"] is not None] for panel in panels
+    ]
+    if not layout.measures:
+        yield cost
+    elif not any(reaches):
+        yield f"{cost} The values are noisy, but have no intervals."
+    elif layout.kind == "heat map":
+        yield cost
+        for panel, found in zip(panels, reaches, strict=True):
+            if found:
+                yield f"A typical 95% interval for {panel.measure} is ± {figure(float(f'{median(found):.2g}'), None)}."
+    else:
+        some = any(each["low"] is None and each["value"] is not None for panel in panels for each in panel.points)
+        shapes = "Bands" if layout.kind == "lines" else "Thin lines"
+        yield f"{cost} {shapes} are 95% intervals." + (" Some values have none." if some else "")

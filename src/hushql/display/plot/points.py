@@ -1,0 +1,82 @@
+"""The records that a chart is drawn from. Their fields have fixed names, so no column's name is ever parsed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from hushql.display.plot.layout import ChartLayout, has_order, key_of
+from hushql.display.plot.values import figure, label, number, position
+
+if TYPE_CHECKING:
+    from hushql.answer.result import Result
+
+CLEAR, NOISY, ESTIMATED = "stands out from noise", "cannot be told from noise", "estimated, not measured"
+
+WITHOUT_RANK = "slice(datum.value, 5)"
+"""The Vega expression that undoes `_ranked`."""
+
+Point = dict[str, Any]
+
+
+def points(result: Result, layout: ChartLayout, measure: int) -> list[Point]:
+    if layout.kind in ("bars", "list"):
+        unnamed = "row {:,}" if len(result.rows) > 1 else ""
+        names = {
+            row: _ranked(rank, label(key_of(result, row, layout.keys)) or unnamed.format(row + 1))
+            for rank, row in enumerate(layout.rows)
+        }
+    else:
+        names = _categories(result, layout, layout.keys)
+    steps: dict[int, Any] = (
+        _categories(result, layout, layout.across)
+        if layout.kind == "heat map"
+        else {row: position(result.rows[row][key]) for row in layout.rows for key in layout.across}
+    )
+    found = []
+    for row in layout.rows:
+        value, interval = result.rows[row][measure], result.intervals[row][measure]
+        low, high = map(number, interval or (None, None))
+        text, place = figure(value, interval), label(key_of(result, row, layout.keys + layout.across))
+        found.append(
+            {
+                "name": names[row],
+                "step": steps.get(row),
+                "value": number(value),
+                "low": None if high is None else low,
+                "high": None if low is None else high,
+                "mark": ESTIMATED if result.estimated[row] else NOISY if result.noisy[row] else CLEAR,
+                "text": text,
+                "tip": f"{place}: {text}" if place else text,
+            }
+        )
+    return found
+
+
+def rein_in(panel: list[Point]) -> bool:
+    """Cut the intervals that would flatten the other rows, and say whether any was cut."""
+    values = [each["value"] or 0 for each in panel]
+    reach = max(map(abs, values))
+    bottom, top = min(0, *values) - reach, max(0, *values) + reach
+    ranged = [each for each in panel if each["low"] is not None]
+    wide = [each for each in ranged if each["low"] < bottom or each["high"] > top]
+    if not any(each["mark"] == CLEAR and bottom <= each["low"] and each["high"] <= top for each in ranged):
+        # No firm row would gain, and the picture should show how wide the noise is.
+        return False
+    for each in wide:
+        each.update(low=max(each["low"], bottom), high=min(each["high"], top))
+    return bool(wide)
+
+
+def _categories(result: Result, layout: ChartLayout, keys: list[int]) -> dict[int, str]:
+    """By row. Numbers and times are in their own order, and anything else is in the answer's."""
+    values = {row: key_of(result, row, keys) for row in layout.rows}
+    distinct = list(dict.fromkeys(values.values()))
+    if all(has_order(result, key) for key in keys):
+        distinct.sort(key=lambda each: [(position(value) is None, position(value)) for value in each])
+    names = {each: _ranked(rank, label(each)) for rank, each in enumerate(distinct)}
+    return {row: names[each] for row, each in values.items()}
+
+
+def _ranked(rank: int, text: str) -> str:
+    """The rank sorts the labels, and keeps apart those that read the same."""
+    return f"{rank:04} {text}"

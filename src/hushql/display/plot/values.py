@@ -1,0 +1,45 @@
+"""An answer's values as a chart needs them: numbers to place, and short inert text to print."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+
+from hushql.algebra.types import Value
+from hushql.display.text import cell_text, inert
+
+_NOT_IN_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
+
+
+def number(value: Value) -> float | None:
+    """None for whatever has no place on a scale."""
+    if isinstance(value, bool) or not isinstance(value, (int, float, Decimal)):
+        return None
+    return float(value) if math.isfinite(value) else None
+
+
+def position(value: Value) -> float | None:
+    """Like `number`, but a date or a timestamp is its milliseconds since 1970, in no time zone."""
+    if not isinstance(value, date):
+        return number(value)
+    moment = value.replace(tzinfo=None) if isinstance(value, datetime) else datetime.combine(value, time())
+    return (moment - datetime(1970, 1, 1)) / timedelta(milliseconds=1)
+
+
+def short(text: str, most: int = 40) -> str:
+    """Cut in the middle, as long names often differ only at the end."""
+    text = inert(text).translate(_NOT_IN_XML)
+    return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[1 - most // 3 :]}"
+
+
+def label(keys: Iterable[Value]) -> str:
+    texts = [cell_text(key, None)[0].removesuffix(" 00:00:00" if isinstance(key, datetime) else "") for key in keys]
+    return short(" · ".join(map(short, texts)), 60)
+
+
+def figure(value: Value, interval: Sequence[Value] | None) -> str:
+    """Rounded as in the table if there is an interval, and to about five digits if not."""
+    size = number(value)
+    if interval is not None or size is None:
+        return short(" ".join(cell_text(value, interval)).rstrip(), 60)
+    return f"{size:,.0f}" if 1e4 <= abs(size) < 1e15 else f"{size:,.5g}"

@@ -1,0 +1,169 @@
+"""Answers as text for a terminal: aligned, rounded to what the noise leaves meaningful, and inert."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from functools import cache
+from itertools import zip_longest
+
+from rich.cells import cell_len
+
+from hushql.algebra.types import Value
+
+_LEGENDS = {
+    "?": "This row cannot be told from noise.",
+    "~": "This row shows an estimate, because noise swamped what was measured.",
+}
+
+_UNUSUAL = re.compile(r"[^ -~]")
+_UNUSUAL_IN_LINES = re.compile(r"[^ -~\n\t]")
+_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\u200c\u200d"
+"""Format characters that Persian, Indic scripts and emoji need, and that reorder nothing."""
+
+_LOPSIDED = Decimal("1.2")
+"""An interval with one arm this many times the other is shown by its ends."""
+
+_ANY_SIZE = Context(prec=700)
+"""Room to round the largest float at the place of the smallest."""
+
+
+def inert(text: str) -> str:
+    """One line, in which whatever could steer a terminal or reorder text is spelt out, as in `\\x1b`."""
+    return text if text.isprintable() else _UNUSUAL.sub(_spell_out, text)
+
+
+def inert_lines(text: str) -> str:
+    """Like `inert`, but line feeds and tabs stay."""
+    return _UNUSUAL_IN_LINES.sub(_spell_out, text)
+
+
+def table(
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Value]],
+    intervals: Sequence[Sequence[Sequence[Value] | None]] = (),
+    noisy: Sequence[bool] = (),
+    estimated: Sequence[bool] = (),
+) -> str:
+    """The rows under their header, one line each however long. Without intervals every cell is exact."""
+    laid_out = [
+        _column(name, [row[index] for row in rows], [row[index] for row in intervals] or [None] * len(rows))
+        for index, name in enumerate(columns)
+    ]
+    marks = marks_of(noisy, estimated)
+    if any(marks):
+        laid_out.append(["", "", *marks])
+    lines = ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
+    if not rows:
+        lines.append("(no rows)")
+    if any(marks):
+        lines += ["", *legends(marks)]
+    return "\n".join(lines)
+
+
+def marks_of(noisy: Sequence[bool], estimated: Sequence[bool]) -> list[str]:
+    return ["~" if estimate else "?" if faint else "" for faint, estimate in zip_longest(noisy, estimated)]
+
+
+def legends(marks: Sequence[str]) -> list[str]:
+    return [f"{mark} {legend}" for mark, legend in _LEGENDS.items() if mark in marks]
+
+
+def exact_text(value: Value) -> str:
+    """A value in full, as SQL would print it."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case Decimal():
+            return f"{value:f}"
+        case _:
+            return str(value)
+
+
+def _spell_out(match: re.Match[str]) -> str:
+    character = match[0]
+    if character in _JOINERS or unicodedata.category(character) not in _UNSAFE_CATEGORIES:
+        return character
+    return character.encode("unicode_escape").decode()
+
+
+def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | None]) -> list[str]:
+    """The header, its rule and the cells, all of one width."""
+    cells = [cell_text(value, interval) for value, interval in zip(values, intervals, strict=True)]
+    numeric = any(type(value) in (int, float, Decimal) for value in values)
+    texts = [text for text, _ in cells]
+    if interval_width := max((len(interval) for _, interval in cells), default=0):
+        texts = [f"{text} {interval.ljust(interval_width)}" for text, interval in cells]
+    texts.insert(0, inert(name))
+    widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
+    width = max(widths)
+    padded = [
+        " " * (width - used) + text if numeric else text + " " * (width - used)
+        for text, used in zip(texts, widths, strict=True)
+    ]
+    return [padded[0], "-" * width, *padded[1:]]
+
+
+def cell_text(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]:
+    """The text of the value, and of its interval."""
+    if isinstance(value, str):
+        return f"'{value}'" if value in ("", "NULL") else inert(value), ""
+    if value is None or interval is None:
+        return exact_text(value), ""
+    low, high = interval
+    if isinstance(value, date):
+        return _moment(value), f"({_moment(low)} to {_moment(high)})"
+    middle, bottom, top = _finite(value), _finite(low), _finite(high)
+    if middle is None or bottom is None or top is None:
+        return exact_text(value), f"({exact_text(low)} to {exact_text(high)})"
+    if bottom == middle == top:
+        return f"{middle:,f}", "± 0"
+    return _rounded(middle, bottom, top, isinstance(value, int))
+
+
+def _moment(value: Value) -> str:
+    return value.isoformat(" ", "seconds") if isinstance(value, datetime) else exact_text(value)
+
+
+def _finite(value: Value) -> Decimal | None:
+    if isinstance(value, float):
+        return Decimal(repr(value)) if math.isfinite(value) else None
+    return Decimal(value) if isinstance(value, (int, Decimal)) else None
+
+
+def _rounded(value: Decimal, low: Decimal, high: Decimal, whole: bool) -> tuple[str, str]:
+    """Keep one digit of the interval's half-width, or two if the first is 1 or 2, and round all there."""
+    place = ((high - low) / 6).adjusted()
+    step = _power_of_ten(0 if whole and place < 0 else place)
+    below, above = value - low, high - value
+    if below <= above * _LOPSIDED and above <= below * _LOPSIDED:
+        return _at(step, value), f"± {_at(step, max(below, above, step))}"
+    return _at(step, value), f"({_at(step, low, ROUND_FLOOR)} to {_at(step, high, ROUND_CEILING)})"
+
+
+@cache
+def _power_of_ten(exponent: int) -> Decimal:
+    return Decimal(1).scaleb(exponent)
+
+
+def _at(step: Decimal, number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
+    return f"{number.quantize(step, rounding, _ANY_SIZE):z,f}"
+
+
+def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The names, with a number added to each that is taken or repeats an earlier one."""
+    used, reserved = set(taken), set(names)
+    distinct = []
+    for name in names:
+        candidate, number = name, 1
+        while candidate in used or (number > 1 and candidate in reserved):
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate)
+        distinct.append(candidate)
+    return distinct

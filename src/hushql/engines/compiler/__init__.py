@@ -1,0 +1,1 @@
+"""TRUSTED. Turns a relation into one SQL statement."""

@@ -1,0 +1,107 @@
+"""Settles the columns of a table whose Parquet files differ, from their schemas and the policy alone.
+
+No value or statistic has a say, so one person's row cannot change a column's type, or whether the table can be read.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hushql.algebra.types import FLOAT, INTEGER, MAX_DIGITS, TEXT, UNTYPED, Type, common
+from hushql.errors import DataError
+from hushql.policy import Table
+from hushql.policy.catalog import Schema
+
+NOT_IN_EVERY_FILE = "column that some of the table's files lack"
+"""Stands for such a column's type, in the refusal of a query that uses it."""
+
+
+@dataclass(frozen=True)
+class Settled:
+    types: dict[str, Type | str | None]
+    """By name: the type to convert each file's values to, None if the files agree, or why it cannot be read."""
+    notes: list[str]
+    """For the owner, since they name files."""
+    through_text: dict[str, Type]
+    """The undeclared columns that are converted to text, with the type that the text is then read as."""
+
+
+def settle(schemas: Mapping[str, Schema], table: Table | None) -> Settled:
+    """Takes the schema of each file, or of one file for each schema. A column of nothing but NULLs is `UNTYPED`.
+
+    Columns are matched by name, in any case and order. Where the types differ and the policy declares one, each file's
+    values go by way of their own text. Types with nothing in common are an error, or text if there is no policy yet.
+    """
+    names: dict[str, str] = {}
+    found: dict[str, dict[str, Type | str]] = {}
+    for path, schema in schemas.items():
+        for name, kind in schema.items():
+            found.setdefault(names.setdefault(name.lower(), name), {})[path] = kind
+    settled = Settled({}, [], {})
+    for name, kinds in found.items():
+        if lacking := next((path for path in schemas if path not in kinds), None):
+            problem = f"{next(iter(kinds))} has the column {name}, but {lacking} does not."
+            if table and name.lower() in table.mentioned:
+                raise DataError(f"{problem} Write that file again with the column, or take it out of the policy.")
+            settled.types[name] = NOT_IN_EVERY_FILE
+            settled.notes.append(f"{problem} The column cannot be used until every file has it.")
+        else:
+            settled.types[name] = _one_type(name, kinds, table, settled)
+    return settled
+
+
+def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, settled: Settled) -> Type | str | None:
+    if len(set(kinds.values())) == 1:
+        return None
+    files = {kind: path for path, kind in reversed([*kinds.items()]) if kind != UNTYPED}
+    column = table and table.columns.get(name.lower())
+    if table and column and column.type == TEXT and name.lower() in _identifiers(table):
+        _check_spellings(name, files)
+    if column and column.type:
+        only, *others = files
+        return only if isinstance(only, Type) and not others else TEXT
+    if all(isinstance(kind, str) for kind in files):
+        settled.notes.append(f"The column {name} is left out: its type differs between {' and '.join(kinds)}.")
+        return str(next(iter(files)))
+    widest: Type | None = UNTYPED
+    for kind in files:
+        widest = _wider(widest, kind)
+    # As floats, two long identifiers could become one, and so could their people.
+    if widest == FLOAT and len(files) > 1 and table and name.lower() in _identifiers(table):
+        settled.through_text[name] = INTEGER
+        return TEXT
+    if widest:
+        return widest
+    pairs = [(a, b) for a in files for b in files if a != b]
+    a, b = next((pair for pair in pairs if not _wider(*pair)), pairs[0])
+    problem = f"The column {name} is {b} in {files[b]}, but {a} in {files[a]}."
+    if table is None:
+        settled.notes.append(f"{problem} It is read as text.")
+        settled.through_text[name] = TEXT
+        return TEXT
+    raise DataError(
+        f"{problem} Write them with one type, or declare the type to read both as, under [tables.{table.name}]: for "
+        f'example, columns.{name}.type = "text".'
+    )
+
+
+def _check_spellings(name: str, files: Mapping[Type | str, str]) -> None:
+    """As text, 7 in one file and 7.0 in another would make two people of one."""
+    fractions = [kind for kind in files if isinstance(kind, Type) and (kind == FLOAT or kind.scale)]
+    if fractions and (other := next((kind for kind in files if kind != fractions[0]), None)):
+        raise DataError(
+            f"The identifier {name} is {fractions[0]} in {files[fractions[0]]}, but {other} in {files[other]}, so as "
+            'text it would have two spellings. Write them with one type, or declare its type as "integer".'
+        )
+
+
+def _wider(a: Type | str | None, b: Type | str) -> Type | None:
+    """The type that holds the values of both, if there is one."""
+    if not (isinstance(a, Type) and isinstance(b, Type)):
+        return None
+    if a.exact and b.exact and max(a.digits - a.scale, b.digits - b.scale) + max(a.scale, b.scale) > MAX_DIGITS:
+        return None
+    return common(a, b)
+
+
+def _identifiers(table: Table) -> set[str]:
+    return {*table.ties, *(name for key in table.unique for name in key)}

@@ -1,0 +1,110 @@
+"""Text as typed values, in DuckDB SQL. A value that does not parse is NULL, and no value affects another."""
+
+import re
+from dataclasses import dataclass
+
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, Kind, Type
+from hushql.policy.formats import PLAIN, NumberFormat, number_format
+
+NO_VALUE = r"(?i)\?|n/?a|null|none|nan|\\N|-+|\.|#[a-z/0!?]+"
+"""These stand for a missing value in a column that is not text."""
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_ZONE = r":\d\d(\.\d+)?( *[+-]\d| +[A-Za-z])"
+_LOOKALIKES = {
+    **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
+    **dict(zip("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "--.,   '", strict=True)),
+}
+
+
+@dataclass(frozen=True)
+class Typed:
+    type: Type
+    format: str | None = None
+
+    def sql(self, value: str) -> str:
+        return parsed(value, self.type, self.format)
+
+    @property
+    def custom(self) -> str | None:
+        """What it takes a side on: a decimal mark, or an order of day and month."""
+        if self.type.numeric:
+            return number_format(self.format).decimal if self.format else "."
+        return {"%d": "dmy", "%m": "mdy"}.get((self.format or "")[:2]) if "%m" in (self.format or "") else None
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def tidied(sql: str) -> str:
+    """Without spaces around it, with accents in one piece, and NULL if empty."""
+    ends = f"{sql} >= '!' AND NOT suffix({sql}, ' ') AND NOT suffix({sql}, '\t')"
+    plain = f"{ends} AND strlen({sql}) = length({sql})"
+    trimmed = f"trim({sql}, ' \t\u00a0')"
+    # Normalising would cut the text at a NUL.
+    cases = f"WHEN {plain} THEN {sql} WHEN contains({sql}, chr(0)) THEN {trimmed}"
+    return f"CASE {cases} ELSE nullif(nfc_normalize({trimmed}), '') END"
+
+
+def parsed(sql: str, kind: Type, spelling: str | None) -> str:
+    """`sql` is text, and `spelling` the column's format in the policy."""
+    if kind == TEXT:
+        return sql
+    if kind == BOOLEAN:
+        return f"TRY_CAST(trim({sql}) AS BOOLEAN)"
+    if kind.temporal:
+        return _moment(sql, kind, spelling)
+    number = number_format(spelling) if spelling else PLAIN
+    name = "DOUBLE" if kind == FLOAT else "BIGINT" if kind.kind is Kind.INTEGER else str(kind).upper()
+    canonical = _canonical(sql, number)
+    quick = f"TRY_CAST({sql} AS {name})"
+    if kind.kind is Kind.INTEGER:
+        # A cast would round 40.6, and read 0x10.
+        canonical, is_plain = rf"regexp_extract({canonical}, '^([+-]?\d+)(\.0*)?$', 1)", f"{quick}::VARCHAR = {sql}"
+    else:
+        is_plain = f"isfinite({quick}::DOUBLE)" if number.decimal == "." else "false"
+    value = f"TRY_CAST({canonical} AS {name})"
+    finite = f"WHEN isfinite({value}) THEN" if kind == FLOAT else "ELSE"
+    # All in one CASE, or DuckDB would work out the slow branch for every row.
+    return f"CASE WHEN {is_plain} THEN {quick} {finite} {value} END"
+
+
+def _canonical(sql: str, number: NumberFormat) -> str:
+    """The number as a cast reads it, or empty text."""
+    sql = f"trim(translate({sql}, {text(''.join(_LOOKALIKES))}, {text(''.join(_LOOKALIKES.values()))}))"
+    if number.unit:
+        sql = f"regexp_replace({sql}, {text(f' *{_escaped(number.unit)} *')}, '')"
+    sql = rf"regexp_replace({sql}, '^\((.*)\)$|^(.*\d)-$', '-\1\2')"
+    point, grouped = _escaped(number.decimal), rf"|[1-9]\d{{0,2}}({_escaped(number.thousands)}\d{{3}})+"
+    pattern = rf"^[+-]?((\d+{grouped * bool(number.thousands)})({point}\d*)?|{point}\d+)([eE][+-]?\d+)?$"
+    sql = f"regexp_extract({sql}, {text(pattern)})"
+    sql = f"replace({sql}, {text(number.thousands)}, '')" if number.thousands else sql
+    return f"replace({sql}, {text(number.decimal)}, '.')"
+
+
+def _escaped(literal: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", literal)
+
+
+def _moment(sql: str, kind: Type, spelling: str | None) -> str:
+    """ISO 8601 always parses. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
+    name = str(kind).upper()
+    value = f"TRY_CAST({sql} AS {name})"
+    if kind != DATE:
+        # A plain cast would drop the zone. The one that reads it takes no space before an offset.
+        zoned = rf"TRY_CAST(regexp_replace({sql}, ' +([+-])', '\1') AS TIMESTAMPTZ)"
+        value = (
+            f"CASE WHEN regexp_matches({sql}, {text(_ZONE)}) THEN make_timestamp(epoch_us({zoned})) ELSE {value} END"
+        )
+    if spelling:
+        formats = ", ".join(text(spelling + time) for time in _TIMES)
+        spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
+        value = f"CASE WHEN regexp_matches({sql}, '^ *\\d{{4}}-\\d\\d-\\d\\d') THEN {value} ELSE {spelt} END"
+    # In the value's own type, since a far date would raise on its way to a timestamp.
+    last = "DATE '9999-12-31'" if kind == DATE else "TIMESTAMP '9999-12-31 23:59:59.999999'"
+    usual, early = (f"{value} BETWEEN DATE '{year}-01-01' AND {last}" for year in ("0100", "0001"))
+    return f"CASE WHEN {usual} THEN {value} WHEN starts_with({sql}, '00') AND {early} THEN {value} END"

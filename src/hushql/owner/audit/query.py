@@ -1,0 +1,160 @@
+"""Audits a query: makes neighbours of the owner's data, and runs the real release path on them, uncharged."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache, partial
+
+import pyarrow as pa
+
+from hushql.algebra.relations import Relation
+from hushql.answer.finish import finish_runs
+from hushql.core.mechanisms.steps import watching
+from hushql.core.release import Sampler, read_public, rehearse
+from hushql.display.progress import Advance, progress
+from hushql.engines import Engine
+from hushql.errors import Error
+from hushql.owner.audit.neighbours import Variant
+from hushql.owner.audit.outputs import Part, parts_of
+from hushql.owner.audit.replay import Fault, Tape, use_of_bounds
+from hushql.owner.audit.report import NOT_PRIVATE, Comparison, QueryAudit
+from hushql.owner.audit.sample import Sample, Vocabulary
+from hushql.owner.audit.statistical import judge, read_false_alarm, read_runs
+from hushql.owner.audit.suspects import KINDS, Pair, Suspects
+from hushql.planner.plan import Plan
+from hushql.policy.amounts import Amount, read_delta, read_epsilon
+from hushql.querying import plan_sql, pointing_into
+
+_REPLAYS = 10
+"""In each direction. The steps that run depend on earlier noise, so one replay sees only one path."""
+_CHUNK_RUNS, _CHUNK_CELLS = 1000, 200_000
+
+_Drawn = list[pa.Table] | Exception
+
+
+def audit_query(
+    engine: Engine,
+    sql: str,
+    epsilon: Amount,
+    delta: Amount,
+    mechanism: str,
+    runs: int,
+    neighbours: str | Iterable[str] | None,
+    remove: object,
+    false_alarm: float,
+) -> QueryAudit:
+    runs, false_alarm, named = read_runs(runs), read_false_alarm(false_alarm), _listed(remove)
+    kinds = _read_kinds(neighbours) if neighbours else () if named else KINDS
+    with pointing_into(sql):
+        # Nothing is spent, so the policy need not allow a delta.
+        plan = plan_sql(engine, sql, read_epsilon(epsilon), read_delta(delta, Decimal(1)), mechanism, raw=False)
+        certificate, _ = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
+    if not plan.requests:
+        raise Error("This query reads only public tables, so there is nothing to audit.")
+    engine.check_ready()
+
+    @cache
+    def sampler(variant: Variant | None) -> Sampler:
+        def run(relation: Relation, released: Sequence[pa.Table]) -> pa.Table:
+            return engine.run(variant.applied(relation, engine.catalog) if variant else relation, released)
+
+        return Sampler(run, certificate)
+
+    with progress("Choosing neighbours"):
+        released = sampler(None).draw()
+        suspects = Suspects(plan.requests, engine.catalog, partial(engine.run, released=released))
+        pairs = [*map(suspects.named, named), *(suspects.pairs(kinds) if kinds else ())]
+    if not pairs:
+        raise Error(
+            "The query gives no such neighbour: no unit's rows reach it, or it has no key or value to be rare or "
+            "extreme. Choose another kind, or name a unit to remove."
+        )
+    variants, vocabulary = dict.fromkeys(v for pair in pairs for v in (pair.present, pair.absent)), Vocabulary()
+    chunk = max(1, min(_CHUNK_RUNS, _CHUNK_CELLS // max(1, *(table.num_rows for table in released))))
+    samples = {variant: Sample(vocabulary) for variant in variants}
+    with progress("Auditing", runs * len(variants)) as advance:
+        for start in range(0, runs, chunk):
+            for variant, sample in samples.items():
+                _extend(sample, engine, plan, sampler(variant), min(chunk, runs - start), advance)
+    claim, steps = (float(plan.epsilon), float(plan.delta)), set[str]()
+
+    def compared(pair: Pair) -> Comparison:
+        found = judge(samples[pair.present], samples[pair.absent], *claim, false_alarm / len(pairs))
+        try:
+            use = _replayed(sampler(pair.present), sampler(pair.absent), plan, steps.update)
+        except Fault as fault:
+            return Comparison(pair.kind, pair.unit, found, str(fault), 1.0)
+        return Comparison(pair.kind, pair.unit, found, None, use)
+
+    with progress("Replaying"):
+        comparisons = list(map(compared, pairs))
+    return QueryAudit(plan.mechanism, *claim, runs, false_alarm, comparisons, sorted(steps), [NOT_PRIVATE])
+
+
+def _listed(given: object) -> list[str]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    listed = [each for each in (given if several else [given]) if each is not None]  # type: ignore[attr-defined]
+    return [_in_one_text(each) if isinstance(each, tuple | list) else str(each) for each in listed]
+
+
+def _in_one_text(values: Iterable[object]) -> str:
+    """An identifier of several columns, as the command line takes it."""
+    return ",".join('"' + str(value).replace('"', '""') + '"' for value in values)
+
+
+def _read_kinds(given: str | Iterable[str]) -> list[str]:
+    kinds = [part.strip() for each in _listed(given) for part in each.split(",")]
+    for kind in kinds:
+        if kind not in KINDS:
+            raise Error(f"A neighbour must be one or more of {', '.join(KINDS)}, not {kind[:40]!r}.")
+    return kinds
+
+
+def _draw(sampler: Sampler) -> _Drawn:
+    try:
+        return sampler.draw()
+    except Fault:
+        raise
+    except Exception as error:
+        return error
+
+
+def _extend(sample: Sample, engine: Engine, plan: Plan, sampler: Sampler, runs: int, advance: Advance) -> None:
+    draws = []
+    for _ in range(runs):
+        draws.append(_draw(sampler))
+        advance(1)
+    answered = [each for each in draws if not isinstance(each, Exception)]
+    results = finish_runs(plan, answered, partial(read_public, engine), intervals=False)
+    for each in draws:
+        if isinstance(each, Exception):
+            sample.add(parts_of(each))
+        else:
+            # The first part is the one that is drawn if nothing differs, and only so many are examined singly.
+            first, *rest = parts_of(next(results))
+            sample.add([first, *_facts(plan, each), *rest])
+
+
+def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
+    """The released values, besides the cells, from which intervals and notes are made."""
+    for request, table in zip(plan.requests, released, strict=True):
+        for total in request.summed if table.num_rows else ():
+            for name, column in zip(("noise", "bound", "clipped amount", "blindness"), total.facts, strict=True):
+                value = table.column(request.heading.index(column))[0].as_py()
+                yield from parts_of(value, f"the {name} of {total.purpose}")
+
+
+def _replayed(one: Sampler, other: Sampler, plan: Plan, met: Callable[[Iterable[str]], None]) -> float:
+    most = Fraction(0)
+    for first, second in [(one, other), (other, one)] * _REPLAYS:
+        with watching(recording := Tape()):
+            ours = _draw(first)
+        met(each.step.kind for each in recording.taken)
+        with watching(playing := Tape(recording.taken)):
+            theirs = _draw(second)
+        if isinstance(ours, Exception) != isinstance(theirs, Exception):
+            raise Fault("one side fails, and the other answers")
+        most = max(most, use_of_bounds(recording.taken, playing.taken, Fraction(plan.epsilon), Fraction(plan.delta)))
+        if repr(ours) != repr(theirs) if isinstance(ours, Exception) else ours != theirs:
+            raise Fault("the sides release different values although their noisy steps gave the same")
+    return float(most)

@@ -1,0 +1,30 @@
+"""Holds the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
+
+from dataclasses import astuple
+
+from hushql.display.progress import progress
+from hushql.engines import Engine
+from hushql.owner.checking.contradictions import contradictions
+from hushql.owner.checking.declared import declared_keys, read_declarations
+from hushql.owner.checking.finding import Finding
+from hushql.owner.checking.people import other_people
+from hushql.owner.checking.rows import RowChecks
+
+__all__ = ["OWNER_ONLY", "Finding", "findings"]
+
+OWNER_ONLY = "This output quotes private values, so it is for the data's owner only. Nothing was charged."
+
+
+def findings(engine: Engine) -> list[Finding]:
+    """The problems and warnings of every table in the policy."""
+    engine.check_ready()
+    catalog, found = engine.catalog, []
+    declared = declared_keys(read_declarations(catalog.source), catalog)
+    with progress("Checking", len(catalog.tables)) as advance:
+        for table in catalog.tables.values():
+            found += [each for each in RowChecks(engine, table).all() if each.count]
+            found += contradictions(engine, table, declared)
+            found += other_people(engine, catalog, table, declared[table.name])
+            found += [Finding(table.name, *astuple(each)) for each in engine.advice(table.name)]
+            advance(1)
+    return found

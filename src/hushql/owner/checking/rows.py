@@ -1,0 +1,120 @@
+"""Counts the rows that break what the policy says of a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.build import all_of, any_of, call, cast, present
+from hushql.algebra.expressions import Column, Expression, Literal
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, keep
+from hushql.algebra.tables import Row, rows_of, values
+from hushql.algebra.types import INTEGER, TEXT
+from hushql.core.units.ownership import all_equal
+from hushql.display.text import exact_text
+from hushql.engines import Engine
+from hushql.owner.checking.finding import Finding
+from hushql.policy import Key, Table, TableKey
+from hushql.policy.catalog import Field
+
+
+class RowChecks:
+    def __init__(self, engine: Engine, table: Table) -> None:
+        self._engine, self._table, self._fields = engine, table, engine.catalog.fields[table.name]
+        self._catalog = engine.catalog
+
+    def all(self) -> Iterator[Finding]:
+        table, lost = self._table, self._engine.unread(self._table.name, None)
+        fix = "They are left out. Mend them, or correct the table's layout, such as its encoding or footer."
+        yield Finding(table.name, None, "malformed rows", lost.count, lost.example, fix)
+        for key in table.unique:
+            yield from self._key(key)
+        yield from self._owners()
+        for name, field in self._fields.items():
+            lost = self._engine.unread(table.name, name)
+            fix = "They are read as NULL. Mend them, or correct the column's type or format."
+            yield Finding(table.name, field.name, f"values that are not {field.type}", lost.count, lost.example, fix)
+            if name in table.columns:
+                yield from self._declared(name, field)
+
+    def _finding(
+        self,
+        names: Sequence[str],
+        problem: str,
+        fix: str,
+        rows: Relation,
+        shown: Sequence[Column] = (),
+        weight: Expression | None = None,
+    ) -> Finding:
+        """Counts the rows, or adds up their weights, and takes the first of what they show as the example."""
+        count = Aggregation("sum", weight) if weight else Aggregation("count")
+        [[total]] = self._rows(Aggregate(rows, (), {Column(count.type): count}))
+        examples = self._rows(Limit(keep(rows, shown), (), 1)) if total and shown else []
+        example = ", ".join(map(exact_text, examples[0]))[:200] if examples else None
+        label = ", ".join(self._fields[name].name for name in names)
+        return Finding(self._table.name, label, problem, total if isinstance(total, int) else 0, example, fix)
+
+    def _rows(self, relation: Relation) -> list[Row]:
+        return rows_of(self._engine.run(relation), relation.columns)
+
+    def _nulls(self, names: Sequence[str], problem: str, fix: str) -> Finding:
+        """A NULL is no example, so the row's first other values stand for it."""
+        others = [name for name in self._fields if name not in names][:3]
+        scan, columns = self._catalog.scan(self._table.name, *names, *others)
+        rows = Filter(scan, any_of(call("is_null", each) for each in columns[: len(names)]))
+        return self._finding(names, problem, fix, rows, columns[len(names) :])
+
+    def _frequent(self, names: Sequence[str], limit: int) -> tuple[Relation, list[Column], Column]:
+        (scan, columns), count = self._catalog.scan(self._table.name, *names), Column(INTEGER)
+        groups = Aggregate(Filter(scan, all_of(map(present, columns))), tuple(columns), {count: Aggregation("count")})
+        return Filter(groups, call("lt", limit, count)), columns, count
+
+    def _key(self, names: tuple[str, ...]) -> Iterator[Finding]:
+        fix = "Answers that rely on the key are wrong. Remove the repeats, or take it out of `unique`."
+        is_target = TableKey(self._table.name, names) in self._catalog.targets
+        if is_target and names != self._table.unit:
+            fix += " Rows that link to a repeated value can belong to several people, and are not protected with any."
+        yield self._finding(names, "rows that share a unique key", fix, *self._frequent(names, 1))
+        if names != self._table.unit and is_target and len(names) > 1:
+            # A foreign key may point to columns that can be NULL, and `unique` is the only way to declare those.
+            fix = "Nothing can link to them, and a query that groups by the whole key keeps them apart."
+            yield replace(self._nulls(names, "rows with no value for a unique key", fix), is_warning=True)
+        elif names != self._table.unit:
+            yield self._nulls(names, "rows with no value for a unique key", "Fill it in, or take it out of `unique`.")
+
+    def _owners(self) -> Iterator[Finding]:
+        table = self._table
+        if table.ties and table.missing_unit == "drop":
+            fix = 'They are left out. If no two can be one person\'s, missing_unit = "row" protects each alone.'
+            yield self._nulls(table.ties, "rows with no owner", fix)
+        if table.link:
+            target = table.link.target
+            scan, ties = self._catalog.scan(table.name, *table.ties)
+            parents, key = self._catalog.scan(target.table, *target.columns)
+            rows = Join(Filter(scan, all_of(map(present, ties))), parents, "anti", all_equal(ties, key))
+            fate = "They count, except in joins with it" if self._catalog.names_people(target) else "They are left out"
+            fix = f"{fate}. Add the missing rows to {target.table}, or correct `belongs_to`."
+            yield self._finding(table.ties, f"links to no row of {target}", fix, rows, ties)
+
+    def _declared(self, name: str, field: Field) -> Iterator[Finding]:
+        declared, (scan, [column]) = self._table.columns[name], self._catalog.scan(self._table.name, name)
+        if field.values is not None:
+            allowed: Relation
+            if isinstance(field.values, Key):
+                allowed, [key] = self._catalog.scan(field.values.table, field.values.column)
+            else:
+                allowed = values([key := column.twin()], [(each,) for each in field.values])
+            rows = Join(Filter(scan, present(column)), allowed, "anti", call("eq", column, key))
+            fix = "They are left out of answers grouped by it. Add the value, if it is public knowledge."
+            yield self._finding([name], "rows outside `values`", fix, rows, [column])
+        for word, end in (("min", declared.min), ("max", declared.max)):
+            if end is not None:
+                limit = cast(Literal(str(end), TEXT), column.type) if column.type.temporal else end
+                beyond = call("lt", column, limit) if word == "min" else call("lt", limit, column)
+                fix = "They are clamped in aggregates, and left out as keys. Widen it from public knowledge."
+                yield self._finding([name], f"rows beyond `{word}`", fix, Filter(scan, beyond), [column])
+        if most := declared.max_frequency:
+            groups, shown, count = self._frequent([name], most)
+            fix = "Joins that mix units leave them out. Raise it to a round number."
+            if TableKey(self._table.name, (name,)) in self._catalog.targets and (name,) != self._table.unit:
+                fix = "Rows that link to a repeated value can belong to several people. Remove the repeats."
+            yield self._finding([name], "rows past `max_frequency`", fix, groups, shown, call("subtract", count, most))

@@ -1,0 +1,72 @@
+"""A policy in the making."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hushql.engines.files.values import Typed
+from hushql.owner.checking.declared import DeclaredKeys, Names
+from hushql.owner.checking.references import Evidence, Reference
+from hushql.policy import Layout
+
+
+@dataclass
+class DraftTable:
+    """In keys, units and links, columns are in lower case, as they are in a loaded policy."""
+
+    name: str
+    path: str | None = None
+    source_name: str | None = None
+    layout: Layout = field(default_factory=Layout)
+    types: dict[str, Typed] = field(default_factory=dict)
+    """Only for a file that has none of its own."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """How the data spells each column."""
+    declared: DeclaredKeys = field(default_factory=DeclaredKeys)
+    identifying: list[str] = field(default_factory=list)
+    """The columns that could identify something."""
+    unique: list[Names] = field(default_factory=list)
+    links: list[Reference] = field(default_factory=list)
+    """Best first."""
+    unit: Names = ()
+    link: Reference | None = None
+    row_level: bool = False
+    public: bool = False
+
+    @property
+    def has_role(self) -> bool:
+        return bool(self.unit or self.link or self.row_level or self.public)
+
+    @property
+    def guessed_keys(self) -> list[Names]:
+        declared = {frozenset(key) for key in (*self.declared.own.unique, *self.declared.own.nullable)}
+        return [key for key in self.unique if frozenset(key) not in declared]
+
+    @property
+    def has_guessed_link(self) -> bool:
+        return self.link is not None and self.link.evidence is not Evidence.DECLARED
+
+    def spelt(self, columns: Iterable[str]) -> str:
+        """The columns as the data spells them, for a message."""
+        names = [self.columns[name] for name in columns]
+        return f"({', '.join(names)})" if len(names) > 1 else names[0]
+
+
+@dataclass
+class Draft:
+    tables: dict[str, DraftTable]
+    url: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """For the owner's eyes. They may quote values."""
+    warnings: list[str] = field(default_factory=list)
+    """Of people whom the policy does not protect. They quote no value, so the policy repeats them."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The tables that are left out because they cannot be read, each with the cause."""
+
+    def leave_out(self, name: str, cause: str) -> None:
+        self.tables.pop(name, None)
+        self.unreadable[name] = cause
+        self.notes.append(f"{name} is left out, because it cannot be read: {cause}")
+
+    def leads_to_people(self, table: DraftTable) -> bool:
+        """Whether the database declares a chain of foreign keys from the table to people's rows."""
+        return any(self.tables[name].unit or self.tables[name].link for name in table.declared.reaches)

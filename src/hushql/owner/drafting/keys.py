@@ -1,0 +1,95 @@
+"""Takes unique keys and links from the database's declarations, and guesses those that it does not declare."""
+
+from collections.abc import Mapping
+from itertools import permutations
+
+from hushql.engines import Engine
+from hushql.owner.checking import names
+from hushql.owner.checking.declared import DeclaredKeys, Names
+from hushql.owner.checking.references import (
+    Evidence,
+    Reference,
+    can_identify,
+    count_rows,
+    distinct_values,
+    guessed_references,
+)
+from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.policy import TableKey
+
+
+def find_keys(draft: Draft, engine: Engine, declared: Mapping[str, DeclaredKeys]) -> None:
+    """Gives each table its columns, its declared keys, and the guessed keys of one column."""
+    fields = engine.catalog.fields
+    for name, table in draft.tables.items():
+        shared = {names.core(each) for other, own in fields.items() if other != name for each in own}
+        shared |= {names.singular(other) for other in fields}
+        table.columns = {column: each.name for column, each in fields[name].items()}
+        table.declared = declared[name]
+        table.identifying = [
+            column
+            for column, each in fields[name].items()
+            if can_identify(each.type)
+            and (names.is_key(column) or names.is_person(name, column) or names.core(column) in shared)
+        ]
+        table.unique = [key for key in dict.fromkeys(table.declared.own.unique) if table.columns.keys() >= set(key)]
+        for column in filter(names.is_key, table.identifying):
+            _guess_key(engine, table, (column,))
+
+
+def find_unit_keys(draft: Draft, engine: Engine) -> None:
+    """Guesses whether each unit is unique, and which keys are unique within the scope of a unit of several columns."""
+    for owner in (each for each in draft.tables.values() if each.unit):
+        _guess_key(engine, owner, owner.unit, is_unit=True)
+        main = names.main_column(owner.name, owner.unit)
+        scope = tuple(column for column in owner.unit if column != main)
+        for table in draft.tables.values() if scope else ():
+            for column in table.identifying if table.columns.keys() >= set(scope) else ():
+                if column not in scope and names.is_key(column) and names.names_own_rows(table.name, column):
+                    _guess_key(engine, table, (*scope, column))
+
+
+def _guess_key(engine: Engine, table: DraftTable, key: Names, is_unit: bool = False) -> None:
+    """Adds the key if no value of it repeats, unless the database declares that one may."""
+    own = table.declared.own
+    is_known = any(set(each) <= set(key) for each in table.unique)
+    is_part = any(set(key) < set(each) for each in (*own.unique, *own.nullable))
+    may_be_null = key in own.nullable and not is_unit
+    if is_known or is_part or may_be_null or (all(map(table.declared.is_foreign, key)) and key not in own.nullable):
+        return
+    scan, columns = engine.catalog.scan(table.name, *key)
+    rows = count_rows(engine, scan)
+    if rows > 1 and rows == count_rows(engine, distinct_values(scan, columns)):
+        table.unique.insert(0 if is_unit else len(table.unique), key)
+
+
+def likely_units(draft: Draft, people_only: bool = False) -> list[TableKey]:
+    """Best first."""
+    ranked = [
+        (not names.is_person(table.name, column), (column,) not in table.unique, table.name, column)
+        for table in draft.tables.values()
+        for column in table.identifying
+        if names.is_key(column) or names.is_person(table.name, column)
+    ]
+    people = [each for each in ranked if not each[0]]
+    return [TableKey(table, (column,)) for *_, table, column in sorted(people if people or people_only else ranked)]
+
+
+def find_links(draft: Draft, engine: Engine) -> None:
+    """Gives each table its possible links to other tables' unique keys and units, best first."""
+    for table in draft.tables.values():
+        table.links = [Reference(each.columns, each.target) for each in table.declared.links]
+    for child, parent in permutations(draft.tables.values(), 2):
+        # A guess must not point to a guessed key of a table whose primary key is declared.
+        keys = [key for key in parent.unique if not (parent.declared.own.primary and key in parent.guessed_keys)]
+        for key in dict.fromkeys(filter(None, [parent.unit, *keys])) if not child.has_role else ():
+            target = TableKey(parent.name, key)
+            child.links += guessed_references(engine, child.name, child.declared, target, key == parent.unit)
+    for table in draft.tables.values():
+        table.links.sort(key=_rank)
+
+
+def _rank(link: Reference) -> tuple[Evidence, bool, bool, float]:
+    target = link.pairs[link.column]
+    is_plain = names.is_plainly_named_for(link.column, target.table, target.column)
+    return link.evidence, not is_plain, not names.is_person("", link.column), -link.share

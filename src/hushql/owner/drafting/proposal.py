@@ -1,0 +1,89 @@
+"""From data and a unit to a draft in which every table that can have a role has one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hushql.display.progress import progress
+from hushql.engines import Engine
+from hushql.errors import Error
+from hushql.owner.checking.declared import declared_keys, read_declarations
+from hushql.owner.checking.people import other_people
+from hushql.owner.drafting.databases import from_database, is_url, read_url
+from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.owner.drafting.inputs import from_files
+from hushql.owner.drafting.keys import find_keys, find_links, find_unit_keys, likely_units
+from hushql.owner.drafting.opening import opened
+from hushql.owner.drafting.roles import follow_links, note_repeated_units, set_public, set_units
+from hushql.policy import Link, Source, Table, references
+from hushql.policy.mistake import Mistake
+from hushql.sniffing.layout import Hints
+
+_LISTED = 8
+
+
+def propose(
+    data: Sequence[str], units: Sequence[str], row_level: bool, public: Sequence[str], hints: Hints, folder: Path
+) -> Draft:
+    """Paths in it are relative to `folder`."""
+    source = read_url(data) if is_url(data[0]) else Source()
+    declarations = read_declarations(source)
+    if source.url:
+        draft, frames = from_database(source, declarations, data[0], folder), dict[str, Any]()
+    else:
+        draft, frames = from_files(data, hints, folder)
+    with progress("Looking for keys and links"), opened(draft, source, frames, folder) as engine:
+        find_keys(draft, engine, declared_keys(declarations, engine.catalog))
+        if not (units or row_level):
+            raise _needs_unit(draft)
+        set_units(draft, units)
+        find_unit_keys(draft, engine)
+        note_repeated_units(draft)
+        set_public(draft, public)
+        if units:
+            find_links(draft, engine)
+            follow_links(draft)
+        for table in draft.tables.values():
+            table.row_level = row_level and not table.has_role and not draft.leads_to_people(table)
+        if units:
+            _warn_of_other_people(draft, engine)
+    for key in likely_units(draft, people_only=True):
+        if (table := draft.tables[key.table]).row_level and key.columns not in table.unique:
+            draft.notes.append(
+                f"{table.name}.{table.spelt(key.columns)} looks like a person, and repeats. With row_level, someone "
+                "who has n rows gets n times the epsilon. Use --unit to protect people."
+            )
+            break
+    return draft
+
+
+def _warn_of_other_people(draft: Draft, engine: Engine) -> None:
+    """Gives the warnings that `hushql check` will give of the policy."""
+    tables = {name: _with_role(each) for name, each in draft.tables.items() if each.has_role}
+    try:
+        catalog = replace(engine.catalog, tables=references.resolved(tables))
+    except Mistake as mistake:
+        raise Error(f"{mistake} Nothing was written.") from None
+    for name, table in catalog.tables.items():
+        for found in other_people(engine, catalog, table, draft.tables[name].declared):
+            draft.warnings.append(f"{name}.{found.column} {found.problem}. {found.fix}")
+
+
+def _with_role(table: DraftTable) -> Table:
+    link = table.link and Link(table.link.columns, table.link.target)
+    unique = (*table.unique, *table.declared.own.nullable)
+    readable = tuple(key for key in unique if table.columns.keys() >= set(key))
+    return Table(
+        table.name, unit=table.unit, link=link, row_level=table.row_level, public=table.public, unique=readable
+    )
+
+
+def _needs_unit(draft: Draft) -> Error:
+    best = likely_units(draft)[:_LISTED]
+    likely = "".join(f"\n  --unit {key.table}.{draft.tables[key.table].spelt(key.columns)}" for key in best)
+    advice = f"The likely columns are:{likely}\n" if likely else "No column looks like one. "
+    return Error(
+        f"Say which column names the person to protect, with --unit TABLE.COLUMN. {advice}"
+        "If each row is a different person, give --row-level instead. Nothing was written."
+    )

@@ -1,0 +1,127 @@
+"""Gives each table its role, from the unit that the owner names and the links that lead to it."""
+
+from collections.abc import Iterable
+
+from hushql.engines.files.headers import find
+from hushql.errors import DataError, Error
+from hushql.owner.checking import names
+from hushql.owner.checking.contradictions import whole_unit
+from hushql.owner.checking.references import Evidence, Reference
+from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.policy.catalog import suggestion
+
+
+def set_units(draft: Draft, units: Iterable[str]) -> None:
+    """Each is TABLE.COLUMN, a column that only one table has, or several columns as TABLE.A,B."""
+    for unit in units:
+        table, columns = _unit_named(draft, unit)
+        if table.unit not in ((), columns):
+            listed = ",".join((*table.unit, *columns))
+            raise Error(
+                f"Table {table.name} can have only one unit. If these columns together name one person, give "
+                f"--unit {table.name}.{listed}."
+            )
+        table.unit = columns
+    tables = [table for table in draft.tables.values() if table.unit]
+    if len({len(table.unit) for table in tables}) > 1:
+        raise Error("All units name the same people, so give each --unit the same number of columns.")
+    for table in tables:
+        _check_whole(draft, table, can_widen=len(tables) == 1)
+    for table in tables:
+        _pass_up(draft, table)
+
+
+def _pass_up(draft: Draft, table: DraftTable) -> None:
+    """If the unit is a foreign key, the key that it refers to names the same people."""
+    for link in table.declared.links:
+        parent = draft.tables[link.target.table]
+        if set(link.columns) == set(table.unit) and not parent.unit:
+            parent.unit = tuple(link.pairs[column].column for column in table.unit)
+            _pass_up(draft, parent)
+
+
+def _unit_named(draft: Draft, unit: str) -> tuple[DraftTable, tuple[str, ...]]:
+    splits = [(find(unit[:i], draft.tables), unit[i + 1 :]) for i, each in enumerate(unit) if each == "."]
+    places = [(name, column) for name, column in splits if name] or [(name, unit) for name in draft.tables]
+    found = [(draft.tables[name], own) for name, text in places if (own := _columns(draft.tables[name], text))]
+    if len(found) == 1:
+        return found[0]
+    if name := find(unit.partition(".")[0], draft.unreadable):
+        raise DataError(f"{name} holds the unit, but cannot be read: {draft.unreadable[name]}")
+    known = (f"{table.name}.{column}" for table in draft.tables.values() for column in table.columns.values())
+    problem = "is a column of several tables" if found else "is not a column"
+    unread = "".join(f" {name} cannot be read: {cause}" for name, cause in draft.unreadable.items())
+    raise Error(f"--unit {unit} {problem}. Write it as TABLE.COLUMN. {suggestion(unit, known)}{unread}")
+
+
+def _columns(table: DraftTable, text: str) -> tuple[str, ...]:
+    """The table's columns that the text lists, or none. A column may have a comma in its own name."""
+    if text.lower() in table.columns:
+        return (text.lower(),)
+    for parts in (text.split(","), [text]):
+        found = [find(part.strip().removeprefix(f"{table.name}."), table.columns) for part in parts]
+        if all(found):
+            return tuple(dict.fromkeys(filter(None, found)))
+    return ()
+
+
+def _check_whole(draft: Draft, table: DraftTable, can_widen: bool) -> None:
+    """Widens a unit that is evidently part of a person's key, and notes one that may be."""
+    primary, given = table.declared.own.primary, table.spelt(table.unit)
+    is_readable = table.columns.keys() >= set(primary)
+    if can_widen and (whole := whole_unit(table.name, table.unit, table.declared)):
+        table.unit = whole
+        draft.notes.append(
+            f"{table.name}: {given} is only part of a key, so the unit is the whole key: {table.spelt(whole)}. "
+            f"If rows with the same {given} are always one person's, make {given} alone the unit."
+        )
+    elif is_readable and set(table.unit) < set(primary) and table.unit not in table.unique:
+        draft.notes.append(
+            f"{table.name}: {given} is only part of the primary key. All rows with the same {given} are taken for one "
+            f"person's. If it takes the whole key to name a person, give --unit {table.name}.{','.join(primary)}."
+        )
+
+
+def note_repeated_units(draft: Draft) -> None:
+    """In a table of people, an id that repeats may name a person only within a tenant."""
+    for table in draft.tables.values():
+        if len(table.unit) == 1 and table.unit not in table.unique and not table.declared.own.primary:
+            keys = ((column, *table.unit) for column in table.identifying if (column,) not in table.unique)
+            if wider := next((key for key in keys if names.is_part_of_person(table.name, table.unit, key)), None):
+                draft.notes.append(
+                    f"{table.name}: All rows with the same {table.spelt(table.unit)} are taken for one person's. If "
+                    f"it takes another column to name a person, list both, as in --unit {table.name}.{','.join(wider)}."
+                )
+
+
+def set_public(draft: Draft, given: Iterable[str]) -> None:
+    for name in given:
+        if (known := find(name, draft.tables)) is None:
+            if find(name, draft.unreadable):
+                continue
+            raise Error(f"There is no table {name!r}. {suggestion(name, draft.tables)}")
+        if draft.tables[known].unit:
+            raise Error(f"Table {known} holds the unit, so it cannot be public.")
+        draft.tables[known].public = True
+
+
+def follow_links(draft: Draft) -> None:
+    """Each table takes its shortest way to the unit, by the strongest kind of evidence that leads there."""
+    while found := next(filter(None, (_next_links(draft, evidence) for evidence in Evidence)), None):
+        for table, link in found:
+            table.link, parent = link, draft.tables[link.target.table]
+            # A policy says that a column never repeats, but can be NULL, with max_frequency. `text.py` writes that.
+            is_listed = set(link.target.columns) in map(set, (parent.unit, *parent.unique))
+            if not is_listed and len(link.target.columns) > 1:
+                parent.unique.append(link.target.columns)
+
+
+def _next_links(draft: Draft, evidence: Evidence) -> list[tuple[DraftTable, Reference]]:
+    """For each table without a role, its best link of that kind to a table whose rows have owners."""
+    owned = {name for name, table in draft.tables.items() if table.unit or table.link}
+    usable = (
+        (table, [link for link in table.links if link.evidence is evidence and link.target.table in owned])
+        for table in draft.tables.values()
+        if not table.has_role
+    )
+    return [(table, links[0]) for table, links in usable if links]

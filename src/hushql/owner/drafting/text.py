@@ -1,0 +1,92 @@
+"""A draft as short, commented TOML."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import fields
+from decimal import Decimal
+
+from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.policy import Layout, TableKey
+
+_WIDTH = 118
+_OPENING = """\
+# All of this file is taken to be public. Add `values`, `min` or `max` only from common knowledge, never from the rows.
+# Keep a key or link that is marked as a guess only if it holds by design. `hushql check` holds the data against them.
+version = 1
+"""
+
+
+def policy_text(draft: Draft, epsilon: Decimal) -> str:
+    parts = [_OPENING, f"[budget]\nepsilon = {epsilon:f}  # for the life of the data set\n"]
+    parts += [f"[source]\nurl = {_value(draft.url)}\n"] if draft.url else []
+    for warning in draft.warnings:
+        printable = "".join(each if each.isprintable() else " " for each in f"Warning: {warning}")
+        parts.append("".join(f"# {line}\n" for line in textwrap.wrap(printable, _WIDTH)))
+    for table in sorted(draft.tables.values(), key=lambda each: (not each.has_role, each.public, not each.unit)):
+        lines = list(_lines(draft, table))
+        if not table.has_role:
+            why = "No link to the unit was found, so this is left out. If it is about nobody, uncomment it:"
+            if draft.leads_to_people(table):
+                why = "This is left out. Its foreign keys lead to people, but by a way that hushql cannot follow."
+            lines = [f"# {why}", "", *(f"# {line}" for line in lines)]
+        parts.append("\n".join(lines) + "\n")
+    return "\n".join(parts)
+
+
+def _lines(draft: Draft, table: DraftTable) -> Iterator[str]:
+    yield f"[tables.{_key(table.name)}]"
+    if table.path:
+        yield f"path = {_value(table.path)}"
+    elif table.source_name != table.name:
+        yield f"name = {_value(table.source_name)}"
+    if table.unit:
+        yield f"unit = {_columns(table, table.unit)}  # names the protected person"
+    elif link := table.link:
+        parent = draft.tables[link.target.table]
+        entries = (
+            f"{_key(table.columns[name])} = {_value(f'{parent.name}.{parent.columns[target.column]}')}"
+            for name, target in link.pairs.items()
+        )
+        yield f"belongs_to = {{ {', '.join(entries)} }}" + "  # a guess, from names and values" * table.has_guessed_link
+    elif table.row_level:
+        yield "row_level = true  # each row is protected alone"
+    elif table.public or not draft.leads_to_people(table):
+        yield "public = true"
+    if table.unique:
+        guessed = ", ".join(_columns(table, key) for key in table.guessed_keys)
+        which = "a guess" if table.guessed_keys == table.unique else f"guessed: {guessed}"
+        remark = f"  # {which}, because no value repeats today" * bool(guessed)
+        yield f"unique = [{', '.join(_columns(table, key) for key in table.unique)}]{remark}"
+    targets = {each.link.target for each in draft.tables.values() if each.link}
+    for key in dict.fromkeys(table.declared.own.nullable):
+        if TableKey(table.name, key) in targets and len(key) == 1 and key not in (table.unit, *table.unique):
+            yield f"columns.{_key(table.columns[key[0]])}.max_frequency = 1  # unique, but can be NULL"
+    for setting in fields(Layout):
+        value = getattr(table.layout, setting.name)
+        # Names alone mean that there is no header.
+        if value != (not table.layout.names if setting.name == "header" else setting.default):
+            yield f"layout.{setting.name} = {_value(value)}"
+    for name, typed in table.types.items():
+        kind = _value(str(typed.type))
+        spelt = f" = {{ type = {kind}, format = {_value(typed.format)} }}" if typed.format else f".type = {kind}"
+        yield f"columns.{_key(name)}{spelt}"
+
+
+def _columns(table: DraftTable, key: tuple[str, ...]) -> str:
+    spelt = [table.columns[name] for name in key]
+    return _value(spelt if len(spelt) > 1 else spelt[0])
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+
+
+def _value(value: object) -> str:
+    match value:
+        case str():
+            escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\t", "\\t")
+            return '"' + "".join(each if each.isprintable() else f"\\U{ord(each):08X}" for each in escaped) + '"'
+        case list() | tuple():
+            return f"[{', '.join(map(_value, value))}]"
+    return str(value).lower()

@@ -1,0 +1,40 @@
+"""The exact answer, over the rows that have an owner."""
+
+from hushql.algebra.build import all_of, any_of, call, present
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep
+from hushql.algebra.rewrite import pruned, rebuilt, with_inputs
+from hushql.algebra.tables import Row, rows_of
+from hushql.algebra.types import BOOLEAN
+from hushql.core.units.ownership import all_equal
+from hushql.engines import Engine
+from hushql.policy.catalog import Catalog
+
+
+def true_rows(engine: Engine, query: Query) -> list[Row]:
+    """In no particular order."""
+    outputs = [column for _, column in query.outputs]
+    asked = keep(pruned(query.relation, [*outputs, *(key.column for key in query.order)]), outputs)
+    owned = rebuilt(
+        asked,
+        lambda node, inputs: _owned(node, engine.catalog) if isinstance(node, Scan) else with_inputs(node, inputs),
+    )
+    places = [asked.columns.index(column) for column in outputs]
+    return [tuple(row[place] for place in places) for row in rows_of(engine.run(owned), asked.columns)]
+
+
+def _owned(scan: Scan, catalog: Catalog) -> Relation:
+    """A link straight to a unit column names its person even if that table lacks them. Any other must be followed."""
+    table = catalog.tables[scan.table]
+    if not table.ties:
+        return scan
+    rows, ties = catalog.widened(scan, *table.ties)
+    named = all_of(map(present, ties))
+    if table.link is None or catalog.person_columns(scan.table):
+        return scan if table.missing_unit == "row" else keep(Filter(rows, named), scan.columns)
+    parent, key = catalog.scan(table.link.target.table, *table.link.target.columns)
+    parents, linked = _owned(parent, catalog), all_equal(ties, key)
+    if table.missing_unit == "drop":
+        return keep(Join(rows, parents, "semi", linked), scan.columns)
+    found = Column(BOOLEAN)
+    return keep(Filter(Join(rows, parents, "mark", linked, found), any_of([found, call("not", named)])), scan.columns)

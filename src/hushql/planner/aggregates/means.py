@@ -1,0 +1,41 @@
+"""Means that use a known range, so that their noise follows the values' spread and not their distance from zero."""
+
+from fractions import Fraction
+
+from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.build import call, cast, clamp
+from hushql.algebra.expressions import Expression
+from hushql.algebra.types import FLOAT
+from hushql.planner.aggregates.measures import Estimate, Measures, make_total, search
+
+_LARGEST = 10**300
+"""A range that reaches further could have a width that no float holds."""
+
+
+def is_centred(argument: Expression, measures: Measures) -> bool:
+    """A range from WHERE or for many rows a person may be far too wide. It is used only if it cannot add noise."""
+    ends = measures.range(argument).ends
+    if ends is None or not 0 < ends[1] - ends[0] <= max(map(abs, ends)) * 2 < _LARGEST:
+        return False
+    return measures.is_proven(argument) or ends[1] - ends[0] <= 3 * min(map(abs, ends)) * (ends[0] * ends[1] > 0)
+
+
+def is_far_from_zero(argument: Expression, measures: Measures) -> bool:
+    """Whether a known range is so narrow beside its distance from zero that a mean must be centred to be of use."""
+    ends = measures.range(argument).ends
+    return ends is not None and is_centred(argument, measures) and 2 * (ends[1] - ends[0]) <= min(map(abs, ends))
+
+
+def centred_mean(argument: Expression, label: str, measures: Measures) -> tuple[Expression, Estimate]:
+    """The mean, and the count of values. A value's distances to the two ends of its range always add up to the same.
+
+    So one total measures both sums for the price of one, they give the count too, and clipping scales them alike.
+    This is the transformed Laplace mechanism of Kulesza, Suresh and Wang.
+    """
+    low, high = map(float, measures.range(argument).ends or ())
+    share = call("divide", call("subtract", clamp(cast(argument, FLOAT), low, high), low), high - low)
+    parts = [Aggregation("sum", share), Aggregation("sum", call("subtract", 1.0, share))]
+    bound = Fraction(1) if measures.facts.single else search()
+    count = measures.once("mean", argument, make_total(f"the rows behind {label}", parts, bound, Fraction(3, 2)))
+    place = call("divide", count.parts[0], call("greatest", count.value, 1))
+    return call("add", low, call("multiply", place, high - low)), count

@@ -1,0 +1,271 @@
+"""The totals that a group of aggregates needs, shared wherever one can serve several.
+
+Each `epsilon` made here is only a weight. `shares.py` scales them all to add up to the query's.
+"""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from hushql.algebra.aggregates import NARROW_DIGITS, Aggregation
+from hushql.algebra.build import all_of, call, cast, clamp, convert, present, when
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal
+from hushql.algebra.ranges import Range, step
+from hushql.algebra.relations import Relation, extend
+from hushql.algebra.types import FLOAT, Kind, Type, Value
+from hushql.analysis.facts import PERSON, Analyzer, Facts, never_null
+from hushql.analysis.outline import Outline
+from hushql.core.request import Search, Total
+
+_SEARCH_SHARE = Fraction(1, 5)
+"""Of a total's epsilon."""
+_WITNESS_WEIGHT = Fraction(1, 50)
+_OCCUPANCY_WEIGHT = Fraction(1, 20)
+"""For the count that finds groups which hold rows although all their other values are zero."""
+_MODE_WEIGHT = Fraction(1, 5)
+"""For the count that tells whether a group has enough people for its mode to mean anything."""
+_STANDS_OUT = 2.0
+"""In scales of noise. Dropping a part below this leaves an interval true over 90% of the time, whatever it holds."""
+_RANK_NOISE = 4
+"""A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
+_LOWEST_FRACTION = Fraction(1, 128)
+"""The lowest bound tried for values that are not whole, unless their range is known to be smaller."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A noisy value: the sum of some parts of a total."""
+
+    total: Total
+    parts: tuple[Column, ...]
+    doubted: tuple[Column, ...] = ()
+    """Parts that are usually empty. One is shown as 0 unless it stands out, but still widens the interval."""
+
+    @property
+    def value(self) -> Expression:
+        value: Expression = self.parts[0]
+        for part in self.parts[1:]:
+            value = call("add", value, part)
+        for part in self.doubted:
+            is_faint = call("lt", call("abs", part), call("multiply", self.total.noise_column, _STANDS_OUT))
+            value = call("subtract", value, call("shown", when(is_faint, part, 0.0)))
+        return value
+
+    def surely_below(self, count: float) -> Expression:
+        """Whether a count is below that, with noise so small as to leave no doubt."""
+        return all_of([call("lt", self.value, count - 0.5), call("lt", self.total.noise_column, 0.05)])
+
+
+def make_total(
+    purpose: str,
+    parts: list[Aggregation],
+    bound: Fraction | Search,
+    weight: Fraction = Fraction(1),
+    distinct: bool = False,
+) -> Total:
+    if isinstance(bound, Search):
+        share = Fraction(1, 2) if distinct or bound.noise_weight > 1 else _SEARCH_SHARE
+        bound, weight = replace(bound, epsilon=weight * share), weight * (1 - share)
+    return Total(purpose, {Column(FLOAT): part for part in parts}, bound, weight, distinct)
+
+
+def search(lowest: Fraction = Fraction(1), likely: Fraction = Fraction(1), noise_weight: int = 1) -> Search:
+    return Search(Fraction(0), lowest, likely, noise_weight)
+
+
+def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
+    low, high = (
+        None if end is None else convert(int(end) if kind.kind is Kind.INTEGER else float(end), kind)
+        for end in (within.low, within.high)
+    )
+    return low, high
+
+
+class Measures:
+    def __init__(self, rows: Relation, keys: tuple[Column, ...], facts: Analyzer, by_row: bool) -> None:
+        self.outline = Outline(facts).add(rows)
+        self.totals: list[Total] = []
+        self._rows, self._analyzer, self._by_row = rows, facts, by_row
+        self.facts = replace(facts(rows), single=True, per_owner=frozenset(rows.columns)) if by_row else facts(rows)
+        self.one_cell_each = self.facts.per_owner.issuperset(keys)
+        self.most_cells = 1 if self.one_cell_each else None
+        """How many cells one owner is taken to reach, if that is known to be about right."""
+        self._counts: dict[Expression, Estimate] = {}
+        self._made: dict[tuple[str, Expression], Estimate] = {}
+
+    def _counted(self, argument: Expression | None) -> Expression:
+        """The condition under which COUNT(argument) counts a row."""
+        match argument:
+            case None:
+                return TRUE
+            case _ if never_null(argument, self.facts.required):
+                return TRUE
+            case Call("case", (test, value, Literal(None))):
+                return all_of([test, self._counted(value)])
+            case Call("cast", (source,)) if argument.type == FLOAT and source.type.numeric:
+                return self._counted(source)
+        return present(argument)
+
+    def add_counts(self, arguments: list[Expression | None], purpose: str | None, raw: bool = True) -> None:
+        """Several counts share one total, split so that a row that is in all of them weighs only once.
+
+        Its parts are the rows that are in every count and, for each count, its other rows. Where the counts
+        differ only by NULLs that are rare or absent, they together cost hardly more than one.
+        """
+        tests = list(dict.fromkeys(map(self._counted, arguments)))
+        if not tests:
+            return
+        every = all_of(tests)
+        others = {test: all_of([test, call("not", call("same", every, True))]) for test in tests if test != every}
+        parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in (every, *others.values())]
+        # A row outside the first part is missing from at least one count.
+        bound = Fraction(max(1, len(tests) - 1)) if self.facts.single else search()
+        filtered = sum(test != TRUE and not _is_presence(test) for test in tests)
+        total = make_total(purpose or "the row count", parts, bound, Fraction(max(1, filtered)))
+        self.totals.append(total)
+        first, *rest = total.parts
+        own = dict(zip(others, rest, strict=True))
+        for test in tests:
+            more = (own[test],) if test in own else ()
+            self._counts[test] = Estimate(total, (first, *more), () if raw or filtered else more)
+
+    def count(self, argument: Expression | None) -> Estimate:
+        return self._counts[self._counted(argument)]
+
+    def presence(self) -> Estimate:
+        """A count that is zero in exactly the cells with no rows."""
+        if TRUE in self._counts:
+            return self._counts[TRUE]
+        return self.owners(TRUE, "the count that tells which groups exist", Fraction(1, 4))
+
+    def occupancy(self) -> Estimate:
+        """A value that is zero in exactly the cells with no rows: one that is measured anyway, or else a cheap one."""
+        return (
+            self._counts.get(TRUE) or self._made.get(("owners", TRUE)) or self.witness(TRUE, weight=_OCCUPANCY_WEIGHT)
+        )
+
+    @property
+    def counts_all(self) -> bool:
+        return TRUE in self._counts
+
+    def witness(self, argument: Expression, backs_choice: bool = False, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
+        """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
+        test, weight = self._counted(argument), _MODE_WEIGHT if backs_choice else weight
+        total = make_total("the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), weight)
+        return self.once(f"witness {backs_choice}", test, replace(total, internal=True, backs_choice=backs_choice))
+
+    def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
+        """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
+        if self.facts.single:
+            return self.count(argument)
+        test, bound = self._counted(argument), search(noise_weight=_RANK_NOISE)
+        return self.once(
+            "ranked", test, make_total(purpose, [Aggregation("count", when(test, True))], bound, Fraction(1, 2))
+        )
+
+    def owners(self, argument: Expression, purpose: str, weight: Fraction = Fraction(1)) -> Estimate:
+        """The number of owners who have a value of the argument."""
+        test = self._counted(argument)
+        if self.facts.single and test in self._counts:
+            return self._counts[test]
+        part = Aggregation("max", when(test, 1))
+        return self.once(
+            "owners",
+            test,
+            make_total(purpose, [part], Fraction(self.most_cells) if self.most_cells else search(), weight),
+        )
+
+    def counts_rows(self, argument: Expression) -> bool:
+        """Whether the argument differs in every row, so that counting it with DISTINCT changes nothing."""
+        source = _unfiltered(argument)
+        return isinstance(source, Column) and any(key <= {source} for key in self.facts.keys)
+
+    def distinct(self, argument: Expression, purpose: str) -> Estimate:
+        """Values that identify their owner need no comparing across owners."""
+        source, column = _unfiltered(argument), Column(argument.type)
+        facts = Facts(single=True) if self._by_row else self._analyzer(extend(self._rows, {column: source}))
+        labels = {label for label, columns in facts.identifiers if columns == (column,)}
+        if PERSON in labels or (labels and column in facts.per_owner):
+            return self.owners(argument, purpose)
+        bound = Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else search()
+        part = Aggregation("count", argument, distinct=True)
+        return self.once("distinct", argument, make_total(purpose, [part], bound, distinct=not labels))
+
+    def range(self, argument: Expression) -> Range:
+        return self.outline.range(argument)
+
+    def clamped(self, argument: Expression) -> Expression:
+        """The argument, in floats unless it is whole, and within the range that the policy declares for it."""
+        value = argument if argument.type.kind is Kind.INTEGER else _in_floats(argument)
+        declared = self.range(argument)
+        return (
+            value
+            if declared == self.outline.range(argument, declared=False)
+            else clamp(value, *ends_as(declared, value.type))
+        )
+
+    def is_proven(self, argument: Expression) -> bool:
+        return self.facts.single and self.outline.range(argument, filtered=False).ends is not None
+
+    def sum(
+        self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), internal: bool = False
+    ) -> Estimate:
+        argument = without_float_cast(argument)
+        ends = self.range(argument).ends
+        largest = max(map(abs, ends)) if ends else None
+        bound: Fraction | Search
+        if largest and self.is_proven(argument):
+            bound = largest
+        elif argument.type.kind is Kind.INTEGER:
+            bound = search()
+        else:
+            likely = min(Fraction(1), largest or Fraction(1))
+            bound = search(max(step(argument.type), likely * _LOWEST_FRACTION), likely)
+        narrow = (
+            isinstance(argument, Column)
+            and argument.type.exact
+            and (argument.type.kind is Kind.INTEGER or argument.type.digits <= NARROW_DIGITS)
+            and self.range(argument) == self.outline.range(argument, declared=False)
+        )
+        total = make_total(purpose, [Aggregation("sum", argument if narrow else self.clamped(argument))], bound, weight)
+        return self.once("sum", argument, replace(total, internal=internal))
+
+    def once(self, kind: str, argument: Expression, total: Total) -> Estimate:
+        if (kind, argument) not in self._made:
+            self.totals.append(total)
+            self._made[kind, argument] = Estimate(total, tuple(total.parts))
+        return self._made[kind, argument]
+
+
+def without_float_cast(value: Expression) -> Expression:
+    """The number that was cast to a float, if the value is such a cast."""
+    match value:
+        case Call("cast", (source,)) if value.type == FLOAT and source.type.numeric:
+            return without_float_cast(source)
+    return value
+
+
+def _is_presence(test: Expression) -> bool:
+    match test:
+        case Call("not", (Call("is_null"),)):
+            return True
+    return False
+
+
+def _unfiltered(argument: Expression) -> Expression:
+    match argument:
+        case Call("case", (_, value, Literal(None))):
+            return _unfiltered(value)
+    return argument
+
+
+def _in_floats(value: Expression) -> Expression:
+    """Products of decimals need 128 bits. Floats are far quicker, and finer than the fixed point they end in."""
+    match value:
+        case Call("add" | "subtract" | "multiply" as operator, arguments) if value.type.kind is Kind.DECIMAL:
+            return call(operator, *map(_in_floats, arguments))
+        case Call("cast", (source,)) if (
+            source.type.exact and value.type.exact and value.type.scale >= source.type.scale
+        ):
+            widens = value.type.digits - value.type.scale >= min(12, source.type.digits - source.type.scale)
+            return _in_floats(source) if widens else cast(value, FLOAT)
+    return cast(value, FLOAT)

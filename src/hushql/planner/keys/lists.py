@@ -1,0 +1,135 @@
+"""Public lists of group keys. Keys that have none must be discovered."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from hushql.algebra.build import all_of, call
+from hushql.algebra.expressions import Column, columns_of, equated, substitute
+from hushql.algebra.relations import Join, Relation, Values
+from hushql.algebra.rewrite import pruned
+from hushql.algebra.tables import values
+from hushql.algebra.types import Value
+from hushql.analysis.outline import Outline
+from hushql.core.bounding.cells import MAX_CELLS
+from hushql.core.request import KeyList
+from hushql.errors import QueryRefused
+from hushql.planner.keys.domains import Domains, Fetch, distinct, distinct_rows, row_count
+from hushql.planner.keys.public import Sizes, flattened
+
+_WORTH_JOINING = 2_000_000
+"""Public tables that would make more pairs of rows than this have their keys listed separately."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    """An inner aggregate matters only where its keys equal columns of an outer relation."""
+
+    outer: Relation
+    pairs: Mapping[Column, Column]
+    """The outer column for each inner one."""
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """A list of keys that has been counted, and is read only if the plan takes it."""
+
+    columns: tuple[Column, ...]
+    count: int
+    read: Callable[[], pa.Table]
+
+
+def size(lists: Sequence[KeyList]) -> int:
+    return math.prod(each.source.rows.num_rows for each in lists if isinstance(each.source, Values))
+
+
+def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None, fetch: Fetch) -> list[KeyList]:
+    """Lists for as many of the keys as possible, with as few cells as possible."""
+    options = [_lists(outline, {key: key for key in keys}, fetch)]
+    if demand and (wanted := {key: demand.pairs[key] for key in keys if key in demand.pairs}):
+        outer = _lists(Outline(outline.facts).add(demand.outer), wanted, fetch)
+        covered = {column for each in outer for column in each.columns}
+        options.append(outer + _lists(outline, {key: key for key in keys if key not in covered}, fetch))
+    best = min(options, key=lambda lists: (-sum(len(each.columns) for each in lists), _cells(lists)))
+    if (count := max([_cells(best), *(each.count for each in best)])) > MAX_CELLS:
+        raise QueryRefused(
+            f"the public keys make {count:,} groups, past the limit of {MAX_CELLS:,} cells.",
+            "Group by fewer or coarser columns, or narrow them in WHERE.",
+        )
+    return [KeyList(each.columns, Values(tuple(key.twin() for key in each.columns), each.read())) for each in best]
+
+
+def _cells(lists: Sequence[_Listing]) -> int:
+    return math.prod(each.count for each in lists)
+
+
+def narrowed(rows: Relation, lists: Sequence[KeyList]) -> Relation:
+    """Only the rows whose keys are listed. The rest would be left out anyway, but later and at more cost."""
+    for each in lists:
+        assert isinstance(each.source, Values)
+        pairs = zip(each.columns, each.source.columns, each.source.rows.columns, strict=True)
+        matches = (call("same" if array.null_count else "eq", key, listed) for key, listed, array in pairs)
+        rows = Join(rows, each.source, "semi", all_of(matches))
+    return rows
+
+
+def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> list[_Listing]:
+    """Keys from the same public tables are listed together, so that only real combinations appear."""
+    public = {column for relation in outline.public for column in relation.columns}
+    stand_ins: dict[Column, Column] = {}
+    for _ in range(3):
+        for a, b in equated(outline.conditions, "eq"):
+            if a not in public and stand_ins.get(b, b) in public:
+                stand_ins.setdefault(a, stand_ins.get(b, b))
+    relations = list(outline.public)
+    for column in columns_of(*map(outline.inlined, keys.values())) - public - stand_ins.keys():
+        if column in map(outline.inlined, keys.values()) and (listed := outline.listed_in(column)):
+            relation, stand_ins[column] = listed
+            relations.append(relation)
+    left = {key: substitute(outline.inlined(column), stand_ins) for key, column in keys.items()}
+    lists = []
+    for relation in _sources(relations, columns_of(*left.values()), outline, stand_ins, fetch):
+        own = {key: value for key, value in left.items() if frozenset() < columns_of(value) <= set(relation.columns)}
+        if own:
+            rows = pruned(relation, columns_of(*own.values()))
+            count = row_count(distinct_rows(rows, list(own.values())), fetch)
+            lists.append(_Listing(tuple(own), count, partial(distinct, fetch, rows, list(own.values()))))
+            left = {key: value for key, value in left.items() if key not in own}
+    for key in left:
+        if (found := Domains(outline, fetch).of_key(keys[key])) is not None:
+            lists.append(_Listing((key,), len(found), partial(_as_table, key, found)))
+    return lists
+
+
+def _as_table(key: Column, found: list[Value]) -> pa.Table:
+    return values([key], [(value,) for value in found]).rows
+
+
+def _sources(
+    public: list[Relation],
+    wanted: frozenset[Column],
+    outline: Outline,
+    stand_ins: Mapping[Column, Column],
+    fetch: Fetch,
+) -> list[Relation]:
+    """The public relations that bear on the wanted columns, filtered, and joined where that is cheap.
+
+    Leaving a join out loses no key. It only lists combinations that no row can have.
+    """
+    parts, conditions = flattened(public)
+    available = {column for part in parts for column in part.columns}
+    ties = [columns_of(each) for each in (*conditions, *outline.conditions) if columns_of(each) <= available]
+    reached = set(wanted)
+    for _ in parts:
+        reached.update(*(part.columns for part in parts if not reached.isdisjoint(part.columns)))
+        reached.update(*(tie for tie in ties if not reached.isdisjoint(tie)))
+    # A condition on private columns narrows the public columns that equal them, but does not call for a join.
+    for condition in outline.conditions:
+        read = columns_of(restated := substitute(condition, stand_ins))
+        narrows = any(read <= set(part.columns) for part in parts)
+        conditions += [restated] if read and (narrows or columns_of(condition) <= available) else []
+    related = [part for part in parts if not reached.isdisjoint(part.columns)]
+    return Sizes(outline.facts, fetch).joined(related, conditions, _WORTH_JOINING)

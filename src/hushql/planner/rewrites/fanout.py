@@ -1,0 +1,298 @@
+"""Bounds how many pairs of rows one person can make the engine compare.
+
+Joining a table to itself ten times turns a person's ten rows into ten billion. Whether the query then times out
+would show whether that person exists. So before a join or a window that can multiply rows, a *guard* counts the
+pairs that each person would make, without making them, and leaves out the people who are past the limit.
+
+A guard is ordinary algebra: a grouping, a join and a window, which the ownership rules confine to one owner like
+any other. Whether a person is left out therefore depends on their own rows alone, and the certificate still holds.
+Where the guards stand, their limit and every refusal follow from the query, the policy and public tables.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from hushql.algebra.aggregates import RANKINGS, Aggregation, Frame
+from hushql.algebra.build import all_of, call, present
+from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, substitute
+from hushql.algebra.relations import (
+    Aggregate,
+    Capped,
+    Filter,
+    Join,
+    Project,
+    Relation,
+    Released,
+    Scan,
+    Union,
+    Window,
+    extend,
+    keep,
+    walk,
+    where,
+)
+from hushql.algebra.rewrite import copied, with_inputs
+from hushql.algebra.types import INTEGER, WIDE
+from hushql.analysis.facts import Analyzer, fixed_by
+from hushql.analysis.frequencies import most_sharing
+from hushql.core.request import Request
+from hushql.core.units.ownership import is_public
+from hushql.core.units.stability import Stability
+from hushql.errors import QueryRefused
+from hushql.planner.effort import row_cost
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.keys.public import Sizes, equalities
+from hushql.planner.plan import Plan
+from hushql.planner.rewrites.repeats import remembering
+from hushql.policy.catalog import Catalog
+
+MAX_PAIRS = 10_000_000
+"""For one person in one release, shared equally among its guards."""
+MAX_MANY_TO_MANY = 6
+"""With one such join more, ten rows in each table would pass `MAX_PAIRS`, and ordinary people would be left out."""
+MAX_COPIES = 100_000
+"""Of one private row, by joins with public tables."""
+
+_FREE_COPIES = 100
+"""Up to this many copies of each stored row need no guard."""
+_FREE_COST = 200
+"""Where a row costs more than this many operators, the pairs and the free copies shrink in proportion."""
+_FREE_FRAME = 1_000
+_MAX_STEPS = 5_000
+_UNDECLARED_FREQUENCY = 1_000
+"""Where rows mix units, a key for which the policy gives no limit is taken to have this many rows."""
+_WHOLE = Frame("range", None, None)
+
+
+def with_bounded_fanout(plan: Plan, catalog: Catalog, fetch: Fetch) -> Plan:
+    """The plan with guards in its requests, and a note that states their limit."""
+    sizes = Sizes(Analyzer(catalog), remembering(fetch))
+    requests, limits = [], []
+    for request in plan.requests:
+        allowance = min(1, _FREE_COST / max(1, row_cost(request.rows, request.reads)))
+        # The first pass only counts the guards, which then share the limit.
+        counting = _Guards(sizes, allowance, MAX_PAIRS)
+        rows = counting.added_to(request)
+        if counting.count:
+            limits.append(int(float(f"{MAX_PAIRS * allowance / counting.count:.1e}")))
+            rows = _Guards(sizes, allowance, limits[-1]).added_to(request)
+        requests.append(replace(request, rows=rows))
+    notes = [
+        f"A person whose rows would make more than {limit:,} pairs in a join or a window is left out of it."
+        for limit in sorted(limits)[:1]
+    ]
+    return replace(plan, requests=tuple(requests), notes=(*plan.notes, *notes))
+
+
+@dataclass(frozen=True)
+class _Growth:
+    """Private rows, and how their number can exceed that of their owners' stored rows."""
+
+    rows: Relation
+    copies: float = 1
+    """The most that one stored row can have. It is infinite after a join that needed a guard."""
+    certain_copies: float = 1
+    """Those that public tables make on equalities alone, with no further condition to thin them out."""
+    many_to_many: int = 0
+
+
+class _Guards:
+    def __init__(self, sizes: Sizes, allowance: float, limit: int) -> None:
+        self._sizes, self._facts, self._catalog = sizes, sizes.facts, sizes.facts.catalog
+        self._free_copies, self._limit = max(1, _FREE_COPIES * allowance), limit
+        self.count = 0
+
+    def added_to(self, request: Request) -> Relation:
+        if request.method == "clip":
+            return self._owned(request.rows).rows
+        if request.method != "zero":
+            self._check_mixed(request.rows)
+            return self._below_caps(request.rows)
+        return request.rows
+
+    def _below_caps(self, node: Relation) -> Relation:
+        if isinstance(node, Capped) and node.keys is None:
+            return replace(node, input=self._owned(node.input).rows)
+        return with_inputs(node, [self._below_caps(each) for each in node.inputs])
+
+    def _check_mixed(self, rows: Relation) -> None:
+        """Rows that mix units have no owner to leave out, so a join that one unit can multiply too far is refused."""
+
+        def frequency(cut: Capped, column: Column, _: bool) -> float:
+            declared = most_sharing(cut.input, [column], self._facts)
+            return declared if declared < math.inf else _UNDECLARED_FREQUENCY
+
+        stability = Stability(self._catalog, frequency)
+        cuts = {node for node in walk(rows) if isinstance(node, Capped) and node.keys is None}
+        joins = [node for node in walk(rows, leaves=cuts) if isinstance(node, Join) and node.pairs_rows]
+        for join in joins if len(joins) > 1 else ():
+            if max(map(float, stability.of(join).values()), default=0) > MAX_PAIRS:
+                raise QueryRefused(
+                    f"one unit could be in more rows of this join than the limit of {MAX_PAIRS:,}.",
+                    "Join fewer tables, or have the policy declare max_frequency for the columns that are joined.",
+                    join.place,
+                )
+
+    def _owned(self, node: Relation) -> _Growth:
+        if isinstance(node, Scan) or is_public(node, self._catalog):
+            return _Growth(node)
+        parts = [self._owned(each) for each in node.inputs]
+        rows = with_inputs(node, [part.rows for part in parts])
+        if isinstance(node, Join) and isinstance(rows, Join):
+            return self._join(node, rows, *parts)
+        if isinstance(rows, Window):
+            return replace(parts[0], rows=self._window(rows))
+        if isinstance(node, Aggregate) and self._facts(node).single:
+            return _Growth(rows)
+        copies = sum(part.copies for part in parts) if isinstance(node, Union) else parts[0].copies
+        return _Growth(
+            rows, copies, max(part.certain_copies for part in parts), max(part.many_to_many for part in parts)
+        )
+
+    def _join(self, asked: Join, join: Join, left: _Growth, right: _Growth) -> _Growth:
+        """`asked` is the join before its inputs had guards, of which more is known."""
+        private = [side for side in asked.inputs if not is_public(side, self._catalog)]
+        if len(private) == 1:
+            own, public = (left, asked.right) if private[0] is asked.left else (right, asked.left)
+            return self._with_public(join, own, public)
+        if not join.pairs_rows:
+            is_quick = not _has_residual(join) or self._matches_one(asked, asked.right)
+            return replace(left, rows=join if is_quick else self._guarded(join, join.left))
+        for side, other in ((asked.right, left), (asked.left, right)):
+            if self._matches_one(asked, side):
+                return replace(other, rows=join, copies=max(left.copies, right.copies))
+        is_many = not any(self._facts.matches_one(side, asked.condition) for side in asked.inputs)
+        many_to_many = left.many_to_many + right.many_to_many + is_many
+        if many_to_many > MAX_MANY_TO_MANY:
+            raise QueryRefused(
+                f"this is past the limit of {MAX_MANY_TO_MANY} joins that can match many of a person's rows with many.",
+                "Group each table to one row a person first, or have the policy declare its unique key.",
+                join.place,
+            )
+        kept = max(join.inputs, key=lambda side: side.size) if join.kind == "inner" else join.left
+        return _Growth(self._guarded(join, kept), math.inf, left.certain_copies * right.certain_copies, many_to_many)
+
+    def _matches_one(self, join: Join, side: Relation) -> bool:
+        """Whether a row meets at most one row of that side.
+
+        A grouping proves it. The policy's `unique` is believed only if no table is on both sides, because joining a
+        table to itself raises the number of a key's repeats to a power.
+        """
+        ours, theirs = ({node.table for node in walk(each) if isinstance(node, Scan)} for each in join.inputs)
+        if ours.isdisjoint(theirs):
+            return self._facts.matches_one(side, join.condition)
+        return _is_grouped_by(side, fixed_by(join.condition, side.columns))
+
+    def _with_public(self, join: Join, own: _Growth, public: Relation) -> _Growth:
+        has_residual = _has_residual(join)
+        matches = self._most_matches(join, public) if join.pairs_rows or has_residual else 1
+        certain = own.certain_copies * (1 if has_residual or matches == math.inf else matches)
+        if certain > MAX_COPIES or MAX_COPIES < matches < math.inf:
+            raise QueryRefused(
+                f"this join pairs one private row with up to {max(certain, matches):,.0f} public rows, "
+                f"which is past the limit of {MAX_COPIES:,}.",
+                "Join on equal keys, or filter the public table first.",
+                join.place,
+            )
+        copies = own.copies * matches
+        if matches > 1 and copies > self._free_copies:
+            join, copies = self._guarded(join, own.rows), math.inf
+        return _Growth(join, copies if join.pairs_rows else own.copies, certain, own.many_to_many)
+
+    def _most_matches(self, join: Join, public: Relation) -> float:
+        """The most public rows that meet the join's equalities with one private row."""
+        if any(isinstance(node, Released) for node in walk(public)):
+            return 1 if self._facts.matches_one(public, join.condition) else math.inf
+        self._sizes.check(public)
+        if self._matches_one(join, public):
+            return 1
+        counts, matches, pairs = _counts_by_key(join, public)
+        most = Column(INTEGER)
+        rows = where(counts, [present(key) for operator, _, key in pairs if operator == "eq"])
+        return self._sizes.fetch(Aggregate(rows, (), {most: Aggregation("max", matches)}))[0][0].as_py() or 1
+
+    def _guarded(self, join: Join, kept: Relation) -> Join:
+        """The join, without the rows of the input `kept` whose owner would make too many pairs."""
+        counts, matches, pairs = _counts_by_key(join, join.right if kept is join.left else join.left)
+        counted = Join(kept, counts, "left", all_of(call(*pair) for pair in pairs))
+        rows = keep(self._within_limit(counted, matches), kept.columns)
+        return replace(join, left=rows) if kept is join.left else replace(join, right=rows)
+
+    def _within_limit(self, rows: Relation, pairs: Expression) -> Relation:
+        """The rows of the owners whose sum of `pairs` is within the limit.
+
+        The sum is a window, and not a join with a grouping, because an optimiser could move that after the join
+        which it guards.
+        """
+        self.count += 1
+        total = Column(WIDE)
+        summed = Window(rows, total, Aggregation("sum", pairs), (), frame=_WHOLE)
+        if summed.size > _MAX_STEPS:
+            raise QueryRefused(
+                f"with the checks that its joins need, the query is past the limit of {_MAX_STEPS:,} steps.",
+                "Split it into several.",
+            )
+        return Filter(summed, call("le", call("coalesce", total, 0), self._limit))
+
+    def _window(self, node: Window) -> Relation:
+        """Some engines work out each row's frame afresh, which pairs the row with every other in the frame."""
+        item, frame = node.item, node.frame
+        is_whole = (frame.start, frame.end) == (None, None) or (frame.unit == "range" and not node.order)
+        width = (
+            math.inf
+            if frame.unit == "range" or frame.start is None or frame.end is None
+            else frame.end - frame.start + 1
+        )
+        is_running = is_whole or frame.start is None
+        if item.function in (*RANKINGS, "lag", "lead") or width <= _FREE_FRAME or (is_running and not item.sorts):
+            return node
+        if is_whole and node.size**2 <= _MAX_STEPS:
+            return _as_grouping(node)
+        count = Column(INTEGER)
+        counted = Window(node.input, count, Aggregation("count"), node.partition, frame=_WHOLE)
+        pairs = count if width == math.inf else call("least", count, int(width))
+        return replace(node, input=keep(self._within_limit(counted, pairs), node.input.columns))
+
+
+def _as_grouping(node: Window) -> Relation:
+    """A window over whole partitions, worked out once for each partition and joined to its rows."""
+    copy, names = copied(node.input)
+    groups = Aggregate(copy, tuple(names[key] for key in node.partition), {node.column: node.item.renamed(names)})
+    matches = all_of(call("same", key, names[key]) for key in node.partition)
+    return keep(Join(node.input, groups, "inner", matches), node.columns)
+
+
+def _counts_by_key(join: Join, side: Relation) -> tuple[Relation, Column, list[tuple[str, Expression, Column]]]:
+    """A copy of one input of the join, counted by the values that the join equates.
+
+    Gives the counts, their column, and for each equality its operator, the other input's value and the key.
+    """
+    (copy, names), keys, pairs = copied(side), dict[Column, Expression](), []
+    for operator, left, right in equalities(join):
+        ours, theirs = (left, right) if side is join.left else (right, left)
+        value = substitute(ours, names)
+        keys[key := value if isinstance(value, Column) else Column(value.type)] = value
+        pairs.append((operator, theirs, key))
+    if join.kind == "inner" or (side is join.right and join.kind != "full"):
+        own = (part for part in conjuncts(join.condition) if columns_of(part) <= set(side.columns))
+        copy = where(copy, (substitute(part, names) for part in own))
+    matches = Column(INTEGER)
+    return Aggregate(extend(copy, keys), tuple(keys), {matches: Aggregation("count")}), matches, pairs
+
+
+def _has_residual(join: Join) -> bool:
+    """Whether the join has a condition that must be tried on each pair of rows that its equalities let through."""
+    return any(
+        not any(columns_of(part) <= set(side.columns) for side in join.inputs)
+        and not equalities(replace(join, condition=part))
+        for part in conjuncts(join.condition)
+    )
+
+
+def _is_grouped_by(node: Relation, columns: frozenset[Column]) -> bool:
+    """Whether the rows are groups that those columns tell apart."""
+    while isinstance(node, Project | Filter):
+        if isinstance(node, Project):
+            columns = frozenset(old for new, old in node.items.items() if new in columns and isinstance(old, Column))
+        node = node.input
+    return isinstance(node, Aggregate) and columns.issuperset(node.keys)

@@ -1,0 +1,189 @@
+"""The policy held against the tables' columns: everything public that is known about the data."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from hushql.algebra.build import convert
+from hushql.algebra.expressions import Column
+from hushql.algebra.ranges import Range, number
+from hushql.algebra.relations import Scan
+from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
+from hushql.errors import PolicyError
+from hushql.policy import ColumnPolicy, Key, Policy, Source, Table, TableKey
+from hushql.policy.collation import Collation, settled
+
+Schema = Mapping[str, Type | str]
+"""A table's columns as stored: each name, with its type or the engine's name for one we cannot read."""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    """As the table spells it."""
+    type: Type
+    values: tuple[Value, ...] | Key | None
+    range: Range
+    collation: Collation | None = None
+    has_zone: bool = False
+    """Whether it holds moments in UTC, as a timestamp with a time zone does, and not what a local clock showed."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    tables: Mapping[str, Table]
+    fields: Mapping[str, Mapping[str, Field]]
+    """By table, then by column name in lower case."""
+    unreadable: Mapping[str, Mapping[str, str]]
+    source: Source
+    """Where the tables without a `path` are. Only the owner's tools read it."""
+
+    @property
+    def targets(self) -> set[TableKey]:
+        """The keys that some table links to."""
+        return {table.link.target for table in self.tables.values() if table.link}
+
+    def key_columns(self, table: str) -> set[str]:
+        """The columns of the table that lead to its owner, or that another table links to."""
+        return set(self.tables[table].ties).union(*(key.columns for key in self.targets if key.table == table))
+
+    def scan(self, table: str, *names: str) -> tuple[Scan, list[Column]]:
+        return self.widened(Scan(table, {}), *names)
+
+    def widened(self, scan: Scan, *names: str) -> tuple[Scan, list[Column]]:
+        """The scan with a new column for each of those names, and those columns."""
+        added = {Column(self.fields[scan.table][name].type, name): name for name in names}
+        return Scan(scan.table, {**scan.names, **added}), list(added)
+
+    def names_people(self, key: TableKey) -> bool:
+        return self.tables[key.table].unit == key.columns
+
+    def person_columns(self, table: str) -> tuple[str, ...]:
+        """The columns that name a row's person, in the unit's order: the unit, or a link straight to one."""
+        declared = self.tables[table]
+        return declared.link.columns if declared.link and self.names_people(declared.link.target) else declared.unit
+
+    def population(self, table: str) -> str | None:
+        """The `row_level` table whose rows own this table's, or None where people do."""
+        declared = self.tables[table]
+        return self.population(declared.link.target.table) if declared.link else table if declared.row_level else None
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that names the nearest known name. If none is near, it is `otherwise`, or lists them."""
+    spellings = {each.lower(): each for each in known}
+    close = get_close_matches(name.lower(), spellings, n=1)
+    if close:
+        return f"Did you mean {spellings[close[0]]}?"
+    shown = list(spellings.values())
+    return otherwise or (f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else "")
+
+
+def build_catalog(
+    policy: Policy,
+    schemas: Mapping[str, Schema],
+    collations: Mapping[str, Mapping[str, Collation]],
+    local_times: Mapping[str, Collection[str]],
+) -> Catalog:
+    """Holds the policy against what an engine found, table by table.
+
+    `collations` has the columns that the engine does not compare byte by byte, and `local_times` those that it
+    stores as timestamps without a time zone.
+    """
+    types: dict[Key, Type] = {}
+    unreadable: dict[str, dict[str, str]] = {name: {} for name in policy.tables}
+    for name, table in policy.tables.items():
+        for column, stored in schemas[name].items():
+            kind = table.columns.get(column.lower(), ColumnPolicy()).type or stored
+            if isinstance(kind, str):
+                unreadable[name][column.lower()] = kind
+            else:
+                types[Key(name, column.lower())] = kind
+    for key in _mentioned(policy):
+        if kind_name := unreadable[key.table].get(key.column):
+            raise PolicyError(f'{key} is a {kind_name}, which hushql cannot read. Declare it: type = "text".')
+        if key not in types:
+            advice = suggestion(key.column, schemas[key.table])
+            raise PolicyError(f"The policy names the column {key}, which that table does not have. {advice}")
+    for group in _identities(policy):
+        _unify(group, types)
+    _check_unit_types(policy, types)
+    found = {Key(name, column.lower()): each for name, own in collations.items() for column, each in own.items()}
+    compared = settled(policy, found, _identities(policy))
+    fields = {
+        name: {
+            column.lower(): _field(
+                column, Key(name, column.lower()), table, types, compared, column in local_times[name]
+            )
+            for column in schemas[name]
+            if column.lower() not in unreadable[name]
+        }
+        for name, table in policy.tables.items()
+    }
+    return Catalog(policy.tables, fields, unreadable, policy.source)
+
+
+def _mentioned(policy: Policy) -> Iterable[Key]:
+    for name, table in policy.tables.items():
+        yield from (Key(name, column) for column in table.mentioned)
+        yield from (each.values for each in table.columns.values() if isinstance(each.values, Key))
+
+
+def _identities(policy: Policy) -> list[set[Key]]:
+    """The sets of columns that name the same things, and so must be compared in one type."""
+    units = ([Key(name, column) for column in table.unit] for name, table in policy.tables.items() if table.unit)
+    alike = [set(keys) for keys in zip(*units, strict=True)]
+    for name, table in policy.tables.items():
+        if table.link:
+            alike += [{Key(name, column), target} for column, target in table.link.pairs.items()]
+    groups: list[set[Key]] = []
+    for keys in alike:
+        joined = keys.union(*(group for group in groups if group & keys))
+        groups = [group for group in groups if not group & keys] + [joined]
+    return groups
+
+
+def _check_unit_types(policy: Policy, types: Mapping[Key, Type]) -> None:
+    """A unit of several columns is spelt as one text, and only DuckDB has a safe way to spell a float."""
+    units = (table for table in policy.tables.values() if len(table.unit) > 1 and policy.source.engine != "duckdb")
+    for key in (Key(table.name, column) for table in units for column in table.unit):
+        if types[key] == FLOAT:
+            raise PolicyError(
+                f"{key} is read as a float, which cannot be part of a unit of several columns on this engine. "
+                f'Declare its type, for example columns.{key.column}.type = "integer".'
+            )
+
+
+def _unify(group: set[Key], types: dict[Key, Type]) -> None:
+    kinds = {types[key] for key in group}
+    if len(kinds) > 1 and not all(kind.numeric for kind in kinds):
+        listing = ", ".join(f"{key} is {types[key]}" for key in sorted(group, key=str))
+        raise PolicyError(
+            f"These columns name the same things but differ in type: {listing}. "
+            'Give them one type, for example columns.NAME.type = "integer".'
+        )
+    if len(kinds) > 1:
+        whole = all(kind.exact and not kind.scale for kind in kinds)
+        types.update(dict.fromkeys(group, max(INTEGER, *kinds, key=lambda kind: kind.digits) if whole else INTEGER))
+
+
+def _field(
+    name: str, key: Key, table: Table, types: Mapping[Key, Type], collations: Mapping[Key, Collation], is_local: bool
+) -> Field:
+    declared, kind = table.columns.get(key.column, ColumnPolicy()), types[key]
+    mend = f"Correct it, or declare the column's type (columns.{name}.type)."
+    values = declared.values
+    if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):
+        raise PolicyError(f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}")
+    if isinstance(values, tuple):
+        for value in values:
+            if convert(value, kind) is None:
+                raise PolicyError(f"{key} is {kind}, so {value!r} cannot be one of its values. {mend}")
+        values = tuple(dict.fromkeys(convert(value, kind) for value in values))
+    ends = [convert(end, kind) if kind.temporal else end for end in (declared.min, declared.max)]
+    for given, end in zip((declared.min, declared.max), ends, strict=True):
+        fits = end is not None if kind.temporal else kind.numeric and convert(end, kind) is not None
+        if given is not None and not fits:
+            raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
+    within = Range(*(number(convert(end, kind)) for end in ends))
+    return Field(name, kind, values, within, collations.get(key), kind == TIMESTAMP and not is_local)

@@ -1,1 +1,0 @@
-"""TRUSTED. Ownership, certificates, mechanisms and noise: the guarantee rests on this code."""

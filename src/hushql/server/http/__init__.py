@@ -1,0 +1,1 @@
+"""The HTTP routes and the console: a thin shell over the service."""

@@ -1,0 +1,116 @@
+"""The HTTP routes, each a call to the `Service`."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from importlib.resources import files
+from mimetypes import MimeTypes
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Header, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException
+
+from hushql.errors import Error
+from hushql.server.http.bodies import Form, Question, result_body, schema_body
+from hushql.server.http.gate import Gate, token_of
+from hushql.server.http.replies import failure, problem, reply
+from hushql.server.service import Service
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"description": description}
+    for status, description in {
+        401: "No valid token",
+        403: "The budget is exceeded, or you are suspended",
+        409: "The Idempotency-Key was used for another request, or has no answer",
+        413: "The body is too large",
+        422: "The query is refused, or an argument is wrong",
+        429: "Too many of your requests are under way",
+        503: "The policy, the data or the ledger cannot be used",
+    }.items()
+}
+
+
+def make_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.record_deliveries()
+
+    app = FastAPI(
+        title="hushql",
+        version=version("hushql"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+    )
+    guarded: dict[str, Any] = {"dependencies": [Depends(HTTPBearer(auto_error=False))], "responses": _PROBLEMS}
+
+    @app.post("/v1/query", **guarded)
+    async def query(
+        asked: Question,
+        request: Request,
+        form: Form = "json",
+        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+    ) -> Response:
+        """Answer a query, and charge it. A retry with the same Idempotency-Key gets the stored answer, free."""
+        token = token_of(request.headers)
+        return await service.query(token, asked, idempotency_key, lambda result: reply(result_body(result, form)))
+
+    @app.post("/v1/explain", **guarded)
+    async def explain(asked: Question, request: Request) -> Response:
+        """The plan and the split of epsilon. It is free."""
+        return await service.explain(token_of(request.headers), asked, lambda plan: reply(plan.to_dict()))
+
+    @app.get("/v1/budget", **guarded)
+    async def budget(request: Request) -> Response:
+        """Your budget and your history."""
+        return await service.budget(token_of(request.headers), lambda found: reply(found.to_dict()))
+
+    @app.get("/v1/answers/{id}", **guarded)
+    async def answer(id: int, request: Request, form: Form = "json") -> Response:
+        """One of your past answers again, free."""
+        return await service.answer(token_of(request.headers), id, lambda result: reply(result_body(result, form)))
+
+    @app.get("/v1/schema", **guarded)
+    async def schema(request: Request) -> Response:
+        """The tables and their columns."""
+        return await service.schema(token_of(request.headers), lambda catalog: reply(schema_body(catalog)))
+
+    @app.get("/health")
+    async def health() -> Response:
+        return reply({"status": "ok"})
+
+    @app.exception_handler(Error)
+    async def failed(_: Request, error: Error) -> Response:
+        return failure(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"][:2]))[:80]
+        return problem(422, f'{place}: {fault["msg"]}. Send JSON such as {{"sql": "…", "epsilon": 1}}.')
+
+    @app.exception_handler(HTTPException)
+    async def unknown(_: Request, error: HTTPException) -> Response:
+        return problem(error.status_code, f"{error.detail}. /openapi.json lists the routes.")
+
+    pages = _add_console(app)
+    app.add_middleware(Gate, service, frozenset({*pages, "/health", "/openapi.json"}))
+    return app
+
+
+def _add_console(app: FastAPI) -> list[str]:
+    """Each file is read now and gets a route of its own, so no request can name a path."""
+    paths, kinds = [], MimeTypes()
+    for each in (files("hushql.server.http") / "static").iterdir():
+        paths.append("/" if each.name == "index.html" else f"/static/{each.name}")
+        content, kind = each.read_bytes(), kinds.guess_type(each.name)[0]
+        app.add_route(paths[-1], _page(content, kind), include_in_schema=False)
+    return paths
+
+
+def _page(content: bytes, kind: str | None) -> Callable[[Request], Response]:
+    return lambda _: Response(content, media_type=kind)

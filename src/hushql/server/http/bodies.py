@@ -1,0 +1,46 @@
+"""What the routes take and give."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from hushql.answer.result import Result
+from hushql.display.spreadsheet import result_csv
+from hushql.display.text import cell_text, inert, legends, marks_of
+from hushql.policy.catalog import Catalog
+
+Form = Literal["json", "typed", "shown"]
+_SHOWN_ROWS = 1000
+
+
+class Question(BaseModel):
+    """An amount may be text, which is charged exactly as it is written."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    sql: str
+    epsilon: float | str
+    delta: float | str = 0
+    mechanism: str = "auto"
+    raw: bool = False
+
+
+def result_body(result: Result, form: Form) -> dict[str, Any]:
+    if form != "shown":
+        return result.to_stored() if form == "typed" else result.to_dict()
+    marks, rows = marks_of(result.noisy, result.estimated), result.rows[:_SHOWN_ROWS]
+    cells = [list(map(cell_text, row, spans)) for row, spans in zip(rows, result.intervals, strict=False)]
+    shown = {"columns": list(map(inert, result.columns)), "cells": cells, "marks": marks, "legends": legends(marks)}
+    return {**result.to_dict(), "shown": shown, "csv": result_csv(result)}
+
+
+def schema_body(catalog: Catalog) -> dict[str, Any]:
+    """What the policy says of whose the rows are, and nothing of where they lie."""
+    tables = []
+    for name, table in catalog.tables.items():
+        role = "public" if table.public else "row_level" if table.row_level else "unit" if table.unit else "belongs_to"
+        link = {column: str(target) for column, target in table.link.pairs.items()} if table.link else None
+        unit = list(table.unit) if len(table.unit) > 1 else next(iter(table.unit), None)
+        columns = [{"name": each.name, "type": str(each.type)} for each in catalog.fields[name].values()]
+        tables.append({"name": name, "role": role, "unit": unit, "belongs_to": link, "columns": columns})
+    return {"tables": tables}

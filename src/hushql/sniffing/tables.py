@@ -1,0 +1,110 @@
+"""A file opened with no policy: its layout and types are found from its rows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from hushql.algebra.types import TEXT
+from hushql.engines.files.headers import find
+from hushql.engines.files.locate import FileKind, Files, locate
+from hushql.engines.files.multiline import Spanning, find_spanning
+from hushql.engines.files.reader import TextRows, loaded, open_cells, open_files, workspace
+from hushql.engines.files.source import FileRows
+from hushql.engines.files.values import Typed, quoted, tidied
+from hushql.errors import DataError
+from hushql.policy import Layout
+from hushql.sniffing.layout import Hints, sniff_footer, sniff_layout
+from hushql.sniffing.types import sniff_types
+
+
+@dataclass(frozen=True)
+class Sniffed:
+    layout: Layout
+    source: FileRows
+    columns: dict[str, Typed]
+    """For files with types of their own, only the columns whose types differ too much between them."""
+    notes: list[str]
+
+
+def sniff(
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
+    files: Files,
+    hints: Hints,
+    needed: Collection[str] | None = None,
+) -> Sniffed:
+    """What it finds can be read until the connection sniffs another file.
+
+    If only some columns are `needed`, no value may be lost: a column with one that does not parse is text.
+    """
+    found = sniff_layout(files, hints)
+    layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
+    try:
+        if files.kind is FileKind.PARQUET:
+            source = open_files(connection, files, layout, scratch)
+            columns = {name: Typed(kind) for name, kind in source.through_text.items()}
+            return Sniffed(layout, source, columns, [*notes, *source.notes])
+        if files.kind is FileKind.DELIMITED:
+            layout, cells = _with_line_breaks(files, layout, scratch, notes)
+        else:
+            cells = open_cells(files, layout, scratch)
+        cells = loaded(connection, cells)
+        layout = replace(layout, footer=() if files.kind is FileKind.JSON else sniff_footer(connection, cells))
+        notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in layout.footer]
+        source = cells.source(layout)
+        if files.kind is not FileKind.DELIMITED and not hints.decimal:
+            hints = replace(hints, prefers_point=True)
+        names = None if needed is None else [find(each, source.stored) or each for each in needed]
+        types = sniff_types(connection, source, hints, names, lenient=needed is None)
+        if (lost := cells.cut).count:
+            notes.append(f"{lost.count:,} malformed row(s), such as {lost.example!r}, are left out.")
+    except duckdb.Error as error:
+        reason = str(error).split("\n")[0]
+        raise DataError(f"{files.paths[0]} cannot be read as {files.kind.value} ({reason}). Export it again.") from None
+    except DataError as error:
+        raise DataError(str(error) if files.paths[0] in str(error) else f"{files.paths[0]}: {error}") from None
+    layout = replace(layout, missing=layout.missing or types.missing)
+    return Sniffed(layout, cells.source(layout), types.columns, notes + types.notes)
+
+
+def _with_line_breaks(files: Files, layout: Layout, scratch: Path, notes: list[str]) -> tuple[Layout, TextRows]:
+    """The layout lets records span lines only if some really do. Also gives the cells as that layout reads them."""
+    layout = replace(layout, multiline=False)
+    cells = open_cells(files, layout, scratch)
+    found = find_spanning(files, layout, scratch) if cells.cut.count else Spanning()
+    if found.real.count:
+        notes.append(
+            f"{found.real.count:,} record(s), such as {found.real.example!r}, span lines, so `layout.multiline` is "
+            "true. A quote that one row never closes can then swallow the rows after it."
+        )
+        layout = replace(layout, multiline=True)
+        cells = open_cells(files, layout, scratch)
+    if found.swallowed.count:
+        fate = "are lost in its field. Mend it" if layout.multiline else "are read as rows"
+        notes.append(
+            f"The quote in {found.swallowed.example!r} is not closed on its line. The {found.swallowed.count:,} "
+            f"line(s) between such quotes and the next {fate}."
+        )
+    return layout, cells
+
+
+def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Table:
+    items = [
+        f"{(tidied if typed.type == TEXT else typed.sql)(quoted(name))} AS {quoted(name)}"
+        for name, typed in found.columns.items()
+    ]
+    selected = ", ".join(items) if found.source.is_text else "*"
+    return connection.sql(f"SELECT {selected} FROM {found.source.sql}").to_arrow_table()
+
+
+def read_table(path: str, hints: Hints, needed: Collection[str]) -> tuple[pa.Table, list[str]]:
+    """All its rows, and what the owner should know of how they were read."""
+    with workspace() as (connection, scratch):
+        found = sniff(connection, scratch, locate(path), hints, needed)
+        try:
+            return typed_rows(connection, found), found.notes
+        except duckdb.Error as error:
+            raise DataError(f"{path} cannot be read ({str(error).splitlines()[0]}). Export it again.") from None

@@ -1,0 +1,89 @@
+"""The quick form of `make audit`, and that the audit of a query catches faults that are planted in hushql.
+
+No audit of sound code here raises a false alarm more than once in a million runs.
+"""
+
+import threading
+from fractions import Fraction
+
+import pytest
+
+from benchmarks.audit import CASES, audited, small_world
+from hushql.core import release
+from hushql.core.mechanisms import discovery, noise, totals
+from hushql.core.mechanisms.steps import watching
+from hushql.owner.audit.replay import Tape
+from hushql.planner.plan import MECHANISMS
+
+
+@pytest.fixture(scope="module")
+def db():
+    with small_world() as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_violation_is_found(db, name):
+    case = CASES[name]
+    found = audited(db, case, 100, "heaviest")
+    assert not found.violated, str(found)
+    assert case.step in found.steps if case.step else not found.steps
+
+
+def test_every_strategy_has_a_case():
+    assert {case.mechanism for case in CASES.values()} == set(MECHANISMS) - {"clip"}
+
+
+def faults(found):
+    return "".join(each.replay_fault or "" for each in found.comparisons)
+
+
+def test_too_little_noise_is_caught_by_the_statistics_alone(db, monkeypatch):
+    """At a real epsilon of 8 the sides hardly overlap, so a miss is far rarer than 1e-6."""
+    real = noise.scale_for
+    monkeypatch.setattr(noise, "scale_for", lambda sensitivity, epsilon: real(sensitivity, epsilon * 8))
+    found = audited(db, CASES["count"], 500, "typical")
+    assert found.violated
+    assert not faults(found)
+
+
+def test_an_antijoin_whose_stability_is_ignored_is_caught_by_the_replay(db, monkeypatch):
+    monkeypatch.setattr(release.Sampler, "_stability", lambda *_: (Fraction(1), 0.0))
+    assert "times its bound" in faults(audited(db, CASES["cap, antijoin"], 100))
+
+
+def test_a_scale_that_follows_the_data_is_caught(db, monkeypatch):
+    def peek(total, exact, epsilon, cells):
+        return totals.Choice(max(exact.owners), epsilon - Fraction(1, max(exact.owners)))
+
+    monkeypatch.setattr(totals, "bound_for", peek)
+    assert "another size or scale" in faults(audited(db, CASES["searched bound"], 100))
+
+
+def test_keys_from_the_data_are_caught_by_removing_the_rarest(db, monkeypatch):
+    monkeypatch.setattr(discovery.Threshold, "select", lambda self, weights, types: sorted(weights))
+    found = db.audit(CASES["discovered keys"].sql, 40, runs=100, neighbours="rarest")
+    assert [(each.unit, each.violated) for each in found.comparisons] == [("id = 0", True)]
+
+
+def test_an_exact_value_beside_the_noisy_ones_is_caught(db, monkeypatch):
+    real = totals.measure
+
+    def leaky(exact, *rest):
+        measured = real(exact, *rest)
+        measured.columns[exact.total.lost_column] = exact.clipped(1)[0][0]
+        return measured
+
+    monkeypatch.setattr(release, "measure", leaky)
+    found = audited(db, CASES["count"], 300)
+    assert "release different values" in faults(found)
+    assert found.worst.audit.violated
+
+
+def test_a_query_beside_an_audit_is_not_watched():
+    tape, drawn = Tape(), []
+    with watching(tape):
+        thread = threading.Thread(target=lambda: drawn.extend(noise.laplace([0], 1, Fraction(1))))
+        thread.start()
+        thread.join()
+    assert (len(drawn), tape.taken) == (1, [])
