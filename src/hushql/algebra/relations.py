@@ -228,6 +228,24 @@ class Window(_Unary):
 
 
 @dataclass(frozen=True, eq=False)
+class OwnerJoin(_Unary):
+    """Each row that has an owner, with aggregates of all that owner's rows beside it.
+
+    Only the core builds it, to bound contributions. An engine runs it as a join or as windows, whichever is faster.
+    """
+
+    owner: Column
+    items: Mapping[Column, Aggregation]
+
+    def _columns(self) -> tuple[Column, ...]:
+        return (*self.input.columns, *self.items)
+
+    @property
+    def reads(self) -> tuple[Expression, ...]:
+        return (self.owner, *(each for item in self.items.values() for each in item.reads))
+
+
+@dataclass(frozen=True, eq=False)
 class Limit(_Unary):
     """A stretch of the sorted input. Rows that tie in `order` are taken in the order of their values."""
 
@@ -279,7 +297,21 @@ class Union(_Node):
         return self.branches
 
 
-Relation = Scan | Values | Released | Numbered | Filter | Project | Join | Aggregate | Window | Limit | Capped | Union
+Relation = (
+    Scan
+    | Values
+    | Released
+    | Numbered
+    | Filter
+    | Project
+    | Join
+    | Aggregate
+    | Window
+    | OwnerJoin
+    | Limit
+    | Capped
+    | Union
+)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from hushql.algebra.relations import (
     Join,
     Limit,
     Numbered,
+    OwnerJoin,
     Project,
     Relation,
     Released,
@@ -72,6 +73,9 @@ def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
             case Aggregate():
                 calls = {name(column): item.renamed(names) for column, item in node.items.items()}
                 return replace(node, input=inputs[0], keys=all_named(node.keys), items=calls)
+            case OwnerJoin():
+                calls = {name(column): item.renamed(names) for column, item in node.items.items()}
+                return OwnerJoin(inputs[0], name(node.owner), calls)
             case Window():
                 return Window(
                     inputs[0],

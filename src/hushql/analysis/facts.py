@@ -17,6 +17,7 @@ from hushql.algebra.relations import (
     Join,
     Limit,
     Numbered,
+    OwnerJoin,
     Project,
     Relation,
     Released,
@@ -190,7 +191,7 @@ class Analyzer:
                 return self._join(node)
             case Aggregate():
                 return self._aggregate(node)
-            case Window() | Numbered() | Capped():
+            case Window() | OwnerJoin() | Numbered() | Capped():
                 return self(node.input)
             case Limit():
                 below = self(node.input)

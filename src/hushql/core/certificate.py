@@ -8,7 +8,7 @@ from fractions import Fraction
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Expression, calls_in, columns_of
 from hushql.algebra.operators import CLIP_OPERATORS
-from hushql.algebra.relations import Aggregate, Numbered, Relation, Released, Scan, Values, Window, walk
+from hushql.algebra.relations import Aggregate, Numbered, OwnerJoin, Relation, Released, Scan, Values, Window, walk
 from hushql.algebra.tables import is_sanitized
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.core.bounding import cells
@@ -169,6 +169,7 @@ def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Cat
     private = not is_public(relation, catalog)
     for node in walk(relation):
         _require(not isinstance(node, Numbered), "row numbers depend on everyone's rows")
+        _require(not isinstance(node, OwnerJoin), "it names its own owner")
         items = (
             list(node.items.values())
             if isinstance(node, Aggregate)

@@ -6,7 +6,7 @@ returns for each bucket and cell the exact sum and the sum of the owners' shares
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -86,7 +86,7 @@ class Contributions:
                 norms[number]: Aggregation("max" if self._plain[number].norm == "max" else "clip_sum", size)
                 for number, size in sizes.items()
             }
-            rows = beside_owner(rows, owner, {**calls, first: Aggregation("min", cell)})
+            rows = OwnerJoin(rows, owner, {**calls, first: Aggregation("min", cell)})
             is_first = call("eq", cell, first)
         addends = []
         for number, total in self._plain.items():
@@ -130,13 +130,6 @@ class Contributions:
         return _summed(Filter(rows, call("ne", value, 0)), [total, part, cell, each_own(edges)], [value, share])
 
 
-def beside_owner(rows: Relation, owner: Column, items: Mapping[Column, Aggregation]) -> Relation:
-    """Each row with aggregates of all its owner's rows."""
-    again = owner.twin()
-    sums = Project(Aggregate(rows, (owner,), items), {again: owner, **{column: column for column in items}})
-    return Join(rows, sums, "inner", call("eq", owner, again))
-
-
 def of_one_row(part: Aggregation) -> Expression:
     """A count, sum or maximum over a single row."""
     if part.argument is None:
@@ -160,7 +153,7 @@ def _euclidean(rows: Relation, owner: Column, parts: list[Column], total: Column
     squares, norm = Column(WIDE), Column(WIDE)
     shares = [call("add", call("abs", call("share", value, total, _FINE)), 2) for value in parts]
     square = reduce(partial(call, "add"), (call("multiply", share, share) for share in shares))
-    summed = beside_owner(rows, owner, {squares: Aggregation("clip_sum", cast(square, WIDE))})
+    summed = OwnerJoin(rows, owner, {squares: Aggregation("clip_sum", cast(square, WIDE))})
     length = call("divide", call("multiply", cast(total, FLOAT), call("sqrt", cast(squares, FLOAT))), _FINE)
     return extend(summed, {norm: cast(call("ceil", call("multiply", length, 1 + 2**-40)), WIDE)}), norm
 

@@ -22,9 +22,8 @@ from numpy.typing import NDArray
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import call, cast, clamp, present, when
 from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Filter, Relation, extend
+from hushql.algebra.relations import Aggregate, Filter, OwnerJoin, Relation, extend
 from hushql.algebra.types import INTEGER, WIDE
-from hushql.core.bounding.buckets import beside_owner
 from hushql.core.mechanisms import noise
 from hushql.core.mechanisms.steps import watched
 from hushql.core.request import Pick, Quantile
@@ -71,7 +70,7 @@ class Ranks:
             call("multiply", count, ROW),
             call("share", count, norm, self.bound * ROW),
         )
-        weighed = beside_owner(counts, owner, {norm: Aggregation("clip_sum", cast(count, WIDE))})
+        weighed = OwnerJoin(counts, owner, {norm: Aggregation("clip_sum", cast(count, WIDE))})
         return Aggregate(weighed, (cell, position), {weight: Aggregation("sum", scaled)})
 
     def scale(self, pick: Pick) -> float:

@@ -15,6 +15,7 @@ from hushql.algebra.relations import (
     Join,
     Limit,
     Numbered,
+    OwnerJoin,
     Project,
     Relation,
     Released,
@@ -27,6 +28,7 @@ from hushql.algebra.relations import (
 from hushql.algebra.types import DATE, TIMESTAMP, Type
 from hushql.engines.compiler.fences import fenced
 from hushql.engines.compiler.ordering import order_by, ordering
+from hushql.engines.compiler.owner_join import as_join, lowered
 from hushql.engines.duckdb.aggregates import aggregate, window
 from hushql.engines.duckdb.scalars import INFIX, DuckDBScalars, type_name
 from hushql.engines.engine import Statement
@@ -42,6 +44,7 @@ def render(relation: Relation, order: tuple[SortKey, ...] = (), kept: Mapping[Re
     A node that is used twice is materialized, so both uses see the same rows and row numbers. The others are
     subqueries, which DuckDB binds ten times as fast as common table expressions.
     """
+    relation = lowered(relation, as_join)
     sql, nodes = DuckDBScalars(), list(walk(relation, leaves=kept))
     uses = Counter(each for node in nodes if node not in kept for each in node.inputs)
     chained = {node.left for node in nodes if _is_inner(node) and _is_inner(node.left) and uses[node.left] == 1}
@@ -159,8 +162,8 @@ def _select(sql: DuckDBScalars, node: Relation, names: Mapping[Relation, str]) -
             keys = order_by(ordering(sql, node.order, node.columns))
             count = "ALL" if node.count is None else int(node.count)
             return f"SELECT * FROM {source}{keys} LIMIT {count} OFFSET {int(node.offset)}"
-        case Capped():
-            raise AssertionError("a cap is spelt out before it is run")
+        case Capped() | OwnerJoin():
+            raise AssertionError("this node is spelt out before it is run")
         case Union():
             selects = (
                 _listed(f"t.{sql(old)} AS {sql(new)}" for old, new in zip(branch.columns, node.heading, strict=True))

@@ -16,6 +16,7 @@ from hushql.algebra.relations import (
     Join,
     Limit,
     Numbered,
+    OwnerJoin,
     Project,
     Relation,
     Released,
@@ -29,11 +30,11 @@ from hushql.algebra.tables import rows_of
 from hushql.algebra.types import DATE, Kind
 from hushql.engines.compiler.fences import fenced
 from hushql.engines.compiler.ordering import order_by, ordering
+from hushql.engines.compiler.owner_join import as_windows, lowered
 from hushql.engines.remote.aggregates import Functions
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import INFIX, RemoteScalars, spelt
 from hushql.engines.remote.tables import RemoteTable
-from hushql.engines.remote.windows import windowed
 from hushql.policy.catalog import Catalog
 
 _MOST_ROWS = 2**31 - 1
@@ -54,7 +55,7 @@ class Renderer:
         self._names: dict[Relation, str] = {}
 
     def statement(self, relation: Relation, order: tuple[SortKey, ...]) -> str:
-        relation = windowed(relation)
+        relation = lowered(relation, as_windows)
         nodes, sql = list(walk(relation)), self._sql
         uses = Counter(each for node in nodes for each in node.inputs)
         self._names = {node: f"r{i}" for i, node in enumerate(nodes, 1)}
@@ -106,8 +107,8 @@ class Renderer:
                 keys = order_by(ordering(sql, node.order, node.columns))
                 skip = f" OFFSET {offset}" * bool(offset)
                 return f"SELECT {self._columns(node.columns)} FROM {source}{keys}{count}{skip}"
-            case Capped():
-                raise AssertionError("a cap is spelt out before it is run")
+            case Capped() | OwnerJoin():
+                raise AssertionError("this node is spelt out before it is run")
             case Union():
                 selects = (
                     _listed(f"t.{sql(old)} AS {sql(new)}" for old, new in zip(each.columns, node.heading, strict=True))

@@ -1,0 +1,33 @@
+"""The two ways to run an `OwnerJoin`."""
+
+from collections.abc import Callable
+
+from hushql.algebra.build import call, present
+from hushql.algebra.relations import Aggregate, Filter, Join, OwnerJoin, Project, Relation, Window, keep
+from hushql.algebra.rewrite import rebuilt, with_inputs
+
+
+def as_join(node: OwnerJoin) -> Relation:
+    """The rows joined to their own grouping, which is the faster way on DuckDB."""
+    again = node.owner.twin()
+    groups = Aggregate(node.input, (node.owner,), node.items)
+    totals = Project(groups, {again: node.owner, **{column: column for column in node.items}})
+    return keep(Join(node.input, totals, "inner", call("eq", node.owner, again)), node.columns)
+
+
+def as_windows(node: OwnerJoin) -> Relation:
+    """PostgreSQL underestimates a grouping's rows, and would join them in quadratic time. Spark would shuffle more."""
+    rows = node.input
+    for column, item in node.items.items():
+        rows = Window(rows, column, item, (node.owner,))
+    return Filter(rows, present(node.owner))
+
+
+def lowered(relation: Relation, way: Callable[[OwnerJoin], Relation]) -> Relation:
+    """The relation with each owner join spelt that way. The nodes below them stay the same objects."""
+
+    def rule(node: Relation, inputs: list[Relation]) -> Relation:
+        node = node if tuple(inputs) == node.inputs else with_inputs(node, inputs)
+        return way(node) if isinstance(node, OwnerJoin) else node
+
+    return rebuilt(relation, rule)
