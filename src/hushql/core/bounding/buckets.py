@@ -13,7 +13,19 @@ from functools import partial, reduce
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import all_of, any_of, call, cast, literal, present, when
 from hushql.algebra.expressions import TRUE, Column, Expression
-from hushql.algebra.relations import Aggregate, Filter, Join, Numbered, Project, Relation, Union, Window, extend, walk
+from hushql.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Numbered,
+    OwnerJoin,
+    Project,
+    Relation,
+    Union,
+    Window,
+    extend,
+    walk,
+)
 from hushql.algebra.tables import values
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
 from hushql.core.bounding.cells import Cells
