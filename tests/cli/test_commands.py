@@ -153,7 +153,7 @@ def test_an_answer_that_cannot_be_stored_is_printed_even_if_standard_output_fail
     def full(*_):
         raise hushql.DataError("The disk is full.")
 
-    monkeypatch.setattr("hushql.ledger.Ledger.record", full)
+    monkeypatch.setattr("hushql.core.ledger.Ledger.record", full)
     arguments = "query", "SELECT town, COUNT(*) FROM people GROUP BY town", "--epsilon", 1, "--format", form
     done = run(*arguments)
     assert (done.status, "Ayr" in done.out, "not stored" in done.out + done.err) == (0, True, True)

@@ -159,7 +159,7 @@ def test_online_retail_as_a_spreadsheet_exports_it(run):
 def test_long_work_shows_progress_on_a_terminal_and_short_work_does_not():
     ours, theirs = pty.openpty()
     code = (
-        "import time, hushql.progress as p\nwith p.progress('Quick'): pass\np.DELAY = 0\n"
+        "import time, hushql.display.progress as p\nwith p.progress('Quick'): pass\np.DELAY = 0\n"
         "with p.progress('Outer'), p.progress('Inner', 2) as advance: advance(1); time.sleep(1)"
     )
     subprocess.run([sys.executable, "-c", code], stderr=theirs, check=True, env={**os.environ, "TERM": "xterm"})

@@ -9,7 +9,7 @@ from hushql.errors import BudgetExceeded, EngineError, Error, QueryRefused
 
 def main() -> None:
     with redirect_stderr(InertStream(sys.stderr)):
-        sys.exit(_run([_not_an_option(argument) for argument in sys.argv[1:]]))
+        sys.exit(_run([_guard_sql_comment(argument) for argument in sys.argv[1:]]))
 
 
 def _run(arguments: list[str]) -> int:
@@ -38,6 +38,6 @@ def _run(arguments: list[str]) -> int:
     return 0
 
 
-def _not_an_option(argument: str) -> str:
-    """SQL that opens with a `--` comment would be taken for an option."""
+def _guard_sql_comment(argument: str) -> str:
+    """Put a space before SQL that opens with a `--` comment, so that it is not taken for an option."""
     return f" {argument}" if argument.startswith("--") and "\n" in argument else argument

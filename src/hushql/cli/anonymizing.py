@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from hushql.cli import reading
-from hushql.cli.options import Form, Format
-from hushql.cli.printing import show_csv, show_json, tell_notes
-from hushql.cli.streams import show, tell
+from hushql.cli.options import Form, Format, plot_option
+from hushql.cli.printing import show_report, tell_notes
+from hushql.cli.reading import split_commas, with_layout_options
+from hushql.cli.streams import tell
+from hushql.display.plot.files import drawn_to
 from hushql.display.progress import progress
 from hushql.errors import Error
 
@@ -27,6 +28,7 @@ _Unit = Annotated[
 ]
 
 
+@with_layout_options
 def anonymize(
     source: _Input,
     *,
@@ -59,37 +61,26 @@ def anonymize(
         list[str] | None, Option("--drop", metavar="A,B,…", help="Direct identifiers to leave out.")
     ] = None,
     time_limit: Annotated[float, Option("--time-limit", metavar="SECONDS", help="For each search.")] = 60,
-    plot: Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw the costs: .png, .svg or .html.")] = None,
+    plot: Annotated[Path | None, plot_option("Draw the costs: .png, .svg or .html.")] = None,
     form: Form = Format.TABLE,
-    names: reading.Names = None,
-    delimiter: reading.Delimiter = None,
-    encoding: reading.Encoding = None,
-    skip: reading.Skip = None,
-    sheet: reading.Sheet = None,
-    missing: reading.Missing = None,
-    decimal: reading.Decimal = None,
-    dates: reading.Dates = None,
+    hints: "Hints",
 ) -> None:
     """Write a k-anonymous copy of a table.
 
     This is weaker than differential privacy, and has nothing to do with the policy or its budget.
     """
-    from hushql.display.plot.files import check_target, drawn_to
     from hushql.engines.files.locate import locate
     from hushql.owner.anonymity.anonymize import Job
     from hushql.owner.anonymity.hierarchy_files import write_trees
     from hushql.owner.anonymity.plot import chart
     from hushql.owner.saving import check_output, save_table
 
-    if not (texts := reading.listed(k)) or not all(each.isascii() and each.isdigit() for each in texts):
+    if not (texts := split_commas(k)) or not all(each.isascii() and each.isdigit() for each in texts):
         raise Error(f"--k must be a whole number, or several as in 5,10,50, not {k[:40]!r}.")
     if output and len(texts) > 1:
         raise Error("Several values of k are only compared. Give one with -o, or leave out -o.")
     if output:
         check_output(output, [*locate(source).paths, *map(str, hierarchies.glob("*") if hierarchies else ())])
-    if plot:
-        check_target(plot)
-    hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     job = Job(_read(source, hints, qi, sensitive, unit), qi, hierarchies, sensitive, drop or (), unit, renumber)
     for path in write_trees(job.built_trees, write_hierarchies) if write_hierarchies else ():
         tell(f"Wrote {path}. It lists the column's values, so keep it as private as the data.")
@@ -108,6 +99,7 @@ def anonymize(
         drawn_to(plot, lambda: chart(results))
 
 
+@with_layout_options
 def risk(
     source: _Input,
     *,
@@ -115,26 +107,14 @@ def risk(
     unit: _Unit = None,
     sensitive: _Sensitive = None,
     form: Form = Format.TABLE,
-    names: reading.Names = None,
-    delimiter: reading.Delimiter = None,
-    encoding: reading.Encoding = None,
-    skip: reading.Skip = None,
-    sheet: reading.Sheet = None,
-    missing: reading.Missing = None,
-    decimal: reading.Decimal = None,
-    dates: reading.Dates = None,
+    hints: "Hints",
 ) -> None:
     """Show how identifiable a table's rows are."""
     from hushql.owner import anonymity
 
-    hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     found = anonymity.risk(_read(source, hints, qi, sensitive, unit), qi, sensitive, unit)
-    if form is Format.CSV:
-        show_csv(list(found.record()), [list(found.record().values())])
-    elif form is Format.JSON:
-        show_json(found.to_dict())
-    else:
-        show(str(found))
+    record = found.record()
+    show_report(form, str(found), found.to_dict(), list(record), [record])
     tell_notes(found.notes)
 
 
@@ -143,7 +123,7 @@ def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None, uni
 
     named = [*qi, *filter(None, [sensitive, unit])]
     with progress("Reading"):
-        table, notes = read_table(source, hints, [*named, *reading.listed(*named)])
+        table, notes = read_table(source, hints, [*named, *split_commas(*named)])
     tell_notes(notes)
     return table
 
@@ -151,14 +131,9 @@ def _read(source: str, hints: "Hints", qi: list[str], sensitive: str | None, uni
 def _print(results: list["Anonymized"], form: Format) -> None:
     from hushql.owner.anonymity.report import WEAKER, comparison
 
+    records, reports = [each.record() for each in results], [each.to_dict() for each in results]
+    text, data = (comparison(results), reports) if len(results) > 1 else (str(results[0]), reports[0])
+    show_report(form, text, data, list(records[0]), records)
     notes = [note for each in results for note in each.notes]
-    match form:
-        case Format.JSON:
-            reports = [each.to_dict() for each in results]
-            show_json(reports if reports[1:] else reports[0])
-        case Format.CSV:
-            show_csv(list(results[0].record()), (list(each.record().values()) for each in results))
-            notes.append(WEAKER)
-        case Format.TABLE:
-            show(comparison(results) if results[1:] else str(results[0]))
-    tell_notes(dict.fromkeys(notes))
+    # The other formats hold this warning themselves.
+    tell_notes(dict.fromkeys([*notes, WEAKER] if form is Format.CSV else notes))

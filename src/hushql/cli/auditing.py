@@ -6,10 +6,9 @@ from typing import Annotated
 from typer import Exit, Option
 
 import hushql
-from hushql.cli.options import DEFAULT_POLICY, AnyDelta, Form, Format, Mechanism, Policy, Sql, SqlFile
-from hushql.cli.printing import show_csv, show_json, tell_notes
+from hushql.cli.options import DEFAULT_POLICY, AnyDelta, Form, Format, Mechanism, Policy, Sql, SqlFile, plot_option
+from hushql.cli.printing import show_report, tell_notes
 from hushql.cli.sql_input import read_sql
-from hushql.cli.streams import show
 
 
 def audit(
@@ -30,9 +29,7 @@ def audit(
     false_alarm: Annotated[
         float, Option("--false-alarm", metavar="P", help="The most chance of convicting a true claim.")
     ] = 1e-6,
-    plot: Annotated[
-        Path | None, Option("--plot", metavar="FILE", help="Draw the histograms and their ratio: .png, .svg or .html.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option("Draw the histograms and their ratio: .png, .svg or .html.")] = None,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
@@ -41,22 +38,12 @@ def audit(
 
     For the data's owner alone. Nothing is charged or changed. The status is 1 if a violation is found.
     """
-    from hushql.display.plot.files import check_target
-
-    if plot is not None:
-        check_target(plot)
     text = read_sql(sql, file)
     with hushql.connect(policy) as session:
         found = session.audit(text, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
-    match form:
-        case Format.JSON:
-            show_json(found.to_dict())
-        case Format.CSV:
-            names = ["neighbour", "unit", "violated", "epsilon_lower_bound", "event", "replay_fault", "replay_use"]
-            records = ({**each["audit"], **each} for each in found.to_dict()["comparisons"])
-            show_csv(names, ([each[name] for name in names] for each in records))
-        case Format.TABLE:
-            show(str(found))
+    data = found.to_dict()
+    columns = ["neighbour", "unit", "violated", "epsilon_lower_bound", "event", "replay_fault", "replay_use"]
+    show_report(form, str(found), data, columns, (each["audit"] | each for each in data["comparisons"]))
     tell_notes(found.notes)
     if plot is not None:
         found.plot(plot)

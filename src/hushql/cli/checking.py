@@ -1,15 +1,18 @@
 """`hushql check`."""
 
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING
 
 from typer import Exit
 
 import hushql
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
-from hushql.cli.printing import show_csv, show_json, tell_notes
-from hushql.cli.streams import show
+from hushql.cli.printing import show_report, tell_notes
 from hushql.display.progress import progress
 from hushql.display.text import inert
+
+if TYPE_CHECKING:
+    from hushql.owner.checking import Finding
 
 
 def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
@@ -21,22 +24,21 @@ def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
 
     with progress("Opening the data"), hushql.connect(policy) as session:
         found = session.check()
-    problems, warnings = ([each for each in found if each.is_warning == kind] for kind in (False, True))
-    match form:
-        case Format.JSON:
-            listed = {"problems": list(map(asdict, problems)), "warnings": list(map(asdict, warnings))}
-            show_json({**listed, "notes": [OWNER_ONLY]})
-        case Format.CSV:
-            show_csv([each.name for each in fields(Finding)], map(astuple, found))
-        case Format.TABLE:
-            for each in problems + warnings:
-                place = ".".join(filter(None, [each.table, each.column]))
-                example = f"Example: {each.example}" if each.example else ""
-                count = f": {each.count:,}" if each.count else ""
-                lines = ("Warning: " * each.is_warning + f"{place}: {each.problem}{count}", example, f"Fix: {each.fix}")
-                show("\n  ".join(map(inert, filter(None, lines))) + "\n")
-            summary = f"{len(problems)} problem(s) found." if problems else "No problem found."
-            show(summary + f" Read the {len(warnings)} warning(s) above." * bool(warnings))
+    problems = [each for each in found if not each.is_warning]
+    warnings = [each for each in found if each.is_warning]
+    summary = f"{len(problems)} problem(s) found." if problems else "No problem found."
+    summary += f" Read the {len(warnings)} warning(s) above." if warnings else ""
+    text = "\n\n".join([*map(_paragraph, problems + warnings), summary])
+    data = {"problems": list(map(asdict, problems)), "warnings": list(map(asdict, warnings)), "notes": [OWNER_ONLY]}
+    show_report(form, text, data, [each.name for each in fields(Finding)], map(asdict, found))
     tell_notes([OWNER_ONLY])
     if problems:
         raise Exit(1)
+
+
+def _paragraph(finding: "Finding") -> str:
+    place = ".".join(filter(None, [finding.table, finding.column]))
+    count = f": {finding.count:,}" if finding.count else ""
+    heading = "Warning: " * finding.is_warning + f"{place}: {finding.problem}{count}"
+    example = [f"Example: {finding.example}"] if finding.example else []
+    return "\n  ".join(map(inert, [heading, *example, f"Fix: {finding.fix}"]))

@@ -24,6 +24,7 @@ from hushql.cli.options import (
     Server,
     Sql,
     SqlFile,
+    plot_option,
 )
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
@@ -42,7 +43,7 @@ def _print_version(asked: bool) -> None:
         raise Exit
 
 
-def _opened(policy: Path, server: str | None) -> "hushql.Session | hushql.Client":
+def _connect(policy: Path, server: str | None) -> "hushql.Session | hushql.Client":
     return hushql.connect(policy) if server is None else hushql.connect(server, token="")
 
 
@@ -74,12 +75,9 @@ def query(
 ) -> None:
     """Answer a query, and charge its epsilon to the budget."""
     from hushql.cli.reports import print_result
-    from hushql.display.plot.files import check_target
 
-    if plot is not None:
-        check_target(plot)
     text = read_sql(sql, file)
-    with progress("Answering"), _opened(policy, server) as session:
+    with progress("Answering"), _connect(policy, server) as session:
         result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
     print_result(result, form)
     if plot is not None:
@@ -105,7 +103,7 @@ def explain(
     from hushql.cli.reports import print_explanation
 
     text = read_sql(sql, file)
-    with progress("Planning"), _opened(policy, server) as session:
+    with progress("Planning"), _connect(policy, server) as session:
         explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
     print_explanation(explanation, form)
 
@@ -124,9 +122,7 @@ def evaluate(
     ] = None,
     delta: AnyDelta = "0",
     raw: Raw = False,
-    plot: Annotated[
-        Path | None, Option("--plot", metavar="FILE", help="Plot error against epsilon, as .png, .svg or .html.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option("Plot error against epsilon, as .png, .svg or .html.")] = None,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
@@ -135,11 +131,8 @@ def evaluate(
 
     For the data's owner alone. Nothing is charged.
     """
-    from hushql.cli.comparison import print_evaluation
-    from hushql.display.plot.files import check_target
+    from hushql.cli.reports import print_evaluation
 
-    if plot is not None:
-        check_target(plot)
     text = read_sql(sql, file)
     with progress("Evaluating"), hushql.connect(policy) as session:
         evaluation = session.evaluate(text, epsilon, runs=runs, mechanism=mechanism or "all", delta=delta, raw=raw)
@@ -167,13 +160,10 @@ def budget(
 ) -> None:
     """Show what is spent, what remains, and the history."""
     from hushql.cli.reports import print_budget, print_result
-    from hushql.display.plot.files import check_target
 
-    if plot is not None:
-        if answer is None:
-            raise Error("--plot draws one past answer. Say which with --show ID; `hushql budget` lists them.")
-        check_target(plot)
-    with _opened(policy, server) as session:
+    if plot is not None and answer is None:
+        raise Error("--plot draws one past answer. Say which with --show ID; `hushql budget` lists them.")
+    with _connect(policy, server) as session:
         if answer is None:
             print_budget(session.budget(), form)
             return

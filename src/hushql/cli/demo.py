@@ -68,7 +68,7 @@ def prepare_shop(folder: Path) -> Path:
     policy = folder / "hushql.toml"
     files = {name: folder / f"{name}.parquet" for name in _TABLES}
     try:
-        _require_own(policy, list(files.values()))
+        _refuse_foreign_files(policy, list(files.values()))
         folder.mkdir(parents=True, exist_ok=True)
         if missing := [path for path in (policy, *files.values()) if not path.exists()]:
             # Each file is moved into place whole, so an interrupted run leaves nothing half-written.
@@ -84,9 +84,12 @@ def prepare_shop(folder: Path) -> Path:
     return policy
 
 
-def _require_own(policy: Path, tables: list[Path]) -> None:
-    """An edited policy or a replaced table may stand for real data, whose budget the demo must not spend."""
-    own = {path: _stamped(path) for path in tables}
+def _refuse_foreign_files(policy: Path, tables: list[Path]) -> None:
+    """Fail if any of the demo's files exists but was not written by the demo.
+
+    An edited policy or a replaced table may stand for real data, whose budget the demo must not spend.
+    """
+    own = {path: _is_demo_table(path) for path in tables}
     own[policy] = policy.is_file() and policy.read_bytes() == _POLICY.encode()
     own[policy.with_suffix(".ledger")] = own[policy]
     for path, is_own in own.items():
@@ -97,7 +100,7 @@ def _require_own(policy: Path, tables: list[Path]) -> None:
             )
 
 
-def _stamped(path: Path) -> bool:
+def _is_demo_table(path: Path) -> bool:
     try:
         return path.is_file() and bool(pq.read_schema(path).metadata == _STAMP)
     except (OSError, pa.ArrowException):
@@ -105,7 +108,7 @@ def _stamped(path: Path) -> bool:
 
 
 def _shop() -> dict[str, pa.Table]:
-    """Most customers order a few times a year. A few wholesalers order often, and by the box."""
+    """Generate the tables. Most customers order a few times a year, and a few wholesalers order often and in bulk."""
     random = np.random.default_rng(2025)
 
     def draw(weights: object, size: int) -> NDArray[np.int64]:

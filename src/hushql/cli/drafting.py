@@ -9,16 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hushql.cli import reading
 from hushql.cli.options import DEFAULT_POLICY
 from hushql.cli.printing import tell_notes
+from hushql.cli.reading import split_commas, with_layout_options
 from hushql.cli.streams import show, tell
+from hushql.display.text import inert, table
 from hushql.errors import Error
 
 if TYPE_CHECKING:
     from hushql.owner.drafting.draft import Draft
+    from hushql.sniffing.layout import Hints
 
 
+@with_layout_options
 def init(
     data: Annotated[list[str], Argument(metavar="DATA…", help="Files, globs or folders; or one database URL.")],
     *,
@@ -36,31 +39,22 @@ def init(
     ] = None,
     epsilon: Annotated[str, Option("--epsilon", metavar="E", help="The budget for the life of the data set.")] = "10",
     policy: Annotated[Path, Option("--policy", metavar="FILE", help="The file to write.")] = DEFAULT_POLICY,
-    names: reading.Names = None,
-    delimiter: reading.Delimiter = None,
-    encoding: reading.Encoding = None,
-    skip: reading.Skip = None,
-    sheet: reading.Sheet = None,
-    missing: reading.Missing = None,
-    decimal: reading.Decimal = None,
-    dates: reading.Dates = None,
+    hints: "Hints",
 ) -> None:
     """Draft a policy from your data.
 
     It finds each file's layout and types, and proposes keys and links. It overwrites nothing.
     """
-    from hushql.display.text import inert
     from hushql.owner.drafting.proposal import propose
     from hushql.owner.drafting.text import policy_text
     from hushql.policy.amounts import read_epsilon
 
     budget = read_epsilon(epsilon)
-    hints = reading.hints(names, delimiter, encoding, skip, sheet, missing, decimal, dates)
     if os.path.lexists(policy):
         raise Error(f"{policy} is there already, and is not overwritten. Edit it, or name another with --policy.")
     if not policy.parent.is_dir():
         raise Error(f"There is no folder {policy.parent} for the policy. Create it first.")
-    draft = propose(data, unit or (), row_level, reading.listed(*public or ()), hints, policy.parent.resolve())
+    draft = propose(data, unit or (), row_level, split_commas(*public or ()), hints, policy.parent.resolve())
     tell_notes(draft.notes)
     for warning in draft.warnings:
         tell(f"Warning: {inert(warning)}")
@@ -76,23 +70,21 @@ def init(
 
 
 def _ask_about_public(draft: "Draft") -> None:
-    for table in (each for each in draft.tables.values() if not (each.has_role or draft.leads_to_people(each))):
-        sys.stderr.write(f"No link leads from {table.name} to the unit. May anyone see all its rows? [y/N] ")
-        table.public = sys.stdin.readline().strip().lower() in ("y", "yes")
+    for each in draft.tables.values():
+        if not (each.has_role or draft.leads_to_people(each)):
+            sys.stderr.write(f"No link leads from {each.name} to the unit. May anyone see all its rows? [y/N] ")
+            each.public = sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _guesses(draft: "Draft") -> Iterator[str]:
-    for table in (each for each in draft.tables.values() if each.has_role):
-        if (link := table.link) and table.has_guessed_link:
+    for own in (each for each in draft.tables.values() if each.has_role):
+        if (link := own.link) and own.has_guessed_link:
             parent = draft.tables[link.target.table]
-            target = f"{parent.name}.{parent.spelt(link.target.columns)}"
-            yield f"  {table.name}.{table.spelt(link.columns)} links to {target}"
-        yield from (f"  {table.name}.{table.spelt(key)} is unique" for key in table.guessed_keys)
+            yield f"  {own.name}.{own.spelt(link.columns)} links to {parent.name}.{parent.spelt(link.target.columns)}"
+        yield from (f"  {own.name}.{own.spelt(key)} is unique" for key in own.guessed_keys)
 
 
 def _summary(draft: "Draft", policy: Path) -> str:
-    from hushql.display.text import inert, table
-
     def role(name: str) -> str:
         own = draft.tables[name]
         if own.link:
@@ -116,11 +108,5 @@ def _summary(draft: "Draft", policy: Path) -> str:
         )
     option = f" --policy {shlex.quote(str(policy))}" * (policy != DEFAULT_POLICY)
     first = next((name for name, each in draft.tables.items() if each.unit), next(iter(draft.tables)))
-    return "\n".join(
-        [
-            *lines,
-            "Next:",
-            f"  hushql check{option}",
-            f'  hushql query{option} --epsilon 0.1 "SELECT COUNT(*) FROM {first}"',
-        ]
-    )
+    query = f'  hushql query{option} --epsilon 0.1 "SELECT COUNT(*) FROM {first}"'
+    return "\n".join([*lines, "Next:", f"  hushql check{option}", query])

@@ -2,9 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from hushql.display.plot.files import check_target
 
 DEFAULT_POLICY = Path("hushql.toml")
 
@@ -15,6 +17,17 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+def plot_option(description: str) -> Any:
+    """A `--plot` option. It fails before the command starts, and so before any charge, if the file is unusable."""
+
+    def checked(path: Path | None) -> Path | None:
+        if path is not None:
+            check_target(path)
+        return path
+
+    return Option("--plot", metavar="FILE", help=description, callback=checked)
+
+
 Sql = Annotated[str | None, Argument(metavar="SQL", help="One SELECT, or - to read it from standard input.")]
 SqlFile = Annotated[Path | None, Option("--file", metavar="FILE", help="Read the SQL from this file.")]
 Policy = Annotated[Path, Option("--policy", metavar="FILE", help="The data owner's policy.")]
@@ -22,13 +35,10 @@ Server = Annotated[
     str | None, Option("--server", metavar="URL", help="Ask this server, with the token in HUSHQL_TOKEN.")
 ]
 Form = Annotated[Format, Option("--format", help="How to print the result.")]
-Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Also draw the answer, as .png, .svg or .html.")]
+Plot = Annotated[Path | None, plot_option("Also draw the answer, as .png, .svg or .html.")]
 
 # Amounts stay text, so that the ledger is charged the decimal that was typed.
-Epsilon = Annotated[
-    str,
-    Option("--epsilon", metavar="E", help="The whole cost of the query. More buys less noise."),
-]
+Epsilon = Annotated[str, Option("--epsilon", metavar="E", help="The whole cost of the query. More buys less noise.")]
 Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, if the policy allows any.")]
 AnyDelta = Annotated[
     str, Option("--delta", metavar="D", help="For mechanisms that need one. The budget need not allow it.")

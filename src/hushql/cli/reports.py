@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hushql.answer.result import Result
 from hushql.cli.options import Format
-from hushql.cli.printing import CSV_ENCODING, show_csv, show_json, tell_notes
+from hushql.cli.printing import CSV_ENCODING, show_json, show_report, tell_notes
 from hushql.cli.streams import show, tell
 from hushql.core.ledger.ledger import NOT_STORED
 from hushql.display.spreadsheet import result_csv
@@ -14,12 +14,19 @@ from hushql.display.text import exact_text, table
 if TYPE_CHECKING:
     from hushql.answer.explanation import Explanation
     from hushql.core.ledger import Budget
+    from hushql.owner.evaluation.report import Evaluation
 
 _HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
+_ERRORS = ["median_relative_error", "p99_relative_error", "rmse"]
+_EVALUATION = ["epsilon", "name", "mechanism", *_ERRORS, "coverage", "miss_rate", "mostly_noise", "refused"]
 
 
 def print_result(result: Result, form: Format, again: bool = False) -> None:
-    """If the answer cannot be written, standard error says how to get it back, or holds it if nothing else does."""
+    """Print an answer with its notes and its cost.
+
+    If the answer cannot be written, standard error says how to get it again. If the ledger could not store it either,
+    standard error gets the answer itself.
+    """
     is_written = False
     try:
         match form:
@@ -40,26 +47,20 @@ def print_result(result: Result, form: Format, again: bool = False) -> None:
 
 
 def print_explanation(explanation: "Explanation", form: Format) -> None:
-    match form:
-        case Format.JSON:
-            show_json(explanation.to_dict())
-        case Format.CSV:
-            parts = [[part["purpose"], part["epsilon"]] for part in explanation.parts]
-            show_csv(["purpose", "epsilon"], parts)
-        case Format.TABLE:
-            show(str(explanation))
+    show_report(form, str(explanation), explanation.to_dict(), ["purpose", "epsilon"], explanation.parts)
+
+
+def print_evaluation(evaluation: "Evaluation", form: Format) -> None:
+    from hushql.owner.evaluation.report import NOT_PRIVATE
+
+    show_report(form, str(evaluation), evaluation.to_dict(), _EVALUATION, evaluation.records())
+    # JSON holds its own notes, but the warning is given in every format.
+    tell_notes([NOT_PRIVATE] if form is Format.JSON else [*evaluation.notes, *evaluation.mechanism_notes()])
 
 
 def print_budget(budget: "Budget", form: Format) -> None:
-    match form:
-        case Format.JSON:
-            show_json(budget.to_dict())
-        case Format.CSV:
-            entries = budget.to_dict()["history"]
-            names = _history_names(budget)
-            show_csv(names, ([entry.get(name) for name in names] for entry in entries))
-        case Format.TABLE:
-            show(_budget_tables(budget))
+    data = budget.to_dict()
+    show_report(form, _budget_tables(budget), data, _history_names(budget), data["history"])
 
 
 def _history_names(budget: "Budget") -> list[str]:
@@ -84,7 +85,7 @@ def _amount(amount: float) -> str:
 
 
 def _trimmed(amount: Decimal) -> Decimal:
-    """Without trailing zeros. `normalize` would also round a long amount."""
+    """Drop trailing zeros. `Decimal.normalize` is not used, because it would round a long amount."""
     text = exact_text(amount)
     return Decimal(text.rstrip("0") if "." in text else text)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
-from hushql.cli.printing import show_csv, show_json
+from hushql.cli.printing import show_report
 from hushql.cli.streams import show, tell
+from hushql.display.text import table
 from hushql.errors import Error, not_installed
 from hushql.server.limits import Limits
 
@@ -62,11 +64,10 @@ def add(
     form: Form = Format.TABLE,
 ) -> None:
     """Add an analyst, and print their token, once."""
-    from decimal import Decimal
-
     from hushql.policy.amounts import read_delta, read_epsilon
 
     token = _analysts(policy).add(name, read_epsilon(epsilon), read_delta(delta, Decimal(1)))
+    # The token must be printed exactly, so it does not go through the CSV writer, which marks some texts.
     show({Format.JSON: json.dumps({"token": token}), Format.CSV: f"token\n{token}", Format.TABLE: token}[form])
     tell(f"Give this token to {name}. It is stored only as a hash, so it cannot be shown again.")
 
@@ -74,8 +75,6 @@ def add(
 @analyst.command("list")
 def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     """Show each analyst's budget, whether they are suspended, and the ids of their failed queries."""
-    from hushql.display.text import table
-
     found = [each.to_dict() for each in _analysts(policy).all()]
     names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked", "suspended", "failed"]
     rows = [
@@ -90,14 +89,10 @@ def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) ->
         ]
         for each in found
     ]
-    if form is Format.JSON:
-        show_json({"analysts": found})
-    elif form is Format.CSV:
-        show_csv(names, rows)
-    else:
-        show(table(names, rows))
-        if any(each["suspended"] for each in found):
-            tell("`hushql budget` shows the failed queries' SQL, and `hushql analyst resume NAME` lifts a suspension.")
+    records = (dict(zip(names, row, strict=True)) for row in rows)
+    show_report(form, table(names, rows), {"analysts": found}, names, records)
+    if form is Format.TABLE and any(each["suspended"] for each in found):
+        tell("`hushql budget` shows the failed queries' SQL, and `hushql analyst resume NAME` lifts a suspension.")
 
 
 @analyst.command()

@@ -8,7 +8,7 @@ from pathlib import Path
 from hushql.errors import Error
 
 _MOST_BYTES = 2**22
-"""Past the limit on SQL in any encoding: an endless input is cut here, and then refused for its length."""
+"""The most that is read. It is above the limit on SQL in any encoding, so a cut input is refused as too long."""
 
 
 def read_sql(argument: str | None, file: Path | None) -> str:

@@ -14,7 +14,7 @@ _CLOSED_PIPE = 141
 
 
 class InertStream(io.StringIO):
-    """Stands in for standard error, so that no writer, Typer included, can steer the terminal."""
+    """A standard error that escapes control characters, so that no writer, Typer included, can steer the terminal."""
 
     def __init__(self, stream: TextIO | None) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ def show(text: str, encoding: str | None = None) -> None:
 
 
 def tell(text: str) -> None:
-    """Print a note or an error."""
+    """Print a note or an error on standard error."""
     sys.stderr.write(text + "\n")
 
 
