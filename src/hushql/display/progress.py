@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 DELAY = 2.0
-"""In seconds."""
+"""The seconds that work must last before its bar is shown."""
 
 Advance = Callable[[float], None]
 

@@ -1,4 +1,4 @@
-"""Answers as text for a terminal: aligned, rounded to what the noise leaves meaningful, and inert."""
+"""Answers as text for a terminal: aligned, rounded to the digits that noise leaves, with controls escaped."""
 
 import math
 import re
@@ -28,11 +28,11 @@ _LOPSIDED = Decimal("1.2")
 """An interval with one arm this many times the other is shown by its ends."""
 
 _ANY_SIZE = Context(prec=700)
-"""Room to round the largest float at the place of the smallest."""
+"""Enough precision to round the largest float at the decimal place of the smallest."""
 
 
 def inert(text: str) -> str:
-    """One line, in which whatever could steer a terminal or reorder text is spelt out, as in `\\x1b`."""
+    """The text on one line. Characters that could steer a terminal or reorder text are escaped, as in `\\x1b`."""
     return text if text.isprintable() else _UNUSUAL.sub(_spell_out, text)
 
 
@@ -48,7 +48,7 @@ def table(
     noisy: Sequence[bool] = (),
     estimated: Sequence[bool] = (),
 ) -> str:
-    """The rows under their header, one line each however long. Without intervals every cell is exact."""
+    """Lay out the rows under their header, one line each however long. Without intervals, values are not rounded."""
     laid_out = [
         _column(name, [row[index] for row in rows], [row[index] for row in intervals] or [None] * len(rows))
         for index, name in enumerate(columns)
@@ -65,7 +65,7 @@ def table(
 
 
 def marks_of(noisy: Sequence[bool], estimated: Sequence[bool]) -> list[str]:
-    return ["~" if estimate else "?" if faint else "" for faint, estimate in zip_longest(noisy, estimated)]
+    return ["~" if is_estimate else "?" if is_noisy else "" for is_noisy, is_estimate in zip_longest(noisy, estimated)]
 
 
 def legends(marks: Sequence[str]) -> list[str]:
@@ -117,7 +117,7 @@ def cell_text(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]
         return exact_text(value), ""
     low, high = interval
     if isinstance(value, date):
-        return _moment(value), f"({_moment(low)} to {_moment(high)})"
+        return _time_text(value), f"({_time_text(low)} to {_time_text(high)})"
     middle, bottom, top = _finite(value), _finite(low), _finite(high)
     if middle is None or bottom is None or top is None:
         return exact_text(value), f"({exact_text(low)} to {exact_text(high)})"
@@ -126,7 +126,7 @@ def cell_text(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]
     return _rounded(middle, bottom, top, isinstance(value, int))
 
 
-def _moment(value: Value) -> str:
+def _time_text(value: Value) -> str:
     return value.isoformat(" ", "seconds") if isinstance(value, datetime) else exact_text(value)
 
 
@@ -137,13 +137,13 @@ def _finite(value: Value) -> Decimal | None:
 
 
 def _rounded(value: Decimal, low: Decimal, high: Decimal, whole: bool) -> tuple[str, str]:
-    """Keep one digit of the interval's half-width, or two if the first is 1 or 2, and round all there."""
+    """Round a value and its interval at the half-width's first digit, or at its second if the first is 1 or 2."""
     place = ((high - low) / 6).adjusted()
     step = _power_of_ten(0 if whole and place < 0 else place)
     below, above = value - low, high - value
     if below <= above * _LOPSIDED and above <= below * _LOPSIDED:
-        return _at(step, value), f"± {_at(step, max(below, above, step))}"
-    return _at(step, value), f"({_at(step, low, ROUND_FLOOR)} to {_at(step, high, ROUND_CEILING)})"
+        return _round_to(step, value), f"± {_round_to(step, max(below, above, step))}"
+    return _round_to(step, value), f"({_round_to(step, low, ROUND_FLOOR)} to {_round_to(step, high, ROUND_CEILING)})"
 
 
 @cache
@@ -151,7 +151,7 @@ def _power_of_ten(exponent: int) -> Decimal:
     return Decimal(1).scaleb(exponent)
 
 
-def _at(step: Decimal, number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
+def _round_to(step: Decimal, number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
     return f"{number.quantize(step, rounding, _ANY_SIZE):z,f}"
 
 

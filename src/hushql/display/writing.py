@@ -10,13 +10,13 @@ from pathlib import Path
 from hushql.errors import Error
 
 _STARTS = "[=+\\-@\uff1d\uff0b\uff0d\uff20]"
-"""The last four are the full-width forms, which East Asian spreadsheets also run."""
+"""The characters that start a formula. The last four are full-width forms, which East Asian spreadsheets run."""
 FORMULA = f"^(?:[\t\r]|[\\s\u00a0\u3000]*{_STARTS})"
 NEGATIVE = r"^-[0-9][0-9.,]*$"
 
 
 def as_text(value: str) -> str:
-    """With a leading apostrophe, if a spreadsheet would run it as a formula."""
+    """The value, with a leading apostrophe if a spreadsheet would otherwise run it as a formula."""
     return f"'{value}" if re.match(FORMULA, value) and not re.fullmatch(NEGATIVE, value) else value
 
 
@@ -26,7 +26,7 @@ def unescaped(value: str) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path beside the target, which takes its place once it is written and synced."""
+    """Yield a temporary path to write to. It replaces `path` only if the block succeeds, and after it is synced."""
     unfinished = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         unfinished.touch(exist_ok=False)

@@ -18,7 +18,7 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def check_output(path: Path, inputs: Iterable[str]) -> None:
-    """Fail now, rather than after the work."""
+    """Fail if the table could not be saved there, or would overwrite an input. Call it before the work starts."""
     if suffix(path) not in _DELIMITERS and KINDS.get(path.suffix.lower()) is not FileKind.PARQUET:
         raise Error(f"Cannot write {path}: end its name with .csv, .tsv, .csv.gz or .parquet.")
     if os.path.exists(path) and any(os.path.samefile(path, each) for each in inputs):
@@ -32,7 +32,7 @@ def save_table(table: pa.Table, path: Path) -> None:
         if suffix(path) not in _DELIMITERS:
             pq.write_table(table, unfinished)
             return
-        safe = pa.table(list(map(_as_text, table.columns)), list(map(as_text, table.column_names)))
+        safe = pa.table(list(map(_escape_formulas, table.columns)), list(map(as_text, table.column_names)))
         packing = "gzip" if path.suffix.lower() == ".gz" else "none"
         with workspace() as (connection, _):
             try:
@@ -42,14 +42,14 @@ def save_table(table: pa.Table, path: Path) -> None:
                 raise Error(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
 
 
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _escape_formulas(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
         column = pa.chunked_array([[None if each is None else repr(each) for each in column.to_pylist()]], pa.string())
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     values = column.unique()
-    runs = pc.and_(pc.match_substring_regex(values, FORMULA), pc.invert(pc.match_substring_regex(values, NEGATIVE)))
-    if not pc.any(runs).as_py():
+    formulas = pc.and_(pc.match_substring_regex(values, FORMULA), pc.invert(pc.match_substring_regex(values, NEGATIVE)))
+    if not pc.any(formulas).as_py():
         return column
     marked = pc.utf8_replace_slice(column, 0, 0, "'")
-    return pc.if_else(pc.is_in(column, values.filter(runs)), marked, column)
+    return pc.if_else(pc.is_in(column, values.filter(formulas)), marked, column)

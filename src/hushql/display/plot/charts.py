@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hushql.display.plot.files import altair
 from hushql.display.plot.layout import ChartLayout, is_time, lay_out
 from hushql.display.plot.panels import Panel, bars, heat_map, lines, listing
-from hushql.display.plot.points import points, rein_in
+from hushql.display.plot.points import cut_wide_intervals, points
 from hushql.display.plot.values import figure, short
 
 if TYPE_CHECKING:
@@ -24,14 +24,14 @@ def chart(result: Result) -> Any:
     panels = [
         Panel(points(result, layout, each), _names(result, [each]), keys, across) for each in layout.measures or [0]
     ]
-    notes = [*_reading(result, layout, panels), *layout.notes]
-    if layout.kind != "heat map" and layout.measures and sum(rein_in(panel.points) for panel in panels):
+    notes = [*_subtitle(result, layout, panels), *layout.notes]
+    if layout.kind != "heat map" and layout.measures and sum(cut_wide_intervals(panel.points) for panel in panels):
         notes.append("The widest intervals are cut short to fit.")
     title = " by ".join(
         filter(None, (_names(result, layout.measures), _names(result, sorted(layout.keys + layout.across))))
     )
     return (
-        _joined(result, layout, panels)
+        _draw_panels(result, layout, panels)
         .properties(title=alt.Title(title, subtitle=notes, anchor="start", offset=12, subtitleColor="#555555"))
         # Vega-Lite's descriptions for screen readers quote titles in an expression, which some names break.
         .configure(aria=False, padding=12)
@@ -45,7 +45,7 @@ def _names(result: Result, columns: list[int]) -> str:
     return short(", ".join(short(result.columns[column]) for column in columns), 60)
 
 
-def _joined(result: Result, layout: ChartLayout, panels: list[Panel]) -> Any:
+def _draw_panels(result: Result, layout: ChartLayout, panels: list[Panel]) -> Any:
     alt = altair()
     match layout.kind:
         case "list":
@@ -62,23 +62,23 @@ def _joined(result: Result, layout: ChartLayout, panels: list[Panel]) -> Any:
             return alt.vconcat(*map(heat_map, panels)).resolve_scale(color="independent")
 
 
-def _reading(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
-    """What the answer cost, and what the picture shows of its noise."""
+def _subtitle(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
+    """The sentences that say what the answer cost, and how the picture shows its noise."""
     if not result.epsilon:
         is_zero = result.mechanism == "zero"
         yield "Not measured: no private row is read." if is_zero else "Exact: this reads only public tables."
         return
     cost = f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
-    reaches = [
+    half_widths = [
         [(each["high"] - each["low"]) / 2 for each in panel.points if each["low"] is not None] for panel in panels
     ]
     if not layout.measures:
         yield cost
-    elif not any(reaches):
+    elif not any(half_widths):
         yield f"{cost} The values are noisy, but have no intervals."
     elif layout.kind == "heat map":
         yield cost
-        for panel, found in zip(panels, reaches, strict=True):
+        for panel, found in zip(panels, half_widths, strict=True):
             if found:
                 yield f"A typical 95% interval for {panel.measure} is ± {figure(float(f'{median(found):.2g}'), None)}."
     else:

@@ -32,7 +32,7 @@ def altair() -> Any:
 
 
 def check_target(path: Path) -> None:
-    """Fail now, rather than after a charge or a long wait, if a plot could not be written there."""
+    """Fail if a plot could not be written there. Call it before a charge or a long wait."""
     if path.suffix.lower() not in _OPTIONS:
         raise _unwritable(path, f"end its name with one of {', '.join(_OPTIONS)}")
     if not os.path.isdir(path.parent):
@@ -51,7 +51,7 @@ def check_target(path: Path) -> None:
 
 
 def drawn_to(path: str | os.PathLike[str] | None, draw: Callable[[], Any]) -> Any:
-    """The chart, which is also written if there is a path."""
+    """Draw a chart and return it. If there is a path, check it first and write the chart to it."""
     if path is None:
         return draw()
     check_target(Path(path))

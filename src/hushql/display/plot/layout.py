@@ -20,20 +20,20 @@ _MOST_LINES = 6
 _MOST_BARS = 50
 _MOST_POINTS = 3_000
 _MOST_CATEGORIES = 40
-"""Along one side of a heat map, where each needs a label."""
+"""The most categories along one side of a heat map, where each needs a label."""
 _MOST_STEPS = 400
-"""Across a heat map whose columns are in order, so that a few labels will do."""
+"""The most columns of a heat map whose columns are in order, so that only some need a label."""
 _MOST_CELLS = 4_000
 
 
 @dataclass(frozen=True)
 class ChartLayout:
-    """Columns and rows are given by their places in the answer."""
+    """What to draw of an answer, and how. Columns and rows are given by their places in the answer."""
 
     kind: Literal["bars", "lines", "dots", "heat map", "list"]
     measures: list[int]
     keys: list[int]
-    """Together they name a bar, a line or a row of the heat map."""
+    """The columns that together name a bar, a line or a row of the heat map."""
     across: list[int]
     """The key along the bottom, if there is one."""
     rows: Sequence[int]
@@ -52,13 +52,13 @@ def lay_out(result: Result) -> ChartLayout:
         cut = f" These are the first {_MOST_BARS} of its {len(rows):,} rows." if len(rows) > _MOST_BARS else ""
         return listed.noting(f"This answer has no numbers to draw.{cut}")
     keys = [column for column in columns if column not in measures and not result.aggregated[column]]
-    varied = [key for key in keys if _count(result, [key]) > 1] or keys
-    layout = _arranged(result, ChartLayout("bars", measures[:_MOST_PANELS], varied, [], rows))
+    varied = [key for key in keys if _count_distinct(result, [key]) > 1] or keys
+    layout = _choose_kind(result, ChartLayout("bars", measures[:_MOST_PANELS], varied, [], rows))
     for key in (each for each in keys if each not in varied):
         layout = layout.noting(f"In every row, {short(result.columns[key])} is {label([result.rows[0][key]])}.")
     if lost := [result.columns[each] for each in columns if each not in (*keys, *layout.measures)]:
         layout = layout.noting(f"Columns not drawn: {short(', '.join(lost), 80)}.")
-    return _fitted(result, layout)
+    return _drop_excess_rows(result, layout)
 
 
 def key_of(result: Result, row: int, keys: list[int]) -> tuple[Value, ...]:
@@ -81,22 +81,22 @@ def _measures(result: Result) -> list[int]:
     return [column for column in numeric if column or len(result.rows) == 1] or numeric
 
 
-def _count(result: Result, keys: list[int]) -> int:
+def _count_distinct(result: Result, keys: list[int]) -> int:
     return len(set(map(itemgetter(*keys), result.rows))) if keys else 1
 
 
-def _arranged(result: Result, bars: ChartLayout) -> ChartLayout:
-    """Bars suit any answer. Lines and heat maps need a place of its own for each row."""
+def _choose_kind(result: Result, bars: ChartLayout) -> ChartLayout:
+    """Change bars to lines or a heat map where the keys suit that. Both need every row to have different keys."""
     size = len(result.rows)
-    if size == 1 or _count(result, bars.keys) < size:
+    if size == 1 or _count_distinct(result, bars.keys) < size:
         return bars
-    counts = {key: _count(result, [key]) for key in bars.keys}
+    counts = {key: _count_distinct(result, [key]) for key in bars.keys}
     across = max(
         bars.keys,
         key=lambda key: (is_time(result, key), counts[key] if has_order(result, key) else 0, -counts[key], key),
     )
     rest = [key for key in bars.keys if key != across]
-    series = _count(result, rest)
+    series = _count_distinct(result, rest)
     if series == size or (rest and counts[across] == size and not is_time(result, across)):
         # A key that only describes another, as a name does a number, would give a diagonal.
         return bars
@@ -107,7 +107,7 @@ def _arranged(result: Result, bars: ChartLayout) -> ChartLayout:
 
 
 def _is_sorted(result: Result, across: int, rest: list[int]) -> bool:
-    """Numbers in any other order are a ranking of things that happen to be numbered."""
+    """Whether each line's rows rise or fall by `across`. If not, the numbers are only names, and get no line."""
     lines = defaultdict(list)
     for row, values in enumerate(result.rows):
         if (place := position(values[across])) is not None:
@@ -115,7 +115,7 @@ def _is_sorted(result: Result, across: int, rest: list[int]) -> bool:
     return all(sorted(line) in (line, line[::-1]) for line in lines.values())
 
 
-def _fitted(result: Result, layout: ChartLayout) -> ChartLayout:
+def _drop_excess_rows(result: Result, layout: ChartLayout) -> ChartLayout:
     if layout.kind == "lines":
         [across] = layout.across
         placed = [row for row in layout.rows if position(result.rows[row][across]) is not None]
@@ -128,7 +128,7 @@ def _fitted(result: Result, layout: ChartLayout) -> ChartLayout:
     name = short(result.columns[first])
     largest = sorted(layout.rows, key=lambda row: -abs(number(result.rows[row][first]) or 0))
     if layout.kind == "heat map":
-        kept = _grid(result, layout, largest)
+        kept = _largest_cells(result, layout, largest)
         note = f"The rows and columns with the largest {name}: {len(kept):,} of {len(result.rows):,} cells."
     else:
         kept = largest[: _MOST_BARS if layout.kind == "bars" else _MOST_POINTS]
@@ -139,7 +139,7 @@ def _fitted(result: Result, layout: ChartLayout) -> ChartLayout:
     return replace(layout, kind="dots" if layout.kind == "lines" else layout.kind, rows=sorted(kept)).noting(note)
 
 
-def _grid(result: Result, layout: ChartLayout, largest: list[int]) -> list[int]:
+def _largest_cells(result: Result, layout: ChartLayout, largest: list[int]) -> list[int]:
     """The cells where the rows and the columns that hold the largest values cross."""
     cells = [(key_of(result, row, layout.keys), key_of(result, row, layout.across)) for row in largest]
     steps = list(dict.fromkeys(step for _, step in cells))

@@ -58,7 +58,7 @@ def lines(panel: Panel, timed: bool, joined: bool) -> Any:
     alt = altair()
     steps, names = panel.distinct("step"), panel.distinct("name")
     if timed:
-        x = alt.X("step:T").scale(type="utc", padding=10).axis(_calendar(steps))
+        x = alt.X("step:T").scale(type="utc", padding=10).axis(_time_axis(steps))
     else:
         whole = all(step.is_integer() for step in steps)
         ticks = {"values": steps} if whole and steps[-1] - steps[0] <= 15 else {"tickCount": 10}
@@ -152,7 +152,7 @@ def _marks(panel: Panel, base: Any, size: float, placed: str = _HAS_VALUE, **whe
     return [layer] if marks else []
 
 
-def _calendar(steps: list[float]) -> Any:
+def _time_axis(steps: list[float]) -> Any:
     """An axis whose labels each say the year, and no more of the rest than tells them apart."""
     day = 86_400_000
     span = steps[-1] - steps[0]

@@ -52,7 +52,7 @@ def points(result: Result, layout: ChartLayout, measure: int) -> list[Point]:
     return found
 
 
-def rein_in(panel: list[Point]) -> bool:
+def cut_wide_intervals(panel: list[Point]) -> bool:
     """Cut the intervals that would flatten the other rows, and say whether any was cut."""
     values = [each["value"] or 0 for each in panel]
     reach = max(map(abs, values))
@@ -60,7 +60,7 @@ def rein_in(panel: list[Point]) -> bool:
     ranged = [each for each in panel if each["low"] is not None]
     wide = [each for each in ranged if each["low"] < bottom or each["high"] > top]
     if not any(each["mark"] == CLEAR and bottom <= each["low"] and each["high"] <= top for each in ranged):
-        # No firm row would gain, and the picture should show how wide the noise is.
+        # No row that stands out from noise would be easier to read, so the picture shows how wide the noise is.
         return False
     for each in wide:
         each.update(low=max(each["low"], bottom), high=min(each["high"], top))
@@ -68,7 +68,7 @@ def rein_in(panel: list[Point]) -> bool:
 
 
 def _categories(result: Result, layout: ChartLayout, keys: list[int]) -> dict[int, str]:
-    """By row. Numbers and times are in their own order, and anything else is in the answer's."""
+    """Each row's label, with its rank. Numbers and times rank by value, and anything else in the answer's order."""
     values = {row: key_of(result, row, keys) for row in layout.rows}
     distinct = list(dict.fromkeys(values.values()))
     if all(has_order(result, key) for key in keys):
@@ -78,5 +78,5 @@ def _categories(result: Result, layout: ChartLayout, keys: list[int]) -> dict[in
 
 
 def _ranked(rank: int, text: str) -> str:
-    """The rank sorts the labels, and keeps apart those that read the same."""
+    """Put the rank before a label, which sorts the labels and keeps apart those that read the same."""
     return f"{rank:04} {text}"

@@ -1,4 +1,4 @@
-"""An answer's values as a chart needs them: numbers to place, and short inert text to print."""
+"""An answer's values as a chart needs them: numbers to place, and short escaped text to print."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ _NOT_IN_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 
 
 def number(value: Value) -> float | None:
-    """None for whatever has no place on a scale."""
+    """The value as a float, or None if it is not a finite number."""
     if isinstance(value, bool) or not isinstance(value, (int, float, Decimal)):
         return None
     return float(value) if math.isfinite(value) else None
@@ -27,7 +27,7 @@ def position(value: Value) -> float | None:
 
 
 def short(text: str, most: int = 40) -> str:
-    """Cut in the middle, as long names often differ only at the end."""
+    """Escape a text and shorten it. The cut is in the middle, because long names often differ only at the end."""
     text = inert(text).translate(_NOT_IN_XML)
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[1 - most // 3 :]}"
 
@@ -38,7 +38,7 @@ def label(keys: Iterable[Value]) -> str:
 
 
 def figure(value: Value, interval: Sequence[Value] | None) -> str:
-    """Rounded as in the table if there is an interval, and to about five digits if not."""
+    """A value's text. It is rounded as in a table if it has an interval, and otherwise to about five digits."""
     size = number(value)
     if interval is not None or size is None:
         return short(" ".join(cell_text(value, interval)).rstrip(), 60)

@@ -1,4 +1,4 @@
-"""From a table to a k-anonymous copy that has been verified and shuffled."""
+"""Makes a k-anonymous copy of a table, shuffles it and verifies it."""
 
 import math
 import shlex
@@ -14,20 +14,20 @@ import pyarrow as pa
 
 from hushql.engines.files.frames import from_frame, like
 from hushql.errors import EngineError, Error
-from hushql.owner.anonymity.built import built
+from hushql.owner.anonymity.built import build_tree
 from hushql.owner.anonymity.coding import Mask, classes_of, names_in
 from hushql.owner.anonymity.datafly import datafly
-from hushql.owner.anonymity.hierarchy import Hierarchy, Tree, fitted
+from hushql.owner.anonymity.hierarchy import Hierarchy, Tree, fit_tree
 from hushql.owner.anonymity.hierarchy_files import Hierarchies, trees_for
 from hushql.owner.anonymity.identifiers import Identifier, identifiers, linking_columns, unit_advice
 from hushql.owner.anonymity.lattice import Lattice, Suppressed
-from hushql.owner.anonymity.model import SLACK, Model, diversity, mix_of
+from hushql.owner.anonymity.model import SLACK, Model, diversity, tally_sensitive
 from hushql.owner.anonymity.mondrian import mondrian
 from hushql.owner.anonymity.optimal import optimal
 from hushql.owner.anonymity.people import count_people, renumbered
-from hushql.owner.anonymity.recoding import Recoded, at_level, staying
+from hushql.owner.anonymity.recoding import Recoded, at_level, kept_rows
 from hushql.owner.anonymity.report import Anonymized, Risk
-from hushql.owner.anonymity.risk import Names, columns_of, measured, unit_note
+from hushql.owner.anonymity.risk import Names, columns_of, measure_risk, unit_note
 
 ALGORITHMS = ("optimal", "datafly", "mondrian")
 SUPPRESS, TIME_LIMIT = Fraction(1, 20), 60
@@ -61,7 +61,7 @@ def anonymize(
 
 
 class Job:
-    """One table with its hierarchies, for any number of runs."""
+    """One table with its hierarchies, which can be anonymized several times with different settings."""
 
     def __init__(
         self,
@@ -70,17 +70,16 @@ class Job:
         hierarchies: Hierarchies,
         sensitive: str | None,
         drop: Names,
-        unit: str | None = None,
-        renumber: bool = False,
+        unit: str | None,
+        renumber: bool,
     ) -> None:
         self._data, table = data, from_frame(data, "The data")
         self._input = columns_of(table, qi, sensitive, unit)
         self._columns, self._sensitive, self._unit = self._input.qi, self._input.sensitive, self._input.unit
         self._names = [each.name for each in self._columns]
         dropped = names_in(table, drop, "a column to drop")
-        if both := [
-            name for name in dropped if name in self._names or (self._sensitive and name == self._sensitive.name)
-        ]:
+        needed = {each.name for each in (*self._columns, self._sensitive) if each}
+        if both := [name for name in dropped if name in needed]:
             raise Error(f"{both[0]} is to be dropped, so it cannot also be a quasi-identifier or sensitive.")
         if renumber and (self._unit is None or self._unit.name in dropped):
             raise Error("Only the unit is renumbered. Name its column with --unit, and do not drop it.")
@@ -88,26 +87,26 @@ class Job:
         self._suspects = identifiers(table, self._input.accounted_for)
         left_out = {*dropped, *([self._unit.name] if self._unit else [])}
         self._table, trees = table.drop_columns(list(left_out)), trees_for(hierarchies, self._names, table.column_names)
-        self._given = {each.name: fitted(trees[each.name], each) for each in self._columns if each.name in trees}
+        self._given = {each.name: fit_tree(trees[each.name], each) for each in self._columns if each.name in trees}
 
     @cached_property
     def built_trees(self) -> dict[str, Tree]:
-        return {each.name: built(each) for each in self._columns if each.name not in self._given}
+        return {each.name: build_tree(each) for each in self._columns if each.name not in self._given}
 
     @cached_property
     def _hierarchies(self) -> list[Hierarchy]:
-        return [self._given.get(each.name) or fitted(self.built_trees[each.name], each) for each in self._columns]
+        return [self._given.get(each.name) or fit_tree(self.built_trees[each.name], each) for each in self._columns]
 
     @cached_property
     def _before(self) -> Risk:
-        return measured(self._input, self._suspects)
+        return measure_risk(self._input, self._suspects)
 
     @cached_property
     def _most_diversity(self) -> int:
         """The l of the whole table, taken as one class."""
         assert self._sensitive
         rows, classes = self._input.rows, np.zeros_like(self._sensitive.codes)
-        return int(diversity(classes, rows, mix_of(classes, rows, self._sensitive), self._sensitive)[0])
+        return int(diversity(classes, rows, tally_sensitive(classes, rows, self._sensitive), self._sensitive)[0])
 
     @cached_property
     def _linking(self) -> list[str]:
@@ -144,12 +143,11 @@ class Job:
                 most = Fraction(model.k, self._people)
                 chosen = datafly(lattice, self._limit(most if share is None else min(most, share)), places)
             else:
-                found = optimal(lattice, self._limit(SUPPRESS if share is None else share), float(seconds))
-                chosen, proven = found.levels, found.proven
+                chosen, proven = optimal(lattice, self._limit(SUPPRESS if share is None else share), float(seconds))
             levels = {name: chosen[place] for name, place in zip(self._names, places, strict=True)}
             recoded = [at_level(each, levels[each.column.name]) for each in self._hierarchies]
-            kept = staying(recoded, entries, model)
-        output, after, suspects = self._output(recoded, kept, model)
+            kept = kept_rows(recoded, entries, model)
+        output, after, suspects = self._copy(recoded, kept, model)
         cells, suppressed = rows * len(recoded), rows - output.num_rows
         picked = [each.picks[kept] for each in recoded]
         loss = sum(float(each.losses[picks].sum()) for each, picks in zip(recoded, picked, strict=True))
@@ -172,7 +170,7 @@ class Job:
         )
 
     def _limit(self, share: Fraction) -> Suppressed:
-        """That share of the rows and of the people, but never all the rows."""
+        """The most that may be suppressed: that share of the rows and of the people, but never all the rows."""
         rows = self._table.num_rows
         return Suppressed(min(rows - 1, math.floor(rows * share)), math.floor(self._people * share))
 
@@ -193,8 +191,12 @@ class Job:
             raise Error(f"t must be a distance from 0 to 1, such as 0.2, not {t!r}.")
         return Model(int(k), sensitive, l, t)
 
-    def _output(self, recoded: Sequence[Recoded], kept: Mask, model: Model) -> tuple[pa.Table, Risk, list[Identifier]]:
-        """Measured again from its own values, so that no fault in a search can let a bad table out."""
+    def _copy(self, recoded: Sequence[Recoded], kept: Mask, model: Model) -> tuple[pa.Table, Risk, list[Identifier]]:
+        """Build the shuffled copy, and return it with its risk and its possible identifiers.
+
+        The copy is measured from its own values, and withheld if it fails the model. So a fault in a search cannot let
+        a bad table out.
+        """
         order = np.random.default_rng().permutation(np.flatnonzero(kept))
         columns = {name: each.labels.take(each.picks[order]) for name, each in zip(self._names, recoded, strict=True)}
         names = self._table.column_names
@@ -205,8 +207,8 @@ class Job:
         sensitive = self._sensitive.name if self._sensitive else None
         own = replace(columns_of(output, self._names, sensitive, None), unit=unit)
         suspects = identifiers(output, self._names)
-        after = measured(own, suspects)
-        checked = measured(own, stars_are_a_class=True) if after.suppressed_rows else after
+        after = measure_risk(own, suspects)
+        checked = measure_risk(own, stars_are_a_class=True) if after.suppressed_rows else after
         too_far = model.t is not None and (checked.t or 0) > model.t + 100 * SLACK
         if checked.k < model.k or (checked.l or 0) < (model.l or 0) or too_far:
             raise EngineError("The result failed its own check, and is withheld. This is a fault; please report it.")

@@ -1,4 +1,4 @@
-"""A hierarchy for a column that has none: ranges, periods, masked suffixes, or just the root."""
+"""Builds a hierarchy for a column that has none: ranges, periods, masked suffixes, or just the root."""
 
 import math
 import re
@@ -7,19 +7,19 @@ from decimal import Decimal
 from typing import Any
 
 from hushql.owner.anonymity.coding import Coded
-from hushql.owner.anonymity.hierarchy import Line, Tree, spelt
+from hushql.owner.anonymity.hierarchy import Line, Tree, leaf_text
 
 ROOT = "*"
 _MOST_RANGES = 30
 _CODE = re.compile(r"(?=.*\d)[A-Za-z0-9][A-Za-z0-9 .-]{1,11}")
 
 
-def built(column: Coded) -> Tree:
+def build_tree(column: Coded) -> Tree:
     values = column.listed[: column.present]
-    leaves = list(map(spelt, values))
+    leaves = list(map(leaf_text, values))
     if column.is_number and values:
         candidates = _ranges(values)
-    elif column.is_moment:
+    elif column.is_temporal:
         candidates = _periods(values)
     else:
         candidates = _masks(leaves) if leaves and all(map(_CODE.fullmatch, leaves)) else iter(())
@@ -33,7 +33,7 @@ def built(column: Coded) -> Tree:
 
 
 def _ranges(values: Sequence[Any]) -> Iterator[list[str]]:
-    """Round widths that double, so that each range lies in one of the next. Outliers do not set the first."""
+    """Each level's labels for the sorted numbers. Widths are round and double each time, and ignore outliers."""
     numbers = [Decimal(str(value)) for value in values]
     finite = [each for each in numbers if each.is_finite()]
     if len(finite) < 3:

@@ -1,4 +1,4 @@
-"""Columns as small whole numbers, and rows gathered into classes by them."""
+"""Encodes columns as small whole numbers, and groups rows into classes by those codes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -37,16 +37,19 @@ class Coded:
 
     @property
     def is_number(self) -> bool:
-        kind = self.values.type
-        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+        return is_numeric(self.values.type)
 
     @property
-    def is_moment(self) -> bool:
+    def is_temporal(self) -> bool:
         return bool(pa.types.is_date(self.values.type) or pa.types.is_timestamp(self.values.type))
 
     @property
     def counts(self) -> Floats:
         return np.bincount(self.codes).astype(np.float64)
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -72,7 +75,7 @@ def coded(table: pa.Table, name: str) -> Coded:
 
 
 def names_in(table: pa.Table, given: str | Iterable[str], role: str) -> list[str]:
-    """Case, spaces and the kind of dash do not matter. One text may list several, with commas."""
+    """Find the named columns, ignoring case, spaces and the kind of dash. One text may list several, with commas."""
     found = []
     for item in [given] if isinstance(given, str) else map(str, given):
         for name in [item] if find(item, table.column_names) else filter(str.strip, item.split(",")):
@@ -97,7 +100,7 @@ def dense(keys: Codes, size: int) -> tuple[Codes, Codes]:
 
 
 def classes_of(columns: Sequence[Codes]) -> Codes:
-    """A number from 0 for each combination of codes."""
+    """Each row's class. Classes are numbered from 0, with one for each combination of codes."""
     keys, size = np.zeros(len(columns[0]), dtype=np.intp), 1
     for codes in columns:
         width = int(codes.max(initial=0)) + 1

@@ -6,7 +6,7 @@ from hushql.owner.anonymity.lattice import Lattice, Levels, Suppressed
 
 
 def datafly(lattice: Lattice, limit: Suppressed, priority: Sequence[int]) -> Levels:
-    """Of columns that tie, the one that comes first in `priority` is raised."""
+    """The first levels that suppress no more than `limit`. Of columns that tie, the first in `priority` is raised."""
     levels = [0] * len(lattice.top)
     while not lattice.evaluate(tuple(levels))[0].within(limit):
         open_columns = (i for i in priority if levels[i] < lattice.top[i])

@@ -21,14 +21,14 @@ Line = Sequence[str]
 @dataclass(frozen=True)
 class Tree:
     lines: dict[str, Line]
-    """By leaf."""
+    """Each leaf's line."""
     source: str
 
 
 @dataclass(frozen=True)
 class Level:
     nodes: Codes
-    """For each of the column's values."""
+    """The node that each of the column's values becomes."""
     labels: list[str | None]
     losses: Floats
     """For each node: the share of the other leaves that it also covers."""
@@ -44,18 +44,18 @@ class Hierarchy:
         return len(self.levels) - 1
 
     def leaves(self) -> Codes:
-        """For each value, the first of those that share its leaf. Only one spelling of a number may be shown."""
+        """Map the values that share a leaf to one of them, so that the copy shows only one spelling of a number."""
         return first_rows(self.levels[0].nodes)[self.levels[0].nodes]
 
 
-def spelt(value: Any) -> str:
+def leaf_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return str(value).lower() if isinstance(value, bool) else tidy(str(value))
 
 
-def _meaning(text: str) -> object:
-    """What 39, 39.0 and 039 share, or true and TRUE."""
+def _canonical(text: str) -> object:
+    """A value that is equal for different spellings, such as 39, 39.0 and 039, or true and TRUE."""
     try:
         number = Decimal(text)
     except InvalidOperation:
@@ -63,16 +63,16 @@ def _meaning(text: str) -> object:
     return number if number.is_finite() else text
 
 
-def fitted(tree: Tree, column: Coded) -> Hierarchy:
-    """A missing value follows a line of its own, if there is one. Otherwise it stays missing up to the root."""
+def fit_tree(tree: Tree, column: Coded) -> Hierarchy:
+    """Find each of the column's values in the tree. A missing value with no line stays missing up to the root."""
     root = next(iter(tree.lines.values()))
-    meanings = {_meaning(leaf): leaf for leaf in reversed(tree.lines)}
+    canonical = {_canonical(leaf): leaf for leaf in reversed(tree.lines)}
     paths: list[Sequence[str | None]] = []
     for code, value in enumerate(column.listed):
         if value is None:
             own = next((tree.lines[each] for each in ("", *MISSING) if each in tree.lines), None)
             paths.append([None, *own[1:]] if own else [*[None] * (len(root) - 1), root[-1]])
-        elif line := tree.lines.get(text := spelt(value)) or tree.lines.get(meanings.get(_meaning(text), "\0")):
+        elif line := tree.lines.get(text := leaf_text(value)) or tree.lines.get(canonical.get(_canonical(text), "\0")):
             paths.append(line)
         else:
             raise _unlisted(tree, column, code, root)
@@ -90,6 +90,6 @@ def _unlisted(tree: Tree, column: Coded, code: int, like: Line) -> DataError:
     value, row = column.listed[code], int(np.argmax(column.codes == code)) + 1
     form = " Write dates as 2024-01-31." * isinstance(value, date)
     return DataError(
-        f"{spelt(value)[:80]!r}, in data row {row:,} of column {column.name}, is not in {tree.source}. "
+        f"{leaf_text(value)[:80]!r}, in data row {row:,} of column {column.name}, is not in {tree.source}. "
         f"Add it as line {len(tree.lines) + 1:,}, with {len(like) - 1} ancestor(s) after it.{form}"
     )

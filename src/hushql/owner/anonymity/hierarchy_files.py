@@ -13,14 +13,14 @@ from hushql.engines.files.delimited import SEP_LINE, rows_in
 from hushql.engines.files.encoding import decoded, sniff_encoding
 from hushql.engines.files.headers import find, loosely, tidy
 from hushql.errors import DataError, Error
-from hushql.owner.anonymity.hierarchy import Line, Tree, spelt
+from hushql.owner.anonymity.hierarchy import Line, Tree, leaf_text
 
 Hierarchies = str | PathLike[str] | Mapping[str, Any] | None
 _SUFFIXES = (".csv", ".txt", ".tsv")
 
 
 def trees_for(given: Hierarchies, columns: Sequence[str], known: Sequence[str]) -> dict[str, Tree]:
-    """From a folder, or from a mapping of some of the `known` columns to a file or to lines."""
+    """Read the hierarchies of `columns` from a folder, or from a mapping of `known` columns to files or to lines."""
     if given is None:
         return {}
     if not isinstance(given, Mapping):
@@ -33,13 +33,13 @@ def trees_for(given: Hierarchies, columns: Sequence[str], known: Sequence[str]) 
             trees[column] = read_tree(Path(source))
         elif column in columns:
             rows = source.itertuples(index=False) if hasattr(source, "itertuples") else source
-            lines = ([spelt(cell) if cell is not None else "" for cell in row] for row in rows)
+            lines = ([leaf_text(cell) if cell is not None else "" for cell in row] for row in rows)
             trees[column] = _tree(enumerate(lines, 1), f"the hierarchy of {column}")
     return trees
 
 
 def _file_for(column: str, folder: Path) -> Path | None:
-    """age.csv, age_hierarchy.txt or adult_hierarchy_age.csv; but not adult_hierarchy_parent_age.csv."""
+    """Find a column's file. For age it may be age.csv or adult_hierarchy_age.csv, but not hierarchy_parent_age.csv."""
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Give the one that holds a hierarchy file for each column.")
     name = re.escape(loosely(column))

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hushql.owner.anonymity.coding import Codes, is_text, stored
+from hushql.owner.anonymity.coding import Codes, is_numeric, is_text, stored
 from hushql.owner.anonymity.people import NOBODY, people_per_class
 
 
-class Kind(IntEnum):
-    """What a column may identify. The first makes the best unit."""
+class Subject(IntEnum):
+    """What a column may identify, in order from the best choice of unit to the worst."""
 
     PERSON = 0
     UNKNOWN = 1
@@ -42,21 +42,21 @@ _MEASURES = "price|amount|cost|total|balance|salary|income|pay|wage|revenue|sale
 _NUMBER = "id|no|nr|num|number|key|ref|code"
 
 _NAMES = (
-    (rf"({_PEOPLE}) ?({_NUMBER}|name)|e ?mail( ?address)?|(tele|cell ?)?phone( ?({_NUMBER}))?", Kind.PERSON, 3),
-    (rf"(ssn|social security|passport|iban|mrn|national ?id|mobile|login)( ?({_NUMBER}))?", Kind.PERSON, 3),
-    (rf"^({_PEOPLE})", Kind.PERSON, 10),
-    (r"^(id|uid|name)|uuid|guid|full ?name", Kind.UNKNOWN, 3),
-    (rf"({_RECORDS}) ?({_NUMBER})", Kind.RECORD, 3),
-    (r"(first|last|given|family|middle|maiden|sur|fore) ?name|address( ?line)?( \d)?|street|ip", Kind.DETAIL, 3),
-    (r"id", Kind.UNKNOWN, 50),
+    (rf"({_PEOPLE}) ?({_NUMBER}|name)|e ?mail( ?address)?|(tele|cell ?)?phone( ?({_NUMBER}))?", Subject.PERSON, 3),
+    (rf"(ssn|social security|passport|iban|mrn|national ?id|mobile|login)( ?({_NUMBER}))?", Subject.PERSON, 3),
+    (rf"^({_PEOPLE})", Subject.PERSON, 10),
+    (r"^(id|uid|name)|uuid|guid|full ?name", Subject.UNKNOWN, 3),
+    (rf"({_RECORDS}) ?({_NUMBER})", Subject.RECORD, 3),
+    (r"(first|last|given|family|middle|maiden|sur|fore) ?name|address( ?line)?( \d)?|street|ip", Subject.DETAIL, 3),
+    (r"id", Subject.UNKNOWN, 50),
 )
-"""The last words of a name, what they point to, and the fewest different values. `has_email` has only two."""
+"""Each entry has the last words of a name, what they identify, and the fewest different values that count."""
 
 _SURE_VALUES = (
-    (r".*[^\s@]@[\w-]+\.\w.*", Kind.PERSON, "e-mail addresses"),
-    (r"\+\d[\d ()-]{8,18}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0[1-9]( ?\d){8,9}", Kind.PERSON, "phone numbers"),
-    (r"\d{3}-\d\d-\d{4}", Kind.PERSON, "social security numbers"),
-    (r"[12]?\d?\d(\.[12]?\d?\d){3}", Kind.DETAIL, "IP addresses"),
+    (r".*[^\s@]@[\w-]+\.\w.*", Subject.PERSON, "e-mail addresses"),
+    (r"\+\d[\d ()-]{8,18}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0[1-9]( ?\d){8,9}", Subject.PERSON, "phone numbers"),
+    (r"\d{3}-\d\d-\d{4}", Subject.PERSON, "social security numbers"),
+    (r"[12]?\d?\d(\.[12]?\d?\d){3}", Subject.DETAIL, "IP addresses"),
 )
 """`_SOME` of a column's values in one of these forms are enough, whatever its name."""
 
@@ -65,7 +65,7 @@ _LIKELY_VALUES = (
     (r"[A-Za-z]{1,8}[_#-]?\d{4,}", "serial numbers"),
     (r"[A-Z][^\W\d_A-Z]+,?( [A-Z]\.?)? [A-Z][^\W\d_A-Z]+", "people's names"),
 )
-"""Things have these forms too, so `_MOST` of the values must, in a column that is not named for a thing."""
+"""These forms also fit things, so they count only if `_MOST` values have them and the name is not a thing's."""
 
 _AMOUNT = r"[-+$€£¥ ]*\d+[.,][\d.,]*[ %€]*"
 _SOME, _MOST, _NEARLY_ALL = 0.25, 0.8, 0.9
@@ -78,12 +78,12 @@ _FEWEST = 20
 @dataclass(frozen=True)
 class Identifier:
     name: str
-    kind: Kind
+    subject: Subject
     reason: str
-    """It follows the column's name in a sentence."""
+    """Why it looks like an identifier, worded to follow the column's name in a sentence."""
     values: int
     rows: int
-    """Those in which it is not missing."""
+    """The number of rows in which it is not missing."""
 
 
 def identifiers(table: pa.Table, ignored: Collection[str]) -> list[Identifier]:
@@ -92,11 +92,11 @@ def identifiers(table: pa.Table, ignored: Collection[str]) -> list[Identifier]:
     for name, column in _comparable(table, ignored):
         values, rows, words = column.unique().drop_null(), len(column) - column.null_count, _words(name)
         texts = [each.strip()[:200] for each in values[:_SAMPLE].to_pylist()] if is_text(values.type) else []
-        kind, reason = min(_signs(words, len(values), texts), default=(Kind.DETAIL, ""))
-        if len(values) >= _FEWEST and len(values) > _NEARLY_ALL * rows and _could_be_labels(words, values, texts):
+        subject, reason = min(_signs(words, len(values), texts), default=(Subject.DETAIL, ""))
+        if len(values) >= _FEWEST and len(values) > _NEARLY_ALL * rows and _could_be_identifiers(words, values, texts):
             reason = "differs in nearly every row"
         if reason:
-            found.append(Identifier(name, kind, reason, len(values), rows))
+            found.append(Identifier(name, subject, reason, len(values), rows))
     return found
 
 
@@ -115,11 +115,12 @@ def unit_advice(found: Sequence[Identifier]) -> list[str]:
     repeating = [
         each
         for each in found
-        if each.kind is not Kind.DETAIL and each.values < each.rows * (1 if each.kind is Kind.PERSON else _NEARLY_ALL)
+        if each.subject is not Subject.DETAIL
+        and each.values < each.rows * (1 if each.subject is Subject.PERSON else _NEARLY_ALL)
     ]
     if not repeating:
         return []
-    best = min(repeating, key=lambda each: (each.kind, -each.rows))
+    best = min(repeating, key=lambda each: (each.subject, -each.rows))
     return [
         f"{best.name} repeats, with {best.values:,} values in {best.rows:,} rows. Here k counts rows, so a whole class "
         f"may be one person. If that column tells people apart, count them with --unit {shlex.quote(best.name)}."
@@ -135,39 +136,38 @@ def _comparable(table: pa.Table, ignored: Collection[str]) -> Iterator[tuple[str
 
 
 def _words(name: str) -> str:
-    """`CustomerID` and `customer_id` are both `customer id`."""
+    """Split a name into lower-case words, so that `CustomerID` and `customer_id` are both `customer id`."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)).lower()
 
 
-def _signs(words: str, values: int, texts: Sequence[str]) -> Iterator[tuple[Kind, str]]:
+def _signs(words: str, values: int, texts: Sequence[str]) -> Iterator[tuple[Subject, str]]:
     """Each sign of an identifier, from a column's name, its number of different values, and some of its texts."""
     of_things = re.search(rf"\b({_THINGS})( ?({_NUMBER}|name|uuid|guid))?$", words)
-    for pattern, kind, fewest in () if of_things else _NAMES:
+    for pattern, subject, fewest in () if of_things else _NAMES:
         if values >= fewest and re.search(rf"\b(?:{pattern})$", words):
-            yield kind, "is named like an identifier"
+            yield subject, "is named like an identifier"
             break
-    for pattern, kind, what in _SURE_VALUES:
+    for pattern, subject, what in _SURE_VALUES:
         if _share(pattern, texts) > _SOME:
-            yield kind, f"seems to hold {what}"
+            yield subject, f"seems to hold {what}"
     for pattern, what in () if of_things or values < _FEWEST else _LIKELY_VALUES:
         if _share(pattern, texts) > _MOST:
-            yield Kind.UNKNOWN, f"seems to hold {what}"
+            yield Subject.UNKNOWN, f"seems to hold {what}"
 
 
 def _share(pattern: str, texts: Sequence[str]) -> float:
     return sum(re.fullmatch(pattern, each) is not None for each in texts) / max(len(texts), 1)
 
 
-def _could_be_labels(words: str, values: pa.Array, texts: Sequence[str]) -> bool:
+def _could_be_identifiers(words: str, values: pa.Array, texts: Sequence[str]) -> bool:
     """Whether the values are not measurements. Whole numbers must be nearly consecutive, or long and of one length."""
     if re.search(rf"\b({_MEASURES})\b", words):
         return False
-    kind = values.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if is_numeric(values.type):
         numbers = pc.cast(values, pa.float64(), safe=False).to_numpy()
         numbers = numbers[np.isfinite(numbers)]
         if not len(numbers) or (numbers != np.floor(numbers)).any() or (low := numbers.min()) < 0:
             return False
         high = numbers.max()
         return bool(high - low < 2 * len(numbers) or (low >= 10**5 and high < 10 * low) or np.median(numbers) >= 10**8)
-    return not pa.types.is_date(kind) and _share(_AMOUNT, texts) < 0.5
+    return not pa.types.is_date(values.type) and _share(_AMOUNT, texts) < 0.5

@@ -24,7 +24,7 @@ class Suppressed:
 
     rows: float
     people: int
-    """Those who lose all their rows. It is 0 where there is no unit."""
+    """The number of people who lose all their rows. It is 0 where there is no unit."""
 
     def within(self, limit: "Suppressed") -> bool:
         return self.rows <= limit.rows and self.people <= limit.people
@@ -43,7 +43,7 @@ class Partial:
     """For each class, the loss of one of its rows so far, summed over the columns."""
     suppressed: Suppressed
     loss: float
-    """Summed over the cells. No choice for the later columns lowers it."""
+    """The loss so far, summed over the cells. No choice for the later columns lowers it."""
 
 
 class Lattice:
@@ -115,16 +115,14 @@ class Lattice:
         return 0 if people is None else self._everyone - count_people(people[stay])
 
     def merged(self, partial: Partial) -> Partial:
-        """Worth its cost before several steps from the same rows."""
+        """Merge the rows that no later column can tell apart. This pays off before several steps from the same rows."""
         size = self._sizes[len(partial.levels)]
         numbers, known = dense(partial.classes * size + partial.rests, len(partial.losses) * size)
         counts = np.bincount(numbers, partial.counts).astype(np.float64)
-        return Partial(
-            partial.levels, known // size, known % size, counts, partial.losses, partial.suppressed, partial.loss
-        )
+        return replace(partial, classes=known // size, rests=known % size, counts=counts)
 
     def finished(self, partial: Partial) -> tuple[Suppressed, float]:
-        """What is suppressed and the loss, once every column has its level and l and t have had their say."""
+        """What a complete choice suppresses and loses, counting the classes that fail l or t."""
         if self._model.sensitive is None or not len(partial.classes):
             return partial.suppressed, partial.loss
         rows = replace(self._last.take(partial.rests), counts=partial.counts)

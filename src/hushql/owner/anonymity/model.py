@@ -9,7 +9,7 @@ from hushql.owner.anonymity.coding import Coded, Codes, Floats, Mask, classes_of
 from hushql.owner.anonymity.people import people_per_class, values_of_different_people
 
 SLACK = 1e-12
-"""For the rounding of floats."""
+"""How far a distance may exceed t, to allow for the rounding of floats."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Rows:
     secrets: Codes | None
     """The codes of the sensitive values, if there is such a column."""
     people: Codes | None
-    """Whose they are. If None, each row is a different person."""
+    """Each entry's person. If None, each row is a different person."""
 
     def take(self, places: Codes | Mask) -> "Rows":
         secrets, people = (None if each is None else each[places] for each in (self.secrets, self.people))
@@ -40,50 +40,49 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Mix:
+class SensitiveTally:
     """How many rows have each sensitive value in each class, sorted by class and then by value."""
 
     classes: Codes
     values: Codes
     counts: Floats
-    width: int
 
 
-def mix_of(classes: Codes, rows: Rows, sensitive: Coded) -> Mix:
+def tally_sensitive(classes: Codes, rows: Rows, sensitive: Coded) -> SensitiveTally:
     assert rows.secrets is not None
     width = len(sensitive.values)
     numbers, pairs = dense(classes * width + rows.secrets, (int(classes.max(initial=0)) + 1) * width)
-    return Mix(pairs // width, pairs % width, np.bincount(numbers, rows.counts).astype(np.float64), width)
+    return SensitiveTally(pairs // width, pairs % width, np.bincount(numbers, rows.counts).astype(np.float64))
 
 
-def diversity(classes: Codes, rows: Rows, mix: Mix, sensitive: Coded) -> Codes:
-    """The number of different sensitive values in each class. A missing one is none, and each person gives only one."""
-    size = int(mix.classes[-1]) + 1
+def diversity(classes: Codes, rows: Rows, tally: SensitiveTally, sensitive: Coded) -> Codes:
+    """The number of different sensitive values in each class. NULL does not count, and each person gives only one."""
+    size = int(tally.classes[-1]) + 1
     if rows.people is None:
-        return np.bincount(mix.classes[mix.values < sensitive.present], minlength=size)
+        return np.bincount(tally.classes[tally.values < sensitive.present], minlength=size)
     assert rows.secrets is not None
     present = rows.secrets < sensitive.present
     return values_of_different_people(classes[present], rows.secrets[present], rows.people[present], size)
 
 
-def distances(mix: Mix, overall: Floats, sensitive: Coded, size: int) -> Floats:
+def distances(tally: SensitiveTally, overall: Floats, sensitive: Coded, size: int) -> Floats:
     """The earth mover's distance of each class from `overall`, which counts the rows with each value.
 
     Numbers are a step apart in their order, with a missing one last. Other values are all equally far apart.
     """
-    sizes, whole = np.bincount(mix.classes, mix.counts, size), overall / overall.sum()
-    shares = mix.counts / sizes[mix.classes]
+    sizes, whole = np.bincount(tally.classes, tally.counts, size), overall / overall.sum()
+    shares = tally.counts / sizes[tally.classes]
     if not sensitive.is_number:
-        return np.bincount(mix.classes, np.maximum(shares - whole[mix.values], 0), size).astype(np.float64)
-    steps, places = np.cumsum(whole[whole > 0]), (np.cumsum(whole > 0) - 1)[mix.values]
+        return np.bincount(tally.classes, np.maximum(shares - whole[tally.values], 0), size).astype(np.float64)
+    steps, places = np.cumsum(whole[whole > 0]), (np.cumsum(whole > 0) - 1)[tally.values]
     areas = np.concatenate([[0], np.cumsum(steps)])
     # A class's cumulative share is level between two of its values, where the whole's rises and may cross it once.
-    levels = (np.cumsum(mix.counts) - (np.cumsum(sizes) - sizes)[mix.classes]) / sizes[mix.classes]
-    is_first = np.diff(mix.classes, prepend=-1) > 0
+    levels = (np.cumsum(tally.counts) - (np.cumsum(sizes) - sizes)[tally.classes]) / sizes[tally.classes]
+    is_first = np.diff(tally.classes, prepend=-1) > 0
     ends = np.where(np.append(is_first[1:], True), len(steps), np.append(places[1:], 0))
     cross = np.clip(np.searchsorted(steps, levels), places, ends)
     gaps = levels * (2 * cross - places - ends) + areas[places] + areas[ends] - 2 * areas[cross]
-    return np.bincount(mix.classes, gaps + is_first * areas[places], size) / max(len(steps) - 1, 1)
+    return np.bincount(tally.classes, gaps + is_first * areas[places], size) / max(len(steps) - 1, 1)
 
 
 @dataclass(frozen=True)
@@ -101,14 +100,14 @@ class Model:
         kept = np.asarray(rows.sizes(classes) >= self.k)
         if self.sensitive is None or not (self.l or self.t is not None):
             return kept
-        mix = mix_of(classes, rows, self.sensitive)
+        tally, width = tally_sensitive(classes, rows, self.sensitive), len(self.sensitive.values)
         if self.l:
-            kept &= diversity(classes, rows, mix, self.sensitive) >= self.l
+            kept &= diversity(classes, rows, tally, self.sensitive) >= self.l
         while self.t is not None and kept.any():
-            own = kept[mix.classes]
-            mix = Mix(mix.classes[own], mix.values[own], mix.counts[own], mix.width)
-            whole = np.bincount(mix.values, mix.counts, mix.width).astype(np.float64) if overall is None else overall
-            far = distances(mix, whole, self.sensitive, len(kept)) > self.t + SLACK
+            own = kept[tally.classes]
+            tally = SensitiveTally(tally.classes[own], tally.values[own], tally.counts[own])
+            whole = np.bincount(tally.values, tally.counts, width).astype(np.float64) if overall is None else overall
+            far = distances(tally, whole, self.sensitive, len(kept)) > self.t + SLACK
             kept &= ~far
             if overall is not None or not far.any():
                 break

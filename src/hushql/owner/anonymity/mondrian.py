@@ -12,20 +12,20 @@ import pyarrow as pa
 
 from hushql.display.progress import progress
 from hushql.owner.anonymity.coding import Coded, Codes, Floats, dense, first_rows
-from hushql.owner.anonymity.hierarchy import Hierarchy, spelt
+from hushql.owner.anonymity.hierarchy import Hierarchy, leaf_text
 from hushql.owner.anonymity.model import Model, Rows
 from hushql.owner.anonymity.people import people_beside_cuts, people_per_class
 from hushql.owner.anonymity.recoding import Recoded
 
 _TRIES = 3
-"""Cuts of one column that are offered to l and t."""
+"""How many of a column's best cuts are tried, since l or t may reject some."""
 _BITS = 0.75
 """The power of a split's bits by which its saving is divided."""
 
 _Split = tuple[float, Codes]
-"""A merit, and a part for each value that is present."""
+"""A split's merit, and the part to which it sends each value that is present."""
 _Label = tuple[str | None, float, float]
-"""With its loss and its height."""
+"""A class's label in one column, with the label's loss and height."""
 
 
 @dataclass(frozen=True)
@@ -57,31 +57,31 @@ class _Values:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _Splitter:
     coded: Coded
     splits: Callable[[_Values, int], Iterator[_Split]]
-    """Those that leave no part smaller than k, the second argument."""
+    """Gives the splits that leave no part smaller than k, its second argument."""
     label: Callable[[Codes], _Label]
 
 
 def mondrian(columns: Sequence[Coded | Hierarchy], rows: Rows, model: Model) -> list[Recoded]:
     """A column with no hierarchy gets ranges, or sets of values. All the rows together must satisfy the model."""
-    kinds = [_along(each) if isinstance(each, Hierarchy) else _free(each) for each in columns]
-    alike, entries = rows.merged([each.coded.codes for each in kinds])
+    splitters = [_with_hierarchy(each) if isinstance(each, Hierarchy) else _without_hierarchy(each) for each in columns]
+    alike, entries = rows.merged([each.coded.codes for each in splitters])
     firsts, overall = first_rows(alike), model.sensitive.counts if model.sensitive else None
-    codes = [each.coded.codes[firsts] for each in kinds]
+    codes = [each.coded.codes[firsts] for each in splitters]
     classes, labels = np.empty(len(firsts), dtype=np.intp), list[list[_Label]]()
     pending = [np.arange(len(firsts))]
     with progress("Splitting", len(alike)) as advance:
         while pending:
             part = pending.pop()
-            seen = [dense(own[part], len(kind.coded.values)) for kind, own in zip(kinds, codes, strict=True)]
+            seen = [dense(own[part], len(each.coded.values)) for each, own in zip(splitters, codes, strict=True)]
             inside, offers = entries.take(part), []
             total = float(inside.counts.sum())
-            for kind, (numbers, present) in zip(kinds, seen, strict=True):
+            for splitter, (numbers, present) in zip(splitters, seen, strict=True):
                 if len(present) > 1 and total >= 2 * model.k:
                     counts = np.bincount(numbers, inside.counts).astype(np.float64)
-                    found = kind.splits(_Values(present, counts, numbers, inside.people), model.k)
+                    found = splitter.splits(_Values(present, counts, numbers, inside.people), model.k)
                     offers += [(merit, sides, numbers) for merit, sides in found]
             for _, sides, numbers in sorted(offers, key=lambda offer: -offer[0]):
                 if model.passing(sides[numbers], inside, overall).all():
@@ -89,7 +89,7 @@ def mondrian(columns: Sequence[Coded | Hierarchy], rows: Rows, model: Model) -> 
                     break
             else:
                 classes[part] = len(labels)
-                labels.append([kind.label(present) for kind, (_, present) in zip(kinds, seen, strict=True)])
+                labels.append([splitter.label(present) for splitter, (_, present) in zip(splitters, seen, strict=True)])
                 advance(total)
     picks, recoded = classes[alike], []
     for own in zip(*labels, strict=True):
@@ -102,11 +102,11 @@ def _bits(shares: Floats) -> Floats:
     return -shares * np.log2(shares)
 
 
-def _free(column: Coded) -> _Column:
-    ordered, others = column.is_number or column.is_moment, max(len(column.values) - 1, 1)
+def _without_hierarchy(column: Coded) -> _Splitter:
+    ordered, others = column.is_number or column.is_temporal, max(len(column.values) - 1, 1)
 
     def splits(values: _Values, k: int) -> Iterator[_Split]:
-        """Between two neighbours: in the values' own order, or else from the commonest to the rarest."""
+        """Cut between two adjacent values, in the values' own order or else from the commonest to the rarest."""
         present, counts = values.present, values.counts
         order = np.arange(len(present)) if ordered else np.argsort(-counts, kind="stable")
         places = present if ordered else np.arange(len(present))
@@ -122,7 +122,7 @@ def _free(column: Coded) -> _Column:
                 yield float(merits[cut]), sides
 
     def label(present: Codes) -> _Label:
-        values = [spelt(column.listed[code]) for code in present if code < column.present]
+        values = [leaf_text(column.listed[code]) for code in present if code < column.present]
         if len(present) == 1:
             return values[0] if values else None, 0, 0
         missing = len(values) < len(present)
@@ -132,20 +132,20 @@ def _free(column: Coded) -> _Column:
         loss = (present[len(values) - 1] - present[0] + missing) / others
         return (f"[{values[0]}, {values[-1]}]" if values[1:] else values[0]) + " or missing" * missing, loss, loss
 
-    return _Column(column, splits, label)
+    return _Splitter(column, splits, label)
 
 
-def _along(hierarchy: Hierarchy) -> _Column:
+def _with_hierarchy(hierarchy: Hierarchy) -> _Splitter:
     paths = np.array([level.nodes for level in hierarchy.levels]).T
     losses = np.array([level.losses[level.nodes] for level in hierarchy.levels]).T
 
-    def shared(present: Codes) -> int:
+    def common_level(present: Codes) -> int:
         return int(np.argmax((paths[present] == paths[present[0]]).all(axis=0)))
 
     def splits(values: _Values, k: int) -> Iterator[_Split]:
-        """Into the node's children. Those that are too small stay together, with the smallest other if need be."""
+        """Split into the node's children. Those that are too small stay together, with the next smallest if needed."""
         present, counts = values.present, values.counts
-        if not (level := shared(present)):
+        if not (level := common_level(present)):
             return
         children = np.unique(paths[present, level - 1], return_inverse=True)[1]
         sizes = values.sizes(children)
@@ -157,12 +157,12 @@ def _along(hierarchy: Hierarchy) -> _Column:
             sides = np.unique(np.where(together[children], -1, children), return_inverse=True)[1]
             parts = np.bincount(sides, counts)
             if len(parts) > 1 and values.sizes(sides).min() >= k:
-                after = [losses[own[0], shared(own)] for own in (present[sides == i] for i in range(len(parts)))]
+                after = [losses[own[0], common_level(own)] for own in (present[sides == i] for i in range(len(parts)))]
                 saving = losses[present[0], level] - parts @ after / parts.sum()
                 yield float(saving / _bits(parts / parts.sum()).sum() ** _BITS), sides
 
     def label(present: Codes) -> _Label:
-        level, first = shared(present), present[0]
+        level, first = common_level(present), present[0]
         return hierarchy.levels[level].labels[paths[first, level]], losses[first, level], level / hierarchy.height
 
-    return _Column(hierarchy.column, splits, label)
+    return _Splitter(hierarchy.column, splits, label)

@@ -6,7 +6,6 @@ the search stays exact although suppression makes t-closeness rise and fall with
 
 import math
 import time
-from dataclasses import dataclass
 from itertools import permutations
 
 from hushql.display.progress import Advance, progress
@@ -22,14 +21,11 @@ class _OutOfTime(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Optimum:
-    levels: Levels
-    proven: bool
+def optimal(lattice: Lattice, limit: Suppressed, seconds: float) -> tuple[Levels, bool]:
+    """The levels of least loss that suppress no more than `limit`, and whether the search finished in time.
 
-
-def optimal(lattice: Lattice, limit: Suppressed, seconds: float) -> Optimum:
-    """No more than `limit` may be suppressed. The top must be valid, so that there is always an answer."""
+    The highest levels must satisfy the model, so that there is always an answer.
+    """
     with progress("Searching, up to the time limit", seconds) as advance:
         search = _Search(lattice, limit, seconds, advance)
         try:
@@ -37,8 +33,8 @@ def optimal(lattice: Lattice, limit: Suppressed, seconds: float) -> Optimum:
                 search.guess()
             search.visit(lattice.start)
         except _OutOfTime:
-            return Optimum(search.best, False)
-    return Optimum(search.best, True)
+            return search.best, False
+    return search.best, True
 
 
 class _Search:
@@ -55,14 +51,14 @@ class _Search:
             self._offer(partial.levels, *lattice.finished(partial))
             return
         partial = lattice.merged(partial) if depth and len(partial.classes) > _WORTH_MERGING else partial
-        self._tick()
+        self._check_time()
         children = list(lattice.children(partial, self._limit, self._loss * _TIE))
         for child in sorted(reversed(children), key=lambda each: each.loss):
             if child.loss < self._loss * _TIE:
                 self.visit(child)
 
     def guess(self) -> None:
-        """Descends from the top by the best single step, then tries giving up a level here to descend elsewhere."""
+        """Find a good choice quickly: lower the levels greedily, then try raising one column to lower the others."""
         self._descend(self._lattice.top, None)
         while True:
             start = self.best
@@ -86,7 +82,7 @@ class _Search:
 
     def _score(self, levels: Levels) -> float:
         if levels not in self._known:
-            self._tick()
+            self._check_time()
             self._known[levels] = self._offer(levels, *self._lattice.evaluate(levels))
         return self._known[levels]
 
@@ -96,7 +92,7 @@ class _Search:
             self.best, self._loss = levels, loss
         return loss
 
-    def _tick(self) -> None:
+    def _check_time(self) -> None:
         before, self._now = self._now, time.monotonic()
         self._advance(self._now - before)
         if self._now > self._deadline:

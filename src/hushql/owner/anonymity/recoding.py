@@ -13,14 +13,14 @@ from hushql.owner.anonymity.model import Model, Rows
 
 @dataclass(frozen=True)
 class Recoded:
-    """One column."""
+    """The generalized values of one column."""
 
     picks: Codes
     """For each row, its place in `labels`, `losses` and `heights`."""
     labels: pa.Array
     losses: Floats
     heights: Floats
-    """The level over the hierarchy's height."""
+    """Each label's level, divided by the hierarchy's height."""
 
 
 def at_level(hierarchy: Hierarchy, level: int) -> Recoded:
@@ -32,6 +32,6 @@ def at_level(hierarchy: Hierarchy, level: int) -> Recoded:
     return Recoded(chosen.nodes[column.codes], pa.array(chosen.labels, pa.string()), chosen.losses, heights)
 
 
-def staying(columns: Sequence[Recoded], rows: Rows, model: Model) -> Mask:
+def kept_rows(columns: Sequence[Recoded], rows: Rows, model: Model) -> Mask:
     classes = classes_of([each.picks for each in columns])
     return model.passing(classes, rows)[classes]

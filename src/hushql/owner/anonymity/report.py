@@ -56,7 +56,7 @@ class Risk:
     l: int | None  # noqa: E741
     t: float | None
     suppressed_rows: int = 0
-    """Those with `*` for every quasi-identifier. They are among `rows`, but in no class."""
+    """The number of rows with `*` for every quasi-identifier. They are among `rows`, but in no class."""
     unit: str | None = None
     rows_without_unit: int | None = None
     identifiers: tuple[str, ...] = ()
@@ -65,7 +65,7 @@ class Risk:
     """Warnings and advice from `risk`. Those of `anonymize` are in its own report."""
 
     def __str__(self) -> str:
-        return "\n\n".join([_risks(["value"], [self]), *_identifiers("the table", self)])
+        return "\n\n".join([_risk_table(["value"], [self]), *_identifier_warning("the table", self)])
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as JSON data, without the notes."""
@@ -73,7 +73,7 @@ class Risk:
         return figures | {"identifiers": list(self.identifiers)}
 
     def record(self) -> dict[str, Value]:
-        """One flat row."""
+        """The figures as one row of a CSV file."""
         return self.to_dict() | {"identifiers": ", ".join(self.identifiers) or None}
 
 
@@ -84,7 +84,7 @@ class Anonymized:
     k: int
     algorithm: str
     levels: dict[str, int] | None
-    """None for Mondrian, which has a level for each class."""
+    """Each column's level. It is None for Mondrian, which has a level for each class."""
     suppressed: int
     loss: float
     precision: float
@@ -97,21 +97,25 @@ class Anonymized:
     unit: str | None = None
     """The column whose different people k counts. If None, k counts rows."""
     suppressed_people: int | None = None
-    """Those who have no row left, if there is a unit."""
+    """The number of people who have no row left, if there is a unit."""
 
     @property
     def _costs(self) -> dict[str, Value]:
         names = ("suppressed", "suppressed_people", "loss", "precision", "distortion")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
+    @property
+    def _levels(self) -> dict[str, Value]:
+        return {f"level of {name}": level for name, level in (self.levels or {}).items()}
+
     def __str__(self) -> str:
         labels = {"suppressed": "suppressed rows", "suppressed_people": "suppressed people"} if self.unit else {}
-        costs: list[list[Value]] = [[labels.get(name, name), _shown(value)] for name, value in self._costs.items()]
-        levels: list[list[Value]] = [[f"level of {name}", level] for name, level in (self.levels or {}).items()]
+        costs: list[list[Value]] = [[labels.get(name, name), _rounded(value)] for name, value in self._costs.items()]
         size = f"k = {self.k}{' people' if self.unit else ''}"
         heading = [f"{size}, {self.algorithm}{' (not proven)' * (self.proven is False)}", "value"]
-        tables = display.table(heading, levels + costs), _risks(["before", "after"], [self.before, self.after])
-        return "\n\n".join([*tables, *_identifiers("the copy", self.after), WEAKER])
+        summary = display.table(heading, [*self._levels.items(), *costs])
+        risks = _risk_table(["before", "after"], [self.before, self.after])
+        return "\n\n".join([summary, risks, *_identifier_warning("the copy", self.after), WEAKER])
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON data, without the table."""
@@ -119,50 +123,46 @@ class Anonymized:
         return report | {"before": self.before.to_dict(), "after": self.after.to_dict(), "notes": [WEAKER, *self.notes]}
 
     def record(self) -> dict[str, Value]:
-        """One flat row, for comparing."""
+        """The main figures and then the levels as one row, for comparing several values of k."""
         risks = {name: getattr(self.after, name) for name in ("classes", "highest_risk", "average_risk")}
-        return {
-            "k": self.k,
-            **self._costs,
-            **risks,
-            **{f"level of {name}": level for name, level in (self.levels or {}).items()},
-        }
+        return {"k": self.k, **self._costs, **risks, **self._levels}
 
 
 def comparison(results: Sequence[Anonymized]) -> str:
     records = [each.record() for each in results]
-    names = [
-        name.removeprefix("level of ") if name.startswith("level") else name.replace("_", " ") for name in records[0]
-    ]
-    rows = [list(map(_shown, each.values())) for each in records]
+    levels = list(results[0].levels or ())
+    figures = list(records[0])[: len(records[0]) - len(levels)]
+    names = [*(name.replace("_", " ") for name in figures), *levels]
+    rows = [list(map(_rounded, each.values())) for each in records]
     before = results[0].before
     alone = "are in classes of one person" if before.unit else "are unique"
     legend = (
         f"Before: {before.unique_rows:,} of {before.rows:,} rows {alone}, "
         f"and the average risk is {before.average_risk:.4f}."
     )
-    legend += " Columns show their levels." * bool(results[0].levels)
-    return "\n".join([display.table(names, rows), "", legend, *_identifiers("the copy", results[0].after), WEAKER])
+    legend += " Columns show their levels." * bool(levels)
+    warning = _identifier_warning("the copy", results[0].after)
+    return "\n".join([display.table(names, rows), "", legend, *warning, WEAKER])
 
 
-def _identifiers(where: str, risk: Risk) -> list[str]:
+def _identifier_warning(where: str, risk: Risk) -> list[str]:
     names = display.inert(", ".join(risk.identifiers))
     return [f"Possible identifiers in {where}, which these figures ignore: {names}."] if names else []
 
 
-def _risks(headings: list[str], risks: Sequence[Risk]) -> str:
+def _risk_table(headings: list[str], risks: Sequence[Risk]) -> str:
     labels = _RISKS | (_OF_PEOPLE if risks[0].unit else {})
     if not any(each.suppressed_rows for each in risks):
         del labels["suppressed_rows"]
     rows: list[list[Value]] = [
-        [label, *(_shown(getattr(each, name)) for each in risks)]
+        [label, *(_rounded(getattr(each, name)) for each in risks)]
         for name, label in labels.items()
         if getattr(risks[0], name) is not None
     ]
     return display.table(["risk", *headings], rows)
 
 
-def _shown(figure: Value) -> Value:
+def _rounded(figure: Value) -> Value:
     if not isinstance(figure, float):
         return figure
     return Decimal(f"{figure:.4f}" if figure <= 1 and not figure.is_integer() else f"{figure:.15g}")

@@ -14,7 +14,7 @@ from hushql.engines.files.frames import from_frame
 from hushql.errors import DataError, Error
 from hushql.owner.anonymity.coding import Coded, Mask, classes_of, coded, is_text, names_in
 from hushql.owner.anonymity.identifiers import Identifier, identifiers, unit_advice
-from hushql.owner.anonymity.model import Rows, distances, diversity, mix_of
+from hushql.owner.anonymity.model import Rows, distances, diversity, tally_sensitive
 from hushql.owner.anonymity.people import NOBODY, UnitColumn, count_people, unit_of
 from hushql.owner.anonymity.report import FEW, Risk
 
@@ -23,7 +23,7 @@ Names = str | Iterable[str]
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of a table that have a part in its anonymity."""
+    """The columns of a table that its anonymity depends on."""
 
     qi: list[Coded]
     sensitive: Coded | None
@@ -36,7 +36,7 @@ class Columns:
 
     @property
     def accounted_for(self) -> list[str]:
-        """The names of those that need no warning if they look like identifiers."""
+        """The names of the columns that need no warning if they look like identifiers."""
         return [each.name for each in (*self.qi, self.unit) if each]
 
 
@@ -49,12 +49,12 @@ def risk(data: Any, qi: Names, sensitive: str | None = None, unit: str | None = 
     table = from_frame(data, "The data")
     columns = columns_of(table, qi, sensitive, unit)
     suspects = identifiers(table, columns.accounted_for)
-    found = measured(columns, suspects)
+    found = measure_risk(columns, suspects)
     return replace(found, notes=list(_notes(found, columns.unit, suspects)))
 
 
 def columns_of(table: pa.Table, qi: Names, sensitive: str | None, unit: str | None) -> Columns:
-    """Find the named columns, and check that each has one part."""
+    """Find the named columns, and check that none is given two roles."""
     if not isinstance(qi, Iterable) or not (names := names_in(table, qi, "a quasi-identifier")):
         raise Error("Name at least one quasi-identifier: a column that an outsider could know, such as age or town.")
     secrets = names_in(table, sensitive or [], "sensitive")
@@ -77,7 +77,7 @@ def columns_of(table: pa.Table, qi: Names, sensitive: str | None, unit: str | No
     )
 
 
-def measured(columns: Columns, suspects: Sequence[Identifier] = (), stars_are_a_class: bool = False) -> Risk:
+def measure_risk(columns: Columns, suspects: Sequence[Identifier] = (), stars_are_a_class: bool = False) -> Risk:
     """The figures of a table, without notes.
 
     A suppressed row could be anyone's, so it is left out of the figures. If all rows are suppressed, the sizes and the
@@ -95,9 +95,9 @@ def measured(columns: Columns, suspects: Sequence[Identifier] = (), stars_are_a_
     if columns.sensitive:
         sensitive, whole = _without_stars(columns.sensitive, ~counted)
         rows = replace(rows, secrets=sensitive.codes[counted[whole]])
-        mix = mix_of(classes, rows, sensitive)
-        least_diverse = int(diversity(classes, rows, mix, sensitive).min())
-        furthest = max(0.0, float(distances(mix, sensitive.counts, sensitive, len(sizes)).max()))
+        tally = tally_sensitive(classes, rows, sensitive)
+        least_diverse = int(diversity(classes, rows, tally, sensitive).min())
+        furthest = max(0.0, float(distances(tally, sensitive.counts, sensitive, len(sizes)).max()))
     return Risk(
         rows=len(starred),
         k=int(sizes.min()),

@@ -8,15 +8,15 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from hushql.owner.audit.confidence import promise
+from hushql.owner.audit.confidence import estimated_ratio
 from hushql.owner.audit.sample import Floats, Sample
 from hushql.owner.audit.statistics import Statistic, statistics
 
 _TAIL = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.035])
 _QUANTILES = np.concatenate([_TAIL, np.linspace(0.05, 0.95, 37), 1 - _TAIL])
 _LISTED = 6
-_PLAINER = 1.03
-"""An event that is hard to read must promise this much more."""
+_PLAIN_ADVANTAGE = 1.03
+"""An event that is hard to read is chosen only if it scores this many times higher than a plain one."""
 
 _Test = Callable[[Floats], NDArray[np.bool_]]
 
@@ -27,7 +27,7 @@ class Event:
     phrase: str
     test: _Test
     side: int
-    """Where it is likelier: 0 or 1."""
+    """The side on which it is likelier: 0 or 1."""
 
     def __str__(self) -> str:
         return f"{self.statistic.name} is {self.phrase}"
@@ -43,25 +43,25 @@ class _Family:
     plain: bool = True
 
 
-def telling_events(a: Sample, b: Sample, runs: int, delta: float, false_alarm: float) -> list[Event]:
-    """From the first `runs` alone: the best for each side, and the commonest that only one side has shown."""
-    sure = -NormalDist().inv_cdf(false_alarm / 6)
+def choose_events(a: Sample, b: Sample, runs: int, delta: float, false_alarm: float) -> list[Event]:
+    """Choose from the first `runs` runs the best event for each side, and the commonest that only one side shows."""
+    test_z = -NormalDist().inv_cdf(false_alarm / 6)
     best: dict[int | None, tuple[float, Event]] = {}
 
     def offer(slot: int | None, merits: Floats, statistic: Statistic, family: _Family, side: int) -> None:
         index = int(merits.argmax())
-        merit = float(merits[index]) / (1 if family.plain and not statistic.learnt else _PLAINER)
+        merit = float(merits[index]) / (1 if family.plain and not statistic.learnt else _PLAIN_ADVANTAGE)
         if merit > best.get(slot, (-math.inf if slot is not None else 0,))[0]:
             best[slot] = merit, Event(statistic, *family.make(index), side)
 
     for statistic in statistics(a, b, runs // 2):
         sides = [statistic.of(each)[runs // 2 if statistic.learnt else 0 : runs] for each in (a, b)]
         for family in _ranges(*sides) if statistic.labels is None else _sets(statistic, *sides):
-            # The intervals of the test itself, widened because the best of many events flatters.
-            z = sure * math.sqrt(family.runs / (a.runs - runs)) + 1
+            # These are the test's own intervals, widened because the best of many events looks better than it is.
+            z = test_z * math.sqrt(family.runs / (a.runs - runs)) + 1
             for side in (0, 1):
                 more, fewer = family.counts[side], family.counts[1 - side]
-                offer(side, promise(more, fewer, family.runs, delta, z), statistic, family, side)
+                offer(side, estimated_ratio(more, fewer, family.runs, delta, z), statistic, family, side)
                 offer(None, np.where(fewer == 0, more / family.runs, 0), statistic, family, side)
     return [event for _, event in best.values()]
 
@@ -106,7 +106,7 @@ def _ranges(ours: Floats, theirs: Floats) -> Iterator[_Family]:
 
 
 def _sets(statistic: Statistic, ours: Floats, theirs: Floats) -> Iterator[_Family]:
-    """Each category alone. Then sets of them, gathered on half of the runs and counted on the other half."""
+    """Events on a category: each value alone, then sets chosen on half of the runs and counted on the other half."""
     labels, half = [*(statistic.labels or ()), "absent"], len(ours) // 2
 
     def codes(values: Floats) -> NDArray[np.int64]:

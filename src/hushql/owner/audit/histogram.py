@@ -1,4 +1,4 @@
-"""The classroom picture: both sides' outputs in buckets. It shows, and tests nothing."""
+"""A histogram of both sides' outputs. It is only for display, and the verdict does not use it."""
 
 import math
 from itertools import pairwise
@@ -12,7 +12,7 @@ from hushql.owner.audit.statistics import Statistic
 
 BUCKETS = 20
 _TAIL = 0.0125
-"""Of each end of each probability, so that a ratio's interval holds it at least 95% of the time."""
+"""The chance that one end of one probability's interval is wrong. A ratio rests on four, so it is 95% sure."""
 
 
 def buckets_of(statistic: Statistic, a: Sample, b: Sample) -> list[Bucket]:
@@ -38,7 +38,7 @@ def _categories(labels: list[str], sides: list[Floats]) -> list[tuple[str, int, 
 
 
 def _numbers(sides: list[Floats]) -> list[tuple[str, int, int]]:
-    """Of equal width, but for the two open ends. Whole numbers get whole widths, or some buckets would hold more."""
+    """Count numbers in buckets of equal width, with two open ends. Whole numbers get whole widths, to fill evenly."""
     pooled = np.concatenate(sides)
     values = np.unique(pooled)
     if len(values) <= BUCKETS:

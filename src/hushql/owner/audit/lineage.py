@@ -1,4 +1,4 @@
-"""Which unit lies behind which rows of a release. It is a guide to whom to remove, and need not be exact."""
+"""Traces a release's rows back to their units. It only guides whom to remove, so it need not be exact."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ from hushql.policy.catalog import Catalog
 
 
 def identified(scan: Scan, read: Iterable[Key], catalog: Catalog) -> tuple[Relation, list[Column]]:
-    """The scan's rows, and columns that tell their units apart. Those with a label are the unit's identity."""
+    """The scan's rows, with columns that tell their units apart. The labelled columns hold the unit's identity."""
     link, person = catalog.tables[scan.table].link, catalog.person_columns(scan.table)
     if person:
         rows, owner = catalog.widened(scan, *person)
@@ -67,7 +67,7 @@ def carried(node: Relation, scan: Scan, rows: Relation, tags: Sequence[Column]) 
         case Limit():
             return below
         case Join() if place == 1 and not node.pairs_rows:
-            # The rows that this unit could switch on or off.
+            # Keep the left rows whose match could depend on this unit.
             return extend(Join(node.left, below, "inner", node.condition), {node.mark: TRUE} if node.mark else {})
         case Join() if place == 1 or node.kind == "full":
             return replace(node, kind="inner", **{"right" if place else "left": below})  # type: ignore[arg-type]

@@ -38,14 +38,14 @@ class Growth:
 
 @dataclass(frozen=True)
 class Variant:
-    """The data without a unit, or with a heavy one in its place."""
+    """A neighbouring database: the data without one unit, or with a heavier copy of that unit in its place."""
 
     unit: Unit
     growth: Growth | None = None
 
     def applied(self, relation: Relation, catalog: Catalog) -> Relation:
         def vary(node: Relation, inputs: list[Relation]) -> Relation:
-            if isinstance(node, Scan) and _holds(node.table, self.unit, catalog):
+            if isinstance(node, Scan) and _may_hold(node.table, self.unit, catalog):
                 return self._scan(node, catalog)
             return with_inputs(node, inputs)
 
@@ -67,12 +67,12 @@ def _enlarged(column: Column) -> Expression:
     return call("coalesce", cast(call("multiply", cast(column, FLOAT), _LARGER), column.type), column)
 
 
-def _holds(table: str, unit: Unit, catalog: Catalog) -> bool:
+def _may_hold(table: str, unit: Unit, catalog: Catalog) -> bool:
     return not catalog.tables[table].public and catalog.population(table) == unit.population
 
 
 def _split(scan: Scan, unit: Unit, catalog: Catalog) -> tuple[Relation, Relation]:
-    """Everyone else's rows, and the unit's."""
+    """Split the scan into everyone else's rows and the unit's own."""
     link, person = catalog.tables[scan.table].link, catalog.person_columns(scan.table)
     if link is None or person:
         rows, columns = catalog.widened(scan, *(person or (name for name, _ in unit.identity)))
@@ -81,7 +81,7 @@ def _split(scan: Scan, unit: Unit, catalog: Catalog) -> tuple[Relation, Relation
         others: Relation = Filter(rows, call("not", is_own))
         own: Relation = Filter(rows, is_own)
         if not person:
-            # Rows that are alike are units of their own, and only one of them goes.
+            # Equal rows are separate units, so only one of them is removed.
             others, own = Union(rows.columns, (others, Limit(own, (), None, 1))), Limit(own, (), 1)
     else:
         rows, ties = catalog.widened(scan, *link.columns)

@@ -29,7 +29,7 @@ def parts_of(output: Any, name: str = "the output") -> Iterator[Part]:
         yield ERROR, f"{type(output).__name__}: {output}"
     elif isinstance(output, Result):
         yield from _table(name, output.columns, output.rows, output.aggregated)
-        yield from _doubts(output)
+        yield from _uncertainty(output)
     elif (frame := _frame(output)) is not None:
         yield from _table(name, *frame)
     elif isinstance(output, Mapping | Set):
@@ -63,7 +63,7 @@ def _number(value: Any) -> float | str:
 
 
 def _series(output: Any, name: str) -> Iterator[Part]:
-    """A pandas series has an index, which may hold keys."""
+    """The parts of a pandas, Polars or Arrow series. A pandas index may hold keys, so it is kept."""
     if hasattr(output, "items"):
         return parts_of(dict(output.items()), name)
     return _sequence(output.to_pylist() if hasattr(output, "to_pylist") else output.to_list(), name)
@@ -98,7 +98,7 @@ def _sequence(items: Sequence[Any], name: str) -> Iterator[Part]:
 def _table(
     name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]], measured: Sequence[bool] = ()
 ) -> Iterator[Part]:
-    """A row is known by its keys: the columns that are not `measured`, or else those with no numbers."""
+    """The parts of a table. Rows are named by their keys: the columns not `measured`, or else those with no numbers."""
     measured = measured or [any(_is_number(row[i]) for row in rows) for i in range(len(columns))]
     for position, (label, row) in enumerate(zip(_labels(rows, measured), rows, strict=True), 1):
         for column, value, is_measured in zip(columns, row, measured, strict=True):
@@ -117,8 +117,8 @@ def _labels(rows: Iterable[Sequence[Any]], measured: Sequence[bool]) -> Iterator
         yield keys if seen[keys] == 1 else f"{keys or 'row'} #{seen[keys]}"
 
 
-def _doubts(result: Result) -> Iterator[Part]:
-    """An interval's width or a note could give away what the values do not."""
+def _uncertainty(result: Result) -> Iterator[Part]:
+    """An answer's marks, interval widths and notes, any of which could reveal what its values do not."""
     for label, spans, noisy in zip(
         _labels(result.rows, result.aggregated), result.intervals, result.noisy, strict=True
     ):

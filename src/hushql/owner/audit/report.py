@@ -31,9 +31,9 @@ class Audit:
 
     epsilon: float
     delta: float
-    """The claim."""
+    """With `epsilon`, the claim that was tested."""
     runs: int
-    """On each side."""
+    """The number of runs on each side."""
     false_alarm: float
     epsilon_lower_bound: float
     """At this delta, the real epsilon is lower with a chance of at most `false_alarm`."""
@@ -108,7 +108,7 @@ class QueryAudit:
     delta: float
     runs: int
     false_alarm: float
-    """For all the comparisons together."""
+    """The most chance that any of the comparisons refutes a true claim."""
     comparisons: list[Comparison]
     steps: list[str]
     """The kinds of noisy step that the replays met."""
@@ -158,7 +158,7 @@ class QueryAudit:
         return {**self.worst.audit.to_dict(), **vars(self), **found, "comparisons": comparisons}
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
-        """The worst comparison's picture."""
+        """Draw the worst comparison, as `Audit.plot` does."""
         from hushql.owner.audit.plot import chart
 
         sides = (f"with the {self.worst.neighbour} unit", "without")

@@ -70,6 +70,6 @@ class Sample:
         return True
 
     def column(self, feature: Feature) -> Floats:
-        """NaN where an output lacks the part."""
+        """The part's value in each run, or NaN where an output lacks it."""
         known = self._columns.get(feature, array("d"))
         return np.concatenate([known, np.full(self.runs - len(known), np.nan)])

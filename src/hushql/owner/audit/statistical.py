@@ -15,7 +15,7 @@ import numpy as np
 from hushql.display.progress import progress
 from hushql.errors import Error
 from hushql.owner.audit.confidence import least_epsilon
-from hushql.owner.audit.events import Event, telling_events
+from hushql.owner.audit.events import Event, choose_events
 from hushql.owner.audit.histogram import buckets_of
 from hushql.owner.audit.outputs import ERROR, parts_of
 from hushql.owner.audit.report import Audit
@@ -98,7 +98,7 @@ class _Tested:
 
 def judge(a: Sample, b: Sample, epsilon: float, delta: float, false_alarm: float) -> Audit:
     searched = round(a.runs * _SEARCH_SHARE)
-    events = telling_events(a, b, searched, delta, false_alarm)
+    events = choose_events(a, b, searched, delta, false_alarm)
     tested = []
     for event in events:
         ours, theirs = (int(event.test(event.statistic.of(each)[searched:]).sum()) for each in (a, b))

@@ -18,15 +18,15 @@ _RIDGE = 1e-9
 class Statistic:
     name: str
     of: Callable[[Sample], Floats]
-    """NaN where it is absent."""
+    """Gives its value in each run, or NaN where it is absent."""
     labels: Sequence[str] | None = None
-    """For a category, by its code."""
+    """Each code's label, if the statistic is a category."""
     learnt: bool = False
-    """Whether it was fitted to some runs, which then cannot show how telling it is."""
+    """Whether it was fitted to some of the runs. Those runs must not also be used to rank it."""
 
 
 def statistics(a: Sample, b: Sample, runs: int) -> Iterator[Statistic]:
-    """Scores are learnt from that many of the first runs."""
+    """Each part as a statistic, and then scores that combine the parts, fitted to the first `runs` runs."""
     features = list(a.vocabulary.features.values())
     seen = {each: (a.column(each)[:runs], b.column(each)[:runs]) for each in features}
     for each in features:
@@ -54,7 +54,7 @@ def _as_category(feature: Feature, known: Floats) -> Statistic:
 
 
 def _likelihood_ratio(seen: dict[Feature, tuple[Floats, Floats]]) -> Statistic:
-    """Adds up each part's evidence, as is right for parts with independent noise."""
+    """A score that sums the parts' log-likelihood ratios. It is the best one if their noise is independent."""
     terms = []
     for feature, sides in seen.items():
         binned = _binner(feature, np.concatenate(sides))
@@ -75,7 +75,7 @@ def _likelihood_ratio(seen: dict[Feature, tuple[Floats, Floats]]) -> Statistic:
 
 
 def _binner(feature: Feature, pooled: Floats) -> Callable[[Floats], Floats]:
-    """Bin 0 is for an absent part."""
+    """A function that gives each value's bin. Bin 0 is for an absent part."""
     if feature.categories is not None:
         return lambda values: np.nan_to_num(values + 1)
     cuts = np.unique(np.nanquantile(pooled, np.linspace(0, 1, _BINS + 1), method="nearest"))
@@ -83,7 +83,7 @@ def _binner(feature: Feature, pooled: Floats) -> Callable[[Floats], Floats]:
 
 
 def _discriminant(seen: dict[Feature, tuple[Floats, Floats]]) -> Statistic:
-    """Fisher's, which finds a combination of numbers in which shared noise cancels."""
+    """Fisher's linear discriminant, which finds a weighted sum of the numbers in which shared noise cancels."""
     pooled = np.array([np.concatenate(sides) for sides in seen.values()]).T
     centre = np.nanquantile(pooled, 0.5, axis=0, method="nearest")
     reach = np.maximum(np.nanmax(np.abs(pooled / 2 - centre / 2), axis=0), 1e-300)

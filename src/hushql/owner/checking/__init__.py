@@ -1,4 +1,4 @@
-"""Holds the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
+"""Checks the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
 
 from dataclasses import astuple
 

@@ -7,17 +7,16 @@ from hushql.engines import Engine
 from hushql.owner.checking.declared import DeclaredKeys, Names
 from hushql.owner.checking.finding import Finding
 from hushql.owner.checking.names import is_part_of_person
-from hushql.owner.checking.references import count_rows, distinct_values
+from hushql.owner.checking.references import count_distinct
 from hushql.policy import Link, Table
 
 
 def contradictions(engine: Engine, table: Table, declared: Mapping[str, DeclaredKeys]) -> Iterator[Finding]:
     own = declared[table.name]
     if table.link:
-        yield from _link(table.name, table.link, own, declared[table.link.target.table])
+        yield from _link_contradictions(table.name, table.link, own, declared[table.link.target.table])
     elif whole := whole_unit(table.name, table.unit, own):
-        (scan, unit), (again, key) = (engine.catalog.scan(table.name, *names) for names in (table.unit, whole))
-        is_harmless = count_rows(engine, distinct_values(scan, unit)) == count_rows(engine, distinct_values(again, key))
+        is_harmless = count_distinct(engine, table.name, table.unit) == count_distinct(engine, table.name, whole)
         problem = f"the unit is only part of the database's key ({', '.join(whole)})"
         fix = (
             "Different people who share its value are taken for one, and protected only together. Write "
@@ -27,7 +26,7 @@ def contradictions(engine: Engine, table: Table, declared: Mapping[str, Declared
 
 
 def whole_unit(table: str, unit: Names, declared: DeclaredKeys) -> Names:
-    """The primary or foreign key that it seems to take to name a person, if the unit is only part of it. Else empty."""
+    """The declared key that seems to name a person, if the unit is only part of it. Otherwise an empty tuple."""
     own = declared.own
     is_unique = any(set(key) <= set(unit) for key in (*own.unique, *own.nullable))
     if is_unique or any(set(key.columns) == set(unit) for key in own.foreign):
@@ -39,8 +38,11 @@ def whole_unit(table: str, unit: Names, declared: DeclaredKeys) -> Names:
     return next((key for key in options if declared.origins.keys() >= set(key)), ())
 
 
-def _link(table: str, link: Link, own: DeclaredKeys, parent: DeclaredKeys) -> Iterator[Finding]:
-    """A link agrees with a foreign key if chains of foreign keys lead from both of its ends to the same columns."""
+def _link_contradictions(table: str, link: Link, own: DeclaredKeys, parent: DeclaredKeys) -> Iterator[Finding]:
+    """Report a link that goes against a declared foreign key, or that leaves out a part of it.
+
+    The two agree if chains of foreign keys lead from both ends of the link to the same columns.
+    """
     covering = [key for key in own.own.foreign if set(link.columns) <= set(key.columns)]
     keys = (*parent.own.unique, *parent.own.nullable)
     # A parent without keys may be a view of the table that the foreign key names.

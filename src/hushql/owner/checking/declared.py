@@ -12,7 +12,7 @@ from hushql.errors import DataError
 from hushql.policy import Link, Source, Table, TableKey
 from hushql.policy.catalog import Catalog
 
-Place = tuple[str, ...]
+TablePath = tuple[str, ...]
 """A table's schema and name, as the database spells them."""
 Names = tuple[str, ...]
 _T = TypeVar("_T")
@@ -55,7 +55,7 @@ _DUCKDB = (
 @dataclass(frozen=True)
 class ForeignKey:
     columns: Names
-    parent: Place
+    parent: TablePath
     target: Names
 
     def __str__(self) -> str:
@@ -79,24 +79,24 @@ class Declaration:
 
 @dataclass(frozen=True)
 class DeclaredKeys:
-    """A table's declaration, seen from a policy. For a table in a file it is empty."""
+    """A table's declaration, with its foreign keys resolved to the policy's tables. It is empty for a file."""
 
     own: Declaration = field(default_factory=Declaration)
     links: tuple[Link, ...] = ()
     """The foreign keys to tables in the policy, between columns that hushql can read."""
     reaches: frozenset[str] = frozenset()
     """The policy's tables to which a chain of foreign keys leads, even by way of tables that the policy lacks."""
-    origins: Mapping[str, frozenset[tuple[Place, str]]] = field(default_factory=dict)
+    origins: Mapping[str, frozenset[tuple[TablePath, str]]] = field(default_factory=dict)
     """For each column, itself and every column to which a chain of foreign keys leads from it."""
 
     def is_foreign(self, column: str) -> bool:
         return any(column in key.columns for key in self.own.foreign)
 
 
-def read_declarations(source: Source) -> dict[Place, Declaration]:
-    """Every table of the source. Spark and plain files declare no keys, and give nothing."""
-    tables, keys, foreign = _catalogue(source)
-    found: dict[Place, Declaration] = {(schema, name): Declaration(*facts) for schema, name, *facts in tables}
+def read_declarations(source: Source) -> dict[TablePath, Declaration]:
+    """Read the declaration of every table in the source. For Spark and plain files the result is empty."""
+    tables, keys, foreign = _query_declarations(source)
+    found: dict[TablePath, Declaration] = {(schema, name): Declaration(*facts) for schema, name, *facts in tables}
     for schema, name, columns, is_primary, is_nullable in sorted(keys, key=lambda row: not row[3]):
         if own := found.get((schema, name)):
             (own.nullable if is_nullable else own.unique).append(_lower(columns))
@@ -111,7 +111,7 @@ def _lower(names: Iterable[str]) -> Names:
     return tuple(name.lower() for name in names)
 
 
-def _catalogue(source: Source) -> list[list[tuple[Any, ...]]]:
+def _query_declarations(source: Source) -> list[list[tuple[Any, ...]]]:
     if source.file:
         try:
             with duckdb.connect(source.file, read_only=True) as connection:
@@ -133,46 +133,46 @@ def _catalogue(source: Source) -> list[list[tuple[Any, ...]]]:
             raise DataError(f"PostgreSQL's list of tables cannot be read: {source.hidden(str(error))}") from None
 
 
-def declared_keys(declarations: Mapping[Place, Declaration], catalog: Catalog) -> dict[str, DeclaredKeys]:
+def declared_keys(declarations: Mapping[TablePath, Declaration], catalog: Catalog) -> dict[str, DeclaredKeys]:
     """For each table of the catalog, what the database declares of it."""
-    places = {name: _place(table, declarations) for name, table in catalog.tables.items()}
+    paths = {name: _path_of(table, declarations) for name, table in catalog.tables.items()}
 
-    def parents(place: Place) -> list[Place]:
-        return [key.parent for key in declarations[place].foreign]
+    def parents(path: TablePath) -> list[TablePath]:
+        return [key.parent for key in declarations[path].foreign]
 
-    def referred(column: tuple[Place, str]) -> list[tuple[Place, str]]:
-        place, name = column
-        keys = (key for key in declarations[place].foreign if name in key.columns)
+    def referred(column: tuple[TablePath, str]) -> list[tuple[TablePath, str]]:
+        path, name = column
+        keys = (key for key in declarations[path].foreign if name in key.columns)
         return [(key.parent, key.target[key.columns.index(name)]) for key in keys]
 
-    def keys_of(name: str, place: Place) -> DeclaredKeys:
+    def keys_of(name: str, path: TablePath) -> DeclaredKeys:
         links = tuple(
             Link(key.columns, TableKey(parent, key.target))
-            for key in declarations[place].foreign
-            for parent in places
-            if places[parent] == key.parent
+            for key in declarations[path].foreign
+            for parent in paths
+            if paths[parent] == key.parent
             and catalog.fields[name].keys() >= set(key.columns)
             and catalog.fields[parent].keys() >= set(key.target)
         )
-        above = _reached(parents(place), parents)
-        origins = {column: _reached([(place, column)], referred) for column in catalog.fields[name]}
-        return DeclaredKeys(declarations[place], links, frozenset(t for t in places if places[t] in above), origins)
+        above = _reachable(parents(path), parents)
+        origins = {column: _reachable([(path, column)], referred) for column in catalog.fields[name]}
+        return DeclaredKeys(declarations[path], links, frozenset(t for t in paths if paths[t] in above), origins)
 
-    return {name: keys_of(name, place) if place else DeclaredKeys() for name, place in places.items()}
+    return {name: keys_of(name, path) if path else DeclaredKeys() for name, path in paths.items()}
 
 
-def _place(table: Table, declarations: Mapping[Place, Declaration]) -> Place | None:
-    """Where the table is in the database. As in the engines, case is ignored unless it tells two tables apart."""
+def _path_of(table: Table, declarations: Mapping[TablePath, Declaration]) -> TablePath | None:
+    """Find the table in the database. As in the engines, case is ignored unless it tells two tables apart."""
     given = tuple(table.source_path[-2:])
     matches = [
-        place
-        for place, each in declarations.items()
-        if table.source_name and _lower(place[-len(given) :]) == _lower(given) and (len(given) > 1 or each.is_default)
+        path
+        for path, each in declarations.items()
+        if table.source_name and _lower(path[-len(given) :]) == _lower(given) and (len(given) > 1 or each.is_default)
     ]
-    return min(matches, key=lambda place: place[-len(given) :] != given, default=None)
+    return min(matches, key=lambda path: path[-len(given) :] != given, default=None)
 
 
-def _reached(starts: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> frozenset[_T]:
+def _reachable(starts: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> frozenset[_T]:
     """The starts, and all that can be reached from them in any number of steps."""
     found, waiting = set[_T](), list(starts)
     while waiting:

@@ -9,7 +9,7 @@ class Finding:
     column: str | None
     problem: str
     count: int
-    """Of rows, or 0 if the problem is not one of particular rows."""
+    """The number of rows that have the problem, or 0 if it is not a problem of particular rows."""
     example: str | None
     fix: str
     is_warning: bool = False

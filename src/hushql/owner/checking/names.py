@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from hushql.engines.files.headers import loosely
 
-_KEY = re.compile(r"(id|key|no|nr|num|number|code|ref|uuid|email|username|login|ssn|sku)$")
-_BARE = re.compile("id|key|no|nr|num|number|code|ref|uuid|name")
+_KEY_SUFFIX = re.compile(r"(id|key|no|nr|num|number|code|ref|uuid|email|username|login|ssn|sku)$")
+_GENERIC_KEY = re.compile("id|key|no|nr|num|number|code|ref|uuid|name")
 _PEOPLE = (
     "cust|user|person|people|patient|member|client|employee|student|subscriber|buyer|visitor|respondent|participant"
     "|donor|player|driver"
@@ -18,19 +18,19 @@ _ROLE = re.compile(
     "|partner|guardian|mother|father|doctor|physician|nurse|teacher|staff|host|guest|rider|passenger|courier|caller"
     "|callee|lender|borrower|landlord|beneficiary|winner|loser|opponent|edby|soldby|paidby|sentby)$"
 )
-_END = re.compile("from|to|src|dst|source|target")
+_EDGE_END = re.compile("from|to|src|dst|source|target")
 _NO_IDENTIFIER = re.compile(r"(?i)^(is|has|n|num)_|_per_")
 _VERSION = re.compile("version|revision|seq")
 
 
 def is_key(column: str) -> bool:
-    return bool(_KEY.search(loosely(column))) and not loosely(column).endswith(("paid", "valid"))
+    return bool(_KEY_SUFFIX.search(loosely(column))) and not loosely(column).endswith(("paid", "valid"))
 
 
 def is_person(table: str, column: str) -> bool:
     """Whether the column is a likely choice for the unit."""
-    name = core(column)
-    if _BARE.fullmatch(name):
+    name = plain(column)
+    if _GENERIC_KEY.fullmatch(name):
         return bool(_PERSON.search(table)) and is_key(column)
     # Besides the word, there is room for the rest of "customer".
     return bool(_PERSON.search(name)) and (is_key(column) or len(_PERSON.sub("", name)) <= len("omer"))
@@ -39,22 +39,22 @@ def is_person(table: str, column: str) -> bool:
 def is_role(column: str) -> bool:
     """Whether the column is named for a part that a person plays, as seller_id, user_2 and created_by are."""
     unnumbered = re.sub(r"(?i)\d+|_[a-z](?=$|_id$)", "", column)
-    return bool(_ROLE.search(_KEY.sub("", loosely(unnumbered)))) and not _NO_IDENTIFIER.search(column)
+    return bool(_ROLE.search(_KEY_SUFFIX.sub("", loosely(unnumbered)))) and not _NO_IDENTIFIER.search(column)
 
 
-def is_end(column: str) -> bool:
+def is_edge_end(column: str) -> bool:
     """Whether the column is named for one end of an edge, as from_id and dst are. It may or may not hold people."""
-    return bool(_END.fullmatch(_KEY.sub("", loosely(column))))
+    return bool(_EDGE_END.fullmatch(_KEY_SUFFIX.sub("", loosely(column))))
 
 
-def core(column: str) -> str:
+def plain(column: str) -> str:
     """The name in lower case, without punctuation or a prefix that stands for the table, as in o_custkey."""
     return loosely(re.sub(r"(?i)^[a-z]{1,2}_(?=.{4})", "", column))
 
 
 def stem(name: str) -> str:
     """What a column or table is named for: `seller` for seller_id, SellerNo and sellers."""
-    return singular(_KEY.sub("", core(name)))
+    return singular(_KEY_SUFFIX.sub("", plain(name)))
 
 
 def singular(table: str) -> str:
@@ -63,30 +63,30 @@ def singular(table: str) -> str:
 
 def names_own_rows(table: str, column: str) -> bool:
     """Whether a key is named for its own table's rows. `id` and `order_no` of orders are, and its `user_id` is not."""
-    thing = _KEY.sub("", core(re.sub(r"(?i)^[a-z]_", "", column)))
-    if not thing or _BARE.fullmatch(thing) or thing in loosely(table) or singular(table) in thing:
+    thing = _KEY_SUFFIX.sub("", plain(re.sub(r"(?i)^[a-z]_", "", column)))
+    if not thing or _GENERIC_KEY.fullmatch(thing) or thing in loosely(table) or singular(table) in thing:
         return True
     return is_person(table, column) and bool(_ROLE.search(singular(table)) or singular(table).endswith("account"))
 
 
 def mentions(column: str, table: str) -> bool:
     """Whether the column is named after the table, as `order` and `last_order_id` are after orders."""
-    name = core(column)
+    name = plain(column)
     return name == singular(table) or (
-        is_key(column) and _KEY.sub("", name).endswith((singular(table), loosely(table)))
+        is_key(column) and _KEY_SUFFIX.sub("", name).endswith((singular(table), loosely(table)))
     )
 
 
 def is_named_for(column: str, table: str, target: str) -> bool:
     """Whether the column's name suggests that it refers to the target, which is a column of that table."""
-    if not _BARE.fullmatch(core(target)) and core(column).endswith(core(target)):
+    if not _GENERIC_KEY.fullmatch(plain(target)) and plain(column).endswith(plain(target)):
         return True
     return mentions(column, table) and names_own_rows(table, target)
 
 
 def is_plainly_named_for(column: str, table: str, target: str) -> bool:
-    """`customer_id` plainly names a row's own customer, where `referring_customer_id` names someone else."""
-    return core(column) == core(target) or _KEY.sub("", core(column)) == singular(table)
+    """Whether the name is just that of the target or its table: `customer_id` is, `referring_customer_id` is not."""
+    return plain(column) == plain(target) or _KEY_SUFFIX.sub("", plain(column)) == singular(table)
 
 
 def main_column(table: str, key: Sequence[str]) -> str:

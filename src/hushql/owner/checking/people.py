@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import call, present
 from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Filter, Join, Relation
+from hushql.algebra.relations import Aggregate, Filter, Join
 from hushql.algebra.types import INTEGER, common
 from hushql.core.units.ownership import all_equal, with_owner
 from hushql.engines import Engine
@@ -25,8 +25,8 @@ def other_people(engine: Engine, catalog: Catalog, table: Table, declared: Decla
 
     The engine reads the rows, and `catalog` says whose they are. For `init`, that is not yet the engine's own catalog.
     """
-    people = [each for each in catalog.tables.values() if _is_of_people(each, catalog)]
-    settled = {_main_tie(table)}
+    people = [each for each in catalog.tables.values() if _belongs_to_people(each, catalog)]
+    settled = {_owner_column(table)}
     for reference in sorted(_references(engine, table, people, declared), key=lambda each: each.evidence):
         if reference.column not in settled:
             settled.add(reference.column)
@@ -34,19 +34,19 @@ def other_people(engine: Engine, catalog: Catalog, table: Table, declared: Decla
                 verb = "names" if reference.evidence is Evidence.DECLARED else "seems to name"
                 through = "" if catalog.names_people(reference.target) else f", through {reference.target},"
                 yield _warning(catalog, table, reference.column, f"{verb}{through} people")
-    for name in catalog.fields[table.name] if _is_of_people(table, catalog) else ():
+    for name in catalog.fields[table.name] if _belongs_to_people(table, catalog) else ():
         if name not in (*settled, *table.ties) and _is_named_for_others(engine, catalog, table, name):
             yield _warning(catalog, table, name, "seems, by its name, to name people")
 
 
-def _main_tie(table: Table) -> str | None:
-    """The column of the table's unit or link that is not there only to give its scope."""
+def _owner_column(table: Table) -> str | None:
+    """The main column of the table's unit or link. Any others only give a scope, as tenant_id does."""
     if table.link:
         return Reference(table.link.columns, table.link.target).column
     return names.main_column(table.name, table.unit) if table.unit else None
 
 
-def _is_of_people(table: Table, catalog: Catalog) -> bool:
+def _belongs_to_people(table: Table, catalog: Catalog) -> bool:
     return not table.public and catalog.population(table.name) is None
 
 
@@ -60,8 +60,8 @@ def _references(engine: Engine, table: Table, people: Sequence[Table], declared:
 
 
 def _names_others(engine: Engine, catalog: Catalog, table: Table, reference: Reference) -> bool:
-    """False if the reference only repeats who the owner is, as an order's delivery address may."""
-    if not _is_of_people(table, catalog):
+    """Whether the reference leads to anyone but the row's owner. An order's delivery address often does not."""
+    if not _belongs_to_people(table, catalog):
         return True
     scan, ours = catalog.scan(table.name, *reference.columns)
     parents, theirs = catalog.scan(reference.target.table, *reference.target.columns)
@@ -69,23 +69,18 @@ def _names_others(engine: Engine, catalog: Catalog, table: Table, reference: Ref
     if common(owner.type, other.type) is None:
         return False
     matching = all_equal(ours, theirs)
-
-    def has(kind: Relation) -> bool:
-        return count_rows(engine, kind) > 0
-
+    if count_rows(engine, Join(rows, others, "semi", call("and", matching, call("ne", owner, other)))):
+        return True
     # A declared second link to people that no row uses yet will name others as soon as one does.
-    return has(Join(rows, others, "semi", call("and", matching, call("ne", owner, other)))) or (
-        reference.evidence is Evidence.DECLARED
-        and catalog.names_people(reference.target)
-        and not has(Join(rows, others, "semi", matching))
-    )
+    is_second_link = reference.evidence is Evidence.DECLARED and catalog.names_people(reference.target)
+    return is_second_link and not count_rows(engine, Join(rows, others, "semi", matching))
 
 
 def _is_named_for_others(engine: Engine, catalog: Catalog, table: Table, name: str) -> bool:
     """Whether a column that matches no key still names people, as `seller_id` does where no seller is a buyer."""
     if not (names.is_role(name) and names.is_key(name) and can_identify(catalog.fields[table.name][name].type)):
         return False
-    owners_names = (_main_tie(each) for each in catalog.tables.values() if catalog.person_columns(each.name))
+    owners_names = (_owner_column(each) for each in catalog.tables.values() if catalog.person_columns(each.name))
     if name in owners_names:
         return False
     is_alias = names.is_person(table.name, name) or names.stem(name) in map(names.stem, (*table.ties, table.name))
@@ -94,7 +89,7 @@ def _is_named_for_others(engine: Engine, catalog: Catalog, table: Table, name: s
 
 def _is_shared(engine: Engine, catalog: Catalog, table: Table, name: str) -> bool:
     """Whether several owners have one value of the column, so that it is not just another name for the owner."""
-    unit, main = catalog.person_columns(table.name), _main_tie(table)
+    unit, main = catalog.person_columns(table.name), _owner_column(table)
     scan, columns = catalog.scan(table.name, name, *(each for each in unit if each != main))
     (rows, owner), owners = with_owner(scan, catalog), Column(INTEGER)
     counted = {owners: Aggregation("count", owner, distinct=True)}
@@ -108,7 +103,7 @@ def _warning(catalog: Catalog, table: Table, name: str, claim: str) -> Finding:
     link = "give the table a `belongs_to` that leads to them"
     if table.public:
         problem, fix = f"{claim}, but the table is public, so all its rows are open", f"If that is not meant, {link}."
-    elif not _is_of_people(table, catalog):
+    elif not _belongs_to_people(table, catalog):
         problem = f"{claim}, but the rows are not protected as theirs"
         fix = f"To protect all of a person's rows together, {link}."
     else:

@@ -32,11 +32,11 @@ class Evidence(IntEnum):
 class Reference(Link):
     evidence: Evidence = Evidence.DECLARED
     share: float = 1.0
-    """How many of its different values the key has."""
+    """The share of the columns' different values that the key also has."""
 
     @property
     def column(self) -> str:
-        """The column that is not there only to give the key's scope."""
+        """The column that refers to the key's main column. Any others only give a scope, as tenant_id does."""
         return self.columns[self.target.columns.index(names.main_column(self.target.table, self.target.columns))]
 
 
@@ -53,6 +53,10 @@ def distinct_values(rows: Relation, columns: Sequence[Column]) -> Relation:
     return Aggregate(Filter(rows, all_of(map(present, columns))), tuple(columns), {})
 
 
+def count_distinct(engine: Engine, table: str, columns: Sequence[str]) -> int:
+    return count_rows(engine, distinct_values(*engine.catalog.scan(table, *columns)))
+
+
 def guessed_references(
     engine: Engine, table: str, declared: DeclaredKeys, key: TableKey, names_people: bool
 ) -> Iterator[Reference]:
@@ -62,8 +66,8 @@ def guessed_references(
     """
     fields, parent = engine.catalog.fields[table], engine.catalog.fields[key.table]
     main = names.main_column(key.table, key.columns)
-    alike = {names.core(name): name for name in fields}
-    scope = {name: alike.get(names.core(name), "") for name in key.columns if name != main}
+    alike = {names.plain(name): name for name in fields}
+    scope = {name: alike.get(names.plain(name), "") for name in key.columns if name != main}
     if not all(scope.values()):
         return
     for name, field in fields.items():
@@ -77,12 +81,10 @@ def guessed_references(
             or not all(a == b or (a.numeric and b.numeric) for a, b in kinds)
         ):
             continue
-        if needed := _evidence(engine, table, name, key.table, main, names_people):
+        if needed := _evidence_needed(engine, table, name, key.table, main, names_people):
             evidence, least_share, fewest = needed
-            (rows, ours), (parents, theirs) = (
-                engine.catalog.scan(table, *columns),
-                engine.catalog.scan(key.table, *key.columns),
-            )
+            rows, ours = engine.catalog.scan(table, *columns)
+            parents, theirs = engine.catalog.scan(key.table, *key.columns)
             values = distinct_values(rows, ours)
             if (total := count_rows(engine, values)) >= fewest:
                 share = count_rows(engine, Join(values, parents, "semi", all_equal(ours, theirs))) / total
@@ -90,12 +92,13 @@ def guessed_references(
                     yield Reference(columns, key, evidence, share)
 
 
-def _evidence(
+def _evidence_needed(
     engine: Engine, table: str, column: str, parent: str, target: str, names_people: bool
 ) -> tuple[Evidence, float, int] | None:
-    """What the column's name is worth, the share of its values that the key must have, and the fewest values.
+    """The evidence in a column's name that it refers to the target, or None, and what its values must then show.
 
-    Numbers overlap by chance, so their names must say something. Values never outweigh a name that points elsewhere.
+    That is the least share of the column's different values that the key must have, and the fewest different values.
+    Numbers overlap by chance, so they need a suggestive name. Values never outweigh a name that points elsewhere.
     """
     if names.is_named_for(column, parent, target):
         return Evidence.NAME, 0.5, 1
@@ -103,9 +106,11 @@ def _evidence(
         return None
     if names_people and names.is_role(column):
         return Evidence.ROLE, 0.5, 1 if names.is_key(column) else 3
-    if names_people and names.is_end(column):
+    if names_people and names.is_edge_end(column):
         return Evidence.ROLE, 0.9, 10
     is_text = engine.catalog.fields[table][column].type == TEXT
-    if is_text and (names.is_key(column) or names.is_person(table, column) or names.core(column) == names.core(target)):
+    if is_text and (
+        names.is_key(column) or names.is_person(table, column) or names.plain(column) == names.plain(target)
+    ):
         return Evidence.VALUES, 0.9, 10
     return None

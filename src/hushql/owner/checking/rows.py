@@ -27,14 +27,14 @@ class RowChecks:
         fix = "They are left out. Mend them, or correct the table's layout, such as its encoding or footer."
         yield Finding(table.name, None, "malformed rows", lost.count, lost.example, fix)
         for key in table.unique:
-            yield from self._key(key)
-        yield from self._owners()
+            yield from self._check_unique(key)
+        yield from self._check_owners()
         for name, field in self._fields.items():
             lost = self._engine.unread(table.name, name)
             fix = "They are read as NULL. Mend them, or correct the column's type or format."
             yield Finding(table.name, field.name, f"values that are not {field.type}", lost.count, lost.example, fix)
             if name in table.columns:
-                yield from self._declared(name, field)
+                yield from self._check_column(name, field)
 
     def _finding(
         self,
@@ -45,7 +45,7 @@ class RowChecks:
         shown: Sequence[Column] = (),
         weight: Expression | None = None,
     ) -> Finding:
-        """Counts the rows, or adds up their weights, and takes the first of what they show as the example."""
+        """A finding that counts the rows, or sums their `weight`. Its example is the `shown` columns of one row."""
         count = Aggregation("sum", weight) if weight else Aggregation("count")
         [[total]] = self._rows(Aggregate(rows, (), {Column(count.type): count}))
         examples = self._rows(Limit(keep(rows, shown), (), 1)) if total and shown else []
@@ -57,31 +57,32 @@ class RowChecks:
         return rows_of(self._engine.run(relation), relation.columns)
 
     def _nulls(self, names: Sequence[str], problem: str, fix: str) -> Finding:
-        """A NULL is no example, so the row's first other values stand for it."""
+        """A finding for the rows with a NULL in any of the columns. Its example shows other columns of such a row."""
         others = [name for name in self._fields if name not in names][:3]
         scan, columns = self._catalog.scan(self._table.name, *names, *others)
         rows = Filter(scan, any_of(call("is_null", each) for each in columns[: len(names)]))
         return self._finding(names, problem, fix, rows, columns[len(names) :])
 
-    def _frequent(self, names: Sequence[str], limit: int) -> tuple[Relation, list[Column], Column]:
+    def _repeated_values(self, names: Sequence[str], limit: int) -> tuple[Relation, list[Column], Column]:
         (scan, columns), count = self._catalog.scan(self._table.name, *names), Column(INTEGER)
         groups = Aggregate(Filter(scan, all_of(map(present, columns))), tuple(columns), {count: Aggregation("count")})
         return Filter(groups, call("lt", limit, count)), columns, count
 
-    def _key(self, names: tuple[str, ...]) -> Iterator[Finding]:
+    def _check_unique(self, names: tuple[str, ...]) -> Iterator[Finding]:
         fix = "Answers that rely on the key are wrong. Remove the repeats, or take it out of `unique`."
         is_target = TableKey(self._table.name, names) in self._catalog.targets
         if is_target and names != self._table.unit:
             fix += " Rows that link to a repeated value can belong to several people, and are not protected with any."
-        yield self._finding(names, "rows that share a unique key", fix, *self._frequent(names, 1))
-        if names != self._table.unit and is_target and len(names) > 1:
+        yield self._finding(names, "rows that share a unique key", fix, *self._repeated_values(names, 1))
+        if names != self._table.unit:
             # A foreign key may point to columns that can be NULL, and `unique` is the only way to declare those.
-            fix = "Nothing can link to them, and a query that groups by the whole key keeps them apart."
-            yield replace(self._nulls(names, "rows with no value for a unique key", fix), is_warning=True)
-        elif names != self._table.unit:
-            yield self._nulls(names, "rows with no value for a unique key", "Fill it in, or take it out of `unique`.")
+            is_warning = is_target and len(names) > 1
+            fix = "Fill it in, or take it out of `unique`."
+            if is_warning:
+                fix = "Nothing can link to them, and a query that groups by the whole key keeps them apart."
+            yield replace(self._nulls(names, "rows with no value for a unique key", fix), is_warning=is_warning)
 
-    def _owners(self) -> Iterator[Finding]:
+    def _check_owners(self) -> Iterator[Finding]:
         table = self._table
         if table.ties and table.missing_unit == "drop":
             fix = 'They are left out. If no two can be one person\'s, missing_unit = "row" protects each alone.'
@@ -95,7 +96,7 @@ class RowChecks:
             fix = f"{fate}. Add the missing rows to {target.table}, or correct `belongs_to`."
             yield self._finding(table.ties, f"links to no row of {target}", fix, rows, ties)
 
-    def _declared(self, name: str, field: Field) -> Iterator[Finding]:
+    def _check_column(self, name: str, field: Field) -> Iterator[Finding]:
         declared, (scan, [column]) = self._table.columns[name], self._catalog.scan(self._table.name, name)
         if field.values is not None:
             allowed: Relation
@@ -113,7 +114,7 @@ class RowChecks:
                 fix = "They are clamped in aggregates, and left out as keys. Widen it from public knowledge."
                 yield self._finding([name], f"rows beyond `{word}`", fix, Filter(scan, beyond), [column])
         if most := declared.max_frequency:
-            groups, shown, count = self._frequent([name], most)
+            groups, shown, count = self._repeated_values([name], most)
             fix = "Joins that mix units leave them out. Raise it to a round number."
             if TableKey(self._table.name, (name,)) in self._catalog.targets and (name,) != self._table.unit:
                 fix = "Rows that link to a repeated value can belong to several people. Remove the repeats."

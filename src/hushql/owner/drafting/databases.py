@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hushql.engines.opening import check_extra
 from hushql.errors import DataError, Error
-from hushql.owner.checking.declared import Declaration, Place
+from hushql.owner.checking.declared import Declaration, TablePath
 from hushql.owner.drafting.draft import Draft, DraftTable
 from hushql.owner.drafting.inputs import sql_name
 from hushql.policy import Source
@@ -30,29 +30,27 @@ def read_url(data: Sequence[str]) -> Source:
         raise Error(str(mistake)) from None
 
 
-def from_database(source: Source, declarations: Mapping[Place, Declaration], given: str, folder: Path) -> Draft:
-    """A URL with a password is not written down."""
+def from_database(source: Source, declarations: Mapping[TablePath, Declaration], given: str, folder: Path) -> Draft:
+    """Start a draft with the database's readable tables. A URL with a password is replaced by a variable."""
     draft = Draft({}, given)
     if source.file:
         draft.url = f"duckdb:///{os.path.relpath(source.file, folder)}"
     elif source.hidden(given) != given:
         draft.url = f"${{{VARIABLE}}}"
         draft.notes.append(f"The URL holds a secret, so the policy reads it from {VARIABLE}. Set that to the URL.")
-    places = (
-        _spark_tables(source) if source.engine == "spark" else [p for p, d in declarations.items() if d.is_readable]
-    )
-    for place in places:
-        repeated = sum(sql_name(other[-1]) == sql_name(place[-1]) for other in places) > 1
-        name = sql_name("_".join(place) if repeated else place[-1])
+    found = _spark_tables(source) if source.engine == "spark" else [p for p, d in declarations.items() if d.is_readable]
+    for parts in found:
+        repeated = sum(sql_name(other[-1]) == sql_name(parts[-1]) for other in found) > 1
+        name = sql_name("_".join(parts) if repeated else parts[-1])
         name += f"_{len(draft.tables)}" * (name in draft.tables)
-        path = ".".join(each if re.fullmatch(r"\w+", each) else '"' + each.replace('"', '""') + '"' for each in place)
+        path = ".".join(each if re.fullmatch(r"\w+", each) else '"' + each.replace('"', '""') + '"' for each in parts)
         draft.tables[name] = DraftTable(name, source_name=path)
-    if not places:
+    if not found:
         raise DataError("The database has no table that this user may read.")
     return draft
 
 
-def _spark_tables(source: Source) -> list[Place]:
+def _spark_tables(source: Source) -> list[TablePath]:
     check_extra(source.engine)
     from hushql.engines.spark.engine import session_for
 

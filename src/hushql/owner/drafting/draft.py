@@ -11,14 +11,14 @@ from hushql.policy import Layout
 
 @dataclass
 class DraftTable:
-    """In keys, units and links, columns are in lower case, as they are in a loaded policy."""
+    """One table of a draft. In its keys, unit and links, columns are in lower case, as in a loaded policy."""
 
     name: str
     path: str | None = None
     source_name: str | None = None
     layout: Layout = field(default_factory=Layout)
     types: dict[str, Typed] = field(default_factory=dict)
-    """Only for a file that has none of its own."""
+    """The columns' types, for a file that does not store any."""
     columns: dict[str, str] = field(default_factory=dict)
     """How the data spells each column."""
     declared: DeclaredKeys = field(default_factory=DeclaredKeys)
@@ -26,7 +26,7 @@ class DraftTable:
     """The columns that could identify something."""
     unique: list[Names] = field(default_factory=list)
     links: list[Reference] = field(default_factory=list)
-    """Best first."""
+    """The links that the table could have, best first."""
     unit: Names = ()
     link: Reference | None = None
     row_level: bool = False
@@ -56,9 +56,9 @@ class Draft:
     tables: dict[str, DraftTable]
     url: str | None = None
     notes: list[str] = field(default_factory=list)
-    """For the owner's eyes. They may quote values."""
+    """Notes for the owner alone. They may quote private values."""
     warnings: list[str] = field(default_factory=list)
-    """Of people whom the policy does not protect. They quote no value, so the policy repeats them."""
+    """Warnings about people whom the policy does not protect. They quote no value, so the policy repeats them."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """The tables that are left out because they cannot be read, each with the cause."""
 

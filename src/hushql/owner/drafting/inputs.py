@@ -1,4 +1,4 @@
-"""From what the owner names, to tables with their layouts and types."""
+"""Turns the files and folders that the owner names into tables, with their layouts and types."""
 
 import glob
 import os
@@ -20,11 +20,11 @@ from hushql.sniffing.tables import sniff, typed_rows
 
 
 def from_files(given: Sequence[str], hints: Hints, folder: Path) -> tuple[Draft, dict[str, pa.Table]]:
-    """Also the rows of the files that are slow to open, so that they need not be opened again."""
+    """Start a draft from files. Also returns the rows of workbooks and JSON files, which are slow to read again."""
     patterns = list(dict.fromkeys(pattern for each in given for pattern in _patterns(each)))
     draft, frames = Draft({}), {}
     with workspace() as (connection, scratch), progress("Reading the files", len(patterns)) as advance:
-        for name, pattern in zip(_names(patterns), patterns, strict=True):
+        for name, pattern in zip(_table_names(patterns), patterns, strict=True):
             advance(1)
             try:
                 files = locate(pattern)
@@ -47,7 +47,7 @@ def _is_data(path: Path) -> bool:
 
 
 def _patterns(given: str) -> Iterator[str]:
-    """Each file in a folder is a table, and so is each folder in it that holds files of one kind."""
+    """The path or glob of each table. In a folder, each file is a table, and so is each subfolder of one file type."""
     if not os.path.isdir(given):
         locate(given)
         yield given
@@ -69,8 +69,8 @@ def sql_name(text: str) -> str:
     return f"t_{name}" if name[0].isdigit() else name
 
 
-def _names(patterns: Sequence[str]) -> list[str]:
-    """After the file, with its ending or a number where two would be alike."""
+def _table_names(patterns: Sequence[str]) -> list[str]:
+    """Name each table after its file. Where two names would be equal, add the file's extension or a number."""
 
     def stem(pattern: str) -> str:
         path = Path(re.sub(r"(?i)\.gz$", "", pattern))
@@ -85,6 +85,6 @@ def _names(patterns: Sequence[str]) -> list[str]:
 
 
 def _relative(pattern: str, folder: Path) -> str:
-    """A path outside the policy's folder stays absolute, so that the policy can be moved."""
+    """The path relative to the policy's folder. One outside that folder stays absolute, so the policy can be moved."""
     path = Path(os.path.realpath(os.path.dirname(pattern) or ".")) / os.path.basename(pattern)
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

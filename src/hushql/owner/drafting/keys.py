@@ -10,8 +10,8 @@ from hushql.owner.checking.references import (
     Evidence,
     Reference,
     can_identify,
+    count_distinct,
     count_rows,
-    distinct_values,
     guessed_references,
 )
 from hushql.owner.drafting.draft import Draft, DraftTable
@@ -22,7 +22,7 @@ def find_keys(draft: Draft, engine: Engine, declared: Mapping[str, DeclaredKeys]
     """Gives each table its columns, its declared keys, and the guessed keys of one column."""
     fields = engine.catalog.fields
     for name, table in draft.tables.items():
-        shared = {names.core(each) for other, own in fields.items() if other != name for each in own}
+        shared = {names.plain(each) for other, own in fields.items() if other != name for each in own}
         shared |= {names.singular(other) for other in fields}
         table.columns = {column: each.name for column, each in fields[name].items()}
         table.declared = declared[name]
@@ -30,7 +30,7 @@ def find_keys(draft: Draft, engine: Engine, declared: Mapping[str, DeclaredKeys]
             column
             for column, each in fields[name].items()
             if can_identify(each.type)
-            and (names.is_key(column) or names.is_person(name, column) or names.core(column) in shared)
+            and (names.is_key(column) or names.is_person(name, column) or names.plain(column) in shared)
         ]
         table.unique = [key for key in dict.fromkeys(table.declared.own.unique) if table.columns.keys() >= set(key)]
         for column in filter(names.is_key, table.identifying):
@@ -57,14 +57,13 @@ def _guess_key(engine: Engine, table: DraftTable, key: Names, is_unit: bool = Fa
     may_be_null = key in own.nullable and not is_unit
     if is_known or is_part or may_be_null or (all(map(table.declared.is_foreign, key)) and key not in own.nullable):
         return
-    scan, columns = engine.catalog.scan(table.name, *key)
-    rows = count_rows(engine, scan)
-    if rows > 1 and rows == count_rows(engine, distinct_values(scan, columns)):
+    rows = count_rows(engine, engine.catalog.scan(table.name, *key)[0])
+    if rows > 1 and rows == count_distinct(engine, table.name, key):
         table.unique.insert(0 if is_unit else len(table.unique), key)
 
 
 def likely_units(draft: Draft, people_only: bool = False) -> list[TableKey]:
-    """Best first."""
+    """The columns that could be the unit, best first. Other keys are listed only if no column is named for people."""
     ranked = [
         (not names.is_person(table.name, column), (column,) not in table.unique, table.name, column)
         for table in draft.tables.values()

@@ -36,12 +36,12 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
         log, advice = Log.beside(ledger).path, dict[str, list[Advice]]()
 
         def open_tables(names: Iterable[str]) -> Engine:
-            tables = {name: _provisional(draft, name, folder) for name in names}
+            tables = {name: _row_level_table(draft, name, folder) for name in names}
             policy = Policy(tables, source, Decimal(1), Decimal(0), ledger)
             engine = open_engine(policy, {name: rows for name, rows in frames.items() if name in tables})
             try:
                 for name, table in tables.items():
-                    _read_through(engine, table)
+                    _read_every_value(engine, table)
                     advice[name] = engine.advice(name) if table.source_name else []
             except BaseException:
                 engine.close()
@@ -57,7 +57,7 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
                     try:
                         open_tables([name]).close()
                     except Error as error:
-                        draft.leave_out(name, _logged(log) or str(error))
+                        draft.leave_out(name, _first_logged(log) or str(error))
                 log.unlink(missing_ok=True)
                 engine = open_tables(draft.tables)
             with closing(engine):
@@ -69,17 +69,17 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
         except Error as error:
             if log.name not in str(error):
                 raise
-            raise DataError(f"The data cannot be read: {_logged(log)} Nothing was written.") from None
+            raise DataError(f"The data cannot be read: {_first_logged(log)} Nothing was written.") from None
 
 
-def _provisional(draft: Draft, name: str, folder: Path) -> Table:
+def _row_level_table(draft: Draft, name: str, folder: Path) -> Table:
     table = draft.tables[name]
     columns = {own.lower(): ColumnPolicy(typed.type, format=typed.format) for own, typed in table.types.items()}
     path = table.path and path_from(folder, table.path)
     return Table(name, path, table.source_name, row_level=True, columns=columns, layout=table.layout)
 
 
-def _read_through(engine: Engine, table: Table) -> None:
+def _read_every_value(engine: Engine, table: Table) -> None:
     """Reads every value, since a view or a damaged file can fail at any row. A text file has been read already."""
     if not table.columns:
         scan, columns = engine.catalog.scan(table.name, *engine.catalog.fields[table.name])
@@ -87,7 +87,7 @@ def _read_through(engine: Engine, table: Table) -> None:
         engine.run(Aggregate(scan, (), {Column(INTEGER): count for count in counts}))
 
 
-def _logged(log: Path) -> str:
+def _first_logged(log: Path) -> str:
     """The first line of the log's first entry, without its time."""
     found = re.match(r"\S+ \S+ (.*)", log.read_text(encoding="utf-8")) if log.exists() else None
     return f"{found[1].rstrip('.!')}." if found else ""

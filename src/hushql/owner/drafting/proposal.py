@@ -1,4 +1,4 @@
-"""From data and a unit to a draft in which every table that can have a role has one."""
+"""Proposes a policy for some data: each table's keys, and its unit or its link to the unit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ _LISTED = 8
 def propose(
     data: Sequence[str], units: Sequence[str], row_level: bool, public: Sequence[str], hints: Hints, folder: Path
 ) -> Draft:
-    """Paths in it are relative to `folder`."""
+    """Draft a policy for some files or for one database URL. Paths in the draft are relative to `folder`."""
     source = read_url(data) if is_url(data[0]) else Source()
     declarations = read_declarations(source)
     if source.url:
@@ -60,7 +60,7 @@ def propose(
 
 def _warn_of_other_people(draft: Draft, engine: Engine) -> None:
     """Gives the warnings that `hushql check` will give of the policy."""
-    tables = {name: _with_role(each) for name, each in draft.tables.items() if each.has_role}
+    tables = {name: _policy_table(each) for name, each in draft.tables.items() if each.has_role}
     try:
         catalog = replace(engine.catalog, tables=references.resolved(tables))
     except Mistake as mistake:
@@ -70,7 +70,7 @@ def _warn_of_other_people(draft: Draft, engine: Engine) -> None:
             draft.warnings.append(f"{name}.{found.column} {found.problem}. {found.fix}")
 
 
-def _with_role(table: DraftTable) -> Table:
+def _policy_table(table: DraftTable) -> Table:
     link = table.link and Link(table.link.columns, table.link.target)
     unique = (*table.unique, *table.declared.own.nullable)
     readable = tuple(key for key in unique if table.columns.keys() >= set(key))

@@ -12,7 +12,7 @@ from hushql.policy.catalog import suggestion
 
 
 def set_units(draft: Draft, units: Iterable[str]) -> None:
-    """Each is TABLE.COLUMN, a column that only one table has, or several columns as TABLE.A,B."""
+    """Set the units that the owner names. Each is TABLE.COLUMN, TABLE.A,B, or a column that only one table has."""
     for unit in units:
         table, columns = _unit_named(draft, unit)
         if table.unit not in ((), columns):
@@ -26,24 +26,24 @@ def set_units(draft: Draft, units: Iterable[str]) -> None:
     if len({len(table.unit) for table in tables}) > 1:
         raise Error("All units name the same people, so give each --unit the same number of columns.")
     for table in tables:
-        _check_whole(draft, table, can_widen=len(tables) == 1)
+        _widen_partial_unit(draft, table, can_widen=len(tables) == 1)
     for table in tables:
-        _pass_up(draft, table)
+        _give_unit_to_parents(draft, table)
 
 
-def _pass_up(draft: Draft, table: DraftTable) -> None:
-    """If the unit is a foreign key, the key that it refers to names the same people."""
+def _give_unit_to_parents(draft: Draft, table: DraftTable) -> None:
+    """If the unit is a foreign key, make the key that it refers to a unit too, since it names the same people."""
     for link in table.declared.links:
         parent = draft.tables[link.target.table]
         if set(link.columns) == set(table.unit) and not parent.unit:
             parent.unit = tuple(link.pairs[column].column for column in table.unit)
-            _pass_up(draft, parent)
+            _give_unit_to_parents(draft, parent)
 
 
 def _unit_named(draft: Draft, unit: str) -> tuple[DraftTable, tuple[str, ...]]:
     splits = [(find(unit[:i], draft.tables), unit[i + 1 :]) for i, each in enumerate(unit) if each == "."]
     places = [(name, column) for name, column in splits if name] or [(name, unit) for name in draft.tables]
-    found = [(draft.tables[name], own) for name, text in places if (own := _columns(draft.tables[name], text))]
+    found = [(draft.tables[name], own) for name, text in places if (own := _columns_named(draft.tables[name], text))]
     if len(found) == 1:
         return found[0]
     if name := find(unit.partition(".")[0], draft.unreadable):
@@ -54,7 +54,7 @@ def _unit_named(draft: Draft, unit: str) -> tuple[DraftTable, tuple[str, ...]]:
     raise Error(f"--unit {unit} {problem}. Write it as TABLE.COLUMN. {suggestion(unit, known)}{unread}")
 
 
-def _columns(table: DraftTable, text: str) -> tuple[str, ...]:
+def _columns_named(table: DraftTable, text: str) -> tuple[str, ...]:
     """The table's columns that the text lists, or none. A column may have a comma in its own name."""
     if text.lower() in table.columns:
         return (text.lower(),)
@@ -65,7 +65,7 @@ def _columns(table: DraftTable, text: str) -> tuple[str, ...]:
     return ()
 
 
-def _check_whole(draft: Draft, table: DraftTable, can_widen: bool) -> None:
+def _widen_partial_unit(draft: Draft, table: DraftTable, can_widen: bool) -> None:
     """Widens a unit that is evidently part of a person's key, and notes one that may be."""
     primary, given = table.declared.own.primary, table.spelt(table.unit)
     is_readable = table.columns.keys() >= set(primary)
@@ -83,7 +83,7 @@ def _check_whole(draft: Draft, table: DraftTable, can_widen: bool) -> None:
 
 
 def note_repeated_units(draft: Draft) -> None:
-    """In a table of people, an id that repeats may name a person only within a tenant."""
+    """Add a note where a table of people repeats its unit. The id may name a person only within a tenant."""
     for table in draft.tables.values():
         if len(table.unit) == 1 and table.unit not in table.unique and not table.declared.own.primary:
             keys = ((column, *table.unit) for column in table.identifying if (column,) not in table.unique)
@@ -106,7 +106,7 @@ def set_public(draft: Draft, given: Iterable[str]) -> None:
 
 
 def follow_links(draft: Draft) -> None:
-    """Each table takes its shortest way to the unit, by the strongest kind of evidence that leads there."""
+    """Link each table to the unit by its shortest path, using the strongest kind of evidence that leads there."""
     while found := next(filter(None, (_next_links(draft, evidence) for evidence in Evidence)), None):
         for table, link in found:
             table.link, parent = link, draft.tables[link.target.table]
