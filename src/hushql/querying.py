@@ -20,7 +20,7 @@ from hushql.answer.explanation import Explanation, explain
 from hushql.answer.finish import finish
 from hushql.answer.result import Result
 from hushql.core.ledger.ledger import NOT_STORED, Ledger, Payment
-from hushql.core.release import load_samplers, read_public, rehearse, release
+from hushql.core.release import check_requests, load_samplers, read_public, release
 from hushql.dataset import Opened
 from hushql.deadline import check_time, time_limit
 from hushql.engines import Engine
@@ -97,7 +97,8 @@ def explain_query(
     try:
         with _working_on(opened, sql, seconds):
             plan = plan_query(opened, sql, epsilon, delta, mechanism, raw=False, compare=True)
-            certificate, statements = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
+            certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
+            statements = [each for _, own in checked if own for each in own.all()]
             return explain(plan, certificate, [engine.render(each) for each in statements or [plan.finish.relation]])
     except EngineError as error:
         failure = f"{error} No budget was spent."

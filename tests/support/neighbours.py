@@ -8,8 +8,9 @@ from unittest.mock import patch
 import numpy as np
 
 import hushql
+from hushql.core import release
 from hushql.core.mechanisms import noise
-from hushql.core.mechanisms.steps import watching
+from hushql.core.request import Cost
 from hushql.owner.audit.replay import Fault, Tape, use_of_bounds
 
 
@@ -24,13 +25,13 @@ class Run:
 class Awkward(Tape):
     """Outputs are arbitrary but plausible: bounds are often low, so that the clip bites."""
 
-    def __init__(self, playback, seed):
-        super().__init__(playback)
+    def __init__(self, budget, playback, seed):
+        super().__init__(budget, playback)
         self.rng = random.Random(seed)
 
-    def draw(self, step, *_):
-        rng, exact = self.rng, step.exact
-        match step.kind:
+    def output(self, step, inputs):
+        rng, exact = self.rng, inputs.exact
+        match inputs.kind:
             case "laplace":
                 return [max(-noise.LIMIT, min(noise.LIMIT, each)) + rng.randint(-1, 1) for each in exact]
             case "noisy_max":
@@ -39,30 +40,35 @@ class Awkward(Tape):
                     [0, rng.randint(0, best), rng.randint(0, best), best, best, rng.randrange(len(exact))]
                 )
             case "top":
-                _, groups, count = step.settings
+                _, groups, count = inputs.settings
                 return [i for group in groups for i in sorted(group, key=lambda i: (-exact[i], rng.random()))[:count]]
             case "sparse_vector":
-                *_, count, threshold = step.settings
+                *_, count, threshold = inputs.settings
                 return [i for i, score in enumerate(exact) if score > threshold][:count]
             case "keys":
                 return [key for key in sorted(exact, key=repr)[:1000] if rng.random() < 0.9]
             case "rank":
-                return min(exact, key=lambda run: run[2])[0]
+                return [min(runs, key=lambda run: run[2])[0] for runs in exact]
         return list(exact)
 
 
 def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
-    before, tape, generator = db.budget().epsilon.spent, Awkward(playback, seed), np.random.default_rng
+    before, tapes, generator = db.budget().epsilon.spent, [], np.random.default_rng
+
+    def accountant(budget):
+        tapes.append(Awkward(budget, playback, seed))
+        return tapes[-1]
+
     with (
-        watching(tape),
-        patch.object(noise, "_opendp", side_effect=Fault("a noisy step was not watched")),
+        patch.object(release, "Accountant", accountant),
+        patch.object(noise, "_saturated", side_effect=Fault("a draw went round the accountant")),
         patch.object(np.random, "default_rng", lambda: generator(seed)),
     ):
         try:
             result, status = {**db.query(sql, epsilon, delta, mechanism).to_dict(), "id": None}, "answered"
         except hushql.Error as error:
             result, status = str(error), type(error).__name__
-    return Run(tape.taken, status, db.budget().epsilon.spent - before, result)
+    return Run([step for tape in tapes for step in tape.taken], status, db.budget().epsilon.spent - before, result)
 
 
 def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto", delta=0):
@@ -72,7 +78,7 @@ def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto", delta=0
         second = observe(other, sql, epsilon, seed, first.steps, mechanism, delta)
         assert first.status in ("answered", "QueryRefused"), first.result
         assert (first.status, first.charged) == (second.status, second.charged)
-        use_of_bounds(first.steps, second.steps, Fraction(first.charged), Fraction(str(delta)))
+        use_of_bounds(first.steps, second.steps, Cost(Fraction(first.charged), Fraction(str(delta))))
     except Fault as fault:
         raise AssertionError(str(fault)) from fault
     assert first.result == second.result

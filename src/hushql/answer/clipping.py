@@ -4,8 +4,8 @@ import numpy as np
 
 from hushql.answer.draws import ReleasedTable
 from hushql.core.bounding.search import SLOPE
-from hushql.core.bounding.tail import TYPICAL_NOISE
-from hushql.core.request import Search, Total
+from hushql.core.request import DistinctCount, NoisySums, Search
+from hushql.planner.aggregates.tail import TYPICAL_NOISE
 
 WARNING = "Clipping the heaviest people"
 
@@ -15,10 +15,10 @@ _DISTINCT_CUT = 4
 """The search for a distinct count's bound stops about this many times sooner than the pick of a sum's."""
 
 
-def is_overclipped(table: ReleasedTable, total: Total) -> bool:
+def is_overclipped(table: ReleasedTable, total: NoisySums) -> bool:
     if not isinstance(total.bound, Search) or total.bound.noise_weight > 1:
         return False
-    if not total.distinct:
+    if not isinstance(total, DistinctCount):
         # At the lowest bound there is nothing under it to show a tail, and the estimate is only a guess.
         noise = TYPICAL_NOISE * table.first(total.noise_column) * table.cells
         return table.first(total.bound_column) > total.bound.lowest and table.first(total.lost_column) > noise
@@ -28,7 +28,7 @@ def is_overclipped(table: ReleasedTable, total: Total) -> bool:
     return float(cut) * table.first(total.bound_column) > _SKEW * size
 
 
-def clipping_note(table: ReleasedTable, total: Total) -> str:
+def clipping_note(table: ReleasedTable, total: NoisySums) -> str:
     """Clipping pulls a total towards zero, so its sign says which way it is off."""
     way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
     return f"{WARNING} may well have left {total.purpose} too {way}, by more than the noise."

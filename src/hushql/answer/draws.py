@@ -15,7 +15,8 @@ from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
 from hushql.answer.margins import deconvolved, estimated
-from hushql.core.request import Quantile, Request, Total
+from hushql.core.request import Bounded, Method, NoisySums, Quantile, Request
+from hushql.planner.plan import ChoiceSupport, InternalTotal, gaussian_of, margins_of
 
 _RESCALED = 1.25
 """A grand total this many times the margins' own means that they were clipped, and give only the shape."""
@@ -45,7 +46,11 @@ class ReleasedTable:
         self._places = {column: i for i, column in enumerate(request.heading)}
 
     def denoise(self) -> None:
-        for total in (each for each in self.request.totals if self.first(each.noise_column) and not each.internal):
+        for total in (
+            each
+            for each in self.request.totals
+            if self.first(each.noise_column) and not isinstance(each, InternalTotal)
+        ):
             if self.is_sparse(total):
                 self._from_margins(total)
                 continue
@@ -54,12 +59,15 @@ class ReleasedTable:
                 pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
                 self._show(part, *shrunk(self[part], self.first(total.noise_column), pooled))
 
-    def is_sparse(self, total: Total) -> bool:
+    def is_sparse(self, total: NoisySums) -> bool:
         """Whether the total measured the table's margins."""
-        return bool(total.margins and self.first(total.margins.width_column))
+        return bool((margins := margins_of(total)) and self.first(margins.width_column))
 
-    def _from_margins(self, total: Total) -> None:
-        (part,), margins = total.parts, total.margins
+    def is_gaussian(self, total: NoisySums) -> bool:
+        return bool((option := gaussian_of(total)) and self.first(option.used_column))
+
+    def _from_margins(self, total: NoisySums) -> None:
+        (part,), margins = total.parts, margins_of(total)
         assert margins is not None
         width = int(self.first(margins.width_column))
         rows, columns = self[margins.row_column][::width], self[margins.column_column][:width]
@@ -83,13 +91,17 @@ class ReleasedTable:
     def first(self, column: Column) -> float:
         return float(self[column][0]) if self.cells else 0.0
 
-    def has_too_few_people(self, total: Total) -> bool:
+    def has_too_few_people(self, total: Bounded) -> bool:
         return bool(self.first(total.too_few_column))
 
-    def is_saturated(self, total: Total) -> bool:
+    def is_saturated(self, total: NoisySums) -> bool:
         """Whether the bound has reached the size at which the engine cuts off what one owner adds to a sum."""
         kinds = {part.argument.type for part in total.parts.values() if part.function == "sum" and part.argument}
-        return bool(kinds - {INTEGER}) and not total.internal and self.first(total.bound_column) >= LARGEST_SHARE
+        return (
+            bool(kinds - {INTEGER})
+            and not isinstance(total, InternalTotal)
+            and self.first(total.bound_column) >= LARGEST_SHARE
+        )
 
     def rows_behind(self, quantile: Quantile) -> Floats:
         return np.sum([self[part] for part in quantile.counted_in], axis=0)  # type: ignore[no-any-return]
@@ -99,7 +111,7 @@ class ReleasedTable:
 
     def faint(self) -> NDArray[np.bool_]:
         """The cells in which nothing that was measured stands out from the noise."""
-        if self.request.method == "elastic":
+        if self.request.method is Method.ELASTIC:
             return np.zeros(self.cells, dtype=np.bool_)
         totals = self.request.totals
         reach = REACH + math.log(max(1, sum(len(total.parts) for total in totals)))
@@ -107,7 +119,7 @@ class ReleasedTable:
         for total in totals:
             for part in total.parts:
                 faint &= np.abs(self[part]) <= reach * self[total.noise_column]
-        for total in (each for each in totals if each.backs_choice):
+        for total in (each for each in totals if isinstance(each, ChoiceSupport)):
             faint |= self[next(iter(total.parts))] <= reach * self[total.noise_column]
         for quantile in self.request.quantiles:
             faint |= self.lacks_rows(quantile)
@@ -119,11 +131,14 @@ class ReleasedTable:
         for total in self.request.totals:
             counts = all(part.function != "sum" for part in total.parts.values())
             # With no idea of how large the values are, the noise says nothing of how far off their sum is.
-            unknown = (self.has_too_few_people(total) and not counts) or self.request.method in ("elastic", "zero")
+            unknown = (self.has_too_few_people(total) and not counts) or self.request.method in (
+                Method.ELASTIC,
+                Method.ZERO,
+            )
             unknown |= self.is_saturated(total)
-            scale = self[total.noise_column] * (math.nan if unknown or total.backs_choice else 1)
+            scale = self[total.noise_column] * (math.nan if unknown or isinstance(total, ChoiceSupport) else 1)
             scale = np.where(self.estimated, math.nan, scale) if self.is_sparse(total) else scale
-            normal = bool(total.delta and self.first(total.gaussian_column))
+            normal = self.is_gaussian(total)
             found |= {part: self[part][:, None] + scale[:, None] * self._noise(count, normal) for part in total.parts}
         for quantile in self.request.quantiles:
             found[quantile.picks[0].column] = self._positions(quantile, count)

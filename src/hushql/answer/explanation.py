@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from hushql.algebra.relations import Released, Scan, Values, walk
 from hushql.core.certificate import Certificate
-from hushql.core.request import Request, Search
-from hushql.planner.plan import Candidate, Plan
+from hushql.core.request import CellsAbove, Method, Request, Search
+from hushql.planner.plan import Candidate, Plan, gaussian_of, margins_of
 
 if TYPE_CHECKING:
     from hushql.engines import Statement
@@ -62,8 +62,8 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statemen
     sensitivity: dict[str, float] = {}
     for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
         steps += _steps(request, index, index in plan.inner)
-        for unit, rows in units.stability.items() if units and request.method != "clip" else ():
-            changes = "a total weight of" if request.method == "weighted" else "at most this many rows:"
+        for unit, rows in units.stability.items() if units and request.method is not Method.CLIP else ():
+            changes = "a total weight of" if request.method is Method.WEIGHTED else "at most this many rows:"
             steps.append(f"  one {f'row of {unit}' if unit else 'person'} changes {changes} {round(rows, 2):,.15g}")
             sensitivity[unit or "person"] = max(rows, sensitivity.get(unit or "person", 0))
     steps.append(
@@ -76,7 +76,7 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statemen
         float(plan.epsilon),
         float(plan.delta),
         steps,
-        [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.costs],
+        [{"purpose": purpose, "epsilon": float(cost)} for request in plan.requests for purpose, cost in request.shares],
         sensitivity,
         [asdict(each) for each in plan.candidates],
         asdict(plan.delta_check) if plan.delta_check else None,
@@ -107,21 +107,21 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
     if request.discovery:
         lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
         lines += ["    with a threshold that delta lowers"] * bool(request.discovery.delta)
-    if request.method == "zero":
+    if request.method is Method.ZERO:
         return [*lines, "  nothing is read"]
-    who = "person" if request.method == "clip" else "row"
-    scale = " at a private scale, from the data's own frequencies" * (request.method == "elastic")
+    who = "person" if request.method is Method.CLIP else "row"
+    scale = " at a private scale, from the data's own frequencies" * (request.method is Method.ELASTIC)
     for total in request.totals:
         bound = (
             "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
         )
         lines.append(f"  {total.purpose}: each {who} clipped to {bound}, then Laplace noise{scale}")
-        lines += ["    or Gaussian noise, if people turn out to spread over enough groups"] * bool(total.delta)
-        lines += ["    or its two margins, if the cells turn out to be too sparse"] * bool(total.margins)
+        lines += ["    or Gaussian noise, if people turn out to spread over enough groups"] * bool(gaussian_of(total))
+        lines += ["    or its two margins, if the cells turn out to be too sparse"] * bool(margins_of(total))
     if selection := request.selection:
-        kind = "noisy selection" if selection.count == 1 or selection.within else "noisy top-k"
+        kind = "noisy selection" if selection.count == 1 else "noisy top-k"
         lines.append(
-            f"  {selection.score.purpose}: {kind if selection.threshold is None else 'the sparse vector technique'}"
+            f"  {selection.purpose}: {'the sparse vector technique' if isinstance(selection, CellsAbove) else kind}"
         )
     elif request.keys and request.totals:
         lines.append("  every group is measured: a noisy histogram")

@@ -9,8 +9,8 @@ from hushql.algebra.relations import Released, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
-from hushql.core.request import Search
-from hushql.planner.plan import Plan
+from hushql.core.request import CellsAbove, Method, Search, TopCells
+from hushql.planner.plan import InternalTotal, Plan
 
 MOSTLY_NOISE = "This answer is mostly noise"
 
@@ -59,7 +59,7 @@ def describe(
         bounds = [
             f"{_figure(table.first(total.bound_column))} to {total.purpose}"
             for table, total in totals
-            if not total.internal and clipped == (table.request.method == "clip")
+            if not isinstance(total, InternalTotal) and clipped == (table.request.method is Method.CLIP)
             # That a row counts once goes without saying.
             if clipped or any(part.function == "sum" for part in total.parts.values())
         ]
@@ -72,7 +72,7 @@ def describe(
 def _is_chosen_by_chance(choice: ReleasedTable, values: ReleasedTable) -> bool:
     if choice.request.selection is None or not values.cells:
         return False
-    score = choice.request.selection.score
+    score = choice.request.selection
     same = (total for total in values.request.totals if [*total.parts.values()] == [*score.parts.values()])
     return any(
         np.median(values[part]) < REACH * choice.first(score.noise_column) for total in same for part in total.parts
@@ -116,7 +116,7 @@ def _warnings(table: ReleasedTable) -> Iterator[str]:
             f"Noise swamps {count:,} of the {table.cells:,} groups. They are marked, and show estimates pulled "
             "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured."
         )
-    for total in (each for each in request.totals if each.delta and table.first(each.gaussian_column)):
+    for total in filter(table.is_gaussian, request.totals):
         yield f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
     if request.discovery:
         names = ", ".join(column.label for column in request.discovery.columns)
@@ -144,7 +144,7 @@ def _warnings(table: ReleasedTable) -> Iterator[str]:
 def _selection_warnings(table: ReleasedTable, tables: Sequence[ReleasedTable]) -> Iterator[str]:
     if (selection := table.request.selection) is None:
         return
-    score = selection.score
+    score = selection
     if table.cells:
         doubt = _figure(REACH * table.first(score.noise_column))
         yield f"Noise was used in {score.purpose}: one within about {doubt} of the cut-off could have gone either way."
@@ -152,12 +152,12 @@ def _selection_warnings(table: ReleasedTable, tables: Sequence[ReleasedTable]) -
         yield f"There were too few people to choose a bound for {score.purpose}, so the choice may be far off."
     elif isinstance(score.bound, Search) and table.cells:
         yield f"In {score.purpose}, one person counted for at most {_figure(table.first(score.bound_column))}."
-    if selection.threshold is not None and table.cells < selection.count:
+    if isinstance(selection, CellsAbove) and table.cells < selection.count:
         yield (
             "Other groups may be above the threshold too: noise can hide them, and so can clipping, above all when "
             "they have few people. Without LIMIT every group is measured."
         )
-    if selection.within:
+    if isinstance(selection, TopCells) and selection.within:
         groups = next(node for node in walk(table.request.lists[0].source) if isinstance(node, Released))
         if missing := tables[groups.index].cells - table.cells:
             yield f"In {score.purpose}, {missing:,} groups had no common value or were past the limit, and show NULL."

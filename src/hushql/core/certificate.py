@@ -13,7 +13,18 @@ from hushql.algebra.tables import is_sanitized
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.core.bounding import cells
 from hushql.core.mechanisms import quantile
-from hushql.core.request import Request, Search
+from hushql.core.request import (
+    Bounded,
+    CellsAbove,
+    Cost,
+    DistinctCount,
+    Method,
+    NoisySums,
+    Request,
+    Search,
+    TopCells,
+    Total,
+)
 from hushql.core.units.elastic import MIN_SMOOTHING, smoothing
 from hushql.core.units.methods import Units, units_of
 from hushql.core.units.ownership import is_public
@@ -27,28 +38,26 @@ MIN_EPSILON = Fraction(1, 10**7)
 
 @dataclass(frozen=True)
 class Certificate:
-    """Making these releases in turn is (`epsilon`, `delta`)-differentially private."""
+    """Making these releases in turn costs no more than `cost`."""
 
     requests: tuple[Request, ...]
     units: tuple[Units | None, ...]
     """For each request. None for one that reads nothing."""
-    epsilon: Fraction
-    delta: Fraction
+    cost: Cost
 
 
-def certify(requests: Sequence[Request], epsilon: Fraction, delta: Fraction, catalog: Catalog) -> Certificate:
-    """Each step is private at its own epsilon and delta given the steps before it, so they add."""
-    costs = [cost for request in requests for _, cost in request.costs]
-    _check_shares(costs)
-    _require(sum(costs) <= min(epsilon, MAX_EPSILON), "its parts cost more than the charge")
-    deltas = [each for request in requests for each in request.deltas]
-    _require(min(deltas, default=1) > 0 and sum(deltas) <= delta, "its parts cost more than the charge")
+def certify(requests: Sequence[Request], charge: Cost, catalog: Catalog) -> Certificate:
+    """Refuses requests that are malformed, cannot be bounded, or together claim more than the charge."""
+    _check_shares(share for request in requests for _, share in request.shares)
+    claimed = sum((request.cost for request in requests), Cost())
+    is_within = charge.covers(claimed) and claimed.epsilon <= MAX_EPSILON
+    _require(is_within and all(min(each.deltas) >= 0 for each in requests), "its parts cost more than the charge")
     units = []
     for index, request in enumerate(requests):
         _check_cells(request)
         _check_request(request, requests[:index], catalog)
-        units.append(None if request.method == "zero" else _certified_units(request, catalog))
-    return Certificate(tuple(requests), tuple(units), epsilon, delta)
+        units.append(None if request.method is Method.ZERO else _certified_units(request, catalog))
+    return Certificate(tuple(requests), tuple(units), charge)
 
 
 def _check_shares(costs: Iterable[Fraction]) -> None:
@@ -62,13 +71,12 @@ def _certified_units(request: Request, catalog: Catalog) -> Units:
     units = units_of(request, catalog)
     _check_shares(pick.epsilon / units.most for each in request.quantiles for pick in each.picks)
     if units.elastic or units.weighted:
-        fixed = all(not isinstance(total.bound, Search) and not total.margins for total in request.totals)
-        _require(
-            fixed and not (request.discovery or request.quantiles or request.selection),
-            "its method can only add noise to sums",
-        )
+        fixed = not any(isinstance(each.bound, Search) or _has_margins(each) for each in request.totals)
+        only_sums = not (request.discovery or request.quantiles or request.selection)
+        _require(fixed and only_sums, "its method can only add noise to sums")
         _require(all(isinstance(each.source, Values) for each in request.lists), "its keys are not listed")
-    _require(not units.weighted or not any(total.distinct for total in request.totals), "it counts weighted values")
+    is_distinct = any(isinstance(each, DistinctCount) for each in request.totals)
+    _require(not (units.weighted and is_distinct), "it counts weighted values")
     if units.elastic:
         _require(request.delta > 0 and not any(total.pool for total in request.totals), "elastic is misused")
         if smoothing_for(request) < MIN_SMOOTHING:
@@ -81,13 +89,13 @@ def listed_cells(request: Request) -> int:
 
 
 def smoothing_for(request: Request) -> float:
-    """All of a request's values are one draw, with one beta."""
+    """Elastic sensitivity's beta. All of a request's values count as one draw."""
     values = listed_cells(request) * sum(len(total.parts) for total in request.totals)
-    return smoothing(request.epsilon, request.delta, values)
+    return smoothing(request.cost, values)
 
 
 def check_public(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:
-    """Passes a relation that reads only public tables and earlier releases."""
+    """Refuses a relation that reads anything but public tables and earlier releases."""
     _check_relation(relation, earlier, catalog)
     _require(is_public(relation, catalog), "it would show private rows")
 
@@ -119,19 +127,13 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
             [c.type for c in each.columns] == [c.type for c in each.source.columns],
             "a key list has other types",
         )
-    _check_measures(request)
     measured = request.heading[len(request.keys) :]
     _require(all(each.type in (FLOAT, INTEGER, BOOLEAN) for each in measured), "a released column has another type")
-    for total in request.summed:
-        least = min(total.bound.lowest, total.bound.likely) if isinstance(total.bound, Search) else total.bound
-        pooled = not total.pool or len(total.pool.columns) == len(total.parts)
-        _require(least > 0 and 0 < len(total.parts) <= 1024 and pooled, "a total is malformed")
-        for part in total.parts.values():
-            _require(part.function in ("count", "sum", "max") and part.type.numeric, "a part is not a number")
-            _require(
-                not total.distinct or (len(total.parts) == 1 and bool(part.argument)),
-                "a distinct count is malformed",
-            )
+    _require(
+        request.method is Method.CLIP or request.cost.delta == request.delta, "a delta is multiplied by the stability"
+    )
+    for measurement in request.summed:
+        _check_sums(measurement, request)
     for wanted in request.quantiles:
         ranged = -quantile.MAX_POSITION <= wanted.low <= wanted.high <= quantile.MAX_POSITION
         counted = wanted.rows in request.totals and wanted.position.type == INTEGER
@@ -140,28 +142,30 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
     _require(columns_of(*request.reads) <= set(request.rows.columns), "it measures a column that its rows lack")
 
 
-def _check_measures(request: Request) -> None:
-    lists = len(request.lists) + bool(request.discovery)
-    for total in request.totals:
-        _require(total.norm == "sum", "noise on every cell needs a bound on all of them")
-        _require(
-            not total.delta or (isinstance(total.bound, Search) and not total.distinct), "a total cannot use delta"
-        )
-        two_way = lists == 2 and len(total.parts) == 1 and not total.distinct and not request.quantiles
-        _require(not total.margins or two_way, "only a two-way table has margins")
-    _require(
-        request.method == "clip" or request.deltas == [request.delta] * bool(request.delta),
-        "a delta is multiplied by the stability",
-    )
-    if selection := request.selection:
-        score, alone = selection.score, len(request.measures) == 1 and set(selection.within) <= set(request.keys)
-        plain = len(score.parts) == 1 and not (score.distinct or score.pool or score.margins or score.delta)
-        bounded = score.norm == "sum" or (score.norm == "max" and not selection.within)
-        one_pass = selection.threshold is None or not selection.within
-        _require(
-            alone and plain and bounded and one_pass and 0 < selection.count <= cells.MAX_CELLS,
-            "a selection is malformed",
-        )
+def _has_margins(sums: Bounded) -> bool:
+    return isinstance(sums, Total) and sums.margins is not None
+
+
+def _check_sums(sums: Bounded, request: Request) -> None:
+    parts, bound = list(sums.parts.values()), sums.bound
+    least = min(bound.lowest, bound.likely) if isinstance(bound, Search) else bound
+    pooled = not (isinstance(sums, NoisySums) and sums.pool) or len(sums.pool.columns) == len(parts)
+    _require(least > 0 and 0 < len(parts) <= 1024 and pooled, "a total is malformed")
+    _require(all(p.function in ("count", "sum", "max") and p.type.numeric for p in parts), "a part is not a number")
+    match sums:
+        case Total():
+            has_delta = sums.gaussian is None or (isinstance(bound, Search) and sums.gaussian.delta > 0)
+            _require(has_delta, "a total cannot use delta")
+            two_way = len(request.lists) + bool(request.discovery) == 2 and len(parts) == 1 and not request.quantiles
+            _require(two_way or not sums.margins, "only a two-way table has margins")
+        case DistinctCount():
+            _require(len(parts) == 1 and bool(parts[0].argument), "a distinct count is malformed")
+        case TopCells() | CellsAbove():
+            grouped = not isinstance(sums, TopCells) or set(sums.within) <= set(request.keys)
+            alone = request.measurements == (sums,) and sums is request.selection and len(parts) == 1
+            _require(alone and grouped and 0 < sums.count <= cells.MAX_CELLS, "a selection is malformed")
+        case _:
+            _require(False, "a measurement is of an unknown kind")
 
 
 def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Catalog) -> None:

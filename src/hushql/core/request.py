@@ -1,17 +1,53 @@
-"""What a plan may ask to have released. These are claims: `certificate.py` checks them."""
+"""What a plan may ask the core to release: one type for each kind of measurement.
 
-from dataclasses import dataclass, field, replace
+A request is only a claim. `certificate.py` checks it before the charge, and the accountant checks each draw. A field
+whose name ends in `_column` names a column of the released table, so that the rest of the plan can refer to it.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal
+from typing import Self
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 
-Method = Literal["clip", "stable", "elastic", "weighted", "zero"]
-"""How one unit's effect on a release is bounded. `units.py` gives each its meaning; "zero" reads nothing."""
+Shares = list[tuple[str, Fraction]]
+"""Parts of epsilon, each with what it is spent on."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """An amount of privacy, in exact arithmetic. The costs of successive steps add up."""
+
+    epsilon: Fraction = Fraction(0)
+    delta: Fraction = Fraction(0)
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.epsilon + other.epsilon, self.delta + other.delta)
+
+    @property
+    def log_inverse_delta(self) -> float:
+        """ln(1 / delta), even for a delta that is too small for a float."""
+        return math.log(self.delta.denominator) - math.log(self.delta.numerator)
+
+    def covers(self, other: "Cost") -> bool:
+        return 0 <= other.epsilon <= self.epsilon and 0 <= other.delta <= self.delta
+
+
+class Method(Enum):
+    """How one unit's effect on a release is bounded. `units/methods.py` gives each its meaning."""
+
+    CLIP = auto()
+    STABLE = auto()
+    ELASTIC = auto()
+    WEIGHTED = auto()
+    ZERO = auto()
 
 
 def _float() -> Column:
@@ -19,38 +55,116 @@ def _float() -> Column:
 
 
 @dataclass(frozen=True)
+class SearchOutputs:
+    """What a search for a bound has released so far, and its public settings."""
+
+    pick: int
+    pick_epsilon: float
+    penalties: Mapping[int, float]
+    """In nats, for each candidate in ascending order."""
+    affordable: float
+    """Raising the bound is worth its noise only while it clips more owners than this."""
+    cuts: Sequence[int]
+    counts: Sequence[int]
+    """The noisy number of owners from each cut up to the next. The last cut is the pick, and its bin has no end."""
+    scale: float
+    """Of the noise on each count."""
+
+
+@dataclass(frozen=True)
 class Search:
-    """A bound that is chosen privately, from `lowest` up. Past `likely`, each step up needs more support."""
+    """A contribution bound that is chosen privately, from `lowest` up. One above `likely` needs more evidence."""
 
     epsilon: Fraction
     lowest: Fraction
     likely: Fraction
     noise_weight: int = 1
-    """How many times worse noise is for this total's purpose than clipping of the same size."""
+    """How many times worse noise is for this measurement than clipping of the same size."""
+    extrapolate: Callable[[SearchOutputs], tuple[int, float]] = lambda outputs: (outputs.pick, 0.0)
+    """Post-processing that gives the final bound, and an estimate of how much that clips."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """A measurement of sums by cell, to which no owner adds more than `bound`. Each part is one such sum."""
+
+    purpose: str
+    parts: dict[Column, Aggregation]
+    bound: Fraction | Search
+    epsilon: Fraction
+    _: KW_ONLY
+    noise_column: Column = field(default_factory=_float)
+    """The scale of the Laplace noise. Under `Method.ELASTIC` the scale is private, and this is 0."""
+    bound_column: Column = field(default_factory=_float)
+    lost_column: Column = field(default_factory=_float)
+    """The search's estimate of how much the bound clips from all cells together."""
+    too_few_column: Column = field(default_factory=lambda: Column(BOOLEAN))
+    """Whether the search found too few owners to tell how large their contributions are."""
+
+    @property
+    def bound_heading(self) -> tuple[Column, ...]:
+        return (self.noise_column, self.bound_column, self.lost_column, self.too_few_column)
+
+    @property
+    def shares(self) -> Shares:
+        own = [(self.purpose, self.epsilon)]
+        if isinstance(self.bound, Search):
+            return [(f"choose the bound for {self.purpose}", self.bound.epsilon), *own]
+        return own
+
+    def scaled(self, factor: Fraction) -> Self:
+        """The same measurement, with each step's epsilon multiplied."""
+        bound = self.bound
+        bound = replace(bound, epsilon=bound.epsilon * factor) if isinstance(bound, Search) else bound
+        return replace(self, bound=bound, epsilon=self.epsilon * factor)
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Each part of a total summed over all its cells, with noise of its own."""
+    """Each part summed over all cells, with noise of its own."""
 
     epsilon: Fraction
     columns: tuple[Column, ...]
     noise_column: Column = field(default_factory=_float)
 
 
+@dataclass(frozen=True, eq=False)
+class NoisySums(Bounded):
+    """Sums that are released with noise in every cell."""
+
+    pool: Pool | None = field(default=None, kw_only=True)
+
+    @property
+    def heading(self) -> tuple[Column, ...]:
+        pooled = (*self.pool.columns, self.pool.noise_column) if self.pool else ()
+        return (*self.parts, *self.bound_heading, *pooled)
+
+    @property
+    def shares(self) -> Shares:
+        return super().shares + ([(f"{self.purpose} over all groups", self.pool.epsilon)] if self.pool else [])
+
+    def scaled(self, factor: Fraction) -> Self:
+        pool = self.pool and replace(self.pool, epsilon=self.pool.epsilon * factor)
+        return replace(super().scaled(factor), pool=pool)
+
+
+class DistinctCount(NoisySums):
+    """Counts each value of its one part's argument once in a cell, however many owners have it."""
+
+
 @dataclass(frozen=True)
 class Margins:
-    """A test of whether a table over two key lists is too sparse. If it is, the total measures its margins instead."""
+    """A test of whether a table over two key lists is too sparse. If it is, its margins are measured instead."""
 
     epsilon: Fraction
     width_column: Column = field(default_factory=_float)
-    """Holds the length of the second list, or 0 if the cells were measured as usual."""
+    """The length of the second list, or 0 if the cells were measured as usual."""
     row_column: Column = field(default_factory=_float)
     row_noise_column: Column = field(default_factory=_float)
     column_column: Column = field(default_factory=_float)
     column_noise_column: Column = field(default_factory=_float)
     whole_column: Column = field(default_factory=_float)
-    """Holds the grand total, if the margins count each owner at one weight and so give only the shape."""
+    """The grand total, if the margins count each owner at one weight and so give only the table's shape."""
 
     @property
     def heading(self) -> tuple[Column, ...]:
@@ -58,68 +172,62 @@ class Margins:
         return (self.width_column, *sides, self.whole_column)
 
 
-@dataclass(frozen=True, eq=False)
-class Total:
-    """Sums over owners, one for each part and cell. No owner moves them by more than the bound in all.
+@dataclass(frozen=True)
+class GaussianOption:
+    """Allows Gaussian noise in place of Laplace noise, if a second search shows that it would be less."""
 
-    A part is what one owner adds to one cell. With `distinct`, the one part's argument is counted once in
-    a cell however many owners have it.
-    """
-
-    purpose: str
-    parts: dict[Column, Aggregation]
-    bound: Fraction | Search
-    epsilon: Fraction
-    distinct: bool = False
-    internal: bool = False
-    """Its bound would mean nothing to the analyst."""
-    backs_choice: bool = False
-    """It counts the people behind a mode, which is chance where they are few and never has an interval."""
-    pool: Pool | None = None
-    margins: Margins | None = None
     delta: Fraction = Fraction(0)
-    """Above 0, it allows Gaussian noise where that turns out to be less."""
-    norm: Literal["sum", "max", "euclid"] = "sum"
-    """What the bound applies to: an owner's sum over the cells, each cell by itself, or the Euclidean length."""
-    floored: bool = False
-    """What an owner adds to a cell is raised to 0."""
-    gaussian_column: Column = field(default_factory=lambda: Column(BOOLEAN))
-    noise_column: Column = field(default_factory=_float)
-    """Holds the scale of the Laplace noise on each part, or 0 where that is private."""
-    bound_column: Column = field(default_factory=_float)
-    lost_column: Column = field(default_factory=_float)
-    """Holds the search's own estimate of how much the bound clips from all cells together."""
-    too_few_column: Column = field(default_factory=lambda: Column(BOOLEAN))
-    """Holds whether the search found too few owners to tell how large their contributions are."""
+    used_column: Column = field(default_factory=lambda: Column(BOOLEAN))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Total(NoisySums):
+    """Adds up what each owner contributes to each cell: a count or a sum."""
+
+    margins: Margins | None = None
+    gaussian: GaussianOption | None = None
 
     @property
     def heading(self) -> tuple[Column, ...]:
-        pooled = (*self.pool.columns, self.pool.noise_column) if self.pool else ()
-        extras = (*pooled, *(self.margins.heading if self.margins else ()), *[self.gaussian_column] * bool(self.delta))
-        return (*self.parts, *self.facts, *extras)
+        margins = self.margins.heading if self.margins else ()
+        return (*super().heading, *margins, *([self.gaussian.used_column] if self.gaussian else ()))
 
     @property
-    def facts(self) -> tuple[Column, ...]:
-        return (self.noise_column, self.bound_column, self.lost_column, self.too_few_column)
-
-    @property
-    def costs(self) -> list[tuple[str, Fraction]]:
-        search = (
-            [(f"choose the bound for {self.purpose}", self.bound.epsilon)] if isinstance(self.bound, Search) else []
-        )
-        pooled = [(f"{self.purpose} over all groups", self.pool.epsilon)] if self.pool else []
+    def shares(self) -> Shares:
         tested = [(f"test whether {self.purpose} is too sparse", self.margins.epsilon)] if self.margins else []
-        return [*tested, *search, (self.purpose, self.epsilon), *pooled]
+        return tested + super().shares
 
-    def scaled(self, factor: Fraction) -> "Total":
-        bound, pool, margins = self.bound, self.pool, self.margins
-        return replace(
-            self,
-            epsilon=self.epsilon * factor,
-            bound=replace(bound, epsilon=bound.epsilon * factor) if isinstance(bound, Search) else bound,
-            margins=margins and replace(margins, epsilon=margins.epsilon * factor),
-            pool=pool and replace(pool, epsilon=pool.epsilon * factor),
-        )
+    def scaled(self, factor: Fraction) -> Self:
+        margins = self.margins and replace(self.margins, epsilon=self.margins.epsilon * factor)
+        return replace(super().scaled(factor), margins=margins)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Selection(Bounded):
+    """Chooses up to `count` cells by their one part, and releases their keys but not their scores."""
+
+    count: int
+    floored: bool
+    """Whether what an owner adds to a cell is raised to 0, which halves the noise."""
+    rank_column: Column = field(default_factory=lambda: Column(INTEGER))
+
+    @property
+    def heading(self) -> tuple[Column, ...]:
+        return (self.rank_column, *self.bound_heading)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TopCells(Selection):
+    """The cells with the highest scores. There is a separate choice for each value of the keys `within`."""
+
+    within: tuple[Column, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CellsAbove(Selection):
+    """The first cells whose scores are above the threshold."""
+
+    threshold: Fraction
 
 
 @dataclass(frozen=True)
@@ -136,8 +244,8 @@ class Pick:
 class Quantile:
     """Picks from the integers `low` to `high` by the rank of `position` in each cell.
 
-    Each owner's rows are weighted down to the bound that `rows` released. At fraction 0 or 1 an owner
-    has one row in a cell, their own extreme.
+    Each owner's rows are weighted down to the bound that `rows` released. At fraction 0 or 1 an owner has one row in
+    a cell, which is their own extreme.
     """
 
     purpose: str
@@ -146,39 +254,19 @@ class Quantile:
     high: int
     fraction: Fraction
     picks: tuple[Pick, ...]
-    rows: Total
+    rows: NoisySums
     counted_in: tuple[Column, ...]
     """The parts of `rows` that add up to the number of rows."""
     margin_column: Column = field(default_factory=_float)
-    """Holds how many rows the first pick needs on each side to be sure to land among them."""
+    """How many rows the first pick needs on each side to be sure to land among them."""
 
     @property
     def heading(self) -> tuple[Column, ...]:
         return (*(pick.column for pick in self.picks), self.margin_column)
 
     @property
-    def costs(self) -> list[tuple[str, Fraction]]:
+    def shares(self) -> Shares:
         return [(self.purpose, sum((pick.epsilon for pick in self.picks), Fraction()))]
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Releases only some cells' keys: the `count` with the highest score, or the first above a threshold."""
-
-    score: Total
-    count: int
-    threshold: Fraction | None = None
-    within: tuple[Column, ...] = ()
-    """There is a choice for each value of these keys."""
-    rank_column: Column = field(default_factory=lambda: Column(INTEGER))
-
-    @property
-    def heading(self) -> tuple[Column, ...]:
-        return (self.rank_column, *self.score.facts)
-
-    @property
-    def costs(self) -> list[tuple[str, Fraction]]:
-        return self.score.costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +279,8 @@ class KeyList:
 
 @dataclass(frozen=True, eq=False)
 class Discovery:
+    """Partition selection: finds the values of some key columns that many owners have."""
+
     columns: tuple[Column, ...]
     epsilon: Fraction
     delta: Fraction = Fraction(0)
@@ -203,32 +293,26 @@ class Request:
     rows: Relation
     lists: tuple[KeyList, ...]
     discovery: Discovery | None
-    totals: tuple[Total, ...]
+    totals: tuple[NoisySums, ...]
     quantiles: tuple[Quantile, ...] = ()
-    method: Method = "clip"
+    method: Method = Method.CLIP
     delta: Fraction = Fraction(0)
-    """The method's own."""
+    """What `Method.ELASTIC` itself spends."""
     selection: Selection | None = None
 
     @property
-    def measures(self) -> tuple[Total | Quantile | Selection, ...]:
-        return (*self.totals, *self.quantiles, *([self.selection] if self.selection else []))
+    def measurements(self) -> tuple[NoisySums | Quantile | Selection, ...]:
+        return (*self.totals, *self.quantiles, *filter(None, [self.selection]))
 
     @property
-    def summed(self) -> tuple[Total, ...]:
-        """Every total whose exact sums are needed."""
-        return (*self.totals, *([self.selection.score] if self.selection else []))
+    def summed(self) -> tuple[Bounded, ...]:
+        return (*self.totals, *filter(None, [self.selection]))
 
     @property
     def reads(self) -> list[Expression]:
         """What the release computes from each of its rows."""
-        parts = (each for total in self.summed for part in total.parts.values() for each in part.reads)
+        parts = (each for sums in self.summed for part in sums.parts.values() for each in part.reads)
         return [*self.keys, *parts, *(quantile.position for quantile in self.quantiles)]
-
-    @property
-    def deltas(self) -> list[Fraction]:
-        parts = (self.delta, *(total.delta for total in self.totals), self.discovery and self.discovery.delta)
-        return [each for each in parts if each]
 
     @property
     def keys(self) -> tuple[Column, ...]:
@@ -237,40 +321,38 @@ class Request:
 
     @cached_property
     def heading(self) -> tuple[Column, ...]:
-        return self.keys + tuple(column for each in self.measures for column in each.heading)
+        return self.keys + tuple(column for each in self.measurements for column in each.heading)
 
     @property
-    def costs(self) -> list[tuple[str, Fraction]]:
-        if self.method == "zero":
-            return []
-        found = [
-            (f"discover the values of {', '.join(c.label for c in d.columns)}", d.epsilon)
-            for d in [self.discovery]
-            if d
-        ]
-        return found + [cost for each in self.measures for cost in each.costs]
+    def shares(self) -> Shares:
+        shares = [share for each in self.measurements for share in each.shares]
+        if found := self.discovery:
+            shares.insert(0, (f"discover the values of {', '.join(c.label for c in found.columns)}", found.epsilon))
+        return [] if self.method is Method.ZERO else shares
 
     @property
-    def epsilon(self) -> Fraction:
-        return sum((cost for _, cost in self.costs), Fraction())
+    def deltas(self) -> list[Fraction]:
+        """The delta of each step that can have one."""
+        gaussian = (each.gaussian for each in self.totals if isinstance(each, Total))
+        return [each.delta for each in (self, self.discovery, *gaussian) if each]
 
-    def scaled(self, factor: Fraction, delta_factor: Fraction = Fraction(1)) -> "Request":
-        """The same release, with each step's epsilon and delta multiplied."""
-        totals = {total: replace(total.scaled(factor), delta=total.delta * delta_factor) for total in self.totals}
-        quantiles = tuple(
+    @property
+    def cost(self) -> Cost:
+        return Cost(sum((share for _, share in self.shares), Fraction()), sum(self.deltas, Fraction()))
+
+    def scaled(self, factor: Fraction) -> "Request":
+        """The same release, with each step's epsilon multiplied."""
+        totals = {total: total.scaled(factor) for total in self.totals}
+        quantiles = (
             replace(
-                each,
-                rows=totals[each.rows],
-                picks=tuple(replace(pick, epsilon=pick.epsilon * factor) for pick in each.picks),
+                each, rows=totals[each.rows], picks=tuple(replace(p, epsilon=p.epsilon * factor) for p in each.picks)
             )
             for each in self.quantiles
         )
-        found, selection = self.discovery, self.selection
         return replace(
             self,
             totals=tuple(totals[each] for each in self.totals),
-            quantiles=quantiles,
-            discovery=found and Discovery(found.columns, found.epsilon * factor, found.delta * delta_factor),
-            selection=selection and replace(selection, score=selection.score.scaled(factor)),
-            delta=self.delta * delta_factor,
+            quantiles=tuple(quantiles),
+            discovery=self.discovery and replace(self.discovery, epsilon=self.discovery.epsilon * factor),
+            selection=self.selection and self.selection.scaled(factor),
         )

@@ -11,7 +11,7 @@ from hushql.algebra.relations import Query
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.frequencies import most_sharing
 from hushql.core.certificate import certify, smoothing_for
-from hushql.core.request import Request, Search
+from hushql.core.request import Cost, Request, Search
 from hushql.core.units.methods import Units
 from hushql.errors import QueryRefused
 from hushql.planner.keys.domains import Fetch
@@ -95,7 +95,7 @@ def _best(option: Callable[[str], _Option | QueryRefused]) -> Plan | QueryRefuse
 
 
 def _predicted(plan: Plan, facts: Analyzer) -> _Option:
-    certificate = certify(plan.requests, Fraction(plan.epsilon), Fraction(plan.delta), facts.catalog)
+    certificate = certify(plan.requests, Cost(Fraction(plan.epsilon), Fraction(plan.delta)), facts.catalog)
     shown, lost, searches = 0.0, 0.0, False
     for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
         if units is None:
@@ -103,7 +103,7 @@ def _predicted(plan: Plan, facts: Analyzer) -> _Option:
         rows = _stability(request, units, facts)
         bounds = [1 if isinstance(total.bound, Search) else total.bound for total in request.totals]
         scales = [rows * float(bound / total.epsilon) for bound, total in zip(bounds, request.totals, strict=True)]
-        scale = max(scales, default=rows / float(request.epsilon))
+        scale = max(scales, default=rows / float(request.cost.epsilon))
         searches |= bool(request.quantiles) or any(isinstance(total.bound, Search) for total in request.totals)
         if index in plan.inner and request.keys:
             hopeless = most_sharing(request.rows, request.keys, facts) <= _LOST_GROUP * scale

@@ -4,10 +4,26 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from hushql.algebra.relations import Query
-from hushql.core.request import Request
+from hushql.core.request import GaussianOption, Margins, NoisySums, Request, Total
 
 MECHANISMS = ("auto", "clip", "cap", "elastic", "pinq", "wpinq", "zero")
 _SMALL_RISK = Decimal("0.01")
+
+
+class InternalTotal(Total):
+    """A total that only serves another measurement. Its bound would mean nothing to the analyst."""
+
+
+class ChoiceSupport(InternalTotal):
+    """Counts the people behind a mode, which is mere chance where they are few and never has an interval."""
+
+
+def margins_of(total: NoisySums) -> Margins | None:
+    return total.margins if isinstance(total, Total) else None
+
+
+def gaussian_of(total: NoisySums) -> GaussianOption | None:
+    return total.gaussian if isinstance(total, Total) else None
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import INTEGER
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.outline import Outline
+from hushql.core.request import Method
 from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import numbers_copies
 from hushql.errors import Place, QueryRefused
@@ -79,15 +80,15 @@ def plan_with(
     if facts(finish).private:
         raise _lists_individuals(finish, facts)
     requests = scaled(work.requests, Fraction(epsilon), Fraction(delta))
-    if work.uncut and all(request.method == "clip" for request in requests):
+    if work.uncut and all(request.method is Method.CLIP for request in requests):
         raise work.uncut
     differs = "; ".join(dict.fromkeys(filter(None, [rewritten.differs, *work.differences])))
     warning = [f"This answers a different question: {differs}."] if differs else []
-    check = check_delta(delta, requests, facts.catalog, fetch) if any(each.deltas for each in requests) else None
+    check = check_delta(delta, requests, facts.catalog, fetch) if any(each.cost.delta for each in requests) else None
     return Plan(
         asked,
         strategy.name if requests else "exact",
-        epsilon if any(request.epsilon for request in requests) else Decimal(0),
+        epsilon if any(request.cost.epsilon for request in requests) else Decimal(0),
         delta if check else Decimal(0),
         raw,
         requests,

@@ -1,19 +1,28 @@
 """What planning has gathered so far."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from decimal import Decimal
-from fractions import Fraction
 
 from hushql.algebra.expressions import columns_of
 from hushql.algebra.relations import Relation, Released, Values
 from hushql.algebra.rewrite import pruned
 from hushql.analysis.facts import Analyzer
-from hushql.core.request import Discovery, KeyList, Quantile, Request, Search, Selection, Total
+from hushql.core.request import (
+    Discovery,
+    DistinctCount,
+    KeyList,
+    Method,
+    NoisySums,
+    Quantile,
+    Request,
+    Search,
+    Selection,
+)
 from hushql.errors import QueryRefused
 from hushql.planner.keys.domains import Fetch
 from hushql.planner.strategies.cuts import Undeclared, cut
-from hushql.planner.strategies.strategy import Bounded, Strategy
+from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
 _AMPLE_EPSILON = 1_000
 
@@ -52,19 +61,19 @@ class Work:
         self,
         rows: Relation,
         lists: Sequence[KeyList],
-        totals: Sequence[Total],
+        totals: Sequence[NoisySums],
         quantiles: Sequence[Quantile] = (),
         discovery: Discovery | None = None,
         selection: Selection | None = None,
     ) -> Released:
         """Ask for a release, and get the table that it will give."""
         keys = [*(column for each in lists for column in each.columns), *(discovery.columns if discovery else ())]
-        summed = [*totals, *([selection.score] if selection else [])]
+        summed = [*totals, *([selection] if selection else [])]
         reads = [each for total in summed for part in total.parts.values() for each in part.reads]
         rows = pruned(rows, columns_of(*keys, *reads, *(each.position for each in quantiles)))
-        bounded = self.strategy.bounded(rows, self.facts, self.fetch) if self.by_row(rows) else Bounded(rows, "clip")
-        if self.delta and discovery and bounded.method == "clip":
-            discovery = replace(discovery, delta=Fraction(1))
+        bounded = (
+            self.strategy.bounded(rows, self.facts, self.fetch) if self.by_row(rows) else BoundedRows(rows, Method.CLIP)
+        )
         request = Request(
             bounded.rows,
             tuple(lists),
@@ -72,10 +81,9 @@ class Work:
             tuple(totals),
             tuple(quantiles),
             bounded.method,
-            Fraction(bounded.method == "elastic"),
-            selection,
+            selection=selection,
         )
-        if request.method in ("elastic", "weighted"):
+        if request.method in (Method.ELASTIC, Method.WEIGHTED):
             _check_sums_only(request, self.strategy.name)
         self.requests.append(request)
         self.notes += bounded.notes
@@ -90,7 +98,7 @@ def _check_sums_only(request: Request, name: str) -> None:
     if (
         request.quantiles
         or request.selection
-        or (request.method == "weighted" and any(total.distinct for total in request.totals))
+        or (request.method is Method.WEIGHTED and any(isinstance(total, DistinctCount) for total in request.totals))
     ):
         raise QueryRefused(f"{name} cannot measure one of these aggregates.", 'Use the mechanism "cap".')
     for total in request.totals:

@@ -7,11 +7,11 @@ import threading
 from fractions import Fraction
 
 import pytest
+from hushql.core.mechanisms.steps import watching
 
 from benchmarks.audit import CASES, audited, small_world
 from hushql.core import release
 from hushql.core.mechanisms import discovery, noise, totals
-from hushql.core.mechanisms.steps import watching
 from hushql.owner.audit.replay import Tape
 from hushql.planner.plan import MECHANISMS
 

@@ -28,9 +28,9 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.tables import values
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE
-from hushql.core.bounding.cells import Cells
-from hushql.core.bounding.clip import HEADING, OWNERS, STEPS, fixed_bound, resolution
-from hushql.core.request import Total
+from hushql.core.bounding.cells import KeySlots
+from hushql.core.bounding.clip import HEADING, OWNERS, STEPS, Norm, Sums
+from hushql.core.request import Selection
 from hushql.core.units.ownership import by_owner
 
 _FINE = 2**26
@@ -53,10 +53,10 @@ class _Addend:
 class Contributions:
     """`rows` has what each owner adds to each part, under each combination of keys that they have."""
 
-    def __init__(self, rows: Relation, owner: Column, keys: Sequence[Column], totals: Sequence[Total]) -> None:
+    def __init__(self, rows: Relation, owner: Column, keys: Sequence[Column], totals: Sequence[Sums]) -> None:
         self._source, self._owner, self._totals = rows, owner, totals
-        self._plain = {number: total for number, total in enumerate(totals) if not total.distinct}
-        self._parts = {part: Column(part.type) for total in self._plain.values() for part in total.parts.values()}
+        self._plain = {number: total for number, total in enumerate(totals) if not total.is_distinct}
+        self._parts = {part: Column(part.type) for total in self._plain.values() for part in total.parts}
         self._alone = _is_row_number(rows, owner)
         if self._alone:
             self.rows = extend(rows, {new: of_one_row(old) for old, new in self._parts.items()})
@@ -68,22 +68,22 @@ class Contributions:
         }
         self.rows = by_owner(extend(rows, {new: old for old, new in arguments.items()}), owner, keys, calls)
 
-    def bucket_sums(self, cells: Cells) -> Relation:
+    def bucket_sums(self, cells: KeySlots) -> Relation:
         """The one statement that measures all the totals. It returns no row about a single owner as such."""
         branches = []
         if self._plain:
             rows, addends = self._addends(cells)
             branches = [self._bucketed(rows, addends[i : i + _BATCH]) for i in range(0, len(addends), _BATCH)]
         for number, total in enumerate(self._totals):
-            if total.distinct:
+            if total.is_distinct:
                 branches.append(_distinct(*cells.assign(self._source), self._owner, number, total))
         return Union(tuple(map(Column, HEADING.values())), tuple(branches))
 
-    def _addends(self, cells: Cells) -> tuple[Relation, list[_Addend]]:
+    def _addends(self, cells: KeySlots) -> tuple[Relation, list[_Addend]]:
         """An owner has one row in a cell, so they are counted once if that is done in their first cell."""
         owner, (rows, cell) = self._owner, cells.assign(self.rows, once=self._alone)
         fixed = {
-            number: {Column(WIDE): self._fixed(total, part) for part in total.parts.values()}
+            number: {Column(WIDE): self._fixed(total, part) for part in total.parts}
             for number, total in self._plain.items()
         }
         items: dict[Column, Expression] = {cell: cell} if self._alone else {owner: owner, cell: cell}
@@ -95,7 +95,7 @@ class Contributions:
         else:
             first = Column(INTEGER)
             calls = {
-                norms[number]: Aggregation("max" if self._plain[number].norm == "max" else "clip_sum", size)
+                norms[number]: Aggregation("max" if self._plain[number].norm is Norm.MAX else "clip_sum", size)
                 for number, size in sizes.items()
             }
             rows = OwnerJoin(rows, owner, {**calls, first: Aggregation("min", cell)})
@@ -103,19 +103,20 @@ class Contributions:
         addends = []
         for number, total in self._plain.items():
             norm = norms[number]
-            if total.norm == "euclid" and not self._alone:
+            if total.norm is Norm.EUCLID and not self._alone:
                 rows, norm = _euclidean(rows, owner, list(fixed[number]), norm)
-            if fixed_bound(total) is None:
+            if total.fixed_bound is None:
                 counted = cast(when(all_of([is_first, call("lt", 0, norm)]), 1), WIDE)
                 addends.append(_Addend(number, OWNERS, literal(0), counted, norm))
-            clipped_by = sizes[number] if total.norm == "max" else norm
+            clipped_by = sizes[number] if total.norm is Norm.MAX else norm
             addends += [_Addend(number, part, cell, value, clipped_by) for part, value in enumerate(fixed[number])]
         return rows, addends
 
-    def _fixed(self, total: Total, part: Aggregation) -> Expression:
-        kind = WIDE if resolution(total) == 1 else FLOAT
+    def _fixed(self, total: Sums, part: Aggregation) -> Expression:
+        kind = WIDE if total.resolution == 1 else FLOAT
         exact = call("fixed_point", call("coalesce", cast(self._parts[part], kind), 0))
-        return call("greatest", exact, 0) if total.floored else exact
+        is_floored = isinstance(total.measurement, Selection) and total.measurement.floored
+        return call("greatest", exact, 0) if is_floored else exact
 
     def _bucketed(self, rows: Relation, addends: list[_Addend]) -> Relation:
         """Each row is repeated for each addend, so that one pass and one aggregate serve them all."""
@@ -136,7 +137,7 @@ class Contributions:
         spread = [(literal(each.total), literal(each.part), each.cell, each.value, each.norm) for each in addends]
         items = dict(zip((total, part, cell, value, norm), map(each_own, zip(*spread, strict=True)), strict=True))
         rows = Project(rows, {**items, which: which} if len(addends) > 1 else items)
-        bounds = [fixed_bound(self._plain[each.total]) for each in addends]
+        bounds = [self._plain[each.total].fixed_bound for each in addends]
         edges = [call("edge", norm) if b is None else cast(when(call("le", norm, b), b, b + 1), WIDE) for b in bounds]
         share = call("share", value, norm, each_own([literal(min(bound or STEPS, STEPS)) for bound in bounds]))
         return _summed(Filter(rows, call("ne", value, 0)), [total, part, cell, each_own(edges)], [value, share])
@@ -170,12 +171,12 @@ def _euclidean(rows: Relation, owner: Column, parts: list[Column], total: Column
     return extend(summed, {norm: cast(call("ceil", call("multiply", length, 1 + 2**-40)), WIDE)}), norm
 
 
-def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: Total) -> Relation:
+def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: Sums) -> Relation:
     """Each owner ranks their own (cell, value) pairs, and a pair counts if anyone ranks it within the bound.
 
     So the bound comes first and duplicates go second: one owner adds at most `bound` pairs, and removes none.
     """
-    (part,) = total.parts.values()
+    (part,) = total.parts
     assert part.argument is not None
     value, luck, rank, best = (Column(kind) for kind in (part.argument.type, WIDE, INTEGER, INTEGER))
     pairs = by_owner(Filter(extend(rows, {value: part.argument}), present(value)), owner, (cell, value), {})

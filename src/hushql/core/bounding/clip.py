@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, isqrt
@@ -15,11 +16,12 @@ from math import ceil, isqrt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.tables import arrow_type
 from hushql.algebra.types import INTEGER, WIDE, Kind
 from hushql.core.bounding.cells import MAX_CELLS
-from hushql.core.request import Search, Total
+from hushql.core.request import Bounded, CellsAbove, DistinctCount, GaussianOption, Search, TopCells, Total
 
 STEPS = 2**30
 """The most steps into which a bound is divided."""
@@ -29,27 +31,63 @@ OWNERS = -1
 HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "exact": WIDE, "shares": WIDE}
 
 
-def resolution(total: Total) -> Fraction:
-    whole = total.distinct or all(part.type.kind is Kind.INTEGER for part in total.parts.values())
-    return Fraction(1, 1 if whole else 2**FRACTION_BITS)
+class Norm(Enum):
+    """What a contribution bound applies to."""
+
+    SUM = auto()
+    """An owner's absolute values over all cells, added up (L1)."""
+    MAX = auto()
+    """What an owner adds to each cell by itself."""
+    EUCLID = auto()
 
 
-def fixed_bound(total: Total) -> int | None:
-    """The plan's own bound in fixed point. It needs no proof, since the clip enforces it."""
-    if isinstance(total.bound, Search):
-        return None
-    return min(max(1, ceil(total.bound / resolution(total))), FIXED_POINT_LIMIT)
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The exact sums that the engine must compute for a measurement."""
+
+    measurement: Bounded
+    norm: Norm
+
+    @property
+    def parts(self) -> list[Aggregation]:
+        return list(self.measurement.parts.values())
+
+    @property
+    def is_distinct(self) -> bool:
+        return isinstance(self.measurement, DistinctCount)
+
+    @property
+    def resolution(self) -> Fraction:
+        """The value of one unit of the fixed point in which the sums are taken."""
+        whole = self.is_distinct or all(part.type.kind is Kind.INTEGER for part in self.parts)
+        return Fraction(1, 1 if whole else 2**FRACTION_BITS)
+
+    @property
+    def fixed_bound(self) -> int | None:
+        """The plan's own bound in fixed point, if it has one. It needs no proof, since the clip enforces it."""
+        bound = self.measurement.bound
+        return None if isinstance(bound, Search) else min(max(1, ceil(bound / self.resolution)), FIXED_POINT_LIMIT)
+
+
+def sums_for(measurement: Bounded) -> list[Sums]:
+    """Noise on every cell needs a bound on all cells together. A single choice needs a bound on each cell only."""
+    match measurement:
+        case TopCells(within=()) | CellsAbove():
+            return [Sums(measurement, Norm.MAX)]
+        case Total(gaussian=GaussianOption()):
+            return [Sums(measurement, Norm.SUM), Sums(measurement, Norm.EUCLID)]
+    return [Sums(measurement, Norm.SUM)]
 
 
 @dataclass(frozen=True)
 class Buckets:
-    """What the engine returned for one total. Exact, and so never to leave the trusted code."""
+    """What the engine returned for one `Sums`. It is exact, so it must never leave the core."""
 
-    total: Total
+    sums: Sums
     cells: int
     rows: pa.Table
     _known: dict[int, tuple[list[int], int, int]] = field(default_factory=dict)
-    """The owner's tools draw many times from the same sums."""
+    """Results of `clipped`, since the owner's tools draw many times from the same sums."""
 
     @cached_property
     def owners(self) -> Counter[int]:
@@ -66,7 +104,7 @@ class Buckets:
         return pc.less_equal(rows["edge"], pa.scalar(bound, arrow_type(WIDE)))
 
     def clipped(self, bound: int) -> tuple[list[int], int, int]:
-        """The sums in steps of the bound, the number of those steps, and the sensitivity in steps, in the total's norm.
+        """The sums in steps of the bound, the number of those steps, and the sensitivity in steps, under the norm.
 
         An owner up to the bound adds at most `steps` in all, and so do the shares of one above it. Where a
         step is not one fixed-point unit, rounding down can move each sum by one step more.
@@ -78,19 +116,19 @@ class Buckets:
         return self._known[bound]
 
     def _clipped(self, bound: int) -> tuple[list[int], int, int]:
-        whole = self.total.distinct or fixed_bound(self.total) is not None
+        whole = self.sums.is_distinct or self.sums.fixed_bound is not None
         steps = min(bound, STEPS) if whole else STEPS
         rows = self.rows.filter(pc.not_equal(self.rows["part"], OWNERS))
         within = self._up_to(rows, bound)
         exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
         sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
-        rounded = {"sum": len(sums), "max": 1, "euclid": isqrt(len(sums)) + 1}[self.total.norm]
+        rounded = {Norm.SUM: len(sums), Norm.MAX: 1, Norm.EUCLID: isqrt(len(sums)) + 1}[self.sums.norm]
         return sums, steps, steps if steps == bound else steps + rounded
 
     def _sums(self, rows: pa.Table, name: str) -> list[int]:
         """By part, then by cell."""
         found = rows.group_by(["part", "cell"], use_threads=False).aggregate([(name, "sum")])
-        sums = [0] * (self.cells * len(self.total.parts))
+        sums = [0] * (self.cells * len(self.sums.parts))
         for part, cell, value in zip(
             *(_integers(found[each]) for each in ("part", "cell", f"{name}_sum")), strict=True
         ):
@@ -105,6 +143,6 @@ def _integers(array: pa.ChunkedArray) -> list[int]:
     return [int(text) for text in array.cast(pa.string()).to_pylist()]
 
 
-def read_buckets(totals: Sequence[Total], cells: int, table: pa.Table) -> list[Buckets]:
+def read_buckets(totals: Sequence[Sums], cells: int, table: pa.Table) -> list[Buckets]:
     table = table.rename_columns(list(HEADING))
     return [Buckets(total, cells, table.filter(pc.equal(table["total"], i))) for i, total in enumerate(totals)]

@@ -1,4 +1,4 @@
-"""The private choice of a bound."""
+"""Chooses a contribution bound privately."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
-from hushql.core.bounding.tail import SearchOutputs, extrapolate
-from hushql.core.mechanisms import noise
-from hushql.core.request import Search
+from hushql.core.accounting import Accountant
+from hushql.core.mechanisms.noise import Laplace, NoisyMax
+from hushql.core.request import Search, SearchOutputs
 
 EDGES = tuple(sorted({1, 2, 3} | {mantissa << shift for mantissa in (4, 5, 6, 7) for shift in range(90)}))
 """The candidates, in fixed point: four to an octave."""
@@ -40,13 +40,15 @@ class Choice:
     bound: int
     epsilon: Fraction
     """What is left for the noise."""
-    blind: bool = False
+    has_too_few: bool = False
     lost: float = 0.0
     """A high estimate of what the bound clips, in fixed point. It is released, so it rests on noisy values alone."""
 
 
-def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, epsilon: Fraction, cells: int) -> Choice:
-    """`owners` counts them by bucket, and `epsilon` is the share meant for the noise.
+def choose_bound(
+    accountant: Accountant, owners: Counter[int], search: Search, resolution: Fraction, epsilon: Fraction, cells: int
+) -> Choice:
+    """Chooses a bound from the number of owners in each bucket. `epsilon` is the share that is meant for the noise.
 
     A search picks a candidate, and then counts the owners around it with noise. The pick alone stops a dozen
     owners short of the end of a heavy tail, so the bound is raised as far as the counts suggest that it pays.
@@ -55,7 +57,7 @@ def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, eps
     then gives up instead, as it does when the counts put most owners above its pick, and a second one takes
     half of the noise's share.
 
-    Only `_select` and `_histogram` read `above`, and what each is asked depends on earlier noisy outputs alone.
+    Only `_choice` and `_histogram` read `above`, and what each is asked depends on earlier noisy outputs alone.
     Each step's epsilon is taken out of `left` and the noise gets the rest, so every path costs the same.
     """
     edges = EDGES[min(bisect_left(EDGES, search.lowest / resolution), len(EDGES) - 1) :]
@@ -71,28 +73,31 @@ def choose_bound(owners: Counter[int], search: Search, resolution: Fraction, eps
         penalties = {edge: slope * size for edge, size in sizes.items()}
         # Raising the bound adds noise to every cell, which pays only while more owners than this are cut.
         affordable = max(cells, 1) * search.noise_weight / kept
-        pick = _select(above, {0: penalties[edges[0]] - _GIVE_UP, **penalties}, affordable, picking)
+        options = {0: penalties[edges[0]] - _GIVE_UP, **penalties}
+        pick = list(options)[accountant.take(_choice(above, options, affordable, picking))]
         left -= picking
         if not pick:
             continue
         cuts = sorted({pick >> octave for octave in range(_OCTAVES + 1)})
-        lightest, *counts = _histogram(above, cuts, counting)
+        lightest, *counts = accountant.take(_histogram(above, cuts, counting))
         left -= counting
         cuts_most = counts[-1] > lightest + sum(counts[:-1]) and counts[-1] > affordable + _SURE / counting
         if not cuts_most:
             seen = SearchOutputs(pick, float(picking), penalties, float(affordable), cuts, counts, float(1 / counting))
-            bound, lost = extrapolate(seen)
-            return Choice(bound, left, lost=lost)
-    return Choice(pick or edges[0], left, blind=True)
+            bound, lost = search.extrapolate(seen)
+            return Choice(max(bound, pick), left, lost=lost)
+    return Choice(pick or edges[0], left, has_too_few=True)
 
 
-def choose_distinct_bound(counts: Callable[[int], int], search: Search, epsilon: Fraction, cells: int) -> Choice:
+def choose_distinct_bound(
+    accountant: Accountant, counts: Callable[[int], int], search: Search, epsilon: Fraction, cells: int
+) -> Choice:
     """The bound past which keeping more of each owner's values finds few that nobody else has.
 
     `counts` gives the distinct values found under a bound t, which one more owner raises by 0 to t. So a
     difference of two bounds' merits, over the sum of the bounds, moves by at most 1, and so does the least
     such ratio: the generalized exponential mechanism of Raskhodnikova and Smith. All scores moving within
-    a span of 2 is the same to `noisy_max` as all moving one way by at most 2.
+    a span of 2 is the same to `NoisyMax` as all moving one way by at most 2.
     """
     one = math.ceil(search.epsilon * 2**16)
     nat = 2 * one / search.epsilon
@@ -102,21 +107,21 @@ def choose_distinct_bound(counts: Callable[[int], int], search: Search, epsilon:
         min((merit - merits[other]) // (bound + other) for other in merits) - math.floor(nat * octave)
         for octave, (bound, merit) in enumerate(merits.items())
     ]
-    return Choice(DISTINCT_EDGES[noise.noisy_max(scores, 2 * one, search.epsilon)], epsilon)
+    return Choice(DISTINCT_EDGES[accountant.take(NoisyMax(scores, 2 * one, search.epsilon))], epsilon)
 
 
-def _select(above: dict[int, int], penalties: dict[int, float], affordable: Fraction, epsilon: Fraction) -> int:
+def _choice(above: dict[int, int], penalties: dict[int, float], affordable: Fraction, epsilon: Fraction) -> NoisyMax:
     """A candidate scores minus the owners above it, less a penalty in nats that no data affects.
 
-    One more owner lowers some scores by at most 1 and raises none, which is what `noisy_max` requires.
+    One more owner lowers some scores by at most 1 and raises none, which is what `NoisyMax` requires.
     """
     one = math.ceil(epsilon * 2**16)  # Fine enough for the penalties to survive rounding.
     per_nat, floor = one / float(epsilon), math.floor(affordable * one)
     scores = [-max(above[edge] * one, floor) - round(per_nat * nats) for edge, nats in penalties.items()]
-    return list(penalties)[noise.noisy_max(scores, one, epsilon)]
+    return NoisyMax(scores, one, epsilon)
 
 
-def _histogram(above: dict[int, int], cuts: list[int], epsilon: Fraction) -> list[int]:
+def _histogram(above: dict[int, int], cuts: list[int], epsilon: Fraction) -> Laplace:
     """The owners up to the first cut, between each two, and above the last. One more owner adds 1 to one bin."""
     ends = [*(above[cut] for cut in (0, *cuts)), 0]
-    return [int(count) for count in noise.laplace([more - fewer for more, fewer in pairwise(ends)], 1, epsilon)]
+    return Laplace([more - fewer for more, fewer in pairwise(ends)], 1, epsilon)

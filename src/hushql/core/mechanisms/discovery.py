@@ -1,4 +1,4 @@
-"""Finds the keys that many owners have, with delta = 0.
+"""Partition selection: finds the keys that many owners have, with delta = 0.
 
 Each owner spreads a weight of 1 over their keys. A key of weight w is released if it is *invented*, which
 happens to any key at all, independently and whatever the data, with some chance a; or if its noise Z falls
@@ -30,59 +30,66 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Filter, Project, Relation, Window
 from hushql.algebra.tables import Row
 from hushql.algebra.types import INTEGER, WIDE, Type
-from hushql.core.mechanisms import noise, prior
-from hushql.core.mechanisms.steps import watched
+from hushql.core.accounting import Step
+from hushql.core.mechanisms import prior
+from hushql.core.mechanisms.noise import LIMIT, Laplace
+from hushql.core.request import Cost, Discovery
 from hushql.core.units.ownership import by_owner
 
 INVENTION = Fraction(1, 10**6)
 """At most the chance that a release shows any invented key. The argument needs it to be at most 1/2."""
 
 
+def whole_weight(epsilon: Fraction) -> int:
+    """An owner's whole weight, in steps so small that the noise's scale is at least 2^16 of them."""
+    return math.ceil(max(Fraction(1), epsilon) * 2**16)
+
+
+def key_weights(discovery: Discovery, rows: Relation, owner: Column) -> Relation:
+    """Each key with its weight, less a public allowance that keeps one owner's own keys in the engine."""
+    one, keys = whole_weight(discovery.epsilon), discovery.columns
+    allowance = math.floor(one * min(Fraction(1), 4 / discovery.epsilon))
+    count, weight = Column(INTEGER), Column(WIDE)
+    pairs = Window(by_owner(rows, owner, keys, {}), count, Aggregation("count"), (owner,))
+    sums = Aggregate(pairs, keys, {weight: Aggregation("sum", call("quotient", one, count))})
+    net = call("subtract", call("least", weight, LIMIT), allowance)
+    return Project(Filter(sums, call("lt", allowance, weight)), {**{key: key for key in keys}, Column(INTEGER): net})
+
+
 @dataclass(frozen=True)
-class Threshold:
+class KeySelection(Step[list[Row]]):
+    """Releases keys by their weights, likeliest first under the prior: an order that depends on the keys alone."""
+
+    weights: Mapping[Row, int]
+    types: Sequence[Type]
     epsilon: Fraction
     delta: Fraction = Fraction(0)
 
+    def _noise(self) -> Laplace:
+        return Laplace([0] * len(self.weights), whole_weight(self.epsilon), self.epsilon)
+
     @property
-    def one(self) -> int:
-        """An owner's whole weight, in steps so small that the noise's scale is at least 2^16 of them."""
-        return math.ceil(max(Fraction(1), self.epsilon) * 2**16)
+    def cost(self) -> Cost:
+        return self._noise().cost + Cost(delta=self.delta)
 
-    def weights(self, rows: Relation, owner: Column, keys: Sequence[Column]) -> Relation:
-        """Each key with its weight, less a public allowance that keeps one owner's own keys in the engine."""
-        allowance = math.floor(self.one * min(Fraction(1), 4 / self.epsilon))
-        count, weight = Column(INTEGER), Column(WIDE)
-        pairs = Window(by_owner(rows, owner, keys, {}), count, Aggregation("count"), (owner,))
-        sums = Aggregate(pairs, tuple(keys), {weight: Aggregation("sum", call("quotient", self.one, count))})
-        net = call("subtract", call("least", weight, noise.LIMIT), allowance)
-        return Project(
-            Filter(sums, call("lt", allowance, weight)), {**{key: key for key in keys}, Column(INTEGER): net}
-        )
-
-    @watched
-    def select(self, weights: Mapping[Row, int], types: Sequence[Type]) -> list[Row]:
-        """The released keys, likeliest first: an order that depends on nothing but the keys."""
-        scale = noise.scale_for(self.one, self.epsilon)
-        draws = noise.laplace([0] * len(weights), self.one, self.epsilon)
-        found, most = _invented(types), math.inf
+    def draw(self) -> list[Row]:
+        noise, found, most = self._noise(), _invented(self.types), math.inf
         if self.delta:
-            most = (
-                max(1.0, noise.surprise(self.delta) + float(self.epsilon) + math.log(-math.expm1(-self.epsilon))) + 1e-3
-            )
-        for (key, weight), drawn in zip(weights.items(), draws, strict=True):
-            pure = sum(map(prior.surprise, key)) - math.log(INVENTION)
+            nats = self.cost.log_inverse_delta + float(self.epsilon) + math.log(-math.expm1(-self.epsilon))
+            most = max(1.0, nats) + 1e-3
+        scale = noise.scale
+        for (key, weight), drawn in zip(self.weights.items(), noise.draw(), strict=True):
+            pure = _information(key) - math.log(INVENTION)
             level = scale * (min(pure, most) if pure < math.inf else pure)
-            if level < noise.LIMIT and math.ceil(level) - weight <= drawn < math.ceil(level):
+            if level < LIMIT and math.ceil(level) - weight <= drawn < math.ceil(level):
                 found.append(key)
         # Adding 0.0 turns -0.0, which one member of a group may have lent it, into 0.0.
         canonical = {tuple(value + 0.0 if isinstance(value, float) else value for value in key) for key in found}
-        return sorted(
-            canonical,
-            key=lambda key: (
-                sum(map(prior.surprise, key)),
-                [(v is None, 0 if v is None else v) for v in key],
-            ),
-        )
+        return sorted(canonical, key=lambda key: (_information(key), [(v is None, 0 if v is None else v) for v in key]))
+
+
+def _information(key: Row) -> float:
+    return sum(map(prior.information, key))
 
 
 def _invented(types: Sequence[Type]) -> list[Row]:

@@ -1,10 +1,11 @@
-"""Every noise draw and noisy selection, by OpenDP's exact samplers over integers."""
+"""The basic noisy steps. OpenDP's exact samplers draw them over integers, and its privacy maps give their costs."""
 
 import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
 from importlib import import_module
@@ -13,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushql.core.mechanisms.steps import watched
+from hushql.core.accounting import Step
+from hushql.core.request import Cost
 from hushql.deadline import check_time
 
 LIMIT = 2**62
@@ -24,6 +26,10 @@ _LEAST_BATCH = 500
 """Fewer values than this are not worth another thread."""
 _MOST_BATCH = 5_000
 """A batch cannot be interrupted, so the time limit is checked after at most this many draws."""
+_ROUNDING = 1 + Fraction(1, 2**50)
+"""A privacy map rounds up a few times. A scale this much too large keeps its result within the epsilon asked for."""
+_GAUSSIAN_EPSILON, _GAUSSIAN_DELTA = Fraction(1_000), 1e-300
+"""The most epsilon and the least delta that OpenDP's conversion takes without overflowing."""
 
 
 def load_samplers() -> None:
@@ -33,6 +39,7 @@ def load_samplers() -> None:
 
 @cache
 def _opendp() -> Any:
+    import opendp.combinators
     import opendp.domains
     import opendp.measurements
     import opendp.measures
@@ -73,15 +80,28 @@ def _on_all_cores(add_noise: Callable[[NDArray[np.int64]], list[int]], values: S
 
 
 def scale_for(sensitivity: int, epsilon: Fraction) -> float:
-    """sensitivity / epsilon, never rounded down."""
-    exact = sensitivity / epsilon
-    return float(exact) if Fraction(float(exact)) >= exact else math.nextafter(float(exact), math.inf)
+    """sensitivity / epsilon, rounded up."""
+    return math.nextafter(float(sensitivity / epsilon * _ROUNDING), math.inf)
 
 
-@watched
-def laplace(values: Sequence[int], sensitivity: int, epsilon: Fraction) -> list[int]:
-    """Epsilon-private if one unit moves the values by at most `sensitivity` in all (L1)."""
-    return _on_all_cores(_laplace(scale_for(sensitivity, epsilon)), values)
+@dataclass(frozen=True)
+class Laplace(Step[list[int]]):
+    """Adds discrete Laplace noise to values that one owner moves by at most `sensitivity` in all (L1)."""
+
+    values: Sequence[int]
+    sensitivity: int
+    epsilon: Fraction
+
+    @property
+    def scale(self) -> float:
+        return scale_for(self.sensitivity, self.epsilon)
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(Fraction(_laplace(self.scale).map(self.sensitivity)))
+
+    def draw(self) -> list[int]:
+        return _on_all_cores(_laplace(self.scale), self.values)
 
 
 @lru_cache(maxsize=64)
@@ -90,24 +110,49 @@ def _laplace(scale: float) -> Any:
     return dp.measurements.make_laplace(_integers(), dp.metrics.l1_distance(T="i64"), scale)
 
 
-@watched
-def noisy_max(scores: Sequence[int], sensitivity: int, epsilon: Fraction) -> int:
-    """Permute-and-flip. Epsilon-private if one unit moves all scores the same way, each by at most `sensitivity`."""
-    return int(_noisy_max(scale_for(sensitivity, epsilon))(_saturated(scores)))
+@dataclass(frozen=True)
+class NoisyMax(Step[int]):
+    """Chooses a high score by permute-and-flip. One owner must move all scores one way, by at most `sensitivity`."""
+
+    scores: Sequence[int]
+    sensitivity: int
+    epsilon: Fraction
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(Fraction(self._measurement().map(self.sensitivity)))
+
+    def draw(self) -> int:
+        return int(self._measurement()(_saturated(self.scores))[0])
+
+    def _measurement(self) -> Any:
+        return _noisy_top(1, scale_for(self.sensitivity, self.epsilon))
 
 
-@lru_cache(maxsize=64)
-def _noisy_max(scale: float) -> Any:
-    dp = _opendp()
-    metric = dp.metrics.linf_distance(T="i64", monotonic=True)
-    return dp.measurements.make_noisy_max(_integers(), metric, dp.measures.max_divergence(), scale)
+@dataclass(frozen=True)
+class NoisyTop(Step[list[int]]):
+    """Chooses the `count` highest scores in each group of cells, best first, as `NoisyMax` would one after another.
 
+    With several groups, `sensitivity` must bound an owner's effect on all cells together. Each group then costs that
+    owner in proportion to their part in it, so all the groups cost no more than one.
+    """
 
-@watched
-def noisy_top(scores: Sequence[int], count: int, sensitivity: int, epsilon: Fraction) -> list[int]:
-    """`noisy_max` that many times, each at its share of epsilon and among the scores that are left."""
-    chosen = _noisy_top(count, scale_for(sensitivity * count, epsilon))(_saturated(scores))
-    return [int(each) for each in chosen]
+    scores: Sequence[int]
+    groups: Sequence[Sequence[int]]
+    count: int
+    sensitivity: int
+    epsilon: Fraction
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(Fraction(self._measurement().map(self.sensitivity)))
+
+    def draw(self) -> list[int]:
+        choose = self._measurement()
+        return [cells[i] for cells in self.groups if cells for i in choose(_saturated([self.scores[c] for c in cells]))]
+
+    def _measurement(self) -> Any:
+        return _noisy_top(self.count, scale_for(self.sensitivity * self.count, self.epsilon))
 
 
 @lru_cache(maxsize=64)
@@ -117,34 +162,53 @@ def _noisy_top(count: int, scale: float) -> Any:
     return dp.measurements.make_noisy_top_k(_integers(), metric, dp.measures.max_divergence(), k=count, scale=scale)
 
 
-def surprise(delta: Fraction) -> float:
-    """ln(1 / delta), even for a delta that is too small for a float."""
-    return math.log(delta.denominator) - math.log(delta.numerator)
+@dataclass(frozen=True)
+class Gaussian(Step[list[int]]):
+    """Adds discrete Gaussian noise to values that one owner moves by at most `sensitivity` in Euclidean length."""
+
+    values: Sequence[int]
+    sensitivity: int
+    epsilon: Fraction
+    delta: Fraction
+
+    @property
+    def scale(self) -> float:
+        return self.sensitivity * gaussian_scale(self.epsilon, self.delta)
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(Fraction(_gaussian_epsilon(self.scale, self.sensitivity, self.delta)), self.delta)
+
+    def draw(self) -> list[int]:
+        return _on_all_cores(_gaussian(self.scale), self.values)
 
 
-def sigma_for(sensitivity: int, epsilon: Fraction, delta: Fraction) -> float:
-    """Discrete Gaussian noise is rho-zCDP at rho = (sensitivity / sigma)^2 / 2.
-
-    Canonne, Kamath and Steinke (2020) turn that into epsilon and delta at any order above 1, so the best of a few
-    is taken. The last factor covers the rounding of floats.
-    """
-    excess = np.geomspace(1e-9, 1e12, 400)
-    slack = (surprise(delta) - np.log1p(excess)) / excess - np.log1p(1 / excess)
-    rho = float(np.max((float(epsilon) - slack) / (1 + excess)))
-    return sensitivity / math.sqrt(2 * rho) * (1 + 1e-6)
+def _gaussian(scale: float) -> Any:
+    dp = _opendp()
+    return dp.measurements.make_gaussian(_integers(), dp.metrics.l2_distance(T="i64"), scale)
 
 
-@watched
-def gaussian(values: Sequence[int], sensitivity: int, epsilon: Fraction, delta: Fraction) -> list[int]:
-    """(Epsilon, delta)-private if one unit moves the values by at most `sensitivity` in Euclidean length."""
-    dp, sigma = _opendp(), sigma_for(sensitivity, epsilon, delta)
-    add = dp.measurements.make_gaussian(_integers(), dp.metrics.l2_distance(T="i64"), sigma)
-    return _on_all_cores(add, values)
+@lru_cache(maxsize=256)
+def _gaussian_epsilon(scale: float, sensitivity: int, delta: Fraction) -> float:
+    profile = _opendp().combinators.make_zCDP_to_approxDP(_gaussian(scale)).map(sensitivity)
+    return float(profile.epsilon(math.nextafter(float(delta), 0)))
 
 
-@watched
+@lru_cache(maxsize=64)
+def gaussian_scale(epsilon: Fraction, delta: Fraction) -> float:
+    """A scale just above the least that OpenDP accepts at sensitivity 1, or infinity if delta is too small for it."""
+    if delta < _GAUSSIAN_DELTA:
+        return math.inf
+    low, high = 0.02, 1e12
+    while high > low * 1.0001:
+        middle = math.sqrt(low * high)
+        is_enough = _gaussian_epsilon(middle, 1, delta) <= min(epsilon, _GAUSSIAN_EPSILON)
+        low, high = (low, middle) if is_enough else (middle, high)
+    return high * 1.00001
+
+
 def softmax(scores: Sequence[int], scale: float) -> int:
-    """The exponential mechanism: index i with probability proportional to exp(scores[i] / scale)."""
+    """Index i with probability proportional to exp(scores[i] / scale). The step that calls this pays for it."""
     dp = _opendp()
     # Under this measure OpenDP adds Gumbel noise, which gives exactly that distribution.
     measure = dp.measures.zero_concentrated_divergence()

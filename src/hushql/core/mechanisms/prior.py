@@ -1,7 +1,7 @@
 """A public distribution over all keys, in which short text and small numbers are likelier.
 
-`draw` samples it exactly. `surprise(key)` is at least minus the log of the chance that `draw` gives that
-key, which is all that discovery needs: a key with two spellings here is only drawn more often.
+`draw` samples it exactly. `information(key)`, its information content in nats, is at least minus the log of the
+chance that `draw` gives that key. That is all that discovery needs: a key with two spellings is only drawn more often.
 """
 
 import math
@@ -75,7 +75,7 @@ def _draw_integer() -> int:
     return bits and _pick(_SIGN) * (2 ** (bits - 1) + secrets.randbelow(2 ** (bits - 1)))
 
 
-def _integer_surprise(number: int) -> float:
+def _integer_information(number: int) -> float:
     bits = number.bit_length()
     length = math.log((bits + 1) * (bits + 2))
     return length + (bits - 1) * math.log(2) + _nats(_SIGN, 1 if number > 0 else -1) if number else length
@@ -90,7 +90,7 @@ def _draw_text() -> str:
     return text
 
 
-def _text_surprise(text: str) -> float:
+def _text_information(text: str) -> float:
     total, previous = 0.0, "mark"
     for character in text[: MAX_TEXT + 1]:
         kind = next((name for name, alphabet in _ALPHABETS.items() if character in alphabet), "other")
@@ -133,28 +133,28 @@ def draw(kind: Type) -> Value:
     return value
 
 
-def surprise(value: Value) -> float:
-    return _nats(_NULL, value is None) + _surprise(value)
+def information(value: Value) -> float:
+    return _nats(_NULL, value is None) + _information(value)
 
 
-def _surprise(value: Value) -> float:
+def _information(value: Value) -> float:
     match value:
         case None:
             return 0.0
         case bool():
             return math.log(2)
         case int():
-            return _integer_surprise(value)
+            return _integer_information(value)
         case str():
-            return _text_surprise(value)
+            return _text_information(value)
         case datetime():
             since = (value - datetime.combine(value, time())) // timedelta(microseconds=1)
             grain = max(each for each in _GRAINS if since % each == 0)
-            return _surprise(value.date()) + _nats(_GRAINS, grain) + math.log(_DAY // grain)
+            return _information(value.date()) + _nats(_GRAINS, grain) + math.log(_DAY // grain)
         case date():
-            return _integer_surprise((value - _CENTRE).days)
+            return _integer_information((value - _CENTRE).days)
         case _:
             negative, figures, exponent = Decimal(str(value)).as_tuple()
             digits = "".join(map(str, figures)).rstrip("0")
             shift = int(exponent) + len(figures) - len(digits) if digits else 0
-            return _integer_surprise(int(digits or 0) * (-1 if negative else 1)) + _integer_surprise(shift)
+            return _integer_information(int(digits or 0) * (-1 if negative else 1)) + _integer_information(shift)

@@ -11,7 +11,7 @@ most w/2. Choosing with probability proportional to exp(-loss / scale) so costs 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from secrets import randbelow
@@ -24,9 +24,9 @@ from hushql.algebra.build import call, cast, clamp, present, when
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Filter, OwnerJoin, Relation, extend
 from hushql.algebra.types import INTEGER, WIDE
+from hushql.core.accounting import Step
 from hushql.core.mechanisms import noise
-from hushql.core.mechanisms.steps import watched
-from hushql.core.request import Pick, Quantile
+from hushql.core.request import Cost, Pick, Quantile
 from hushql.core.units.ownership import by_owner
 
 ROW = 2**20
@@ -34,7 +34,7 @@ ROW = 2**20
 MAX_CELLS = 10_000
 MAX_POSITION = 2**40
 
-_STRAY = 1e-3
+_MISS = 1e-3
 """The chance that a pick with a full margin on each side lands outside the data."""
 _ROUNDING = 8
 """Steps by which rounding may move a loss in one cell: the target, and the log of a width at two stages."""
@@ -45,17 +45,19 @@ _BLOCK = 256
 
 @dataclass(frozen=True)
 class Ranks:
+    """A quantile's public settings, once the bound on each owner's rows has been released."""
+
     quantile: Quantile
     most_rows: int
     cells: int
 
     @property
     def bound(self) -> int:
-        """Low enough for `share` to be exact enough (2^44 steps), and for every score to fit in 62 bits."""
+        """The bound in rows, kept low enough for `share` to be exact and for every score to fit in 62 bits."""
         return min(self.most_rows, 2**24, math.floor(min(pick.epsilon for pick in self.quantile.picks) * 2**33))
 
     def weights(self, rows: Relation, cell: Column, owner: Column) -> Relation:
-        """Cell, position, and the weight there."""
+        """The statement that gives each cell and position, with the weight of the rows there."""
         quantile, position, count, norm, weight = self.quantile, *map(Column, (INTEGER, INTEGER, WIDE, WIDE))
         raw = Column(INTEGER)
         rows = Filter(extend(rows, {raw: quantile.position}), present(raw))
@@ -73,12 +75,17 @@ class Ranks:
         weighed = OwnerJoin(counts, owner, {norm: Aggregation("clip_sum", cast(count, WIDE))})
         return Aggregate(weighed, (cell, position), {weight: Aggregation("sum", scaled)})
 
-    def scale(self, pick: Pick) -> float:
+    @property
+    def sensitivity(self) -> int:
+        """The most that one owner moves the losses, added up over all cells, with what rounding adds."""
         moves = self.bound * ROW // (2 if self.quantile.fraction == Fraction(1, 2) else 1)
-        return noise.scale_for(2 * (moves + self.cells * _ROUNDING), pick.epsilon - self.cells * _FLOAT_ERROR)
+        return moves + self.cells * _ROUNDING
+
+    def scale(self, pick: Pick) -> float:
+        return noise.scale_for(2 * self.sensitivity, pick.epsilon - self.cells * _FLOAT_ERROR)
 
     def margin(self, pick: Pick) -> int:
-        return math.ceil(self.scale(pick) * math.log((self.quantile.high - self.quantile.low + 1) / _STRAY)) + 64
+        return math.ceil(self.scale(pick) * math.log((self.quantile.high - self.quantile.low + 1) / _MISS)) + 64
 
     def target(self, pick: Pick, total: int) -> int:
         wanted = math.floor(self.quantile.fraction * total + pick.offset * ROW + pick.lean * round(self.scale(pick)))
@@ -100,10 +107,26 @@ class Ranks:
             found.append((start, self.quantile.high + 1 - start, abs(below - target)))
         return found
 
-    @watched
-    def choose(self, pick: Pick, weights: Mapping[int, int]) -> int:
+
+@dataclass(frozen=True)
+class RankChoice(Step[list[int]]):
+    """Makes one pick in every cell, given the weight at each position there."""
+
+    ranks: Ranks
+    pick: Pick
+    weights: Sequence[Mapping[int, int]]
+
+    @property
+    def cost(self) -> Cost:
+        ranks = self.ranks
+        return Cost(2 * ranks.sensitivity / Fraction(ranks.scale(self.pick)) + ranks.cells * _FLOAT_ERROR)
+
+    def draw(self) -> list[int]:
+        return list(map(self._choose, self.weights))
+
+    def _choose(self, weights: Mapping[int, int]) -> int:
         """Draws a block of stretches, a stretch in it, and a candidate in that, each by its total probability."""
-        runs, scale = self.runs(pick, weights), self.scale(pick)
+        runs, scale = self.ranks.runs(self.pick, weights), self.ranks.scale(self.pick)
         losses = np.array([min(loss, noise.LIMIT // 2) for _, _, loss in runs], dtype=np.int64)
         widths = np.array([width for _, width, _ in runs], dtype=np.float64)
         first = 0

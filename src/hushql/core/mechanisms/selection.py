@@ -7,64 +7,66 @@ adding a constant to every score changes no ranking, and a threshold's noise abs
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 
-from hushql.core.bounding.clip import resolution
-from hushql.core.mechanisms import noise
-from hushql.core.mechanisms.steps import watched
-from hushql.core.mechanisms.totals import Columns, Exact, bound_for, facts
-from hushql.core.request import Selection
+from hushql.core.accounting import Accountant, Step
+from hushql.core.bounding.cells import Cells
+from hushql.core.mechanisms.noise import LIMIT, MAX_SCALE, Laplace, NoisyTop, scale_for
+from hushql.core.mechanisms.totals import Columns, Exact, bound_columns, bound_for, clipped
+from hushql.core.request import CellsAbove, Cost, Selection, TopCells
 
 _LEADERS = 5
 """The heavy owners are taken to be shared among at least this many cells."""
 
 
-def select(selection: Selection, exact: Exact, groups: Sequence[Sequence[int]]) -> tuple[list[int], Columns]:
+def select(accountant: Accountant, selection: Selection, exact: Exact, cells: Cells) -> tuple[list[int], Columns]:
     """The chosen cells, and the columns that are released beside their keys."""
-    score, count = selection.score, selection.count
+    count, groups = selection.count, cells.groups(selection.within if isinstance(selection, TopCells) else ())
     # Raising the bound helps a winner only through its own share of the clipped owners, while the largest noise
     # among its rivals grows with the number of choices.
-    ways, rivals = 1 if score.floored else 2, math.ceil(math.log(exact.cells + 2))
-    choice = bound_for(score, exact, score.epsilon, ways * count * rivals * max(count, len(groups), _LEADERS))
-    scores, steps, sensitivity = exact.clipped(choice.bound)
-    step, span = choice.bound * resolution(score) / steps, sensitivity * ways
-    if selection.threshold is None:
-        chosen = best(scores, groups, count, span, choice.epsilon)
+    ways, rivals = 1 if selection.floored else 2, math.ceil(math.log(exact.cells + 2))
+    noisy_cells = ways * count * rivals * max(count, len(groups), _LEADERS)
+    choice = bound_for(accountant, exact, selection.bound, selection.epsilon, noisy_cells)
+    scores, sensitivity, unit = clipped(exact, choice.bound)
+    span = sensitivity * ways
+    if isinstance(selection, CellsAbove):
+        threshold = math.floor(selection.threshold / Fraction(unit))
+        chosen = accountant.take(SparseVector(scores, threshold, count, span, choice.epsilon))
     else:
-        chosen = first_above(scores, math.floor(selection.threshold / step), count, span, choice.epsilon)
-    scale = noise.scale_for(span * count, choice.epsilon) * float(step)
-    return chosen, {selection.rank_column: range(1, len(chosen) + 1), **facts(score, choice, scale)}
+        chosen = accountant.take(NoisyTop(scores, groups, count, span, choice.epsilon))
+    columns = bound_columns(exact, choice, scale_for(span * count, choice.epsilon) * unit)
+    return chosen, {selection.rank_column: range(1, len(chosen) + 1), **columns}
 
 
-@watched
-def best(scores: Sequence[int], groups: Sequence[Sequence[int]], count: int, span: int, epsilon: Fraction) -> list[int]:
-    """The cells with the highest scores in each group, best first.
-
-    With several groups, `span` must bound an owner's effect on all cells together. Each group then costs that
-    owner in proportion to their part in it, so all of them cost epsilon.
-    """
-    return [
-        group[index]
-        for group in groups
-        if group
-        for index in noise.noisy_top([scores[cell] for cell in group], count, span, epsilon)
-    ]
-
-
-@watched
-def first_above(scores: Sequence[int], threshold: int, count: int, span: int, epsilon: Fraction) -> list[int]:
-    """The first cells above the threshold, by the sparse vector technique in Lyu, Su and Li's monotone form.
+@dataclass(frozen=True)
+class SparseVector(Step[list[int]]):
+    """Finds the first `count` scores above the threshold, in Lyu, Su and Li's monotone form of the technique.
 
     Moving the threshold's noise by one span keeps every "no" a no, and moving the noise of each "yes" by one
     span keeps it a yes. No other draw moves, so the noes are free. The noisy scores must never be shown.
     """
-    share = 1 / Fraction(1 + count ** (2 / 3))
-    if span * count / (epsilon * min(share, 1 - share)) > noise.MAX_SCALE:
-        # Two draws that both saturate would cancel, and leave an exact comparison.
-        return []
-    [shift] = noise.laplace([0], span, epsilon * share)
-    draws = noise.laplace([0] * len(scores), span * count, epsilon * (1 - share))
-    level = max(-noise.LIMIT, min(threshold, noise.LIMIT)) + shift
-    return [cell for cell, (score, drawn) in enumerate(zip(scores, draws, strict=True)) if score + drawn > level][
-        :count
-    ]
+
+    scores: Sequence[int]
+    threshold: int
+    count: int
+    span: int
+    epsilon: Fraction
+
+    def _noise(self) -> tuple[Laplace, Laplace]:
+        """On the threshold, and on the scores."""
+        share = 1 / Fraction(1 + self.count ** (2 / 3))
+        on_scores = Laplace([0] * len(self.scores), self.span * self.count, self.epsilon * (1 - share))
+        return Laplace([0], self.span, self.epsilon * share), on_scores
+
+    @property
+    def cost(self) -> Cost:
+        return sum((each.cost for each in self._noise()), Cost())
+
+    def draw(self) -> list[int]:
+        on_threshold, on_scores = self._noise()
+        if max(on_threshold.scale * self.count, on_scores.scale) > MAX_SCALE:
+            # Two draws that both saturate would cancel, and leave an exact comparison.
+            return []
+        level = max(-LIMIT, min(self.threshold, LIMIT)) + on_threshold.draw()[0]
+        return [cell for cell, drawn in enumerate(on_scores.draw()) if self.scores[cell] + drawn > level][: self.count]

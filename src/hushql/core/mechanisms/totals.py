@@ -1,121 +1,131 @@
-"""From a total's exact sums to its released columns. Every path through here spends all of the total's epsilon."""
+"""From a measurement's exact sums to its released columns. Every path spends all of the measurement's epsilon."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from hushql.algebra.expressions import Column
-from hushql.core.bounding.clip import Buckets, fixed_bound, resolution
+from hushql.core.accounting import Accountant
+from hushql.core.bounding.clip import Buckets
 from hushql.core.bounding.search import EDGES, Choice, choose_bound, choose_distinct_bound
-from hushql.core.mechanisms import margins, noise
-from hushql.core.request import Margins, Search, Total
+from hushql.core.mechanisms.margins import is_sparse, margin_steps
+from hushql.core.mechanisms.noise import Gaussian, Laplace, gaussian_scale
+from hushql.core.request import GaussianOption, Margins, NoisySums, Search, Total
 from hushql.core.units.weights import WeightedSums
 
 Exact = Buckets | WeightedSums
 Columns = dict[Column, Any]
-"""For each column, a value for every cell, or one for all. A column that is left out is 0."""
+"""For each released column, a value for every cell, or one for all. A column that is left out is 0."""
 
 _EUCLID_SHARE = Fraction(3, 20)
-"""Of the noise's epsilon, for choosing a second bound when a delta allows Gaussian noise."""
+"""Of the noise's epsilon, for choosing a second bound when Gaussian noise is allowed."""
 _WHOLE_SHARE = Fraction(1, 10)
 """Of a sparse table's epsilon, for its grand total."""
 _MEDIANS = 0.6745 / math.log(2)
 """The median size of Gaussian noise over that of Laplace noise, each at scale 1."""
 
 
-@dataclass(frozen=True)
-class Measured:
-    columns: Columns
-    bound: int
+def bound_for(accountant: Accountant, exact: Exact, bound: Fraction | Search, epsilon: Fraction, cells: int) -> Choice:
+    """The bound to clip by, and what is then left of `epsilon` for the noise on that many cells."""
+    if not isinstance(bound, Search) or isinstance(exact, WeightedSums):
+        return Choice(exact.sums.fixed_bound or 1, epsilon)
+    if exact.sums.is_distinct:
+        return choose_distinct_bound(accountant, exact.within, bound, epsilon, cells)
+    return choose_bound(accountant, exact.owners, bound, exact.sums.resolution, epsilon, cells)
 
 
-def bound_for(total: Total, exact: Exact, epsilon: Fraction, cells: int) -> Choice:
-    if not isinstance(total.bound, Search) or isinstance(exact, WeightedSums):
-        return Choice(fixed_bound(total) or 1, epsilon)
-    if total.distinct:
-        return choose_distinct_bound(exact.within, total.bound, epsilon, cells)
-    return choose_bound(exact.owners, total.bound, resolution(total), epsilon, cells)
+def clipped(exact: Exact, bound: int) -> tuple[list[int], int, float]:
+    """The sums under the bound as integers, their sensitivity, and the value that 1 stands for."""
+    sums, steps, sensitivity = exact.clipped(bound)
+    return sums, sensitivity, float(bound * exact.sums.resolution) / steps
 
 
-def facts(total: Total, choice: Choice, scale: float) -> Columns:
-    unit = float(resolution(total))
-    return {
-        total.noise_column: scale,
-        total.bound_column: choice.bound * unit,
-        total.lost_column: choice.lost * unit,
-        total.too_few_column: choice.blind,
-    }
+def bound_columns(exact: Exact, choice: Choice, scale: float) -> Columns:
+    unit = float(exact.sums.resolution)
+    values = (scale, choice.bound * unit, choice.lost * unit, choice.has_too_few)
+    return dict(zip(exact.sums.measurement.bound_heading, values, strict=True))
 
 
-def measure(exact: Exact, euclid: Exact | None, width: int) -> Measured:
-    """`euclid` holds the same sums by Euclidean norm, if the total has a delta. `width` is the last key list's."""
-    total, cells = exact.total, exact.cells
-    if total.margins and (sparse := _by_margins(total.margins, exact, width)):
+def measure(accountant: Accountant, total: NoisySums, found: list[Exact], width: int) -> tuple[Columns, int]:
+    """The released columns, and the bound. `found` follows `sums_for`, and `width` is the last key list's length."""
+    exact, cells = found[0], found[0].cells
+    margins, gaussian = (total.margins, total.gaussian) if isinstance(total, Total) else (None, None)
+    if margins and (sparse := _by_margins(accountant, total, margins, exact, width)):
         return sparse
-    spare = total.epsilon * _EUCLID_SHARE if euclid else Fraction(0)
-    choice = bound_for(total, exact, total.epsilon - spare, cells)
-    sums, steps, sensitivity = exact.clipped(choice.bound)
-    step, columns = float(choice.bound * resolution(total)) / steps, Columns()
+    spare = total.epsilon * _EUCLID_SHARE if gaussian else Fraction(0)
+    choice = bound_for(accountant, exact, total.bound, total.epsilon - spare, cells)
+    (sums, sensitivity, unit), columns = clipped(exact, choice.bound), Columns()
     if total.pool:
         # Adding cells together brings two sets of sums no further apart.
         pooled = [sum(sums[i * cells : (i + 1) * cells]) for i in range(len(total.parts))]
-        drawn = noise.laplace(pooled, sensitivity, total.pool.epsilon)
-        columns |= dict(zip(total.pool.columns, np.multiply(drawn, step), strict=True))
-        columns[total.pool.noise_column] = noise.scale_for(sensitivity, total.pool.epsilon) * step
-    if euclid:
-        least = choice.bound * resolution(total) / math.isqrt(max(1, len(sums)))
-        second = bound_for(replace(total, bound=Search(spare, least, least)), euclid, choice.epsilon, cells)
+        step = Laplace(pooled, sensitivity, total.pool.epsilon)
+        columns |= dict(zip(total.pool.columns, np.multiply(accountant.take(step), unit), strict=True))
+        columns[total.pool.noise_column] = step.scale * unit
+    if gaussian and isinstance(total.bound, Search):
+        least = choice.bound * exact.sums.resolution / math.isqrt(max(1, len(sums)))
+        search = Search(spare, least, least, extrapolate=total.bound.extrapolate)
+        second = bound_for(accountant, found[1], search, choice.epsilon, cells)
         choice = replace(choice, epsilon=second.epsilon)
-        if _MEDIANS * noise.sigma_for(second.bound, second.epsilon, total.delta) < choice.bound / choice.epsilon:
-            return Measured(columns | _gaussian(total, euclid, replace(second, blind=choice.blind)), choice.bound)
-    columns |= _parts(total, noise.laplace(sums, sensitivity, choice.epsilon), step)
-    return Measured(columns | facts(total, choice, noise.scale_for(sensitivity, choice.epsilon) * step), choice.bound)
+        if _MEDIANS * second.bound * gaussian_scale(second.epsilon, gaussian.delta) < choice.bound / choice.epsilon:
+            second = replace(second, has_too_few=choice.has_too_few)
+            return columns | _with_gaussian(accountant, gaussian, found[1], second), choice.bound
+    step = Laplace(sums, sensitivity, choice.epsilon)
+    columns |= _parts(exact, accountant.take(step), unit)
+    return columns | bound_columns(exact, choice, step.scale * unit), choice.bound
 
 
-def _parts(total: Total, noisy: list[int], step: float) -> Columns:
-    values = np.array(noisy, dtype=np.float64).reshape(len(total.parts), len(noisy) // len(total.parts))
-    return dict(zip(total.parts, values * step, strict=True))
+def measure_elastic(accountant: Accountant, total: NoisySums, exact: Exact) -> Columns:
+    """Under elastic sensitivity the noise's scale depends on the data, so nothing but the noise may reflect it."""
+    bound = exact.sums.fixed_bound or 1
+    sums, sensitivity, unit = clipped(exact, bound)
+    noisy = accountant.take(Laplace(sums, sensitivity, total.epsilon / accountant.stability))
+    return _parts(exact, noisy, unit) | {total.bound_column: float(bound * exact.sums.resolution)}
 
 
-def _gaussian(total: Total, euclid: Exact, choice: Choice) -> Columns:
-    """Its `noise_column` is the scale of Laplace noise with the same variance."""
-    sums, steps, sensitivity = euclid.clipped(choice.bound)
-    step = float(choice.bound * resolution(total)) / steps
-    scale = noise.sigma_for(sensitivity, choice.epsilon, total.delta) * step / math.sqrt(2)
-    noisy = noise.gaussian(sums, sensitivity, choice.epsilon, total.delta)
-    return _parts(total, noisy, step) | facts(total, choice, scale) | {total.gaussian_column: True}
+def _parts(exact: Exact, noisy: list[int], unit: float) -> Columns:
+    parts = exact.sums.measurement.parts
+    return dict(zip(parts, np.array(noisy, dtype=np.float64).reshape(len(parts), exact.cells) * unit, strict=True))
 
 
-def _lowest_edge(search: Search, total: Total) -> int:
-    return next((edge for edge in EDGES if edge * resolution(total) >= search.lowest), EDGES[-1])
+def _with_gaussian(accountant: Accountant, option: GaussianOption, exact: Exact, choice: Choice) -> Columns:
+    """The released scale is that of Laplace noise with the same variance."""
+    sums, sensitivity, unit = clipped(exact, choice.bound)
+    step = Gaussian(sums, sensitivity, choice.epsilon, option.delta)
+    columns = _parts(exact, accountant.take(step), unit) | {option.used_column: True}
+    return columns | bound_columns(exact, choice, step.scale * unit / math.sqrt(2))
 
 
-def _by_margins(wanted: Margins, exact: Exact, width: int) -> Measured | None:
-    """The table's shape comes from every owner at one weight, and its size from a grand total with its own bound."""
-    total, search = exact.total, exact.total.bound
-    bound = _lowest_edge(search, total) if isinstance(search, Search) else fixed_bound(total) or 1
-    sums, steps, sensitivity = exact.clipped(bound)
-    if not sums or not margins.is_sparse(sums, sensitivity, wanted.epsilon, total.epsilon):
+def _by_margins(
+    accountant: Accountant, total: NoisySums, wanted: Margins, exact: Exact, width: int
+) -> tuple[Columns, int] | None:
+    """Measures the margins, or gives None if the table is not sparse.
+
+    The table's shape comes from every owner at one weight, and its size from a grand total with its own bound.
+    """
+    search, bound = total.bound, exact.sums.fixed_bound or 1
+    if isinstance(search, Search):
+        bound = next((edge for edge in EDGES if edge * exact.sums.resolution >= search.lowest), EDGES[-1])
+    sums, sensitivity, unit = clipped(exact, bound)
+    if not sums or not is_sparse(accountant, sums, sensitivity, wanted.epsilon, total.epsilon):
         return None
-    epsilon = sum(cost for _, cost in total.costs) - wanted.epsilon
-    step, choice, columns = float(bound * resolution(total)) / steps, Choice(bound, epsilon), Columns()
+    epsilon = sum(share for _, share in total.shares) - wanted.epsilon
+    choice, columns = Choice(bound, epsilon), Columns()
     if isinstance(search, Search):
         half, epsilon = epsilon * _WHOLE_SHARE / 2, epsilon * (1 - _WHOLE_SHARE)
-        choice = bound_for(replace(total, bound=replace(search, epsilon=half)), exact, half, 1)
-        whole, whole_steps, whole_sensitivity = exact.clipped(choice.bound)
-        [drawn] = noise.laplace([sum(whole)], whole_sensitivity, choice.epsilon)
-        columns[wanted.whole_column] = drawn * float(choice.bound * resolution(total)) / whole_steps
-    cells, by_row, by_column = margins.measure(sums, width, sensitivity, epsilon)
+        choice = bound_for(accountant, exact, replace(search, epsilon=half), half, 1)
+        whole, whole_sensitivity, whole_unit = clipped(exact, choice.bound)
+        [drawn] = accountant.take(Laplace([sum(whole)], whole_sensitivity, choice.epsilon))
+        columns[wanted.whole_column] = drawn * whole_unit
+    steps = margin_steps(sums, width, sensitivity, epsilon)
+    (cells, rows, by_column), scales = map(accountant.take, steps), [step.scale * unit for step in steps]
     columns |= {
         wanted.width_column: width,
-        wanted.row_column: np.repeat(by_row.values, width) * step,
-        wanted.row_noise_column: by_row.scale * step,
-        wanted.column_column: np.tile(by_column.values, len(by_row.values)) * step,
-        wanted.column_noise_column: by_column.scale * step,
+        wanted.row_column: np.repeat(rows, width) * unit,
+        wanted.row_noise_column: scales[1],
+        wanted.column_column: np.tile(by_column, len(rows)) * unit,
+        wanted.column_noise_column: scales[2],
     }
-    return Measured(
-        columns | _parts(total, cells.values, step) | facts(total, choice, cells.scale * step), choice.bound
-    )
+    return columns | _parts(exact, cells, unit) | bound_columns(exact, choice, scales[0]), choice.bound

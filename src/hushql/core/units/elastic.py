@@ -13,7 +13,6 @@ the cost at that point epsilon / 2. The scale is private: nothing that is releas
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property, reduce
 
 import numpy as np
@@ -23,7 +22,7 @@ from hushql.algebra.build import call, literal, present
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Capped, Project, Relation, Union, where
 from hushql.algebra.types import INTEGER
-from hushql.core.mechanisms.noise import surprise
+from hushql.core.request import Cost
 from hushql.core.units.caps import enforced
 from hushql.core.units.stability import Bound, Population, Stability
 from hushql.policy.catalog import Catalog
@@ -38,9 +37,9 @@ _CEILING = 2.0**100
 """Noisy values saturate at 2^62, so no release has a greater sensitivity."""
 
 
-def smoothing(epsilon: Fraction, delta: Fraction, values: int) -> float:
+def smoothing(cost: Cost, values: int) -> float:
     """Beta. Flex's own, epsilon / (2 ln(2 / delta)), is sound only for one value."""
-    return math.log1p(epsilon / (4 * (values + surprise(delta / 2)))) * _MARGIN
+    return math.log1p(cost.epsilon / (4 * (values + math.log(2) + cost.log_inverse_delta))) * _MARGIN
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What stands between one unit and a release, under each method.
+"""Gives each method its meaning: who owns the rows of a release, and how many owners one unit is worth.
 
 Every mechanism is private for one owner. Where rows mix units, each row is made its own owner, and one unit
 adds or removes at most `stability` rows. Running the mechanism at epsilon / stability is then private at
@@ -12,7 +12,7 @@ from fractions import Fraction
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Join, Numbered, Relation, walk
 from hushql.algebra.types import INTEGER
-from hushql.core.request import Request
+from hushql.core.request import Method, Request
 from hushql.core.units.caps import enforced
 from hushql.core.units.elastic import ElasticSensitivity
 from hushql.core.units.ownership import with_owner
@@ -27,6 +27,8 @@ MAX_STABILITY = 2**40
 
 @dataclass(frozen=True)
 class Units:
+    """The rows of a release, with the column that names the owner of each."""
+
     rows: Relation
     owner: Column
     stability: dict[Population, float]
@@ -47,15 +49,15 @@ def check_joins(rows: Relation) -> None:
 
 
 def units_of(request: Request, catalog: Catalog) -> Units:
-    if request.method == "clip":
+    if request.method is Method.CLIP:
         return Units(*with_owner(request.rows, catalog), dict.fromkeys(populations(request.rows, catalog), 1.0))
     check_joins(request.rows)
     owner = Column(INTEGER)
     rows = Numbered(enforced(request.rows, catalog), owner)
-    if request.method == "weighted":
+    if request.method is Method.WEIGHTED:
         weights = weighted(request.rows, catalog)
         return Units(rows, owner, _checked(weights.stability), weighted=weights)
-    if request.method == "elastic":
+    if request.method is Method.ELASTIC:
         elastic = ElasticSensitivity(request.rows, catalog)
         _checked(elastic.at(0, dict.fromkeys(elastic.questions, 0)))
         return Units(rows, owner, {}, elastic=elastic)

@@ -23,9 +23,8 @@ from hushql.algebra.expressions import Column, Expression, columns_of
 from hushql.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union, Window, extend, keep
 from hushql.algebra.types import FLOAT, INTEGER, WIDE
 from hushql.core.bounding.buckets import of_one_row
-from hushql.core.bounding.cells import Cells
-from hushql.core.bounding.clip import STEPS, fixed_bound, resolution
-from hushql.core.request import Total
+from hushql.core.bounding.cells import KeySlots
+from hushql.core.bounding.clip import STEPS, Sums
 from hushql.core.units.caps import enforced
 from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import Population, Stability, join_keys, matched
@@ -130,7 +129,7 @@ def _distinct(rows: Weighted, keys: tuple[Column, ...]) -> Weighted:
     return Weighted(Project(grouped, items), weight, rows.stability)
 
 
-def weighted_sums(rows: Weighted, cells: Cells, totals: Sequence[Total]) -> Relation:
+def weighted_sums(rows: Weighted, cells: KeySlots, totals: Sequence[Sums]) -> Relation:
     """Each cell, and for each part the sum of weight times the row's value as a share of the total's bound.
 
     A row's shares of one total add up to at most 1, so the sums move by no more than the weights do.
@@ -138,11 +137,11 @@ def weighted_sums(rows: Weighted, cells: Cells, totals: Sequence[Total]) -> Rela
     assigned, cell = cells.assign(rows.relation, once=True)
     sums = {}
     for total in totals:
-        values = [call("coalesce", cast(of_one_row(part), FLOAT), 0) for part in total.parts.values()]
+        values = [call("coalesce", cast(of_one_row(part), FLOAT), 0) for part in total.parts]
         norm = call("abs", values[0])
         for value in values[1:]:
             norm = call("add", norm, call("abs", value))
-        bound = float((fixed_bound(total) or 1) * resolution(total))
+        bound = float((total.fixed_bound or 1) * total.resolution)
         # A norm that overflows is NULL, and leaves the row out.
         scale = call("case", call("le", norm, bound), bound, norm)
         for value in values:
@@ -155,16 +154,16 @@ def weighted_sums(rows: Weighted, cells: Cells, totals: Sequence[Total]) -> Rela
 class WeightedSums:
     """What the engine returned for one total, by part and then by cell. Exact."""
 
-    total: Total
+    sums: Sums
     cells: int
-    sums: list[int]
+    values: list[int]
 
     def clipped(self, _: int) -> tuple[list[int], int, int]:
         """As for `Buckets`, for a weight of one row. Rounding down can move each sum by one step more."""
-        return [each * STEPS // ONE for each in self.sums], STEPS, STEPS + len(self.sums)
+        return [each * STEPS // ONE for each in self.values], STEPS, STEPS + len(self.values)
 
 
-def read_sums(totals: Sequence[Total], cells: int, table: pa.Table) -> list[WeightedSums]:
+def read_sums(totals: Sequence[Sums], cells: int, table: pa.Table) -> list[WeightedSums]:
     numbers, *parts = table.to_pydict().values()
     by_cell = (dict(zip(numbers, part, strict=True)) for part in parts)
     return [

@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from hushql.algebra.relations import Relation
 from hushql.answer.finish import finish_runs
-from hushql.core.mechanisms.steps import watching
-from hushql.core.release import Sampler, read_public, rehearse
+from hushql.core.accounting import Accountant, Overdraft
+from hushql.core.release import check_requests, read_public
+from hushql.core.request import Cost
+from hushql.core.sampler import Sampler
 from hushql.display.progress import Advance, progress
 from hushql.engines import Engine
 from hushql.errors import Error
@@ -48,7 +50,7 @@ def audit_query(
     with pointing_into(sql):
         # Nothing is spent, so the policy need not allow a delta.
         plan = plan_sql(engine, sql, read_epsilon(epsilon), read_delta(delta, Decimal(1)), mechanism, raw=False)
-        certificate, _ = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
+        certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
     if not plan.requests:
         raise Error("This query reads only public tables, so there is nothing to audit.")
     engine.check_ready()
@@ -58,10 +60,10 @@ def audit_query(
         def run(relation: Relation, released: Sequence[pa.Table]) -> pa.Table:
             return engine.run(variant.applied(relation, engine.catalog) if variant else relation, released)
 
-        return Sampler(run, certificate)
+        return Sampler(run, checked)
 
     with progress("Choosing neighbours"):
-        released = sampler(None).draw()
+        released = sampler(None).draw(Accountant(certificate.cost))
         suspects = Suspects(plan.requests, engine.catalog, partial(engine.run, released=released))
         pairs = [*map(suspects.named, named), *(suspects.pairs(kinds) if kinds else ())]
     if not pairs:
@@ -75,13 +77,14 @@ def audit_query(
     with progress("Auditing", runs * len(variants)) as advance:
         for start in range(0, runs, chunk):
             for variant, sample in samples.items():
-                _extend(sample, engine, plan, sampler(variant), min(chunk, runs - start), advance)
+                draws = (_draw(sampler(variant), Accountant(certificate.cost)) for _ in range(min(chunk, runs - start)))
+                _extend(sample, engine, plan, draws, advance)
     claim, steps = (float(plan.epsilon), float(plan.delta)), set[str]()
 
     def compared(pair: Pair) -> Comparison:
         found = judge(samples[pair.present], samples[pair.absent], *claim, false_alarm / len(pairs))
         try:
-            use = _replayed(sampler(pair.present), sampler(pair.absent), plan, steps.update)
+            use = _replayed(sampler(pair.present), sampler(pair.absent), certificate.cost, steps.update)
         except Fault as fault:
             return Comparison(pair.kind, pair.unit, found, str(fault), 1.0)
         return Comparison(pair.kind, pair.unit, found, None, use)
@@ -110,19 +113,19 @@ def _read_kinds(given: str | Iterable[str]) -> list[str]:
     return kinds
 
 
-def _draw(sampler: Sampler) -> _Drawn:
+def _draw(sampler: Sampler, accountant: Accountant) -> _Drawn:
     try:
-        return sampler.draw()
-    except Fault:
+        return sampler.draw(accountant)
+    except (Fault, Overdraft):
         raise
     except Exception as error:
         return error
 
 
-def _extend(sample: Sample, engine: Engine, plan: Plan, sampler: Sampler, runs: int, advance: Advance) -> None:
+def _extend(sample: Sample, engine: Engine, plan: Plan, runs: Iterable[_Drawn], advance: Advance) -> None:
     draws = []
-    for _ in range(runs):
-        draws.append(_draw(sampler))
+    for drawn in runs:
+        draws.append(drawn)
         advance(1)
     answered = [each for each in draws if not isinstance(each, Exception)]
     results = finish_runs(plan, answered, partial(read_public, engine), intervals=False)
@@ -139,22 +142,22 @@ def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
     """The released values, besides the cells, from which intervals and notes are made."""
     for request, table in zip(plan.requests, released, strict=True):
         for total in request.summed if table.num_rows else ():
-            for name, column in zip(("noise", "bound", "clipped amount", "blindness"), total.facts, strict=True):
+            for name, column in zip(
+                ("noise", "bound", "clipped amount", "lack of people"), total.bound_heading, strict=True
+            ):
                 value = table.column(request.heading.index(column))[0].as_py()
                 yield from parts_of(value, f"the {name} of {total.purpose}")
 
 
-def _replayed(one: Sampler, other: Sampler, plan: Plan, met: Callable[[Iterable[str]], None]) -> float:
+def _replayed(one: Sampler, other: Sampler, cost: Cost, met: Callable[[Iterable[str]], None]) -> float:
     most = Fraction(0)
     for first, second in [(one, other), (other, one)] * _REPLAYS:
-        with watching(recording := Tape()):
-            ours = _draw(first)
+        ours = _draw(first, recording := Tape(cost))
         met(each.step.kind for each in recording.taken)
-        with watching(playing := Tape(recording.taken)):
-            theirs = _draw(second)
+        theirs = _draw(second, playing := Tape(cost, recording.taken))
         if isinstance(ours, Exception) != isinstance(theirs, Exception):
             raise Fault("one side fails, and the other answers")
-        most = max(most, use_of_bounds(recording.taken, playing.taken, Fraction(plan.epsilon), Fraction(plan.delta)))
+        most = max(most, use_of_bounds(recording.taken, playing.taken, cost))
         if repr(ours) != repr(theirs) if isinstance(ours, Exception) else ours != theirs:
             raise Fault("the sides release different values although their noisy steps gave the same")
     return float(most)

@@ -6,12 +6,21 @@ than the charge. Given the same outputs, the two sides must then release the sam
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from hushql.core.mechanisms.steps import watching
+from hushql.algebra.tables import Row
+from hushql.core.accounting import Accountant, Step
+from hushql.core.mechanisms.discovery import KeySelection, whole_weight
+from hushql.core.mechanisms.noise import Gaussian, Laplace, NoisyMax, NoisyTop
+from hushql.core.mechanisms.quantile import RankChoice
+from hushql.core.mechanisms.selection import SparseVector
+from hushql.core.request import Cost
+
+_Runs = list[tuple[int, int, int]]
 
 
 class Fault(Exception):
@@ -19,18 +28,23 @@ class Fault(Exception):
 
 
 @dataclass(frozen=True)
-class Step:
+class Inputs:
+    """What went into one noisy step."""
+
     kind: str
+    """The step's name in a report."""
     settings: tuple[Any, ...]
     """All that the step's noise depends on besides its epsilon. The first is what one owner may move the input by."""
     epsilon: Fraction
     exact: Any
+    distance: Callable[[Any, Any], int]
+    """How far apart two exact inputs are, in the sense in which the first setting bounds it."""
     delta: Fraction = Fraction(0)
 
 
 @dataclass(frozen=True)
 class Taken:
-    step: Step
+    step: Inputs
     output: Any
     stability: Fraction
     """How many owners one unit may be worth."""
@@ -42,51 +56,50 @@ class Taken:
         return self.step.epsilon * self.stability
 
 
-@dataclass
-class Tape:
-    """Watches a draw. With `playback` it draws no noise, and gives those outputs instead."""
+class Tape(Accountant):
+    """An accountant that records its steps. With `playback` it draws no noise, and gives those outputs instead."""
 
-    playback: Sequence[Taken] | None = None
-    taken: list[Taken] = field(default_factory=list)
-    _scaling: tuple[Fraction, float] = (Fraction(1), 0.0)
+    def __init__(self, budget: Cost, playback: Sequence[Taken] | None = None) -> None:
+        super().__init__(budget)
+        self._playback = playback
+        self.taken: list[Taken] = []
 
-    def __call__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        if function.__name__ == "table":
-            # This is no noisy step but a whole release, which tells by how much its steps are scaled.
-            self._scaling = arguments[0].stability, arguments[0].smoothing
-            return function(*arguments)
-        step = _step(function.__name__, arguments)
-        if self.playback is None:
-            output = self.draw(step, function, arguments)
-        elif len(self.taken) >= len(self.playback):
+    def _draw(self, step: Step[Any]) -> Any:
+        taken = Taken(_inputs(step), None, self.stability, self.smoothing)
+        if self._playback is None:
+            output = self.output(step, taken.step)
+        elif len(self.taken) >= len(self._playback):
             raise Fault("one side takes more noisy steps")
         else:
-            recorded = self.playback[len(self.taken)]
-            _check_same(recorded, Taken(step, None, *self._scaling))
+            _check_same(recorded := self._playback[len(self.taken)], taken)
             output = recorded.output
-        self.taken.append(Taken(step, output, *self._scaling))
+        self.taken.append(replace(taken, output=output))
         return output
 
-    def draw(self, step: Step, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        with watching(None):
-            return function(*arguments)
+    def output(self, step: Step[Any], inputs: Inputs) -> Any:
+        return step.draw()
 
 
-def _step(name: str, arguments: tuple[Any, ...]) -> Step:
-    match name, arguments:
-        case "laplace" | "noisy_max", (values, sensitivity, epsilon):
-            return Step(name, (sensitivity, len(values)), epsilon, list(values))
-        case "gaussian", (values, sensitivity, epsilon, delta):
-            return Step(name, (sensitivity, len(values)), epsilon, list(values), delta)
-        case "best", (scores, groups, count, span, epsilon):
-            return Step("top", (span, groups, count), epsilon, list(scores))
-        case "first_above", (scores, threshold, count, span, epsilon):
-            return Step("sparse_vector", (span, len(scores), count, threshold), epsilon, list(scores))
-        case "select", (level, weights, types):
-            return Step("keys", (level.one, tuple(types)), level.epsilon, dict(weights), level.delta)
-        case "choose", (ranks, pick, weights):
-            return Step("rank", (ranks.scale(pick), ranks.cells), pick.epsilon / ranks.cells, ranks.runs(pick, weights))
-    raise Fault(f"{name} is a noisy step that the replay does not know")
+def _inputs(step: Step[Any]) -> Inputs:
+    match step:
+        case Laplace(values, sensitivity, epsilon):
+            return Inputs("laplace", (sensitivity, len(values)), epsilon, list(values), _total_change)
+        case Gaussian(values, sensitivity, epsilon, delta):
+            return Inputs("gaussian", (sensitivity, len(values)), epsilon, list(values), _euclidean_change, delta)
+        case NoisyMax(scores, sensitivity, epsilon):
+            return Inputs("noisy_max", (sensitivity, len(scores)), epsilon, list(scores), _span)
+        case NoisyTop(scores, groups, count, span, epsilon):
+            return Inputs("top", (span, groups, count), epsilon, list(scores), partial(_spans, groups))
+        case SparseVector(scores, threshold, count, span, epsilon):
+            return Inputs("sparse_vector", (span, len(scores), count, threshold), epsilon, list(scores), _span)
+        case KeySelection(weights, types, epsilon, delta):
+            return Inputs("keys", (whole_weight(epsilon), tuple(types)), epsilon, dict(weights), _weight_change, delta)
+        case RankChoice(ranks, pick, weights):
+            runs = [ranks.runs(pick, each) for each in weights]
+            return Inputs(
+                "rank", (Fraction(ranks.scale(pick)) * pick.epsilon, ranks.cells), pick.epsilon, runs, _rank_change
+            )
+    raise Fault(f"{type(step).__name__} is a noisy step that the replay does not know")
 
 
 def _check_same(ours: Taken, theirs: Taken) -> None:
@@ -98,54 +111,56 @@ def _check_same(ours: Taken, theirs: Taken) -> None:
         raise Fault(f"the step {ours.step.kind} has another size or scale on each side")
 
 
-def use_of_bounds(ours: Sequence[Taken], theirs: Sequence[Taken], epsilon: Fraction, delta: Fraction) -> Fraction:
-    """The most that a step's input moved, as a share of what it allows. Raises `Fault` past any limit."""
+def use_of_bounds(ours: Sequence[Taken], theirs: Sequence[Taken], charge: Cost) -> Fraction:
+    """The most that a step's input moved, as a share of what its noise hides. Raises `Fault` past any limit."""
     if len(ours) != len(theirs):
         raise Fault("one side takes more noisy steps")
-    if sum(each.cost for each in ours) > epsilon or sum(each.step.delta for each in ours) > delta:
+    if not charge.covers(sum((Cost(each.cost, each.step.delta) for each in ours), Cost())):
         raise Fault("the steps cost more than the charge")
-    most, start = Fraction(0), 0
-    while start < len(ours):
-        first = ours[start]
-        # A rank is chosen once in every cell, and an owner's weight may all be in one of them.
-        together = range(start, start + (first.step.settings[1] if first.step.kind == "rank" else 1))
-        loss = sum(_loss(ours[i].step, theirs[i].step) for i in together)
-        use = loss / sum(ours[i].cost for i in together) * (2 if first.smoothing else 1)
+    most = Fraction(0)
+    for one, other in zip(ours, theirs, strict=True):
+        moved = Fraction(one.step.distance(one.step.exact, other.step.exact))
+        use = moved / (one.step.settings[0] * one.stability) * (2 if one.smoothing else 1)
         if use > 1:
-            raise Fault(f"the input of the step {first.step.kind} moved {float(use):.6g} times its bound")
-        most, start = max(most, Fraction(use)), together.stop
+            raise Fault(f"the input of the step {one.step.kind} moved {float(use):.6g} times its bound")
+        most = max(most, use)
     return most
 
 
-def _loss(ours: Step, theirs: Step) -> Fraction:
-    """The most that this step can change the log of an output's probability."""
-    if ours.kind == "rank":
-        return _rank_movement(ours.exact, theirs.exact) / Fraction(ours.settings[0])
-    if ours.kind == "keys":
-        moved = sum(abs(ours.exact.get(key, 0) - theirs.exact.get(key, 0)) for key in {*ours.exact, *theirs.exact})
-    else:
-        changes = [a - b for a, b in zip(ours.exact, theirs.exact, strict=True)]
-        match ours.kind:
-            case "laplace":
-                moved = sum(map(abs, changes))
-            case "gaussian":
-                moved = math.isqrt(sum(change**2 for change in changes))
-            case "top":
-                moved = sum(_span([changes[cell] for cell in group]) for group in ours.settings[1])
-            case _:
-                moved = _span(changes)
-    return ours.epsilon * Fraction(moved, ours.settings[0])
+def _changes(ours: Sequence[int], theirs: Sequence[int]) -> list[int]:
+    return [a - b for a, b in zip(ours, theirs, strict=True)]
 
 
-def _span(changes: list[int]) -> int:
-    """Zero counts too, since a threshold is a score that never moves."""
-    return max([0, *changes]) - min([0, *changes])
+def _total_change(ours: Sequence[int], theirs: Sequence[int]) -> int:
+    return sum(map(abs, _changes(ours, theirs)))
 
 
-def _rank_movement(ours: list[tuple[int, int, int]], theirs: list[tuple[int, int, int]]) -> int:
-    starts = [[run[0] for run in runs] for runs in (ours, theirs)]
-    changes = [
-        ours[bisect_right(starts[0], point) - 1][2] - theirs[bisect_right(starts[1], point) - 1][2]
-        for point in {*starts[0], *starts[1]}
-    ]
+def _euclidean_change(ours: Sequence[int], theirs: Sequence[int]) -> int:
+    return math.isqrt(sum(change**2 for change in _changes(ours, theirs)))
+
+
+def _weight_change(ours: Mapping[Row, int], theirs: Mapping[Row, int]) -> int:
+    return sum(abs(ours.get(key, 0) - theirs.get(key, 0)) for key in {*ours, *theirs})
+
+
+def _span(ours: Sequence[int], theirs: Sequence[int]) -> int:
+    """From the greatest fall of a score to the greatest rise. Zero counts too, since a threshold never moves."""
+    changes = [0, *_changes(ours, theirs)]
     return max(changes) - min(changes)
+
+
+def _spans(groups: Sequence[Sequence[int]], ours: Sequence[int], theirs: Sequence[int]) -> int:
+    return sum(_span([ours[cell] for cell in group], [theirs[cell] for cell in group]) for group in groups)
+
+
+def _rank_change(ours: Sequence[_Runs], theirs: Sequence[_Runs]) -> int:
+    """The span of the changes in the candidates' losses, added up over the cells."""
+    total = 0
+    for one, other in zip(ours, theirs, strict=True):
+        starts = [[run[0] for run in runs] for runs in (one, other)]
+        changes = [
+            one[bisect_right(starts[0], point) - 1][2] - other[bisect_right(starts[1], point) - 1][2]
+            for point in {*starts[0], *starts[1]}
+        ]
+        total += max(changes) - min(changes)
+    return total

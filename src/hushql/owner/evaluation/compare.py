@@ -6,8 +6,13 @@ from decimal import Decimal
 from functools import partial
 from itertools import chain, islice
 
+import pyarrow as pa
+
 from hushql.answer.finish import finish_runs
-from hushql.core.release import Sampler, read_public, rehearse
+from hushql.core.accounting import Accountant
+from hushql.core.release import check_requests, read_public
+from hushql.core.request import Cost
+from hushql.core.sampler import Sampler
 from hushql.engines import Engine
 from hushql.errors import QueryRefused
 from hushql.owner.evaluation.arguments import ZERO, read_epsilons, read_mechanisms, read_run_count
@@ -41,6 +46,10 @@ _FLEX = _Contender(FLEX, "elastic", FlexSampler, (CAUTION,))
 class _Trial:
     plan: Plan
     sampler: Sampler
+    cost: Cost
+
+    def draw(self) -> list[pa.Table]:
+        return self.sampler.draw(Accountant(self.cost))
 
 
 def compare(
@@ -80,10 +89,12 @@ def _planned(
     try:
         with pointing_into(sql):
             plan = plan_sql(engine, sql, epsilon, delta, contender.mechanism, raw)
-            certificate, _ = rehearse(engine, plan.requests, plan.epsilon, plan.delta)
+            certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
     except QueryRefused as refusal:
         return refusal
-    return _Trial(replace(plan, notes=(*contender.notes, *plan.notes)), contender.sampler(engine.run, certificate))
+    return _Trial(
+        replace(plan, notes=(*contender.notes, *plan.notes)), contender.sampler(engine.run, checked), certificate.cost
+    )
 
 
 def _first_plan(trials: Iterable[_Trial | QueryRefused]) -> Plan:
@@ -99,9 +110,9 @@ def _figures(engine: Engine, trial: _Trial | QueryRefused, truth: Truth, runs: i
     if isinstance(trial, QueryRefused):
         return {"refused": f"{trial.reason} {trial.advice}".strip()}
     read = partial(read_public, engine)
-    plan, score, first = trial.plan, Score(truth), trial.sampler.draw()
+    plan, score, first = trial.plan, Score(truth), trial.draw()
     runs = runs if plan.requests else 1
-    draws = chain([first], (trial.sampler.draw() for _ in range(runs - 1)))
+    draws = chain([first], (trial.draw() for _ in range(runs - 1)))
     cells = max(1, len(truth.rows), *(table.num_rows for table in first))
     covered = min(runs, max(_COVERAGE_RUNS, _COVERAGE_CELLS // cells))
     for result in finish_runs(plan, islice(draws, covered), read):

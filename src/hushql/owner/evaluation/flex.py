@@ -1,8 +1,9 @@
 """Elastic sensitivity as Flex published it. For more than one value it is not private, so no query may use it."""
 
-from hushql.core.mechanisms.noise import surprise
-from hushql.core.release import Sampler
+import math
+
 from hushql.core.request import Request
+from hushql.core.sampler import Sampler
 
 FLEX = "flex"
 CAUTION = "This is elastic with Flex's own beta, which does not keep its delta on more than one value."
@@ -10,4 +11,4 @@ CAUTION = "This is elastic with Flex's own beta, which does not keep its delta o
 
 class FlexSampler(Sampler):
     def smoothing(self, request: Request) -> float:
-        return float(request.epsilon) / (2 * surprise(request.delta / 2))
+        return float(request.cost.epsilon) / (2 * (math.log(2) + request.cost.log_inverse_delta))

@@ -7,7 +7,7 @@ from hushql.algebra.build import all_of, call
 from hushql.algebra.expressions import Column, Expression, substitute
 from hushql.algebra.relations import Join, Project, Relation, Released, keep
 from hushql.algebra.rewrite import copied
-from hushql.core.request import KeyList, Quantile, Total
+from hushql.core.request import KeyList, NoisySums, Quantile
 from hushql.planner.work import Work
 
 
@@ -27,7 +27,7 @@ class FollowUps:
         }
         return Join(self._rows, Project(source, items), "inner", self._same_cell(names))
 
-    def request(self, rows: Relation, totals: Sequence[Total], quantiles: Sequence[Quantile] = ()) -> None:
+    def request(self, rows: Relation, totals: Sequence[NoisySums], quantiles: Sequence[Quantile] = ()) -> None:
         """Ask for another release, and add its columns to `cells`."""
         source, names = copied(self._first)
         lists = [KeyList(self.keys, keep(source, [names[key] for key in self.keys]))] if self.keys else []

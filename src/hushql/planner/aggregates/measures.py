@@ -14,7 +14,9 @@ from hushql.algebra.relations import Relation, extend
 from hushql.algebra.types import FLOAT, Kind, Type, Value
 from hushql.analysis.facts import PERSON, Analyzer, Facts, never_null
 from hushql.analysis.outline import Outline
-from hushql.core.request import Search, Total
+from hushql.core.request import DistinctCount, NoisySums, Search, Total
+from hushql.planner.aggregates.tail import extrapolate
+from hushql.planner.plan import ChoiceSupport, InternalTotal
 
 _SEARCH_SHARE = Fraction(1, 5)
 """Of a total's epsilon."""
@@ -35,7 +37,7 @@ _LOWEST_FRACTION = Fraction(1, 128)
 class Estimate:
     """A noisy value: the sum of some parts of a total."""
 
-    total: Total
+    total: NoisySums
     parts: tuple[Column, ...]
     doubted: tuple[Column, ...] = ()
     """Parts that are usually empty. One is shown as 0 unless it stands out, but still widens the interval."""
@@ -60,16 +62,16 @@ def make_total(
     parts: list[Aggregation],
     bound: Fraction | Search,
     weight: Fraction = Fraction(1),
-    distinct: bool = False,
-) -> Total:
+    kind: type[NoisySums] = Total,
+) -> NoisySums:
     if isinstance(bound, Search):
-        share = Fraction(1, 2) if distinct or bound.noise_weight > 1 else _SEARCH_SHARE
+        share = Fraction(1, 2) if kind is DistinctCount or bound.noise_weight > 1 else _SEARCH_SHARE
         bound, weight = replace(bound, epsilon=weight * share), weight * (1 - share)
-    return Total(purpose, {Column(FLOAT): part for part in parts}, bound, weight, distinct)
+    return kind(purpose, {Column(FLOAT): part for part in parts}, bound, weight)
 
 
 def search(lowest: Fraction = Fraction(1), likely: Fraction = Fraction(1), noise_weight: int = 1) -> Search:
-    return Search(Fraction(0), lowest, likely, noise_weight)
+    return Search(Fraction(0), lowest, likely, noise_weight, extrapolate)
 
 
 def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
@@ -83,7 +85,7 @@ def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
 class Measures:
     def __init__(self, rows: Relation, keys: tuple[Column, ...], facts: Analyzer, by_row: bool) -> None:
         self.outline = Outline(facts).add(rows)
-        self.totals: list[Total] = []
+        self.totals: list[NoisySums] = []
         self._rows, self._analyzer, self._by_row = rows, facts, by_row
         self.facts = replace(facts(rows), single=True, per_owner=frozenset(rows.columns)) if by_row else facts(rows)
         self.one_cell_each = self.facts.per_owner.issuperset(keys)
@@ -150,8 +152,10 @@ class Measures:
     def witness(self, argument: Expression, backs_choice: bool = False, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
         """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
         test, weight = self._counted(argument), _MODE_WEIGHT if backs_choice else weight
-        total = make_total("the test for empty groups", [Aggregation("max", when(test, 1.0))], Fraction(1), weight)
-        return self.once(f"witness {backs_choice}", test, replace(total, internal=True, backs_choice=backs_choice))
+        part, kind = Aggregation("max", when(test, 1.0)), ChoiceSupport if backs_choice else InternalTotal
+        return self.once(
+            f"witness {backs_choice}", test, make_total("the test for empty groups", [part], Fraction(1), weight, kind)
+        )
 
     def ranked_rows(self, argument: Expression, purpose: str) -> Estimate:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
@@ -188,7 +192,9 @@ class Measures:
             return self.owners(argument, purpose)
         bound = Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else search()
         part = Aggregation("count", argument, distinct=True)
-        return self.once("distinct", argument, make_total(purpose, [part], bound, distinct=not labels))
+        return self.once(
+            "distinct", argument, make_total(purpose, [part], bound, kind=Total if labels else DistinctCount)
+        )
 
     def range(self, argument: Expression) -> Range:
         return self.outline.range(argument)
@@ -207,7 +213,7 @@ class Measures:
         return self.facts.single and self.outline.range(argument, filtered=False).ends is not None
 
     def sum(
-        self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), internal: bool = False
+        self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), kind: type[NoisySums] = Total
     ) -> Estimate:
         argument = without_float_cast(argument)
         ends = self.range(argument).ends
@@ -226,10 +232,10 @@ class Measures:
             and (argument.type.kind is Kind.INTEGER or argument.type.digits <= NARROW_DIGITS)
             and self.range(argument) == self.outline.range(argument, declared=False)
         )
-        total = make_total(purpose, [Aggregation("sum", argument if narrow else self.clamped(argument))], bound, weight)
-        return self.once("sum", argument, replace(total, internal=internal))
+        part = Aggregation("sum", argument if narrow else self.clamped(argument))
+        return self.once("sum", argument, make_total(purpose, [part], bound, weight, kind))
 
-    def once(self, kind: str, argument: Expression, total: Total) -> Estimate:
+    def once(self, kind: str, argument: Expression, total: NoisySums) -> Estimate:
         if (kind, argument) not in self._made:
             self.totals.append(total)
             self._made[kind, argument] = Estimate(total, tuple(total.parts))

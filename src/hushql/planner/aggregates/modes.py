@@ -10,7 +10,7 @@ from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, R
 from hushql.algebra.rewrite import copied
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.certificate import listed_cells
-from hushql.core.request import Discovery, KeyList, Selection
+from hushql.core.request import Discovery, KeyList, TopCells
 from hushql.errors import QueryRefused
 from hushql.planner.aggregates.measures import Measures
 from hushql.planner.keys.lists import public_keys, size
@@ -30,7 +30,8 @@ def with_mode(
     rows = Filter(extend(node.input, {value: argument}), present(value))
     measures = Measures(rows, (*keys, value), work.facts, work.by_row(rows))
     measures.add_counts([None], f"choosing {mode.label}")
-    score = replace(measures.count(None).total, norm="sum" if keys else "max", floored=True)
+    score = measures.count(None).total
+    selection = TopCells(score.purpose, score.parts, score.bound, score.epsilon, count=1, floored=True, within=keys)
     lists = public_keys(measures.outline, [value], None, work.fetch)
     discovery = None if lists else Discovery((value,), Fraction(1))
     if keys:
@@ -44,7 +45,7 @@ def with_mode(
                 node.place,
             )
         lists = [KeyList(keys, Limit(groups, tuple(map(SortKey, groups.columns)), room)), *lists]
-    chosen = work.request(rows, lists, [], discovery=discovery, selection=Selection(score, 1, within=keys))
+    chosen = work.request(rows, lists, [], discovery=discovery, selection=selection)
     names = {key: key.twin() for key in keys} | {value: mode}
     renamed = replace(chosen, heading=tuple(names.get(column, column) for column in chosen.heading))
     return Join(relation, renamed, "left", all_of(call("same", key, names[key]) for key in keys))

@@ -10,7 +10,7 @@ from hushql.algebra.expressions import Column, Expression, columns_of
 from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
-from hushql.core.request import Discovery, KeyList, Quantile, Total
+from hushql.core.request import Discovery, KeyList, NoisySums, Quantile
 from hushql.errors import QueryRefused
 from hushql.planner.aggregates.followups import FollowUps
 from hushql.planner.aggregates.means import centred_mean, is_centred, is_far_from_zero
@@ -127,8 +127,8 @@ class Release:
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
         hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
-        measured: list[Total | Quantile] = [*self._measures.totals, *self._quantiles.first]
-        weight = sum(cost for each in measured for _, cost in each.costs) + len(self._variances) + len(
+        measured: list[NoisySums | Quantile] = [*self._measures.totals, *self._quantiles.first]
+        weight = sum(cost for each in measured for _, cost in each.shares) + len(self._variances) + len(
             self._modes
         ) or Fraction(1)
         # Beside a long list, a key is of use only if it has many more people than discovery needs.

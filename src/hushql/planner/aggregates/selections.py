@@ -10,7 +10,7 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, Project, Relation, keep
 from hushql.algebra.rewrite import copied
 from hushql.analysis.frequencies import most_owned
-from hushql.core.request import KeyList, Selection, Total
+from hushql.core.request import CellsAbove, DistinctCount, KeyList, Selection, TopCells
 from hushql.planner.aggregates.measures import Measures
 from hushql.planner.aggregates.releases import Chosen, Release
 from hushql.planner.keys.lists import public_keys, size
@@ -36,8 +36,8 @@ class Selected:
         return self.shown
 
 
-def score_of(item: Aggregation, label: str, measures: Measures) -> Total | None:
-    """The aggregate as a total that bounds what an owner adds to each cell by itself."""
+def score_of(item: Aggregation, label: str, measures: Measures) -> TopCells | None:
+    """A choice of the one cell in which the aggregate is highest, or None if it cannot serve as a score."""
     least: Fraction | None = Fraction(0)
     if item.function == "count" and not item.distinct:
         measures.add_counts([item.argument], label)
@@ -50,7 +50,11 @@ def score_of(item: Aggregation, label: str, measures: Measures) -> Total | None:
         return None
     if next(iter(total.parts.values())).function == "max":
         total = replace(total, bound=Fraction(1), epsilon=Fraction(1))
-    return None if total.distinct else replace(total, norm="max", floored=least is not None and least >= 0)
+    if isinstance(total, DistinctCount):
+        return None
+    return TopCells(
+        total.purpose, total.parts, total.bound, total.epsilon, count=1, floored=least is not None and least >= 0
+    )
 
 
 def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Selected | None:
@@ -86,9 +90,10 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
         if cutoff.threshold is None
         else f"up to {cutoff.count:,} groups above the threshold"
     )
-    selection = Selection(
-        replace(score, purpose=f"choosing {wanted} by {score.purpose}"), cutoff.count, cutoff.threshold
-    )
+    selection: Selection = replace(score, purpose=f"choosing {wanted} by {score.purpose}", count=cutoff.count)
+    if cutoff.threshold is not None:
+        scored = (selection.purpose, score.parts, score.bound, score.epsilon)
+        selection = CellsAbove(*scored, count=cutoff.count, floored=score.floored, threshold=cutoff.threshold)
     chosen = work.request(node.input, lists, [], selection=selection)
     # Only the order of these values is used.
     ranked: dict[Column, Expression] = (
@@ -99,8 +104,8 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
     source, names = copied(chosen)
     keys = KeyList(node.keys, keep(source, [names[key] for key in node.keys]))
     values = Release(replace(node, items=items), None, inner, work, Chosen(keys, cutoff.count))
-    weight = sum(each.epsilon for each in work.requests[chosen.index + 1 :]) * _SHARE / (1 - _SHARE)
-    work.requests[chosen.index] = work.requests[chosen.index].scaled(weight / work.requests[chosen.index].epsilon)
+    weight = sum(each.cost.epsilon for each in work.requests[chosen.index + 1 :]) * _SHARE / (1 - _SHARE)
+    work.requests[chosen.index] = work.requests[chosen.index].scaled(weight / work.requests[chosen.index].cost.epsilon)
     work.notes.append("The chosen groups were measured afresh, so their values need not agree with the choice.")
     measured = values.sifted if inner else values.shown
     if cutoff.shown:

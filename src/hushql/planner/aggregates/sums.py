@@ -9,6 +9,7 @@ from hushql.algebra.expressions import Expression
 from hushql.algebra.types import FLOAT
 from hushql.core.request import Search
 from hushql.planner.aggregates.measures import Estimate, Measures, without_float_cast
+from hushql.planner.plan import InternalTotal
 
 _SMALL, _LARGE = Fraction(1, 2**10), Fraction(2**50)
 """Values whose range ends outside these sizes are measured in a unit that is near the size of that end."""
@@ -53,7 +54,7 @@ def plan_sum(argument: Expression, purpose: str, measures: Measures, finely: boo
 
 
 def _in_unit(unit: float, argument: Expression, purpose: str, measures: Measures, weight: Fraction) -> Sum:
-    scaled = measures.sum(call("divide", cast(argument, FLOAT), unit), purpose, weight, internal=True)
+    scaled = measures.sum(call("divide", cast(argument, FLOAT), unit), purpose, weight, InternalTotal)
     total = scaled.total
     value, noise, bound = (
         call("multiply", each, unit) for each in (scaled.value, total.noise_column, total.bound_column)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from hushql.core.request import Margins, Pool, Search, Total
+from hushql.core.request import GaussianOption, Margins, NoisySums, Pool, Search, Total
 from hushql.planner.aggregates.measures import Measures
+from hushql.planner.plan import InternalTotal
 from hushql.planner.work import Work
 
 _POOL_SHARE = Fraction(1, 16)
@@ -24,16 +25,16 @@ class Shape:
     """Whether the cells go to the answer, where they can be denoised."""
 
 
-def equipped(total: Total, shape: Shape, measures: Measures, work: Work) -> Total:
-    if total.internal or work.strategy.needs_delta:
+def equipped(total: NoisySums, shape: Shape, measures: Measures, work: Work) -> NoisySums:
+    if isinstance(total, InternalTotal) or work.strategy.needs_delta:
         return total
-    searches = isinstance(total.bound, Search) and not total.distinct
-    if work.delta and searches and not measures.one_cell_each and shape.listed_cells >= _SPREAD:
-        total = replace(total, delta=Fraction(1))
+    spreads = not measures.one_cell_each and shape.listed_cells >= _SPREAD
+    if work.delta and isinstance(total, Total) and isinstance(total.bound, Search) and spreads:
+        total = replace(total, gaussian=GaussianOption())
     if work.raw or not shape.shown or shape.listed_cells <= _MANY:
         return total
-    if shape.lists == 2 and work.strategy.name != "wpinq" and _is_a_size(total, measures):
-        test = Margins(sum(cost for _, cost in total.costs) * _TEST_SHARE)
+    if shape.lists == 2 and work.strategy.name != "wpinq" and isinstance(total, Total) and _is_a_size(total, measures):
+        test = Margins(sum(cost for _, cost in total.shares) * _TEST_SHARE)
         total = replace(total.scaled(1 - _TEST_SHARE), margins=test)
     pool = Pool(total.epsilon * _POOL_SHARE, tuple(part.twin() for part in total.parts))
     return replace(total, epsilon=total.epsilon - pool.epsilon, pool=pool)
@@ -43,4 +44,4 @@ def _is_a_size(total: Total, measures: Measures) -> bool:
     """Only a table that is never negative can be shared out in proportion to its margins."""
     (part, *others) = total.parts.values()
     least = measures.range(part.argument).low if part.function == "sum" and part.argument else 0
-    return not others and not total.distinct and least is not None and least >= 0
+    return not others and least is not None and least >= 0

@@ -11,9 +11,10 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import call, cast, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.types import FLOAT
-from hushql.core.request import Total
+from hushql.core.request import NoisySums
 from hushql.planner.aggregates.followups import FollowUps
 from hushql.planner.aggregates.measures import Estimate, Measures, make_total, search
+from hushql.planner.plan import InternalTotal
 
 VARIANCES = ("var_samp", "var_pop")
 
@@ -37,7 +38,7 @@ class Centre:
 
 @dataclass(frozen=True)
 class _Step:
-    total: Total
+    total: NoisySums
     given: dict[Column, Expression]
     """What the rows need from earlier releases."""
 
@@ -95,7 +96,7 @@ class Variances:
         deviation, given = self._deviation(argument, centre)
         part = Aggregation("sum", call("multiply", call("multiply", deviation, deviation), _STEPS))
         bound = Fraction(_STEPS) if is_bounded else search(Fraction(1, 16), Fraction(_STEPS, 4))
-        total = replace(make_total(f"the squares behind {label}", [part], bound), internal=True)
+        total = make_total(f"the squares behind {label}", [part], bound, kind=InternalTotal)
         per_step = call("divide", call("multiply", centre.unit, centre.unit), _STEPS)
         return _Squares([*steps, _Step(total, given)], centre.mean, call("multiply", next(iter(total.parts)), per_step))
 
@@ -107,7 +108,7 @@ class Variances:
         deviation, given = self._deviation(argument, centre)
         parts = [Aggregation("sum", call("greatest", call("multiply", deviation, n), 0)) for n in (_STEPS, -_STEPS)]
         bound = search(Fraction(1, 2**10), Fraction(_STEPS))
-        total = replace(make_total(f"the mean behind {label}", parts, bound, _CORRECTION_WEIGHT), internal=True)
+        total = make_total(f"the mean behind {label}", parts, bound, _CORRECTION_WEIGHT, InternalTotal)
         above, below = total.parts
         per_row = call("divide", centre.unit, call("multiply", call("greatest", count.value, 1), _STEPS))
         mean = call("add", call("shown", centre.mean), call("multiply", call("subtract", above, below), per_row))

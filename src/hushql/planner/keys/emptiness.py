@@ -26,7 +26,8 @@ from hushql.algebra.relations import (
     where,
 )
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
-from hushql.core.request import Total
+from hushql.core.request import Margins, NoisySums
+from hushql.planner.plan import margins_of
 
 BEYOND_CHANCE = 30.0
 """Noise exceeds this many of its scales about once in 10^13 times."""
@@ -71,7 +72,7 @@ class Graded:
         return where(self.relation, [kept] if doubtful is Doubtful.LEFT_OUT else [])
 
 
-def graded(cells: Relation, release: Released, totals: Sequence[Total], presence: Total) -> Graded:
+def graded(cells: Relation, release: Released, totals: Sequence[NoisySums], presence: NoisySums) -> Graded:
     """Grades `cells`, which have the columns of `release`. `presence` is a total that is zero only in empty cells.
 
     A cell is clear if any of its values is further from zero than noise would put any of the empty cells. Those are
@@ -92,7 +93,9 @@ def graded(cells: Relation, release: Released, totals: Sequence[Total], presence
     summary = Project(whole, {level: call("shown", by_chance), highest: call("shown", strongest)})
     is_exact = call("lt", presence.noise_column, _EXACT)
     possible = where(cells, [any_of([call("not", is_exact), call("lt", BEYOND_CHANCE, strength)])])
-    otherwise = when(any_of(_margins_stand_out(total, level) for total in totals if total.margins), _LIKELY, _DOUBTFUL)
+    otherwise = when(
+        any_of(_margins_stand_out(each, level) for each in map(margins_of, totals) if each), _LIKELY, _DOUBTFUL
+    )
     doubt, any_clear = Column(INTEGER), Column(BOOLEAN)
     grade = when(call("le", level, strength), _CLEAR, otherwise)
     return Graded(
@@ -100,9 +103,7 @@ def graded(cells: Relation, release: Released, totals: Sequence[Total], presence
     )
 
 
-def _margins_stand_out(total: Total, level: Column) -> Expression:
-    assert total.margins is not None
-    margins = total.margins
+def _margins_stand_out(margins: Margins, level: Column) -> Expression:
     sides = ((margins.row_column, margins.row_noise_column), (margins.column_column, margins.column_noise_column))
     return all_of(call("lt", call("multiply", noise, level), value) for value, noise in sides)
 

@@ -35,7 +35,7 @@ from hushql.algebra.rewrite import copied, with_inputs
 from hushql.algebra.types import INTEGER, WIDE
 from hushql.analysis.facts import Analyzer, fixed_by
 from hushql.analysis.frequencies import most_sharing
-from hushql.core.request import Request
+from hushql.core.request import Method, Request
 from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import Stability
 from hushql.errors import QueryRefused
@@ -103,9 +103,9 @@ class _Guards:
         self.count = 0
 
     def added_to(self, request: Request) -> Relation:
-        if request.method == "clip":
+        if request.method is Method.CLIP:
             return self._owned(request.rows).rows
-        if request.method != "zero":
+        if request.method is not Method.ZERO:
             self._check_mixed(request.rows)
             return self._below_caps(request.rows)
         return request.rows

@@ -2,13 +2,14 @@
 
 from hushql.algebra.relations import Relation
 from hushql.analysis.facts import Analyzer
+from hushql.core.request import Method
 from hushql.planner.keys.domains import Fetch
-from hushql.planner.strategies.strategy import Bounded, Strategy
+from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
 
 class Clip(Strategy):
     name = "clip"
     mixes = False
 
-    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
-        return Bounded(rows, "clip")
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
+        return BoundedRows(rows, Method.CLIP)

@@ -2,10 +2,11 @@
 
 from hushql.algebra.relations import Relation
 from hushql.analysis.facts import Analyzer
+from hushql.core.request import Method
 from hushql.planner.keys.domains import Fetch
 from hushql.planner.strategies.capping import declared_caps, fewest_caps, what_is_dropped
 from hushql.planner.strategies.cuts import cut
-from hushql.planner.strategies.strategy import Bounded, Strategy
+from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
 _SMOOTHED = 1_000.0
 """Stands for a frequency after smoothing, when deciding which unique keys are worth enforcing."""
@@ -16,8 +17,8 @@ class Elastic(Strategy):
     name = "elastic"
     needs_delta = True
 
-    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
         rows = cut(rows, facts, fetch)
         unique = [cap for cap in declared_caps(rows, facts) if cap.limit == 1]
         rows, caps = fewest_caps(rows, unique, facts, lambda *_: _SMOOTHED)
-        return Bounded(rows, "elastic", [_NOTE, *what_is_dropped(rows, caps)])
+        return BoundedRows(rows, Method.ELASTIC, [_NOTE, *what_is_dropped(rows, caps)])

@@ -3,17 +3,18 @@
 from hushql.algebra.relations import Capped, Join, Relation, walk
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.frequencies import most_sharing
+from hushql.core.request import Method
 from hushql.core.units.stability import join_keys
 from hushql.planner.keys.domains import Fetch
 from hushql.planner.strategies.capping import fewest_caps, named, what_is_dropped
 from hushql.planner.strategies.cuts import cut
-from hushql.planner.strategies.strategy import Bounded, Strategy
+from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
 
 class Pinq(Strategy):
     name = "pinq"
 
-    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
         rows = cut(rows, facts, fetch)
         owned = {below for node in walk(rows) if isinstance(node, Capped) for below in walk(node.input)}
         unique = []
@@ -24,9 +25,9 @@ class Pinq(Strategy):
         rows, caps = fewest_caps(rows, unique, facts)
         lossy = [cap for cap in caps if most_sharing(cap.input, cap.keys or (), facts, cap.nulls) > 1]
         names = " or ".join(dict.fromkeys(map(named, lossy)))
-        return Bounded(
+        return BoundedRows(
             rows,
-            "stable",
+            Method.STABLE,
             what_is_dropped(rows, [cap for cap in caps if cap not in lossy]),
             f"only unique matches count, so rows that share their {names} are left out" if lossy else "",
         )

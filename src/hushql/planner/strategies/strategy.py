@@ -11,7 +11,7 @@ from hushql.planner.keys.domains import Fetch
 
 
 @dataclass(frozen=True)
-class Bounded:
+class BoundedRows:
     rows: Relation
     method: Method
     notes: Sequence[str] = ()
@@ -38,5 +38,5 @@ class Strategy(ABC):
         return Rewritten(query)
 
     @abstractmethod
-    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
         """The rows of one release, in the form in which the certificate can bound them."""

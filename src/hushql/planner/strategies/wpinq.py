@@ -10,11 +10,12 @@ from hushql.algebra.rewrite import with_inputs
 from hushql.algebra.types import INTEGER, WIDE
 from hushql.analysis.facts import Analyzer, never_null
 from hushql.analysis.frequencies import most_sharing
+from hushql.core.request import Method
 from hushql.core.units.stability import Stability, matched
 from hushql.planner.keys.domains import Fetch
 from hushql.planner.strategies.capping import what_is_dropped
 from hushql.planner.strategies.cuts import cut
-from hushql.planner.strategies.strategy import Bounded, Rewritten, Strategy
+from hushql.planner.strategies.strategy import BoundedRows, Rewritten, Strategy
 
 _TWO_DRAWS = 1.65
 """The median size of the difference of two Laplace draws, over that of one."""
@@ -27,11 +28,11 @@ _WEIGHTED = (
 class Wpinq(Strategy):
     name = "wpinq"
 
-    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> Bounded:
+    def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
         rows = cut(rows, facts, fetch)
         if math.inf in map(float, Stability(facts.catalog).of(rows).values()):
-            return Bounded(rows, "weighted", what_is_dropped(rows, []), _WEIGHTED)
-        return Bounded(rows, "stable", what_is_dropped(rows, []))
+            return BoundedRows(rows, Method.WEIGHTED, what_is_dropped(rows, []), _WEIGHTED)
+        return BoundedRows(rows, Method.STABLE, what_is_dropped(rows, []))
 
     def rewritten(self, query: Query, facts: Analyzer, raw: bool) -> Rewritten:
         """Shaves a result of the form SELECT n, COUNT(*) FROM (SELECT COUNT(…) AS n … GROUP BY key) GROUP BY n."""

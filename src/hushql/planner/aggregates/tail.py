@@ -6,11 +6,11 @@ Each curve on a grid is weighted by how likely it makes the noisy histogram and 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hushql.core.request import SearchOutputs
 
 _Floats = NDArray[np.float64]
 
@@ -29,23 +29,6 @@ _WARY = 0.9
 """The quantile of the clipped mass that is reported. A missing warning misleads more than a needless one."""
 _SPAN = 64
 """Candidates up to this many times the pick are weighed: an octave past the furthest reach."""
-
-
-@dataclass(frozen=True)
-class SearchOutputs:
-    """What a search released, and its public settings."""
-
-    pick: int
-    pick_epsilon: float
-    penalties: dict[int, float]
-    """In nats, for each candidate in ascending order."""
-    affordable: float
-    """Raising the bound adds as much to the noise's scales as it saves by cutting this many owners less."""
-    cuts: Sequence[int]
-    counts: Sequence[int]
-    """The noisy number of owners from each cut up to the next. The last cut is the pick, and its bin has no end."""
-    scale: float
-    """Of the noise on each count."""
 
 
 def extrapolate(seen: SearchOutputs) -> tuple[int, float]:

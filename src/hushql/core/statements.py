@@ -1,0 +1,54 @@
+"""The statements that read one release's exact values from the engine."""
+
+from functools import cache
+
+from hushql.algebra.relations import Relation, Values
+from hushql.algebra.tables import values
+from hushql.core.bounding.buckets import Contributions
+from hushql.core.bounding.cells import Cells, KeySlots
+from hushql.core.bounding.clip import sums_for
+from hushql.core.mechanisms.discovery import key_weights
+from hushql.core.mechanisms.quantile import Ranks
+from hushql.core.request import Request
+from hushql.core.units.methods import Units
+from hushql.core.units.weights import weighted_sums
+
+
+class Statements:
+    """Keys are supplied when a statement runs, so the one that is checked before the charge is the one that runs.
+
+    It is built again only if a key that was not known then turns out to be NULL. A quantile's statement holds a
+    released bound, so it is checked with a bound of 1.
+    """
+
+    def __init__(self, request: Request, units: Units, index: int) -> None:
+        self.units, self.index = units, index
+        self.request = request.scaled(1 / units.most)
+        """With the epsilon that each step may spend on one owner."""
+        self.sums = [each for measurement in self.request.summed for each in sums_for(measurement)]
+        self.contributions = Contributions(units.rows, units.owner, request.keys, self.sums)
+        self.keys, self.totals = cache(self._keys), cache(self._totals)
+
+    def _keys(self, listed: KeySlots) -> Relation:
+        assert self.request.discovery is not None
+        return key_weights(self.request.discovery, listed.assign(self.contributions.rows)[0], self.units.owner)
+
+    def _totals(self, slots: KeySlots) -> Relation:
+        weighted = self.units.weighted
+        return weighted_sums(weighted, slots, self.sums) if weighted else self.contributions.bucket_sums(slots)
+
+    def ranks(self, ranks: Ranks, slots: KeySlots) -> Relation:
+        return ranks.weights(*slots.assign(self.units.rows), self.units.owner)
+
+    def all(self) -> list[Relation]:
+        """In the order in which they run."""
+        request, elastic, found = self.request, self.units.elastic, []
+        known = (each.source if isinstance(each.source, Values) else values(each.columns, []) for each in request.lists)
+        cells = Cells([(each.columns, source.rows) for each, source in zip(request.lists, known, strict=True)])
+        if request.discovery:
+            found.append(self.keys(cells.slots(self.index)))
+            cells = cells.with_keys(request.discovery.columns, [])
+        slots = cells.slots(self.index)
+        found += [elastic.statement()] if elastic and elastic.questions else []
+        found += [self.totals(slots)] if self.sums else []
+        return found + [self.ranks(Ranks(quantile, 1, 1), slots) for quantile in request.quantiles]
