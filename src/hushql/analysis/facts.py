@@ -5,11 +5,9 @@ it can be answered. Privacy never rests on them.
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import islice, product
+from dataclasses import replace
 
-from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, conjuncts, equated
-from hushql.algebra.operators import OPERATORS
+from hushql.algebra.expressions import Column, Expression, conjuncts, equated
 from hushql.algebra.relations import (
     Aggregate,
     Capped,
@@ -26,83 +24,20 @@ from hushql.algebra.relations import (
     Values,
     Window,
 )
-from hushql.algebra.types import FLOAT, TEXT, TIMESTAMP
+from hushql.analysis.conditions import Columns, fixed_by, needed_for, never_null
+from hushql.analysis.propagation import (
+    MARKER,
+    PERSON,
+    Facts,
+    Identifier,
+    after_condition,
+    after_full_join,
+    after_projection,
+)
 from hushql.policy import Table, TableKey
 from hushql.policy.catalog import Catalog
 
-Columns = frozenset[Column]
-Identifier = tuple[Hashable, tuple[Column, ...]]
-"""Columns whose values imply the owner, and what they are values of. Equal values of one thing, one owner."""
-
-PERSON = "person"
-_MARKER = "marker"
-"""The `owner` operator is a constant that counts as an identifier. Grouping or joining by it asks for the
-group or join to be done one owner at a time, which the ownership rules then enforce."""
-_MOST_IDENTIFIERS, _MOST_COPIES = 500, 64
-"""Equalities and copies multiply the ways to spell a key of several columns. These limits keep planning quick."""
-
-
-@dataclass(frozen=True)
-class Facts:
-    private: bool = False
-    population: str | None = None
-    required: Columns = frozenset()
-    """Never NULL."""
-    keys: frozenset[Columns] = frozenset()
-    """Each tells the rows apart. An empty one means at most one row."""
-    identifiers: frozenset[Identifier] = frozenset()
-    padded: Columns = frozenset()
-    """May be NULL in rows of any owner: from an outer join, or as a link's target that is not in `unique`."""
-    partners: frozenset[Columns] = frozenset()
-    """Pairs that a full join equated, of which at least one is not padding."""
-    per_owner: Columns = frozenset()
-    """The same in all of an owner's rows."""
-    single: bool = False
-    """At most one row for each owner."""
-    mixed: bool = False
-    """A row may depend on several units, or on one unit's absence. Only a `mixing` analyzer sets it."""
-
-    def identifying(self, columns: Iterable[Column]) -> list[Identifier]:
-        """The identifiers among the columns that keep owners apart in a group or a partition."""
-        solid = set(columns) - self.padded
-        return [each for each in self.identifiers if solid.issuperset(each[1])]
-
-
-def never_null(expression: Expression, required: Columns) -> bool:
-    match expression:
-        case Column():
-            return expression in required
-        case Literal():
-            return expression.value is not None
-        case Call("is_null" | "same"):
-            return True
-        case Call("coalesce" | "least" | "greatest", arguments):
-            return any(never_null(each, required) for each in arguments)
-        case Call("case", arguments):
-            return all(never_null(each, required) for each in (*arguments[1::2], arguments[-1]))
-        case Call("cast", (source,)):
-            total = expression.type == TEXT or (expression.type in (FLOAT, TIMESTAMP) and source.type != TEXT)
-            return total and never_null(source, required)
-    return OPERATORS[expression.operator].total and all(never_null(each, required) for each in expression.arguments)
-
-
-def needed_by(expression: Expression) -> Columns:
-    """Columns that cannot be NULL where the expression is not."""
-    if isinstance(expression, Call) and (expression.operator == "cast" or OPERATORS[expression.operator].strict):
-        return frozenset().union(*map(needed_by, expression.arguments))
-    return frozenset([expression] if isinstance(expression, Column) else [])
-
-
-def needed_for(condition: Expression) -> Columns:
-    """Columns that cannot be NULL where the condition is true."""
-    match condition:
-        case Call("not", (Call("is_null", (inner,)),)):
-            return needed_by(inner)
-        case Call("and", parts):
-            return frozenset().union(*map(needed_for, parts))
-        case Call("or", parts):
-            return frozenset.intersection(*map(needed_for, parts))
-    return needed_by(condition)
+__all__ = ["PERSON", "Analyzer", "Facts", "fixed_by", "keeps_owners", "needed_for", "never_null", "same_owner"]
 
 
 def same_owner(left: Facts, right: Facts, condition: Expression) -> bool:
@@ -123,18 +58,6 @@ def keeps_owners(join: Join, left: Facts, right: Facts) -> bool:
     return not ((right.private and join.kind != "inner") or (left.private and join.kind == "full"))
 
 
-def fixed_by(condition: Expression, columns: Iterable[Column], given: Columns | None = None) -> Columns:
-    """Those columns that the condition sets equal to something made of other (or of the `given`) columns."""
-    own, found = frozenset(columns), set()
-    for part in conjuncts(condition):
-        if isinstance(part, Call) and part.operator in ("eq", "same"):
-            for column, value in (part.arguments, part.arguments[::-1]):
-                reads = columns_of(value)
-                if isinstance(column, Column) and own.isdisjoint(reads) and (given is None or reads <= given):
-                    found.add(column)
-    return own & found
-
-
 class Analyzer:
     """An aggregate across owners is taken to be released, and so public; with `mixing`, to be exact."""
 
@@ -147,7 +70,7 @@ class Analyzer:
             facts = self._derive(node)
             if self.mixing:
                 # Nothing makes a mixing join keep to one owner, so the marker is a mere constant.
-                facts = replace(facts, identifiers=frozenset(each for each in facts.identifiers if each[0] != _MARKER))
+                facts = replace(facts, identifiers=frozenset(each for each in facts.identifiers if each[0] != MARKER))
             if self.mixing and self._mixes(node):
                 facts = replace(facts, private=True, mixed=True, single=False, per_owner=frozenset())
             self._known[node] = replace(facts, per_owner=frozenset(node.columns)) if facts.single else facts
@@ -174,11 +97,8 @@ class Analyzer:
             case Scan():
                 return self._scan(node)
             case Values():
-                full = (
-                    column
-                    for column, array in zip(node.heading, node.rows.columns, strict=True)
-                    if not array.null_count
-                )
+                arrays = zip(node.heading, node.rows.columns, strict=True)
+                full = (column for column, array in arrays if not array.null_count)
                 return Facts(required=frozenset(full), keys=frozenset([frozenset()] * (node.rows.num_rows <= 1)))
             case Released():
                 keys, measures = map(frozenset, (node.heading[: node.key_count], node.heading[node.key_count :]))
@@ -186,7 +106,7 @@ class Analyzer:
             case Filter():
                 return self._filter(node)
             case Project():
-                return _projected(self(node.input), node.items)
+                return after_projection(self(node.input), node.items)
             case Join():
                 return self._join(node)
             case Aggregate():
@@ -236,7 +156,7 @@ class Analyzer:
         )
 
     def _filter(self, node: Filter) -> Facts:
-        facts = _restricted(self(node.input), node.condition)
+        facts = after_condition(self(node.input), node.condition)
         constant = fixed_by(node.condition, node.columns)
         return replace(
             facts, keys=frozenset(key - constant for key in facts.keys), per_owner=facts.per_owner | constant
@@ -253,25 +173,21 @@ class Analyzer:
                 return replace(base, required=left.required | (needed_for(node.condition) & set(node.columns)))
             return replace(base, required=left.required | {node.mark}) if node.mark else base
         both = left.private and right.private
-        one_right, one_left = (
-            self.matches_one(node.right, node.condition),
-            self.matches_one(node.left, node.condition),
-        )
-        right_columns = frozenset(node.right.columns)
+        one_right = self.matches_one(node.right, node.condition)
+        one_left = self.matches_one(node.left, node.condition)
+        paired_keys = (a | b for a in list(left.keys)[:4] for b in list(right.keys)[:4])
         facts = replace(
             base,
-            keys=left.keys
-            if one_right
-            else frozenset(a | b for a in list(left.keys)[:4] for b in list(right.keys)[:4]),
+            keys=left.keys if one_right else frozenset(paired_keys),
             identifiers=left.identifiers | right.identifiers,
             padded=left.padded | right.padded,
             partners=left.partners | right.partners,
             single=left.single and (one_right or (both and right.single)),
         )
         if node.kind == "full":
-            return _fully_padded(facts, node)
+            return after_full_join(facts, node)
         if node.kind == "left":
-            return replace(facts, padded=facts.padded | right_columns, partners=left.partners)
+            return replace(facts, padded=facts.padded.union(node.right.columns), partners=left.partners)
         per_owner = left.per_owner | right.per_owner
         for side in (node.left, node.right):
             per_owner |= frozenset(side.columns) if self.matches_one(side, node.condition, per_owner) else frozenset()
@@ -282,136 +198,40 @@ class Analyzer:
             per_owner=per_owner,
             single=facts.single or (right.single and one_left),
         )
-        return _restricted(facts, node.condition)
+        return after_condition(facts, node.condition)
 
     def _aggregate(self, node: Aggregate) -> Facts:
         below = self(node.input)
-        facts = _projected(below, {key: key for key in node.keys})
+        facts = after_projection(below, {key: key for key in node.keys})
+        # With keys, no group is empty, so these functions are NULL only if their argument can be.
+        null_keeping = ("sum", "avg", "min", "max") if node.keys else ()
         filled = (
             column
             for column, item in node.items.items()
-            if item.function == "count"
-            or (
-                node.keys
-                and item.function in ("sum", "avg", "min", "max")
-                and never_null(item.reads[0], below.required)
-            )
+            if item.function == "count" or (item.function in null_keeping and never_null(item.reads[0], below.required))
         )
+        is_owned = below.private and bool(below.identifying(node.keys))
         return replace(
             facts,
-            private=below.private and bool(below.identifying(node.keys)),
+            private=is_owned,
             required=facts.required.union(filled),
             keys=facts.keys | {frozenset(node.keys)},
-            single=below.private and below.per_owner.issuperset(node.keys) and bool(below.identifying(node.keys)),
+            single=is_owned and below.per_owner.issuperset(node.keys),
         )
 
     def _union(self, node: Union) -> Facts:
-        parts = [_projected(self(each), dict(zip(node.heading, each.columns, strict=True))) for each in node.branches]
+        parts = [
+            after_projection(self(each), dict(zip(node.heading, each.columns, strict=True))) for each in node.branches
+        ]
         return Facts(
             private=any(part.private for part in parts),
             population=parts[0].population,
             required=frozenset.intersection(*(part.required for part in parts)),
             identifiers=frozenset.intersection(*(part.identifiers for part in parts)),
             padded=frozenset().union(*(part.padded for part in parts)),
-            per_owner=frozenset.intersection(
-                *(
-                    frozenset(c for label, ids in part.identifiers if label == PERSON for c in ids) - part.padded
-                    for part in parts
-                )
-            ),
+            per_owner=frozenset.intersection(*map(_person_columns, parts)),
         )
 
 
-def _fully_padded(facts: Facts, node: Join) -> Facts:
-    pairs = (frozenset(pair) for pair in equated(conjuncts(node.condition), "eq") if facts.padded.isdisjoint(pair))
-    return Facts(
-        facts.private,
-        facts.population,
-        identifiers=facts.identifiers,
-        padded=frozenset(node.columns),
-        partners=frozenset(
-            pair for pair in pairs if not pair.isdisjoint(node.left.columns) and not pair.isdisjoint(node.right.columns)
-        ),
-    )
-
-
-def _restricted(facts: Facts, condition: Expression) -> Facts:
-    """Among rows that meet the condition, a column equal to an identifier is one too."""
-    needed, identifiers, per_owner = needed_for(condition), set(facts.identifiers), set(facts.per_owner)
-    pairs = list(equated(conjuncts(condition), "eq"))
-    for _ in range(min(len(pairs), 4)):
-        identifiers |= {
-            (label, tuple(b if column is a else column for column in columns))
-            for label, columns in identifiers
-            if len(columns) == 1 or len(identifiers) < _MOST_IDENTIFIERS
-            for a, b in pairs
-            if a in columns
-        }
-        per_owner |= {b for a, b in pairs if a in per_owner}
-    return replace(
-        facts,
-        required=facts.required | needed,
-        padded=facts.padded - needed,
-        identifiers=frozenset(identifiers).union(_narrowed(identifiers, condition)),
-        per_owner=frozenset(per_owner),
-    )
-
-
-def _narrowed(identifiers: Iterable[Identifier], condition: Expression) -> Iterator[Identifier]:
-    """Where the condition sets part of an identifier to a constant, as `tenant_id = 1` does, the rest is one too."""
-    constants = {
-        column: value
-        for part in conjuncts(condition)
-        if isinstance(part, Call) and part.operator == "eq"
-        for column, value in (part.arguments, part.arguments[::-1])
-        if isinstance(value, Literal)
-    }
-    for label, columns in identifiers:
-        rest = tuple(column for column in columns if column not in constants)
-        if 0 < len(rest) < len(columns):
-            yield (label, tuple(map(constants.get, columns))), rest
-
-
-def _coalesced(identifiers: frozenset[Identifier], merged: Mapping[Column, Call]) -> Iterator[Identifier]:
-    """The COALESCE of identifiers of one thing, column by column, is one too. FULL JOIN … USING makes these."""
-    for label, columns in identifiers:
-        options = ([new for new, value in merged.items() if value.arguments[0] is column] for column in columns)
-        for found in islice(product(*options), _MOST_COPIES):
-            arguments = [merged[new].arguments for new in found]
-            if len(set(map(len, arguments))) == 1 and all(
-                (label, each) in identifiers for each in zip(*arguments, strict=True)
-            ):
-                yield label, found
-
-
-def _projected(facts: Facts, items: Mapping[Column, Expression]) -> Facts:
-    copies: dict[Column, list[Column]] = {}
-    for new, old in items.items():
-        if isinstance(old, Column):
-            copies.setdefault(old, []).append(new)
-
-    def carried(columns: Iterable[Column]) -> list[tuple[Column, ...]]:
-        options = [copies.get(column, []) for column in columns]
-        if len(options) == 1:
-            return [(new,) for new in options[0]]
-        return list(islice(product(*options), _MOST_COPIES))
-
-    identifiers = {(label, new) for label, old in facts.identifiers for new in carried(old)}
-    padded = {new for old in facts.padded for new in copies.get(old, [])}
-    merged: dict[Column, Call] = {}
-    for new, value in items.items():
-        if isinstance(value, Call) and value.operator == "owner" and facts.private:
-            identifiers.add((_MARKER, (new,)))
-        elif isinstance(value, Call) and value.operator == "coalesce":
-            merged[new] = value
-            if value.columns <= facts.padded and not any(pair <= value.columns for pair in facts.partners):
-                padded.add(new)
-    return replace(
-        facts,
-        required=frozenset(new for new, value in items.items() if never_null(value, facts.required)),
-        keys=frozenset(frozenset(new) for key in facts.keys for new in carried(key)),
-        identifiers=frozenset(identifiers).union(_coalesced(facts.identifiers, merged)),
-        padded=frozenset(padded),
-        partners=frozenset(frozenset(new) for pair in facts.partners for new in carried(pair)),
-        per_owner=frozenset(new for new, value in items.items() if columns_of(value) <= facts.per_owner),
-    )
+def _person_columns(facts: Facts) -> Columns:
+    return frozenset(each for label, columns in facts.identifiers if label == PERSON for each in columns) - facts.padded

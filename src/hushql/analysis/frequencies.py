@@ -15,7 +15,7 @@ def _declared(table: Table, *columns: str) -> float:
     """The most rows that share values, other than NULL, in all those columns."""
     if any(set(key) <= set(columns) for key in table.unique):
         return 1
-    limits = (table.columns[name].max_frequency for name in columns if name in table.columns)
+    limits = (table.declared(name).max_frequency for name in columns)
     return min(filter(None, limits), default=math.inf)
 
 

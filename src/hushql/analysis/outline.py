@@ -21,7 +21,8 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import ONE_ROW
-from hushql.analysis.facts import Analyzer, needed_for
+from hushql.analysis.conditions import needed_for
+from hushql.analysis.facts import Analyzer
 from hushql.analysis.frequencies import most_sharing
 from hushql.core.units.ownership import is_public
 from hushql.policy import Key
@@ -79,13 +80,10 @@ class Outline:
         return Filter(converted, present(value)), value
 
     def add(self, node: Relation) -> "Outline":
-        if self._fetchable(node):
+        if is_fetchable := self._fetchable(node):
             self.public.append(node)
-            self.fields |= _declared(node, self.facts)
-            self.required |= self.facts(node).required
-            return self
         match node:
-            case Scan():
+            case _ if is_fetchable or isinstance(node, Scan):
                 self.fields |= _declared(node, self.facts)
                 self.required |= self.facts(node).required
             case Filter():
@@ -103,9 +101,8 @@ class Outline:
                     if item.function == "count":
                         self._count(column, 0, node.input, node.keys)
                     if item.function in ("min", "max", "first", "mode", "quantile_disc") and item.argument:
-                        self.branches[column] = [
-                            (Outline(self.facts).add(Project(node.input, {column: item.argument})), column)
-                        ]
+                        outline = Outline(self.facts).add(Project(node.input, {column: item.argument}))
+                        self.branches[column] = [(outline, column)]
             case Window() if node.item.function == "row_number" and self.facts.mixing:
                 self.add(node.input).required.add(node.column)
                 self._count(node.column, 1, node.input, node.partition)

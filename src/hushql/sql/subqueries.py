@@ -6,7 +6,8 @@ from hushql.algebra.build import all_of, any_of, call, cast, present, when
 from hushql.algebra.expressions import TRUE, Call, Column, Expression, can_inline, columns_of, conjuncts, substitute
 from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Project, Query, Relation, extend
 from hushql.algebra.types import BOOLEAN
-from hushql.analysis.facts import Analyzer, never_null
+from hushql.analysis.conditions import never_null
+from hushql.analysis.facts import Analyzer
 from hushql.errors import Place, QueryRefused
 from hushql.sql.decorrelate import decorrelated
 
