@@ -105,6 +105,6 @@ class Dataset:
         policy = load(file.path, file.spark is not None)
         frames = {name: frame for name, frame in file.frames.items() if name in policy.tables}
         # A ledger remembers that its file has existed, so a change of policy cannot start a deleted one afresh.
-        known = self._ledgers.setdefault(policy.ledger, Ledger(policy.ledger, policy.epsilon, policy.delta))
+        known = self._ledgers.setdefault(policy.ledger, Ledger.for_policy(policy))
         ledger = known.with_totals(policy.epsilon, policy.delta)
         return Opened(policy, open_engine(policy, frames, file.spark), ledger, file)

@@ -2,6 +2,8 @@
 
 import shlex
 import sys
+from collections.abc import Iterable
+from difflib import get_close_matches
 
 Place = tuple[int, int]
 """A stretch of the analyst's SQL: the offset of its first character, and the offset after its last."""
@@ -59,6 +61,16 @@ class QueryRefused(Error):
         indent = min(len(line) - len(line.lstrip()), start - first)
         carets = "^" * max(1, min(end, first + len(line)) - start)
         return ["    " + line[indent:].rstrip(), "    " + " " * (start - first - indent) + carets]
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str = "", quote: str = "") -> str:
+    """Gives a sentence that suggests the nearest known name. If none is near, gives `otherwise` or a list of them."""
+    spellings = {each.lower(): each for each in known}
+    close = get_close_matches(name.lower(), spellings, n=1)
+    if close:
+        return f"Did you mean {quote}{spellings[close[0]]}{quote}?"
+    shown = list(spellings.values())
+    return otherwise or (f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else "")
 
 
 def not_installed(what: str, requirement: str) -> Error:

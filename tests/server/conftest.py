@@ -38,7 +38,7 @@ def make_site(folder, budget):
     days = {"day": [date(2024, 1, 31)], "price": [Decimal("1.50")], "n": [1]}
     path = database.write(folder, POLICY, {"people": {"id": range(2000), "town": TOWNS * 500}, "days": days}, budget)
     policy = load(path)
-    ledger = Ledger(policy.ledger, policy.epsilon, policy.delta)
+    ledger = Ledger.for_policy(policy)
 
     def add(name, epsilon):
         return Analysts(ledger).add(name, Decimal(str(epsilon)), Decimal(0))

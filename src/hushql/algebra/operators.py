@@ -28,6 +28,8 @@ from hushql.algebra.types import (
 Types = tuple[Type, ...]
 Signature = tuple[Types, Type]
 """The types to which the arguments must be cast, and the type of the result."""
+_Rule = Callable[[Types], Signature | None]
+"""Takes the types of the arguments, and gives their signature, or None if the operator does not take them."""
 
 MAX_TEXT = 65_536
 """Text that an operator lengthens is cut here, so that no row can be made to exhaust memory."""
@@ -40,7 +42,7 @@ TIME_PARTS = (*TIME_UNITS, "dow", "isodow", "doy", "isoyear", "decade")
 
 @dataclass(frozen=True)
 class Operator:
-    signature: Callable[[Types], Signature | None]
+    signature: _Rule
     constants: slice = field(default_factory=lambda: slice(0))
     """The arguments that must be literals other than NULL."""
     check: Callable[..., str | None] = lambda *_: None
@@ -58,7 +60,7 @@ def _unify(types: Sequence[Type]) -> Type | None:
     return found
 
 
-def _fixed(*takes: Type, gives: Type) -> Callable[[Types], Signature | None]:
+def _fixed(*takes: Type, gives: Type) -> _Rule:
     def signature(types: Types) -> Signature | None:
         fits = len(types) == len(takes) and all(
             common(given, wanted) == wanted or given.kind is wanted.kind
@@ -69,11 +71,15 @@ def _fixed(*takes: Type, gives: Type) -> Callable[[Types], Signature | None]:
     return signature
 
 
-def _many(takes: Type) -> Callable[[Types], Signature | None]:
+def _either(first: _Rule, second: _Rule) -> _Rule:
+    return lambda types: first(types) or second(types)
+
+
+def _many(takes: Type) -> _Rule:
     return lambda types: _fixed(*[takes] * len(types), gives=takes)(types) if types else None
 
 
-def _alike(count: int | None = None, gives: Type | None = None) -> Callable[[Types], Signature | None]:
+def _alike(count: int | None = None, gives: Type | None = None) -> _Rule:
     def signature(types: Types) -> Signature | None:
         shared = _unify(types)
         if shared is None or not types or count not in (None, len(types)):
@@ -131,7 +137,7 @@ def _product(types: Types) -> Signature | None:
     return (decimal(left, a.scale), decimal(right, b.scale)), decimal(left + right, a.scale + b.scale)
 
 
-def _arithmetic(count: int) -> Callable[[Types], Signature | None]:
+def _arithmetic(count: int) -> _Rule:
     def signature(types: Types) -> Signature | None:
         number = _number(types, count)
         return ((number,) * count, number) if number else None
@@ -154,14 +160,6 @@ def _whole(types: Types) -> Signature | None:
         return None
     operand, result = _with_carry(number)
     return (operand,), decimal(result.digits - result.scale, 0) if result.kind is Kind.DECIMAL else result
-
-
-def _time_part(types: Types) -> Signature | None:
-    return _fixed(TEXT, DATE, gives=INTEGER)(types) or _fixed(TEXT, TIMESTAMP, gives=INTEGER)(types)
-
-
-def _fixed_point(types: Types) -> Signature | None:
-    return _fixed(WIDE, gives=WIDE)(types) or _fixed(FLOAT, gives=WIDE)(types)
 
 
 def _one_of(allowed: tuple[str, ...]) -> Callable[[str], str | None]:
@@ -217,6 +215,7 @@ _TEXT_END = Operator(_fixed(TEXT, INTEGER, gives=TEXT), total=False)
 _LIKE = Operator(_fixed(TEXT, TEXT, TEXT, gives=BOOLEAN), _REST, _check_like)
 _REGEX_TEST = Operator(_fixed(TEXT, TEXT, gives=BOOLEAN), _REST, _check_regex)
 _SHIFT = Operator(_fixed(TIMESTAMP, INTEGER, gives=TIMESTAMP), total=False)
+_TIME_PART = _either(_fixed(TEXT, DATE, gives=INTEGER), _fixed(TEXT, TIMESTAMP, gives=INTEGER))
 _NAME = Operator(_fixed(TIMESTAMP, gives=TEXT))
 
 OPERATORS: dict[str, Operator] = {
@@ -274,7 +273,7 @@ OPERATORS: dict[str, Operator] = {
     "regexp_full_match": _REGEX_TEST,
     "regexp_extract": Operator(_fixed(TEXT, TEXT, INTEGER, gives=TEXT), _REST, _check_regex_extract),
     "regexp_replace": Operator(_fixed(TEXT, TEXT, TEXT, TEXT, gives=TEXT), _REST, _check_regex_replace),
-    "date_part": Operator(_time_part, _FIRST, _one_of(TIME_PARTS)),
+    "date_part": Operator(_TIME_PART, _FIRST, _one_of(TIME_PARTS)),
     "date_trunc": Operator(_fixed(TEXT, TIMESTAMP, gives=TIMESTAMP), _FIRST, _one_of(TIME_UNITS)),
     "date_diff": Operator(_fixed(TEXT, TIMESTAMP, TIMESTAMP, gives=INTEGER), _FIRST, _one_of(TIME_UNITS)),
     "add_months": _SHIFT,
@@ -290,7 +289,7 @@ OPERATORS: dict[str, Operator] = {
     # Its argument, which keeps its shown value in the draws that make an interval.
     "shown": Operator(_fixed(FLOAT, gives=FLOAT)),
     # The clip's own operators, which no SQL function reaches. `privacy/buckets.py` says what it needs of them.
-    "fixed_point": Operator(_fixed_point),
+    "fixed_point": Operator(_either(_fixed(WIDE, gives=WIDE), _fixed(FLOAT, gives=WIDE))),
     "norm": Operator(_many(WIDE)),
     "edge": Operator(_fixed(WIDE, gives=WIDE)),
     "share": Operator(_fixed(WIDE, WIDE, INTEGER, gives=INTEGER)),

@@ -81,14 +81,11 @@ def implied_by(conditions: Iterable[Expression]) -> dict[Expression, Range]:
         elif condition.operator in ("lt", "le"):
             continue
         found[subject] = found.get(subject, Range()) & within
-        if (
-            isinstance(subject, Call)
-            and subject.arguments[0] == Literal("year", TEXT)
-            and subject.operator == "date_part"
-        ):
-            day = subject.arguments[1]
-            last = None if within.high is None else _new_year(within.high + 1) - step(day.type)
-            found[day] = found.get(day, Range()) & Range(None if within.low is None else _new_year(within.low), last)
+        match subject:
+            case Call("date_part", (Literal("year"), day)):
+                low = None if within.low is None else _new_year(within.low)
+                high = None if within.high is None else _new_year(within.high + 1) - step(day.type)
+                found[day] = found.get(day, Range()) & Range(low, high)
     return found
 
 

@@ -77,15 +77,9 @@ def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
                 calls = {name(column): item.renamed(names) for column, item in node.items.items()}
                 return OwnerJoin(inputs[0], name(node.owner), calls)
             case Window():
-                return Window(
-                    inputs[0],
-                    name(node.column),
-                    node.item.renamed(names),
-                    all_named(node.partition),
-                    renamed_order(node.order, names),
-                    node.frame,
-                    place=node.place,
-                )
+                column, item = name(node.column), node.item.renamed(names)
+                partition, order = all_named(node.partition), renamed_order(node.order, names)
+                return replace(node, input=inputs[0], column=column, item=item, partition=partition, order=order)
             case Limit():
                 return replace(node, input=inputs[0], order=renamed_order(node.order, names))
             case Capped():

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from hushql.algebra.build import convert
 from hushql.algebra.expressions import Column
@@ -10,8 +9,9 @@ from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
 from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
 from hushql.errors import PolicyError
-from hushql.policy import ColumnPolicy, Key, Policy, Source, Table, TableKey
-from hushql.policy.collation import Collation, settled
+from hushql.errors import suggestion as suggestion
+from hushql.policy import Key, Policy, Source, Table, TableKey
+from hushql.policy.collation import Collation, column_collations, merge_overlapping
 
 Schema = Mapping[str, Type | str]
 """A table's columns as stored: each name, with its type or the engine's name for one we cannot read."""
@@ -69,16 +69,6 @@ class Catalog:
         return self.population(declared.link.target.table) if declared.link else table if declared.row_level else None
 
 
-def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
-    """A sentence that names the nearest known name. If none is near, it is `otherwise`, or lists them."""
-    spellings = {each.lower(): each for each in known}
-    close = get_close_matches(name.lower(), spellings, n=1)
-    if close:
-        return f"Did you mean {spellings[close[0]]}?"
-    shown = list(spellings.values())
-    return otherwise or (f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else "")
-
-
 def build_catalog(
     policy: Policy,
     schemas: Mapping[str, Schema],
@@ -94,7 +84,7 @@ def build_catalog(
     unreadable: dict[str, dict[str, str]] = {name: {} for name in policy.tables}
     for name, table in policy.tables.items():
         for column, stored in schemas[name].items():
-            kind = table.columns.get(column.lower(), ColumnPolicy()).type or stored
+            kind = table.declared(column.lower()).type or stored
             if isinstance(kind, str):
                 unreadable[name][column.lower()] = kind
             else:
@@ -105,11 +95,12 @@ def build_catalog(
         if key not in types:
             advice = suggestion(key.column, schemas[key.table])
             raise PolicyError(f"The policy names the column {key}, which that table does not have. {advice}")
-    for group in _identities(policy):
+    identities = _identities(policy)
+    for group in identities:
         _unify(group, types)
     _check_unit_types(policy, types)
     found = {Key(name, column.lower()): each for name, own in collations.items() for column, each in own.items()}
-    compared = settled(policy, found, _identities(policy))
+    compared = column_collations(policy, found, identities)
     fields = {
         name: {
             column.lower(): _field(
@@ -136,11 +127,7 @@ def _identities(policy: Policy) -> list[set[Key]]:
     for name, table in policy.tables.items():
         if table.link:
             alike += [{Key(name, column), target} for column, target in table.link.pairs.items()]
-    groups: list[set[Key]] = []
-    for keys in alike:
-        joined = keys.union(*(group for group in groups if group & keys))
-        groups = [group for group in groups if not group & keys] + [joined]
-    return groups
+    return merge_overlapping(alike)
 
 
 def _check_unit_types(policy: Policy, types: Mapping[Key, Type]) -> None:
@@ -170,7 +157,7 @@ def _unify(group: set[Key], types: dict[Key, Type]) -> None:
 def _field(
     name: str, key: Key, table: Table, types: Mapping[Key, Type], collations: Mapping[Key, Collation], is_local: bool
 ) -> Field:
-    declared, kind = table.columns.get(key.column, ColumnPolicy()), types[key]
+    declared, kind = table.declared(key.column), types[key]
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
     values = declared.values
     if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):

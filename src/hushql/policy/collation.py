@@ -17,7 +17,7 @@ from uuid import UUID
 
 from hushql.algebra.types import TEXT, decimal
 from hushql.errors import PolicyError
-from hushql.policy import ColumnPolicy, Key, Policy
+from hushql.policy import Key, Policy
 
 IDENTIFIER_NUMBER = decimal(38, 10)
 """Holds an identifier that is stored as a number with no fixed size."""
@@ -116,19 +116,21 @@ UUID_TEXT = Collation("a UUID", frozenset({Fold.UUID}), is_stored_folded=True, y
 NUMBER_TEXT = Collation("a number", is_number=True)
 
 
-def settled(policy: Policy, found: Mapping[Key, Collation], identities: Iterable[set[Key]]) -> dict[Key, Collation]:
+def column_collations(
+    policy: Policy, found: Mapping[Key, Collation], identities: list[set[Key]]
+) -> dict[Key, Collation]:
     """Each text column's collation, from those that the engine found and the policy.
 
     `identities` are the sets of columns that name the same things. If two spellings of one person stayed apart, that
     person would be protected as two. So every column of a set gets the folds of all of them, and a set whose equality
     cannot be reproduced exactly is refused.
     """
-    sets = [set(each) for each in identities]
-    identifiers = set[Key]().union(*sets)
+    sets, identifiers = list(identities), set[Key]().union(*identities)
     collations = {
         key: each
         for key, each in found.items()
-        if _declared(policy, key).type in (None, TEXT) and (key in identifiers or not each.is_number)
+        if policy.tables[key.table].declared(key.column).type in (None, TEXT)
+        and (key in identifiers or not each.is_number)
     }
     for key in sorted(identifiers & collations.keys(), key=str):
         if collations[key].equality != "exact":
@@ -141,17 +143,12 @@ def settled(policy: Policy, found: Mapping[Key, Collation], identities: Iterable
         sets += [
             {Key(name, column), own.values} for column, own in table.columns.items() if isinstance(own.values, Key)
         ]
-    for keys in _merged([*sets, *({key} for key in collations)]):
+    for keys in merge_overlapping([*sets, *({key} for key in collations)]):
         collations |= _folded_alike(policy, sorted(keys, key=str), collations)
     return collations
 
 
-def _declared(policy: Policy, key: Key) -> ColumnPolicy:
-    return policy.tables[key.table].columns.get(key.column, ColumnPolicy())
-
-
-def _merged(sets: Iterable[set[Key]]) -> list[set[Key]]:
-    """The sets, with those that overlap made one."""
+def merge_overlapping(sets: Iterable[set[Key]]) -> list[set[Key]]:
     merged: list[set[Key]] = []
     for keys in sets:
         merged = [each for each in merged if not each & keys] + [keys.union(*(each for each in merged if each & keys))]
@@ -166,7 +163,7 @@ def _folded_alike(policy: Policy, keys: list[Key], collations: Mapping[Key, Coll
     if not folding:
         return {}
     folds = frozenset[Fold]().union(*(collations[key].folds for key in folding))
-    lists = (_declared(policy, key).values for key in keys)
+    lists = (policy.tables[key.table].declared(key.column).values for key in keys)
     spellings = tuple(each for values in lists if isinstance(values, tuple) for each in values if isinstance(each, str))
     model, alike = collations[folding[0]], {}
     for key in keys:

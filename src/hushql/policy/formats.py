@@ -30,11 +30,10 @@ def number_format(sample: str) -> NumberFormat:
 def check_format(spelling: str, kind: Type | None) -> None:
     if kind is None or not (kind.numeric or kind.temporal):
         raise ValueError("applies only to a number, date or timestamp. Declare the column's `type`, or remove it.")
+    parts = re.findall("%(.)", spelling.lower().replace("%b", "%m"))
     if kind.numeric:
         number_format(spelling)
-    elif not _DATE.fullmatch(spelling) or sorted(re.findall("%(.)", spelling.lower().replace("%b", "%m"))) != list(
-        "dmy"
-    ):
+    elif not _DATE.fullmatch(spelling) or sorted(parts) != ["d", "m", "y"]:
         raise ValueError(
             'must give the day, month and year once each, such as "%d/%m/%Y", from %d, %m, %b, %B, %y and %Y. '
             "A time of day after them is read without being asked for."

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from hushql.algebra.types import Value
 from hushql.errors import PolicyError
 from hushql.policy import document, formats, references, schema, source
-from hushql.policy.mistake import Mistake, Where, suggestion
+from hushql.policy.mistake import Mistake, Where, spelling_advice
 from hushql.policy.model import ColumnPolicy, Key, Layout, Link, Policy, Source, Table, TableKey
 
 _T = TypeVar("_T")
@@ -192,7 +192,7 @@ def _key(text: str, tables: Collection[str], where: Where) -> Key:
     if not (table and column):
         raise Mistake(where, f'`{text}` does not name a column of a table. Write it as "table.column".')
     if table not in tables:
-        raise Mistake(where, f"the policy lists no table `{table}`. {suggestion(table, tables)}")
+        raise Mistake(where, f"the policy lists no table `{table}`. {spelling_advice(table, tables)}")
     return Key(table, column)
 
 

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections.abc import Collection
+
+from hushql.errors import suggestion
 
 Where = tuple[str | int, ...]
 """The keys that lead from the top of the file to a value."""
@@ -17,11 +18,8 @@ class Mistake(Exception):
         super().__init__(f"{keys}: {problem}" if keys else problem)
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, or lists them all when none is near."""
-    choices = list(known)
-    nearest = get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean `{nearest[0]}`?" if nearest else f"The choices are: {', '.join(choices)}."
+def spelling_advice(word: str, known: Collection[str]) -> str:
+    return suggestion(word, known, f"The choices are: {', '.join(known)}.", quote="`")
 
 
 def _as_key(key: str) -> str:

@@ -97,6 +97,9 @@ class Table:
     columns: Mapping[str, ColumnPolicy] = field(default_factory=dict)
     layout: Layout = Layout()
 
+    def declared(self, column: str) -> ColumnPolicy:
+        return self.columns.get(column, ColumnPolicy())
+
     @property
     def source_path(self) -> list[str]:
         """The parts of its name in the database. One in double quotes may hold a dot."""

@@ -19,7 +19,7 @@ from pydantic import (
 from hushql.algebra import types
 from hushql.algebra.types import Type, Value
 from hushql.policy import formats
-from hushql.policy.mistake import Mistake, suggestion
+from hushql.policy.mistake import Mistake, spelling_advice
 
 VERSION = 1
 
@@ -91,7 +91,7 @@ def _type(raw: object) -> Type:
             return types.decimal(int(sizes[1]), int(sizes[2]))
         except ValueError as error:
             raise ValueError(f"{error}.") from None
-    raise ValueError(f"unknown type `{raw}`. {suggestion(name, [*_PLAIN_TYPES, 'decimal(p,s)'])}")
+    raise ValueError(f"unknown type `{raw}`. {spelling_advice(name, [*_PLAIN_TYPES, 'decimal(p,s)'])}")
 
 
 def _value(raw: object) -> Value:
@@ -151,7 +151,7 @@ class _Section(BaseModel):
     def _has_known_keys(cls, raw: object) -> object:
         for key in raw if isinstance(raw, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key `{key}`. {suggestion(key, cls.model_fields)}")
+                raise ValueError(f"unknown key `{key}`. {spelling_advice(key, cls.model_fields)}")
         return raw
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 import anyio
+from pydantic import BaseModel, ConfigDict
 
 from hushql.answer.explanation import Explanation
 from hushql.answer.result import Result
@@ -21,7 +22,6 @@ from hushql.errors import DataError, Error
 from hushql.policy.amounts import read_delta, read_epsilon
 from hushql.policy.catalog import Catalog
 from hushql.querying import explain_query, run_query, store
-from hushql.server.http.bodies import Question
 from hushql.server.incidents import Incidents
 from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
 from hushql.server.slots import Slots
@@ -29,6 +29,18 @@ from hushql.server.slots import Slots
 _T = TypeVar("_T")
 _BRIEF_SECONDS = 1
 """How long to wait for a ledger that has just failed to store an answer."""
+
+
+class Question(BaseModel):
+    """An amount may be text, which is charged exactly as it is written."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    sql: str
+    epsilon: float | str
+    delta: float | str = 0
+    mechanism: str = "auto"
+    raw: bool = False
 
 
 class Conflict(Error):

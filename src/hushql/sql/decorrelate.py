@@ -42,11 +42,8 @@ def decorrelated(outer: Relation, subquery: Relation) -> tuple[Relation, Relatio
         read = (*in_order(subquery.free & set(outer.columns)), marker)
         relation, names = _Domain(outer, read).push(subquery, top=True)
         ties = {column for part in _equalities(subquery) for column in part.columns}
-        return (
-            outer,
-            relation,
-            [call("eq" if c in ties or c is marker else "same", c, names[c]) for c in read],
-        )
+        conditions = [call("eq" if each in ties or each is marker else "same", each, names[each]) for each in read]
+        return outer, relation, conditions
 
 
 def _equalities(node: Relation) -> list[Call]:
@@ -63,22 +60,21 @@ def _pull(node: Relation, top: bool = False) -> Pulled:
         return node, []
     local = {column for each in node.inputs for column in each.columns}
     reads_outer = not columns_of(*node.reads) <= local
+    parts = conjuncts(node.condition) if isinstance(node, Filter | Join) else []
+    stay = [part for part in parts if columns_of(part) <= local]
+    correlated = [part for part in parts if part not in stay]
     match node:
         case Filter():
             below, lifted = _pull(node.input)
-            parts = conjuncts(node.condition)
-            stay = [part for part in parts if columns_of(part) <= local]
-            return where(below, stay), lifted + [part for part in parts if part not in stay]
+            return where(below, stay), lifted + correlated
         case Project() if not reads_outer:
             below, lifted = _pull(node.input)
             needed = in_order(columns_of(*lifted) & set(below.columns))
             return Project(below, {**node.items, **{column: column for column in needed}}), lifted
         case Join(kind="inner"):
             (left, ours), (right, theirs) = _pull(node.left), _pull(node.right)
-            parts = conjuncts(node.condition)
-            stay = [part for part in parts if columns_of(part) <= local]
             joined = replace(node, left=left, right=right, condition=all_of(stay))
-            return joined, ours + theirs + [part for part in parts if part not in stay]
+            return joined, ours + theirs + correlated
         case Join() if node.kind != "full" and not reads_outer and not node.right.free:
             left, lifted = _pull(node.left)
             return replace(node, left=left), lifted

@@ -14,7 +14,7 @@ from hushql.algebra.build import all_of, any_of, cast, literal
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
 from hushql.algebra.types import TEXT, Kind
-from hushql.policy.catalog import suggestion
+from hushql.errors import suggestion
 from hushql.sql.calendar import date_arithmetic, interval_of, shifted
 from hushql.sql.collations import as_plain_text
 from hushql.sql.deferred import Deferred, Exists, Part, Scalar, Shared, Summary
@@ -160,13 +160,10 @@ class Binder:
     def _case(self, node: exp.Case | exp.If) -> Expression:
         ifs, default = (node.args["ifs"], "default") if isinstance(node, exp.Case) else ([node], "false")
         subject = self._shared(self(node.this)) if isinstance(node, exp.Case) and node.this else None
-        branches = [
-            (
-                self.typer.call("eq", subject, self(each.this)) if subject else self(each.this),
-                self(each.args["true"]),
-            )
-            for each in ifs
-        ]
+        branches = []
+        for each in ifs:
+            test = self.typer.call("eq", subject, self(each.this)) if subject else self(each.this)
+            branches.append((test, self(each.args["true"])))
         return self.typer.case(branches, self(node.args.get(default) or exp.Null()))
 
     def _predicate(self, node: exp.Expr) -> Expression | None:
@@ -176,13 +173,10 @@ class Binder:
                 return self._comparison(node)
             case exp.NullSafeNEQ():
                 return call("not", call("same", self(node.this), self(node.expression)))
-            case exp.Is(expression=exp.Null() | exp.Boolean() as wanted):
-                is_null = isinstance(wanted, exp.Null)
-                test = (
-                    call("is_null", self(node.this))
-                    if is_null
-                    else call("same", self.condition(node.this), wanted.this)
-                )
+            case exp.Is(expression=exp.Null()):
+                test = call("is_null", self(node.this))
+            case exp.Is(expression=exp.Boolean() as wanted):
+                test = call("same", self.condition(node.this), wanted.this)
             case exp.Between():
                 only(node, "this", "low", "high")
                 value = self._shared(self(node.this))
@@ -193,9 +187,8 @@ class Binder:
                     return self._any(node, exp.EQ, query)
                 return self._listed(node)
             case exp.Like() | exp.ILike() | exp.Escape(this=exp.Like() | exp.ILike()):
-                escape, node = (
-                    (self(node.expression), node.this) if isinstance(node, exp.Escape) else (literal(""), node)
-                )
+                escape = self(node.expression) if isinstance(node, exp.Escape) else literal("")
+                node = node.this if isinstance(node, exp.Escape) else node
                 test = call(type(node).__name__.lower(), self(node.this), self(node.expression), escape)
             case _:
                 return None

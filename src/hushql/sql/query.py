@@ -64,10 +64,8 @@ def _with_tail(node: exp.Expr, query: Query, environment: Environment) -> Query:
 
 
 def _combined(node: exp.SetOperation, environment: Environment) -> Query:
-    sides, place = (
-        [_query(node.this, environment), _query(node.expression, environment)],
-        place_of(node.expression),
-    )
+    sides = [_query(node.this, environment), _query(node.expression, environment)]
+    place = place_of(node.expression)
     if len(sides[0].outputs) != len(sides[1].outputs):
         raise refuse(node.expression, "the two sides select different numbers of columns.", "Make them match.")
     heading = tuple(

@@ -11,7 +11,7 @@ from hushql.algebra.expressions import Expression
 from hushql.algebra.relations import Query
 from hushql.algebra.types import Value
 from hushql.analysis.facts import Analyzer
-from hushql.policy.catalog import suggestion
+from hushql.errors import suggestion
 from hushql.sql.parse import refuse
 from hushql.sql.zones import ZonedColumns
 

@@ -61,11 +61,8 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     having, qualify = (each and late.condition(each.this) for each in (clause("having"), clause("qualify")))
     order = bind_order(node, items, late)
     distinct = clause("distinct")
-    on = (
-        [_reference(each, items, late) for each in distinct.args["on"].expressions]
-        if distinct and distinct.args.get("on")
-        else None
-    )
+    distinct_on = distinct and distinct.args.get("on")
+    on = [_reference(each, items, late) for each in distinct_on.expressions] if distinct_on else None
     # GROUP BY () has no keys and makes one group, whereas GROUP BY ALL that finds none makes no group.
     listed = clause("group") and node.args["group"].expressions
     grouped = bool(listed or keys or having or block.aggregates())
@@ -114,13 +111,8 @@ def finished(node: exp.Expr, query: Query, binder: Binder) -> Query:
     relation = query.relation
     if limit or offset:
         count = _count(limit, binder) if limit else None
-        relation = Limit(
-            relation,
-            query.order,
-            count,
-            (offset and _count(offset, binder)) or 0,
-            place=place_of(limit or offset or node),
-        )
+        skipped = (offset and _count(offset, binder)) or 0
+        relation = Limit(relation, query.order, count, skipped, place=place_of(limit or offset or node))
     fresh = [(name, Column(column.type, name)) for name, column in query.outputs]
     items: dict[Column, Expression] = {new: old for (_, new), (_, old) in zip(fresh, query.outputs, strict=True)}
     items |= {key.column: key.column for key in query.order}

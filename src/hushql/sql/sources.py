@@ -9,7 +9,7 @@ from hushql.algebra.build import all_of, call, cast
 from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
 from hushql.algebra.relations import Join, JoinKind, Query, Relation, Scan, extend, keep
 from hushql.algebra.tables import values
-from hushql.policy.catalog import suggestion
+from hushql.errors import suggestion
 from hushql.sql.block import Block
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, place_of, refuse

@@ -191,9 +191,8 @@ class _Call:
                 wide = self.distinct and value.type != INTEGER and value.type.digits > NARROW_DIGITS
                 return self._made(name, cast(value, FLOAT) if wide else value)
             case "var_samp" | "var_pop" | "stddev_samp" | "stddev_pop", [value]:
-                variance = self._made(
-                    f"var_{name.partition('_')[2]}", cast(value, FLOAT) if value.type.numeric else value
-                )
+                value = cast(value, FLOAT) if value.type.numeric else value
+                variance = self._made(name.replace("stddev", "var"), value)
                 return variance if name.startswith("var") else call("sqrt", variance)
             case "median", [value]:
                 return self._quantile("disc" if value.type in (TEXT, BOOLEAN) else "cont", value, 0.5)

@@ -47,10 +47,7 @@ class Typer:
 
         `has_zone` says whether the place takes a timestamp with a time zone, and is None if nothing there tells.
         """
-        if not (isinstance(expression, Literal) and isinstance(expression.value, str)) or kind in (
-            TEXT,
-            UNTYPED,
-        ):
+        if kind in (TEXT, UNTYPED) or not (isinstance(expression, Literal) and isinstance(expression.value, str)):
             return expression
         text, zone = split_zone(expression.value) if kind == TIMESTAMP else (expression.value, "")
         if zone and has_zone is None and zone.upper() not in ("Z", "UTC", "+00", "+00:00"):

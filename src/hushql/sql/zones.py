@@ -67,6 +67,5 @@ class ZonedColumns:
                     self.add(new for new, item in items.items() if item.argument and self.includes(item.argument))
                 case Union():
                     for branch in node.branches:
-                        self.add(
-                            new for new, old in zip(node.heading, branch.columns, strict=True) if self.includes(old)
-                        )
+                        pairs = zip(node.heading, branch.columns, strict=True)
+                        self.add(new for new, old in pairs if self.includes(old))

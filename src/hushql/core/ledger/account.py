@@ -156,10 +156,8 @@ class AnalystPayment(Payment):
         if not _has_room(analyst):
             raise _NoRoom
         id = super()._charge(connection, sql, epsilon, delta)
-        new_epsilon, new_delta = (
-            replace(own, spent=EXACT.add(own.spent, cost))
-            for own, cost in ((analyst.epsilon, epsilon), (analyst.delta, delta))
-        )
+        new_epsilon = replace(analyst.epsilon, spent=EXACT.add(analyst.epsilon.spent, epsilon))
+        new_delta = replace(analyst.delta, spent=EXACT.add(analyst.delta.spent, delta))
         write_analyst(connection, replace(analyst, epsilon=new_epsilon, delta=new_delta))
         connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", (id, analyst.id, terms.key, self._request))
         self.hidden_until = time.time() + terms.least_seconds if terms.least_seconds else 0.0

@@ -16,6 +16,7 @@ from hushql.core.ledger import file
 from hushql.core.ledger.budget import EXACT, Balance, Budget, Entry
 from hushql.deadline import check_time
 from hushql.errors import BudgetExceeded, DataError, Error
+from hushql.policy import Policy
 
 NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
 """The note on an answer that cannot be read again."""
@@ -35,6 +36,10 @@ class Ledger:
         self.epsilon = epsilon
         self.delta = delta
         self._pages_checked = Event()
+
+    @classmethod
+    def for_policy(cls, policy: Policy) -> Self:
+        return cls(policy.ledger, policy.epsilon, policy.delta)
 
     def with_totals(self, epsilon: Decimal, delta: Decimal) -> Self:
         """The same ledger under another budget. The two share what they know about the file."""

@@ -13,10 +13,10 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hushql.errors import Error
-from hushql.server.http.bodies import Form, Question, result_body, schema_body
+from hushql.server.http.bodies import Form, result_body, schema_body
 from hushql.server.http.gate import Gate, token_of
 from hushql.server.http.replies import failure, problem, reply
-from hushql.server.service import Service
+from hushql.server.service import Question, Service
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": description}

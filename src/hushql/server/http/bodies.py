@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from hushql.answer.result import Result
 from hushql.display.spreadsheet import result_csv
 from hushql.display.text import cell_text, inert, legends, marks_of
@@ -11,18 +9,6 @@ from hushql.policy.catalog import Catalog
 
 Form = Literal["json", "typed", "shown"]
 _SHOWN_ROWS = 1000
-
-
-class Question(BaseModel):
-    """An amount may be text, which is charged exactly as it is written."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    sql: str
-    epsilon: float | str
-    delta: float | str = 0
-    mechanism: str = "auto"
-    raw: bool = False
 
 
 def result_body(result: Result, form: Form) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def open_dataset(policy: Path | Policy) -> Dataset:
     file = None
     if isinstance(policy, Path):
         file, policy = followed(policy), load(policy)
-    return Dataset(Opened(policy, open_engine(policy, {}), Ledger(policy.ledger, policy.epsilon, policy.delta), file))
+    return Dataset(Opened(policy, open_engine(policy, {}), Ledger.for_policy(policy), file))
 
 
 def exposure_warning(address: str, has_tls: bool) -> str | None:
