@@ -19,21 +19,21 @@ _T = TypeVar("_T")
 _ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError, Suspended)}
 _CONNECT_SECONDS = 10
 _PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8)
-"""Between tries, while the server is busy or the line is down."""
+"""The seconds to wait between tries, while the server is busy or the connection is down."""
 
 
 class Client:
-    """It follows no redirect and uses no proxy, so the token goes only where it was meant to."""
+    """An analyst's connection to a server. It follows no redirect and uses no proxy, so the token goes only there."""
 
     def __init__(self, url: str, token: str | None) -> None:
         if not token or not (token := token.strip()).isascii() or not token.isprintable():
             raise Error("A server needs your token: token= in Python, or the variable HUSHQL_TOKEN.")
         try:
             self._url = urlsplit(url)
-            sound = self._url.scheme in ("http", "https") and self._url.hostname and self._url.port != 0
+            is_valid = self._url.scheme in ("http", "https") and self._url.hostname and self._url.port != 0
         except ValueError:
-            sound = False
-        if not sound or not url.isascii() or not url.isprintable() or " " in url:
+            is_valid = False
+        if not is_valid or not url.isascii() or not url.isprintable() or " " in url:
             raise Error("The server's URL must be like https://host:8000.")
         self._token = token
 
@@ -47,7 +47,7 @@ class Client:
         self._token = ""
 
     def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
-        """If the line drops, it asks again under the same key, and so is charged once."""
+        """Answers a query. If the connection drops it retries under the same key, so the query is charged once."""
         body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
         return self._ask("/v1/query?form=typed", Result.from_stored, body)
 
@@ -67,9 +67,9 @@ class Client:
         key, sent, dropped = secrets.token_hex(16), False, False
         for pause in (*_PAUSES, None):
             try:
-                with closing(self._connected()) as line:
+                with closing(self._connected()) as connection:
                     sent = True
-                    status, content = self._exchange(line, path, body, key)
+                    status, content = self._exchange(connection, path, body, key)
             except (OSError, http.client.HTTPException) as error:
                 if not sent:
                     raise DataError(f"{self._url.hostname} cannot be reached: {error}. Check the URL.") from None
@@ -91,19 +91,19 @@ class Client:
 
     def _connected(self) -> http.client.HTTPConnection:
         kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
-        line = kind(self._url.hostname or "", self._url.port, timeout=_CONNECT_SECONDS)
-        line.connect()
-        line.sock.settimeout(None)
-        return line
+        connection = kind(self._url.hostname or "", self._url.port, timeout=_CONNECT_SECONDS)
+        connection.connect()
+        connection.sock.settimeout(None)
+        return connection
 
     def _exchange(
-        self, line: http.client.HTTPConnection, path: str, body: dict[str, Any] | None, key: str
+        self, connection: http.client.HTTPConnection, path: str, body: dict[str, Any] | None, key: str
     ) -> tuple[int, bytes]:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json", "Idempotency-Key": key}
-        line.request(
+        connection.request(
             "POST" if body else "GET", self._url.path.rstrip("/") + path, json.dumps(body) if body else None, headers
         )
-        response = line.getresponse()
+        response = connection.getresponse()
         return response.status, response.read()
 
 

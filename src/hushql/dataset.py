@@ -42,7 +42,10 @@ class FollowedFile:
 
 
 def followed(path: Path) -> FollowedFile | None:
-    """The file as it is now, or None if it cannot be read twice, as a pipe cannot. Call this before loading it."""
+    """Records the policy file's present version. Call it before loading the policy, so that no change is missed.
+
+    Gives None if the file cannot be read twice, as with a pipe.
+    """
     return FollowedFile(path.absolute(), version) if (version := _version_of(path)) else None
 
 
@@ -76,7 +79,7 @@ class Dataset:
         self._close_earlier: list[Callable[[], object]] = []
 
     def current(self) -> Opened:
-        """The data under the policy as its file has it now. While that is missing or invalid, this raises."""
+        """Gives the open data, reopened if the policy file has changed. Raises while that is missing or invalid."""
         with self._lock:
             if self.is_closed:
                 raise Error("This connection is closed. Call hushql.connect again.")

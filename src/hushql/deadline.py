@@ -13,7 +13,7 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
-    """Limits all that this thread does meanwhile. It can shorten a limit that is in force, but never lengthen it."""
+    """Sets a deadline for this thread's work in the block. It can shorten one that is in force, but not extend it."""
     limits = (_deadline.get(), None if seconds is None else time.monotonic() + seconds)
     token = _deadline.set(min((each for each in limits if each is not None), default=None))
     try:
@@ -24,7 +24,7 @@ def time_limit(seconds: float | None) -> Iterator[None]:
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """The time spent meanwhile does not count towards the innermost limit."""
+    """Stops the clock, so that the time spent in the block does not count towards the innermost limit."""
     deadline, start = _deadline.get(), time.monotonic()
     _deadline.set(None)
     try:
@@ -34,13 +34,13 @@ def paused() -> Iterator[None]:
 
 
 def check_time() -> None:
-    """Stops work in Python, such as planning or drawing noise, once the time is up."""
+    """Raises `EngineError` if the time is up. Long work in Python, such as planning or drawing noise, calls it."""
     if (deadline := _deadline.get()) is not None and time.monotonic() > deadline:
         raise EngineError("The query timed out.")
 
 
 def seconds_left(timeout: float | None) -> float | None:
-    """The lesser of that limit and a policy's `timeout`, if there is either."""
+    """Gives the seconds until the deadline or `timeout`, whichever is less, or None if there is neither."""
     deadline = _deadline.get()
     limits = [each for each in (timeout, deadline and deadline - time.monotonic()) if each is not None]
     return max(min(limits), 0.001) if limits else None
@@ -48,7 +48,7 @@ def seconds_left(timeout: float | None) -> float | None:
 
 @contextmanager
 def stopping(stop: Callable[[], object], timeout: float | None) -> Iterator[None]:
-    """Calls `stop` from another thread once the time is up, and again until it has worked."""
+    """Once the time is up, calls `stop` from another thread, again and again until the block ends."""
     if (seconds := seconds_left(timeout)) is None:
         yield
         return

@@ -74,6 +74,6 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "", quote: str 
 
 
 def not_installed(what: str, requirement: str) -> Error:
-    """The command names this interpreter. Another one's pip would not see hushql, and would look for it in an index."""
+    """Gives the error for a missing optional package, with a command that installs it for this interpreter."""
     command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
     return Error(f"This needs {what}, which is not installed. Run `{command}`.")

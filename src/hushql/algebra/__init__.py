@@ -1,1 +1,1 @@
-"""A small frozen form of a query: relations, a closed set of expressions, their types and ranges."""
+"""The immutable form of a query: relations, a closed set of expressions, and their types and ranges."""

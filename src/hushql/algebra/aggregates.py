@@ -15,14 +15,14 @@ from hushql.algebra.types import FLOAT, INTEGER, MAX_DIGITS, TEXT, TIMESTAMP, WI
 
 RANKINGS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile")
 NEIGHBOURS = ("lag", "lead", "first_value", "last_value", "nth_value")
-_COUNTED = ("ntile", "lag", "lead", "nth_value")
+_TAKE_A_COUNT = ("ntile", "lag", "lead", "nth_value")
 _SORTING = ("var_samp", "var_pop", "mode", "quantile_cont", "quantile_disc", "first", "string_agg")
 _MAX_COUNT = 2**31
 
 NARROW_DIGITS = 18
-"""A decimal of this many digits fits in 64 bits."""
+"""A decimal with at most this many digits fits in 64 bits."""
 SUM_LIMIT = 2**62
-"""`sum` saturates a wider value here, so that the total cannot overflow. `clip_sum`, the clip's own, does not."""
+"""`sum` clamps each wider value to this size, so that the total cannot overflow. `clip_sum` does not clamp."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SortKey:
 
 @dataclass(frozen=True)
 class Frame:
-    """The rows that a window function sees, as offsets from the current one. None is unbounded."""
+    """The rows that a window function sees, as offsets from the current row. An end that is None is unbounded."""
 
     unit: OneOf["rows", "range"] = "range"
     start: int | None = None
@@ -49,7 +49,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Aggregation:
-    """A function of many rows. It ignores rows whose argument is NULL; `count` needs no argument."""
+    """A call of an aggregate or window function. It ignores NULL arguments, and `count` needs no argument."""
 
     function: str
     argument: Expression | None = None
@@ -57,7 +57,7 @@ class Aggregation:
     setting: int | float | str | None = None
     """A quantile's fraction, an offset, a number of tiles, or a separator."""
     order: tuple[SortKey, ...] = ()
-    """For `first` and `string_agg`."""
+    """The order in which `first` and `string_agg` take their rows."""
 
     def __post_init__(self) -> None:
         if self._type() is None:
@@ -74,7 +74,7 @@ class Aggregation:
         given, setting = self.argument.type if self.argument else None, self.setting
         if self.distinct and (given is None or self.function not in ("count", "sum", "string_agg")):
             return None
-        if self.function in _COUNTED:
+        if self.function in _TAKE_A_COUNT:
             least = 1 if self.function in ("ntile", "nth_value") else 0
             if not (type(setting) is int and least <= setting <= _MAX_COUNT):
                 return None

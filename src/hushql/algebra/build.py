@@ -30,7 +30,7 @@ _COMPARISONS = ("eq", "ne", "lt", "le", "same", "in")
 
 
 def literal(value: Value) -> Literal:
-    """A value in the narrowest type that holds it."""
+    """Gives the value as a literal of the narrowest type that holds it."""
     if isinstance(value, Decimal):
         scale = max(0, -int(value.as_tuple().exponent))
         digits = max(value.adjusted() + 1, 1) + scale
@@ -42,7 +42,7 @@ def literal(value: Value) -> Literal:
 
 
 def convert(value: Value, target: Type) -> Value:
-    """The same value as a member of another type, or None where the type has no such member."""
+    """Converts a value to the target type, or gives None if that type cannot hold it."""
     result = value
     with suppress(ValueError, ArithmeticError):
         if isinstance(value, str) and target.temporal:
@@ -88,7 +88,7 @@ def call(operator: str, *operands: Operand) -> Expression:
 
 
 def _fit_literals(operator: str, arguments: list[Expression]) -> list[Expression]:
-    """Give literals the type of the column beside them where that loses nothing, to spare the column a cast."""
+    """Gives literals the type of the other arguments where that loses nothing, so that no column needs a cast."""
     others = {argument.type for argument in arguments if not isinstance(argument, Literal)}
     if operator in _COMPARISONS and len(others) == 1:
         (target,) = others
@@ -127,7 +127,7 @@ def when(condition: Expression, then: Operand, otherwise: Operand = None) -> Exp
 
 
 def clamp(expression: Expression, low: Value, high: Value) -> Expression:
-    """The value moved into the range, whose ends may be open (None). NULL stays NULL."""
+    """Clamps the expression between `low` and `high`, either of which may be None for no limit. NULL stays NULL."""
     branches: list[Operand] = []
     if low is not None:
         branches += [call("lt", expression, low), low]
@@ -137,6 +137,6 @@ def clamp(expression: Expression, low: Value, high: Value) -> Expression:
 
 
 def as_quantile_of(kind: Type, between: Expression) -> Expression:
-    """A float as that decimal. DuckDB drops the digits that interpolation adds to one."""
+    """Converts an interpolated quantile from a float to a decimal type, dropping extra places as DuckDB does."""
     per_unit = 10.0**kind.scale
     return cast(call("divide", call("trunc", call("round", call("multiply", between, per_unit), 4)), per_unit), kind)

@@ -1,4 +1,4 @@
-"""Scalar expressions. One that is badly typed cannot be built."""
+"""Scalar expressions. Building one with the wrong types raises `TypeMismatch`."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ class TypeMismatch(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column is the same only as itself, so no name or alias can pass for another."""
+    """A column of a relation. Columns are compared by identity, so no name or alias can pass for another column."""
 
     type: Type
     label: str = ""
-    """What messages call it."""
+    """The name by which messages refer to the column."""
     id: int = field(default_factory=_ids.__next__, init=False)
 
     def twin(self) -> Column:
@@ -107,7 +107,7 @@ def size_of(expression: Expression) -> int:
 
 
 def holds(kind: Type, value: Value) -> bool:
-    """Whether a value other than NULL is a tame member of the type."""
+    """Whether the value is a sanitized member of the type (see `types.py`). NULL is not."""
     match kind.kind:
         case Kind.BOOLEAN:
             return type(value) is bool
@@ -145,7 +145,7 @@ def columns_of(*expressions: Expression) -> frozenset[Column]:
 
 
 def in_order(columns: Iterable[Column]) -> tuple[Column, ...]:
-    """The columns in the order in which they were made, so that plans do not vary from run to run."""
+    """Sorts the columns by when they were made, so that plans do not vary from run to run."""
     return tuple(sorted(columns, key=lambda column: column.id))
 
 
@@ -157,7 +157,7 @@ def calls_in(expression: Expression) -> Iterator[Call]:
 
 
 def substitute(expression: Expression, replacements: Mapping[Column, Expression]) -> Expression:
-    """The expression with those columns replaced. A part that it repeats is rebuilt only once."""
+    """Replaces columns in the expression. A subexpression that occurs several times is rebuilt only once."""
     done: dict[int, Expression] = {}
 
     def visit(part: Expression) -> Expression:
@@ -185,14 +185,14 @@ def can_inline(definitions: Mapping[Column, Expression], *expressions: Expressio
 
 
 def conjuncts(condition: Expression) -> list[Expression]:
-    """The parts that must all be true for the condition to be true."""
+    """Splits a condition at its ANDs, into the parts that must all be true."""
     if isinstance(condition, Call) and condition.operator == "and":
         return [part for argument in condition.arguments for part in conjuncts(argument)]
     return [] if condition == TRUE else [condition]
 
 
 def equated(conditions: Iterable[Expression], *operators: str) -> Iterator[tuple[Column, Column]]:
-    """Pairs of columns that one of the conditions compares by one of the operators, both ways round."""
+    """Yields each pair of columns that a condition compares with one of the operators, in both orders."""
     for condition in conditions:
         match condition:
             case Call(operator, (Column() as a, Column() as b)) if operator in operators:

@@ -46,7 +46,7 @@ class Operator:
     constants: slice = field(default_factory=lambda: slice(0))
     """The arguments that must be literals other than NULL."""
     check: Callable[..., str | None] = lambda *_: None
-    """Given those literals' values, says what is wrong with them."""
+    """Takes the values of those literals, and gives a message if they are not allowed."""
     strict: bool = True
     """Whether a NULL argument always gives NULL."""
     total: bool = True
@@ -75,11 +75,11 @@ def _either(first: _Rule, second: _Rule) -> _Rule:
     return lambda types: first(types) or second(types)
 
 
-def _many(takes: Type) -> _Rule:
+def _variadic(takes: Type) -> _Rule:
     return lambda types: _fixed(*[takes] * len(types), gives=takes)(types) if types else None
 
 
-def _alike(count: int | None = None, gives: Type | None = None) -> _Rule:
+def _same_type(count: int | None = None, gives: Type | None = None) -> _Rule:
     def signature(types: Types) -> Signature | None:
         shared = _unify(types)
         if shared is None or not types or count not in (None, len(types)):
@@ -90,15 +90,15 @@ def _alike(count: int | None = None, gives: Type | None = None) -> _Rule:
 
 
 def _case(types: Types) -> Signature | None:
-    """Conditions and values in turn, then the value for when no condition holds."""
+    """CASE takes conditions and values in turn, and last the value for when no condition holds."""
     shared = _unify([*types[1::2], types[-1]])
     if shared is None or len(types) < 3 or len(types) % 2 == 0 or common(BOOLEAN, _unify(types[:-1:2]) or TEXT) is None:
         return None
     return (BOOLEAN, shared) * (len(types) // 2) + (shared,), shared
 
 
-def _number(types: Types, count: int) -> Type | None:
-    """The type in which arithmetic on these is done."""
+def _arithmetic_type(types: Types, count: int) -> Type | None:
+    """Gives the type in which arithmetic on `count` operands is done, or None if they are not that many numbers."""
     shared = _unify(types)
     if shared is None or len(types) != count or not (shared.numeric or shared == UNTYPED):
         return None
@@ -106,7 +106,7 @@ def _number(types: Types, count: int) -> Type | None:
 
 
 def _with_carry(number: Type) -> tuple[Type, Type]:
-    """An operand's type and the result's, with room for one more whole digit."""
+    """Gives the types of an operand and of a result that has room for one more whole digit."""
     if number.kind is not Kind.DECIMAL:
         return number, number
     digits = min(number.digits, MAX_DIGITS - 1)
@@ -114,7 +114,7 @@ def _with_carry(number: Type) -> tuple[Type, Type]:
 
 
 def _additive(types: Types) -> Signature | None:
-    number = _number(types, 2)
+    number = _arithmetic_type(types, 2)
     if number is None:
         return None
     operand, result = _with_carry(number)
@@ -122,8 +122,8 @@ def _additive(types: Types) -> Signature | None:
 
 
 def _product(types: Types) -> Signature | None:
-    """Decimals multiply exactly. Where their digits add up to more than 38, the wider gives way."""
-    number = _number(types, 2)
+    """Decimals multiply exactly. If their digits add up to more than 38, the wider operand is narrowed first."""
+    number = _arithmetic_type(types, 2)
     if number is None:
         return None
     if number.kind is not Kind.DECIMAL:
@@ -139,23 +139,23 @@ def _product(types: Types) -> Signature | None:
 
 def _arithmetic(count: int) -> _Rule:
     def signature(types: Types) -> Signature | None:
-        number = _number(types, count)
+        number = _arithmetic_type(types, count)
         return ((number,) * count, number) if number else None
 
     return signature
 
 
 def _rounding(types: Types) -> Signature | None:
-    """A number and a count of places. `round` narrows a decimal's scale by a cast afterwards."""
-    number = _number(types[:1], 1)
+    """`round` takes a number and a count of places. The binder then casts a decimal to the smaller scale."""
+    number = _arithmetic_type(types[:1], 1)
     if number is None or types[1:] != (INTEGER,):
         return None
     operand, result = _with_carry(number)
     return (operand, INTEGER), result
 
 
-def _whole(types: Types) -> Signature | None:
-    number = _number(types, 1)
+def _to_whole(types: Types) -> Signature | None:
+    number = _arithmetic_type(types, 1)
     if number is None:
         return None
     operand, result = _with_carry(number)
@@ -176,7 +176,7 @@ def _check_like(pattern: str, escape: str) -> str | None:
 
 
 def pattern_size(pattern: str) -> int:
-    """About how long a regular expression is with its repeats written out."""
+    """Estimates the length of a regular expression with its counted repeats written out."""
     return len(pattern) + sum(map(int, re.findall(r"([0-9]{1,4}),?\}", pattern)))
 
 
@@ -206,7 +206,7 @@ def _check_places(places: int) -> str | None:
 
 
 _FIRST, _REST = slice(1), slice(1, None)
-_COMPARISON = Operator(_alike(2, BOOLEAN))
+_COMPARISON = Operator(_same_type(2, BOOLEAN))
 _OF_FLOAT = Operator(_fixed(FLOAT, gives=FLOAT), total=False)
 _OF_TEXT = Operator(_fixed(TEXT, gives=TEXT))
 _OF_TWO_TEXTS = Operator(_fixed(TEXT, TEXT, gives=TEXT))
@@ -219,20 +219,20 @@ _TIME_PART = _either(_fixed(TEXT, DATE, gives=INTEGER), _fixed(TEXT, TIMESTAMP, 
 _NAME = Operator(_fixed(TIMESTAMP, gives=TEXT))
 
 OPERATORS: dict[str, Operator] = {
-    "and": Operator(_many(BOOLEAN), strict=False),
-    "or": Operator(_many(BOOLEAN), strict=False),
+    "and": Operator(_variadic(BOOLEAN), strict=False),
+    "or": Operator(_variadic(BOOLEAN), strict=False),
     "not": Operator(_fixed(BOOLEAN, gives=BOOLEAN)),
-    "is_null": Operator(_alike(1, BOOLEAN), strict=False),
+    "is_null": Operator(_same_type(1, BOOLEAN), strict=False),
     "eq": _COMPARISON,
     "ne": _COMPARISON,
     "lt": _COMPARISON,
     "le": _COMPARISON,
-    "same": Operator(_alike(2, BOOLEAN), strict=False),
-    "in": Operator(_alike(gives=BOOLEAN), _REST),
+    "same": Operator(_same_type(2, BOOLEAN), strict=False),
+    "in": Operator(_same_type(gives=BOOLEAN), _REST),
     "case": Operator(_case, strict=False),
-    "coalesce": Operator(_alike(), strict=False),
-    "least": Operator(_alike(), strict=False),
-    "greatest": Operator(_alike(), strict=False),
+    "coalesce": Operator(_same_type(), strict=False),
+    "least": Operator(_same_type(), strict=False),
+    "greatest": Operator(_same_type(), strict=False),
     "add": Operator(_additive, total=False),
     "subtract": Operator(_additive, total=False),
     "multiply": Operator(_product, total=False),
@@ -241,9 +241,9 @@ OPERATORS: dict[str, Operator] = {
     "remainder": Operator(_arithmetic(2), total=False),
     "abs": Operator(_arithmetic(1), total=False),
     "sign": Operator(_fixed(FLOAT, gives=INTEGER)),
-    "floor": Operator(_whole),
-    "ceil": Operator(_whole),
-    "trunc": Operator(_whole),
+    "floor": Operator(_to_whole),
+    "ceil": Operator(_to_whole),
+    "trunc": Operator(_to_whole),
     "round": Operator(_rounding, _REST, _check_places, total=False),
     "within": Operator(_fixed(INTEGER, INTEGER, INTEGER, gives=INTEGER), _REST, total=False),
     "power": Operator(_fixed(FLOAT, FLOAT, gives=FLOAT), total=False),
@@ -252,7 +252,7 @@ OPERATORS: dict[str, Operator] = {
     "ln": _OF_FLOAT,
     "log10": _OF_FLOAT,
     "log2": _OF_FLOAT,
-    "concat": Operator(_many(TEXT)),
+    "concat": Operator(_variadic(TEXT)),
     "lower": _OF_TEXT,
     "upper": _OF_TEXT,
     "ltrim": _OF_TWO_TEXTS,
@@ -284,13 +284,13 @@ OPERATORS: dict[str, Operator] = {
     "dayname": _NAME,
     "monthname": _NAME,
     "strftime": Operator(_fixed(TIMESTAMP, TEXT, gives=TEXT), _REST, _check_replacement),
-    # Its argument, marked as standing for the row's owner. `facts.py` explains.
+    # Gives its argument, marked as standing for the row's owner. See `MARKER` in `analysis/propagation.py`.
     "owner": Operator(_fixed(BOOLEAN, gives=BOOLEAN)),
-    # Its argument, which keeps its shown value in the draws that make an interval.
+    # Gives its argument, which is held at its released value in the draws that make an interval.
     "shown": Operator(_fixed(FLOAT, gives=FLOAT)),
-    # The clip's own operators, which no SQL function reaches. `privacy/buckets.py` says what it needs of them.
+    # Only clipping uses these, and no SQL function reaches them. `core/bounding/buckets.py` says what they must do.
     "fixed_point": Operator(_either(_fixed(WIDE, gives=WIDE), _fixed(FLOAT, gives=WIDE))),
-    "norm": Operator(_many(WIDE)),
+    "norm": Operator(_variadic(WIDE)),
     "edge": Operator(_fixed(WIDE, gives=WIDE)),
     "share": Operator(_fixed(WIDE, WIDE, INTEGER, gives=INTEGER)),
     "scramble": Operator(_fixed(TEXT, gives=WIDE)),
@@ -305,7 +305,7 @@ FIXED_POINT_LIMIT = 2**90
 
 
 def can_cast(source: Type, target: Type) -> bool:
-    """Whether a cast exists. One that does gives NULL for a value that does not fit."""
+    """Whether values can be cast from one type to the other. A cast gives NULL for a value that does not fit."""
     if source in (target, UNTYPED):
         return True
     if target == UNTYPED:

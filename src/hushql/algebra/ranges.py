@@ -13,7 +13,7 @@ DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = Fraction(1, 10**6)
 _HUGE = 10**300
-_CYCLES = {
+_PART_RANGES = {
     "quarter": (1, 4),
     "month": (1, 12),
     "week": (1, 53),
@@ -29,7 +29,7 @@ _CYCLES = {
 
 @dataclass(frozen=True)
 class Range:
-    """Both ends are included, and None is open. Dates and timestamps count seconds from 1970."""
+    """An interval that includes its ends. An end that is None is open. Times count seconds from 1970."""
 
     low: Fraction | None = None
     high: Fraction | None = None
@@ -52,20 +52,20 @@ def number(value: Value) -> Fraction | None:
 
 
 def moment(seconds: Fraction) -> datetime:
-    """The timestamp at that many seconds, or the nearest that exists."""
+    """Gives the timestamp that many seconds from 1970, clamped to the years 1 to 9999."""
     micros = timedelta(microseconds=math.floor(seconds / _MICROSECOND))
     return _EPOCH + max(datetime.min - _EPOCH, min(micros, datetime.max - _EPOCH))
 
 
 def step(kind: Type) -> Fraction:
-    """The distance between neighbouring values of a type; 0 for floats."""
+    """Gives the distance between consecutive values of a type, which is 0 for floats."""
     if kind.exact:
         return Fraction(1, 10**kind.scale)
     return {DATE: Fraction(DAY), TIMESTAMP: _MICROSECOND}.get(kind, Fraction(0))
 
 
 def implied_by(conditions: Iterable[Expression]) -> dict[Expression, Range]:
-    """The ranges into which conditions that compare with constants confine expressions."""
+    """Gives a range for each expression that the conditions compare with constants, where they are all true."""
     found: dict[Expression, Range] = {}
     for condition in conditions:
         if not isinstance(condition, Call) or condition.operator not in ("lt", "le", "eq", "in"):
@@ -83,14 +83,14 @@ def implied_by(conditions: Iterable[Expression]) -> dict[Expression, Range]:
         found[subject] = found.get(subject, Range()) & within
         match subject:
             case Call("date_part", (Literal("year"), day)):
-                low = None if within.low is None else _new_year(within.low)
-                high = None if within.high is None else _new_year(within.high + 1) - step(day.type)
+                low = None if within.low is None else _start_of_year(within.low)
+                high = None if within.high is None else _start_of_year(within.high + 1) - step(day.type)
                 found[day] = found.get(day, Range()) & Range(low, high)
     return found
 
 
-def _new_year(year: Fraction) -> Fraction:
-    """The first second of a year, or a second beyond the calendar for a year that is."""
+def _start_of_year(year: Fraction) -> Fraction:
+    """Gives the first second of a year. A year outside the calendar gives the calendar's start or end."""
     return Fraction((date(min(max(int(year), 1), 9999), 1, 1) - _EPOCH.date()).days + 365 * (year > 9999)) * DAY
 
 
@@ -118,11 +118,11 @@ def hull(ranges: list[Range]) -> Range:
     )
 
 
-def _rising(within: Range, function: Callable[[Fraction], Fraction | int]) -> Range:
+def _map_ends(within: Range, function: Callable[[Fraction], Fraction | int]) -> Range:
     return Range(*(None if end is None else Fraction(function(end)) for end in (within.low, within.high)))
 
 
-def _outwards(within: Range, size: Fraction) -> Range:
+def _rounded_outwards(within: Range, size: Fraction) -> Range:
     return Range(
         None if within.low is None else math.floor(within.low / size) * size,
         None if within.high is None else math.ceil(within.high / size) * size,
@@ -144,23 +144,23 @@ def _of_call(call: Call, known: Mapping[Expression, Range]) -> Range:
     match call.operator, arguments:
         case "cast", (source,):
             if call.type == DATE:
-                return _rising(first, lambda seconds: seconds // DAY * DAY)
+                return _map_ends(first, lambda seconds: seconds // DAY * DAY)
             rounds = call.type.exact and (source.type == FLOAT or source.type.scale > call.type.scale)
-            return _outwards(first, step(call.type)) if rounds else first
+            return _rounded_outwards(first, step(call.type)) if rounds else first
         case "within", _:
             return first
         case "floor" | "ceil" | "trunc", _:
-            return _rising(first, getattr(math, call.operator))
+            return _map_ends(first, getattr(math, call.operator))
         case "round", (_, Literal(int(places))):
-            return _outwards(first, Fraction(10) ** -places)
+            return _rounded_outwards(first, Fraction(10) ** -places)
         case "sign", _:
             return Range(Fraction(-1), Fraction(1))
         case "abs", _:
             return Range(Fraction(0), first.ends and max(map(abs, first.ends)))
-        case "date_part", (Literal(str(part)), _) if part in _CYCLES:
-            return Range(*map(Fraction, _CYCLES[part]))
+        case "date_part", (Literal(str(part)), _) if part in _PART_RANGES:
+            return Range(*map(Fraction, _PART_RANGES[part]))
         case "date_part", (Literal("year"), _):
-            return _rising(ranges[1], lambda seconds: moment(seconds).year)
+            return _map_ends(ranges[1], lambda seconds: moment(seconds).year)
         case "remainder", _ if ranges[1].ends:
             most = max(map(abs, ranges[1].ends)) - step(call.type)
             return Range(Fraction(0) if first.low is not None and first.low >= 0 else -most, most)
@@ -175,4 +175,4 @@ def _arithmetic(call: Call, left: tuple[Fraction, Fraction], right: tuple[Fracti
     name = {"add": "__add__", "subtract": "__sub__", "multiply": "__mul__"}.get(call.operator, "__truediv__")
     corners = [getattr(a, name)(b) for a in left for b in right]
     within = Range(min(corners), max(corners))
-    return _rising(within, math.trunc) if call.type.kind is Kind.INTEGER else within
+    return _map_ends(within, math.trunc) if call.type.kind is Kind.INTEGER else within

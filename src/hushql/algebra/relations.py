@@ -1,4 +1,4 @@
-"""Relations: bags of rows. A relation is the same only as itself, and may be shared within a plan."""
+"""Relations, which are bags of rows. They are compared by identity, and a plan may use one in several places."""
 
 from __future__ import annotations
 
@@ -51,12 +51,12 @@ class _Node:
 
     @property
     def reads(self) -> tuple[Expression, ...]:
-        """What this node computes from, or needs of, its inputs' rows."""
+        """The expressions that this node evaluates on its inputs' rows."""
         return ()
 
     @cached_property
     def free(self) -> frozenset[Column]:
-        """Columns that are read but not produced below: a correlated subquery's outer columns."""
+        """The columns that are read here or below, but that no input gives: a correlated subquery's outer columns."""
         own = columns_of(*self.reads).difference(*(each.columns for each in self.inputs))
         return own.union(*(each.free for each in self.inputs))
 
@@ -85,12 +85,12 @@ class Values(_Node):
 
 @dataclass(frozen=True, eq=False)
 class Released(_Node):
-    """The noisy table that an earlier release of the same query gave, by its position."""
+    """The noisy table from an earlier release of the same query. `index` is that release's position."""
 
     heading: tuple[Column, ...]
     index: int
     key_count: int
-    """How many of the first columns together tell the rows apart."""
+    """The number of leading columns that together form a unique key."""
 
     def _columns(self) -> tuple[Column, ...]:
         return self.heading
@@ -107,7 +107,7 @@ class _Unary(_Node):
 
 @dataclass(frozen=True, eq=False)
 class Numbered(_Unary):
-    """Each row with a number of its own, in no particular order."""
+    """The input with one more column, which numbers the rows in no particular order."""
 
     number: Column
 
@@ -132,7 +132,7 @@ class Filter(_Unary):
 
 @dataclass(frozen=True, eq=False)
 class Project(_Unary):
-    """A column of the input either passes through as itself or is dropped. It is never redefined."""
+    """Computes `items` for each row. A column of the input is passed on unchanged or dropped, and never redefined."""
 
     items: Mapping[Column, Expression]
 
@@ -153,7 +153,7 @@ class Project(_Unary):
 
 @dataclass(frozen=True, eq=False)
 class Join(_Node):
-    """`semi`, `anti` and `mark` keep only the left's columns; `mark` adds whether the row has a match."""
+    """A join. `semi` and `anti` keep only the left columns, and `mark` adds to those whether the row has a match."""
 
     left: Relation
     right: Relation
@@ -161,7 +161,7 @@ class Join(_Node):
     condition: Expression = TRUE
     mark: Column | None = None
     objection: tuple[str, str] | None = None
-    """If the join mixes units, the reason and the advice to give in place of the usual ones."""
+    """The reason and the advice with which to refuse this join if it mixes units, in place of the usual ones."""
 
     def _well_formed(self) -> bool:
         marked = self.mark is not None and self.mark.type == BOOLEAN and self.mark not in self.right.columns
@@ -247,7 +247,7 @@ class OwnerJoin(_Unary):
 
 @dataclass(frozen=True, eq=False)
 class Limit(_Unary):
-    """A stretch of the sorted input. Rows that tie in `order` are taken in the order of their values."""
+    """LIMIT and OFFSET on the sorted input. Rows that tie in `order` are taken in the order of their values."""
 
     order: tuple[SortKey, ...]
     count: int | None
@@ -262,13 +262,13 @@ class Limit(_Unary):
 class Capped(_Unary):
     """At most `limit` rows for each value of the keys, or with no keys (None) for each owner.
 
-    No engine sees this node: `privacy/caps.py` spells it out.
+    No engine sees this node: `core/units/caps.py` rewrites it into other nodes.
     """
 
     keys: tuple[Column, ...] | None
     limit: int
     nulls: bool = False
-    """Whether NULL is a value too. Otherwise all rows with a NULL key stay."""
+    """Whether rows with a NULL key are limited too. If not, they are all kept."""
 
     def _well_formed(self) -> bool:
         return self.limit >= 1
@@ -324,7 +324,7 @@ class Query:
 
 
 def walk(*relations: Relation, leaves: Container[Relation] = ()) -> Iterator[Relation]:
-    """Every node once, inputs first. It does not go below `leaves`."""
+    """Yields every node once, after its inputs. It does not visit the inputs of a node in `leaves`."""
     seen: set[Relation] = set()
 
     def visit(node: Relation) -> Iterator[Relation]:

@@ -38,7 +38,7 @@ def with_inputs(node: Relation, inputs: Sequence[Relation]) -> Relation:
 
 
 def rebuilt(relation: Relation, rule: Callable[[Relation, list[Relation]], Relation]) -> Relation:
-    """Each node replaced by what the rule makes of it and its new inputs. What was shared stays shared."""
+    """Replaces each node, inputs first, with `rule(node, new_inputs)`. A shared node stays shared."""
     done: dict[Relation, Relation] = {}
     for node in walk(relation):
         done[node] = rule(node, [done[each] for each in node.inputs])
@@ -46,7 +46,7 @@ def rebuilt(relation: Relation, rule: Callable[[Relation, list[Relation]], Relat
 
 
 def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
-    """The same relation with other columns in place of some, wherever they stand."""
+    """Replaces columns throughout the relation, as `names` maps them."""
 
     def name(column: Column) -> Column:
         return names.get(column, column)
@@ -91,15 +91,16 @@ def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
 
 
 def copied(relation: Relation) -> tuple[Relation, dict[Column, Column]]:
-    """The same relation with fresh columns, so that it can be joined to itself, and which is which."""
+    """Gives a copy with new columns, which can be joined to the original, and a map from old columns to new."""
     names = {column: column.twin() for node in walk(relation) for column in node.columns}
     return renamed(relation, names), names
 
 
 def pruned(node: Relation, wanted: Iterable[Column]) -> Relation:
-    """The relation without the work that the wanted columns do not need. Some other columns may remain.
+    """Removes the work that the wanted columns do not need. Some other columns may remain.
 
-    Ties may then fall another way, so the trusted code never prunes what it has analysed.
+    Ties are broken by a row's values, so pruning can change how they fall. The trusted code therefore never prunes a
+    relation that it has analysed.
     """
     needed = frozenset(wanted)
     match node:

@@ -1,4 +1,4 @@
-"""Rows held in memory, as Arrow tables whose columns go by position."""
+"""Rows held in memory, as Arrow tables whose columns are matched by position and not by name."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -40,7 +40,7 @@ def values(columns: Sequence[Column], rows: Sequence[Row]) -> Values:
 
 
 def is_sanitized(array: pa.ChunkedArray, column: Column) -> bool:
-    """Whether it holds only values that the column may have."""
+    """Whether the array has the column's type, with only finite floats and times in the years 1 to 9999."""
     kind = column.type
     if array.type != arrow_type(kind):
         return kind == TEXT

@@ -1,7 +1,7 @@
 """The types of values.
 
-Every value that the algebra handles is tame: a float is finite, a date or timestamp lies in the years
-1 to 9999, and text compares byte by byte. Scans establish this and each operator preserves it.
+Every value that the algebra handles is sanitized: a float is finite, a date or timestamp lies in the
+years 1 to 9999, and text compares byte by byte. Scans establish this and each operator preserves it.
 """
 
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Type:
-    """A kind of value. Integers and decimals also say how many digits they hold, and how many are places."""
+    """The type of a value. For integers and decimals, `digits` is the precision and `scale` the number of places."""
 
     kind: Kind
     digits: int = 0
@@ -57,15 +57,15 @@ class Type:
 
 BOOLEAN = Type(Kind.BOOLEAN)
 INTEGER = Type(Kind.INTEGER, 19)
-"""64 bits."""
+"""A signed integer of 64 bits."""
 WIDE = Type(Kind.INTEGER, MAX_DIGITS)
-"""128 bits: what a sum of integers gives."""
+"""A signed integer of 128 bits, which is the type of a sum of integers."""
 FLOAT = Type(Kind.FLOAT)
 TEXT = Type(Kind.TEXT)
 DATE = Type(Kind.DATE)
 TIMESTAMP = Type(Kind.TIMESTAMP)
 UNTYPED = Type(Kind.NULL)
-"""A bare NULL, until its context gives it a type."""
+"""The type of a bare NULL, until its context gives it another."""
 
 
 def decimal(digits: int, scale: int) -> Type:

@@ -28,14 +28,14 @@ def never_null(expression: Expression, required: Columns) -> bool:
 
 
 def _needed_by(expression: Expression) -> Columns:
-    """Columns that cannot be NULL where the expression is not."""
+    """Gives the columns that cannot be NULL where the expression is not NULL."""
     if isinstance(expression, Call) and (expression.operator == "cast" or OPERATORS[expression.operator].strict):
         return frozenset().union(*map(_needed_by, expression.arguments))
     return frozenset([expression] if isinstance(expression, Column) else [])
 
 
 def needed_for(condition: Expression) -> Columns:
-    """Columns that cannot be NULL where the condition is true."""
+    """Gives the columns that cannot be NULL where the condition is true."""
     match condition:
         case Call("not", (Call("is_null", (inner,)),)):
             return _needed_by(inner)
@@ -47,7 +47,10 @@ def needed_for(condition: Expression) -> Columns:
 
 
 def fixed_by(condition: Expression, columns: Iterable[Column], given: Columns | None = None) -> Columns:
-    """Those columns that the condition sets equal to something made of other (or of the `given`) columns."""
+    """Gives those of `columns` that the condition equates with a value which reads none of them.
+
+    If `given` is passed, that value must read only the given columns.
+    """
     own, found = frozenset(columns), set()
     for part in conjuncts(condition):
         if isinstance(part, Call) and part.operator in ("eq", "same"):

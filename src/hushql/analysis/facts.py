@@ -59,7 +59,11 @@ def keeps_owners(join: Join, left: Facts, right: Facts) -> bool:
 
 
 class Analyzer:
-    """An aggregate across owners is taken to be released, and so public; with `mixing`, to be exact."""
+    """Call it with a relation to get that relation's `Facts`, which it remembers.
+
+    An aggregate across owners is taken to be released, and so public. With `mixing`, it is taken to be exact, and so
+    stays private.
+    """
 
     def __init__(self, catalog: Catalog, mixing: bool = False) -> None:
         self.catalog, self.mixing = catalog, mixing
@@ -88,7 +92,7 @@ class Analyzer:
         return not all(part.private and part.population == parts[0].population for part in parts)
 
     def matches_one(self, node: Relation, condition: Expression, given: Columns | None = None) -> bool:
-        """Whether at most one of the relation's rows can meet the condition, whatever its other columns hold."""
+        """Whether at most one of the relation's rows can meet the condition, for any one row that it is joined to."""
         fixed = fixed_by(condition, node.columns, given)
         return any(key <= fixed for key in self(node).keys)
 
@@ -120,7 +124,7 @@ class Analyzer:
                 return self._union(node)
 
     def _identifiers(self, table: Table, named: Mapping[str, Column]) -> Iterator[Identifier]:
-        """The identifiers among some of a table's columns, with those that its link passes down from its parent."""
+        """Yields the identifiers among the named columns of a table, including those that its link inherits."""
         keys = {TableKey(table.name, key) for key in table.unique}
         keys |= {key for key in self.catalog.targets if key.table == table.name and key.columns != table.unit}
         labelled: list[tuple[Hashable, tuple[str, ...]]] = [(PERSON, table.unit), *((key, key.columns) for key in keys)]

@@ -1,4 +1,4 @@
-"""How many rows the policy's `unique` and `max_frequency` allow, taken at their word. Infinity is no limit."""
+"""Upper limits on numbers of rows, if the policy's `unique` and `max_frequency` are true. Infinity means no limit."""
 
 import math
 from collections.abc import Iterable
@@ -15,12 +15,12 @@ def _declared(table: Table, *columns: str) -> float:
     """The most rows that share values, other than NULL, in all those columns."""
     if any(set(key) <= set(columns) for key in table.unique):
         return 1
-    limits = (table.declared(name).max_frequency for name in columns)
+    limits = (table.columns[name].max_frequency for name in columns if name in table.columns)
     return min(filter(None, limits), default=math.inf)
 
 
 def _source(value: Expression) -> Expression:
-    """A cast to a wider type keeps different values different."""
+    """Strips casts to a wider type from the value, since they keep different values different."""
     match value:
         case Call("cast", (source,)) if common(source.type, value.type) == value.type:
             return _source(source)
@@ -28,7 +28,10 @@ def _source(value: Expression) -> Expression:
 
 
 def most_sharing(node: Relation, columns: Iterable[Column], facts: Analyzer, nulls: bool = False) -> float:
-    """The most rows that agree in those of the columns that the relation has. With `nulls`, NULL agrees with NULL."""
+    """Gives the most rows that can agree in all the columns. Columns that the relation lacks are ignored.
+
+    With `nulls`, NULL agrees with NULL.
+    """
     held = set(columns) & set(node.columns)
     if any(key <= held for key in facts(node).keys):
         return 1
@@ -58,7 +61,7 @@ def most_sharing(node: Relation, columns: Iterable[Column], facts: Analyzer, nul
 
 
 def is_join_key(node: Relation, column: Column, facts: Analyzer) -> bool:
-    """Whether the column is a table's own, and one for which the policy declares a limit."""
+    """Whether the column comes unchanged from a table's column whose frequency the policy limits."""
     if isinstance(node, Scan):
         return _declared(facts.catalog.tables[node.table], node.names[column]) < math.inf
     source = _source(node.items[column]) if isinstance(node, Project) else column
@@ -71,7 +74,7 @@ def is_join_key(node: Relation, column: Column, facts: Analyzer) -> bool:
 
 
 def most_owned(node: Relation, facts: Analyzer) -> float:
-    """The most rows that one owner has, in a relation that does not mix them."""
+    """Gives the most rows that one owner can have, in a relation that does not mix owners."""
     if facts(node).single:
         return 1
     if not facts(node).private:
@@ -100,6 +103,6 @@ def path_to_owner(name: str, facts: Analyzer) -> list[Table]:
 
 
 def undeclared(name: str, facts: Analyzer) -> list[str]:
-    """The units and links on that path for which the policy gives no limit."""
+    """Names the units and links, on the way from a table to its owner, whose frequency the policy does not limit."""
     path = path_to_owner(name, facts)
     return [str(TableKey(table.name, table.ties)) for table in path if _declared(table, *table.ties) == math.inf]

@@ -1,4 +1,4 @@
-"""A private relation flattened to where its columns come from and what holds of every row."""
+"""An outline of a private relation: where each column comes from, and the conditions that every row meets."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -39,20 +39,20 @@ class Outline:
     conditions: list[Expression] = field(default_factory=list)
     required: set[Column] = field(default_factory=set)
     public: list[Relation] = field(default_factory=list)
-    """Public relations such that each row takes its values of their columns from one row of each."""
+    """The public relations that were joined in. Each row matches one row of each, in that relation's columns."""
     fields: dict[Column, Field] = field(default_factory=dict)
     branches: dict[Column, list[tuple["Outline", Column]]] = field(default_factory=dict)
-    """Columns that take the values of other columns elsewhere, or are NULL."""
+    """For a column that takes its values from other relations (or is NULL), their outlines and columns."""
     counts: dict[Column, Range] = field(default_factory=dict)
-    """Counts and row numbers that the policy's frequencies limit."""
+    """The ranges of the counts and row numbers that the policy's frequencies limit."""
     _ranges: dict[tuple[Expression, bool, bool], Range] = field(default_factory=dict)
-    """Answers that `range` has given. It is called only once the outline is complete."""
+    """A cache for `range`, which must be called only once the outline is complete."""
 
     def inlined(self, expression: Expression) -> Expression:
         return substitute(expression, self.definitions)
 
     def range(self, expression: Expression, declared: bool = True, filtered: bool = True) -> Range:
-        """As far as the policy's `min` and `max`, the query's conditions, and the operators themselves tell."""
+        """Gives the expression's range, using the policy's limits if `declared` and the conditions if `filtered`."""
         if (question := (expression, declared, filtered)) not in self._ranges:
             self._ranges[question] = self._range(self.inlined(expression), declared, filtered)
         return self._ranges[question]
@@ -71,7 +71,7 @@ class Outline:
         return range_of(expression, known)
 
     def listed_in(self, column: Column) -> tuple[Relation, Column] | None:
-        """The public column from which the policy says that this one takes its values."""
+        """Gives the public relation and column that the policy names as this column's `values`, if it names one."""
         key = self.fields[column].values if column in self.fields else None
         if not isinstance(key, Key):
             return None

@@ -9,14 +9,15 @@ from hushql.algebra.relations import Join
 from hushql.analysis.conditions import Columns, needed_for, never_null
 
 Identifier = tuple[Hashable, tuple[Column, ...]]
-"""Columns whose values imply the owner, and what they are values of. Equal values of one thing, one owner."""
+"""A label, such as `PERSON` or a table's key, and the columns that hold its values. Rows with equal values under one
+label have the same owner."""
 
 PERSON = "person"
 MARKER = "marker"
 """The `owner` operator is a constant that counts as an identifier. Grouping or joining by it asks for the
 group or join to be done one owner at a time, which the ownership rules then enforce."""
 _MOST_IDENTIFIERS, _MOST_COPIES = 500, 64
-"""Equalities and copies multiply the ways to spell a key of several columns. These limits keep planning quick."""
+"""Equalities and copied columns multiply the identifiers of several columns. These limits keep planning quick."""
 
 
 @dataclass(frozen=True)
@@ -24,23 +25,23 @@ class Facts:
     private: bool = False
     population: str | None = None
     required: Columns = frozenset()
-    """Never NULL."""
+    """The columns that are never NULL."""
     keys: frozenset[Columns] = frozenset()
-    """Each tells the rows apart. An empty one means at most one row."""
+    """The unique keys. An empty key means that there is at most one row."""
     identifiers: frozenset[Identifier] = frozenset()
     padded: Columns = frozenset()
-    """May be NULL in rows of any owner: from an outer join, or as a link's target that is not in `unique`."""
+    """The columns that may be NULL for any owner: an outer join's padding, or a link's target outside `unique`."""
     partners: frozenset[Columns] = frozenset()
-    """Pairs that a full join equated, of which at least one is not padding."""
+    """The pairs of columns that a full join equated. In each row, at least one of a pair is not padding."""
     per_owner: Columns = frozenset()
-    """The same in all of an owner's rows."""
+    """The columns that have one value in all of an owner's rows."""
     single: bool = False
-    """At most one row for each owner."""
+    """Whether there is at most one row for each owner."""
     mixed: bool = False
-    """A row may depend on several units, or on one unit's absence. Only a `mixing` analyzer sets it."""
+    """Whether a row may depend on several units, or on one's absence. Only an analyzer with `mixing` sets it."""
 
     def identifying(self, columns: Iterable[Column]) -> list[Identifier]:
-        """The identifiers among the columns that keep owners apart in a group or a partition."""
+        """Gives the identifiers among the columns that are not padded, so that grouping by them separates owners."""
         solid = set(columns) - self.padded
         return [each for each in self.identifiers if solid.issuperset(each[1])]
 
@@ -59,7 +60,7 @@ def after_full_join(facts: Facts, node: Join) -> Facts:
 
 
 def after_condition(facts: Facts, condition: Expression) -> Facts:
-    """Among rows that meet the condition, a column equal to an identifier is one too."""
+    """Gives the facts about the rows that meet the condition. A column that equals an identifier becomes one."""
     needed, identifiers, per_owner = needed_for(condition), set(facts.identifiers), set(facts.per_owner)
     pairs = list(equated(conjuncts(condition), "eq"))
     for _ in range(min(len(pairs), 4)):
@@ -81,7 +82,7 @@ def after_condition(facts: Facts, condition: Expression) -> Facts:
 
 
 def _narrowed(identifiers: Iterable[Identifier], condition: Expression) -> Iterator[Identifier]:
-    """Where the condition sets part of an identifier to a constant, as `tenant_id = 1` does, the rest is one too."""
+    """Yields the rest of each identifier of which the condition fixes a part, as `tenant_id = 1` does."""
     constants = {
         column: value
         for part in conjuncts(condition)
@@ -96,7 +97,7 @@ def _narrowed(identifiers: Iterable[Identifier], condition: Expression) -> Itera
 
 
 def _coalesced(identifiers: frozenset[Identifier], merged: Mapping[Column, Call]) -> Iterator[Identifier]:
-    """The COALESCE of identifiers of one thing, column by column, is one too. FULL JOIN … USING makes these."""
+    """Yields the identifiers that are a COALESCE of others with one label, such as FULL JOIN … USING makes."""
     for label, columns in identifiers:
         options = ([new for new, value in merged.items() if value.arguments[0] is column] for column in columns)
         for found in islice(product(*options), _MOST_COPIES):

@@ -9,7 +9,7 @@ Amount = float | int | Decimal | str
 
 MIN_EPSILON = Decimal("0.0001")
 _MIN_DELTA = Decimal("1e-500")
-"""The ledger's totals keep every digit."""
+"""The least delta other than 0. The ledger keeps every digit of its totals, so a smaller one would bloat them."""
 _MAX_LENGTH = 80
 
 

@@ -1,4 +1,4 @@
-"""The policy held against the tables' columns: everything public that is known about the data."""
+"""The policy, checked against the tables' columns. It is everything public that is known about the data."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
 from hushql.errors import PolicyError
 from hushql.errors import suggestion as suggestion
 from hushql.policy import Key, Policy, Source, Table, TableKey
-from hushql.policy.collation import Collation, column_collations, merge_overlapping
+from hushql.policy.collation import Collation, collations_of, merge_overlapping
 
 Schema = Mapping[str, Type | str]
 """A table's columns as stored: each name, with its type or the engine's name for one we cannot read."""
@@ -20,7 +20,7 @@ Schema = Mapping[str, Type | str]
 @dataclass(frozen=True)
 class Field:
     name: str
-    """As the table spells it."""
+    """The column's name, as the table spells it."""
     type: Type
     values: tuple[Value, ...] | Key | None
     range: Range
@@ -33,10 +33,10 @@ class Field:
 class Catalog:
     tables: Mapping[str, Table]
     fields: Mapping[str, Mapping[str, Field]]
-    """By table, then by column name in lower case."""
+    """The readable columns, by table and then by column name in lower case."""
     unreadable: Mapping[str, Mapping[str, str]]
     source: Source
-    """Where the tables without a `path` are. Only the owner's tools read it."""
+    """The database that holds the tables without a `path`. Only the owner's tools read this field."""
 
     @property
     def targets(self) -> set[TableKey]:
@@ -51,7 +51,7 @@ class Catalog:
         return self.widened(Scan(table, {}), *names)
 
     def widened(self, scan: Scan, *names: str) -> tuple[Scan, list[Column]]:
-        """The scan with a new column for each of those names, and those columns."""
+        """Adds a new column to the scan for each name. Gives the new scan, and those columns."""
         added = {Column(self.fields[scan.table][name].type, name): name for name in names}
         return Scan(scan.table, {**scan.names, **added}), list(added)
 
@@ -64,7 +64,7 @@ class Catalog:
         return declared.link.columns if declared.link and self.names_people(declared.link.target) else declared.unit
 
     def population(self, table: str) -> str | None:
-        """The `row_level` table whose rows own this table's, or None where people do."""
+        """Gives the `row_level` table whose rows are this table's units, or None if its units are people."""
         declared = self.tables[table]
         return self.population(declared.link.target.table) if declared.link else table if declared.row_level else None
 
@@ -75,16 +75,16 @@ def build_catalog(
     collations: Mapping[str, Mapping[str, Collation]],
     local_times: Mapping[str, Collection[str]],
 ) -> Catalog:
-    """Holds the policy against what an engine found, table by table.
+    """Checks the policy against the columns that an engine found, and gives the catalog or raises `PolicyError`.
 
     `collations` has the columns that the engine does not compare byte by byte, and `local_times` those that it
     stores as timestamps without a time zone.
     """
     types: dict[Key, Type] = {}
     unreadable: dict[str, dict[str, str]] = {name: {} for name in policy.tables}
-    for name, table in policy.tables.items():
+    for name in policy.tables:
         for column, stored in schemas[name].items():
-            kind = table.declared(column.lower()).type or stored
+            kind = policy.declared(Key(name, column.lower())).type or stored
             if isinstance(kind, str):
                 unreadable[name][column.lower()] = kind
             else:
@@ -100,16 +100,14 @@ def build_catalog(
         _unify(group, types)
     _check_unit_types(policy, types)
     found = {Key(name, column.lower()): each for name, own in collations.items() for column, each in own.items()}
-    compared = column_collations(policy, found, identities)
+    compared = collations_of(policy, found, identities)
     fields = {
         name: {
-            column.lower(): _field(
-                column, Key(name, column.lower()), table, types, compared, column in local_times[name]
-            )
+            column.lower(): _field(policy, name, column, types, compared, column in local_times[name])
             for column in schemas[name]
             if column.lower() not in unreadable[name]
         }
-        for name, table in policy.tables.items()
+        for name in policy.tables
     }
     return Catalog(policy.tables, fields, unreadable, policy.source)
 
@@ -131,7 +129,7 @@ def _identities(policy: Policy) -> list[set[Key]]:
 
 
 def _check_unit_types(policy: Policy, types: Mapping[Key, Type]) -> None:
-    """A unit of several columns is spelt as one text, and only DuckDB has a safe way to spell a float."""
+    """Refuses a float in a unit of several columns. Such a unit becomes text, which only DuckDB can do safely."""
     units = (table for table in policy.tables.values() if len(table.unit) > 1 and policy.source.engine != "duckdb")
     for key in (Key(table.name, column) for table in units for column in table.unit):
         if types[key] == FLOAT:
@@ -155,9 +153,10 @@ def _unify(group: set[Key], types: dict[Key, Type]) -> None:
 
 
 def _field(
-    name: str, key: Key, table: Table, types: Mapping[Key, Type], collations: Mapping[Key, Collation], is_local: bool
+    policy: Policy, table: str, name: str, types: Mapping[Key, Type], compared: Mapping[Key, Collation], is_local: bool
 ) -> Field:
-    declared, kind = table.declared(key.column), types[key]
+    key = Key(table, name.lower())
+    declared, kind = policy.declared(key), types[key]
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
     values = declared.values
     if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):
@@ -173,4 +172,4 @@ def _field(
         if given is not None and not fits:
             raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
     within = Range(*(number(convert(end, kind)) for end in ends))
-    return Field(name, kind, values, within, collations.get(key), kind == TIMESTAMP and not is_local)
+    return Field(name, kind, values, within, compared.get(key), kind == TIMESTAMP and not is_local)

@@ -78,22 +78,22 @@ class Collation:
     """A source's own equality and order for a column that is read as text."""
 
     name: str
-    """Completes the sentence "The column is …"."""
+    """A description for messages, which completes the sentence "The column is …"."""
     folds: frozenset[Fold] = frozenset()
     is_stored_folded: bool = False
-    """Whether the source's text has had the folds already, so that the scan need not apply them."""
+    """Whether the source gives the text already folded, so that the scan need not fold it."""
     equality: Equality = "exact"
     """How well the folds give the source's equality. `close` misses rare spellings, such as invisible characters."""
     order: Order = "bytes"
-    """`private` is an order of labels that may have been made from private rows, and so cannot be used."""
+    """How the source sorts. `private` is an order of labels that may come from private rows, and cannot be used."""
     labels: tuple[str, ...] = ()
     """An enum's labels, in order."""
     spellings: tuple[str, ...] = ()
-    """The policy's `values`. A text that folds as one of them does is spelt as that one."""
+    """The policy's `values`. The scan respells any text that is equal to one of them as that one."""
     yields_to_text: bool = False
     """Whether the source compares bytes where the value meets plain text, as it does for citext and DuckDB's enums."""
     is_number: bool = False
-    """An identifier that is stored as a fraction. The scan drops its trailing zeros, so that 1.0 and 1.00 are 1."""
+    """Whether it is an identifier stored as a decimal. The scan drops trailing zeros, so that 1.0 and 1.00 are 1."""
 
     def folded(self, text: str) -> str:
         for fold in sorted(self.folds):
@@ -102,7 +102,7 @@ class Collation:
 
     @cached_property
     def respelt(self) -> dict[str, str]:
-        """By folded text, the policy's spelling of it, where that differs. The first of several spellings wins."""
+        """Maps folded text to the policy's spelling of it, where they differ. The first of several spellings wins."""
         first = {self.folded(each): each for each in reversed(self.spellings)}
         return {folded: spelling for folded, spelling in first.items() if folded != spelling}
 
@@ -116,10 +116,8 @@ UUID_TEXT = Collation("a UUID", frozenset({Fold.UUID}), is_stored_folded=True, y
 NUMBER_TEXT = Collation("a number", is_number=True)
 
 
-def column_collations(
-    policy: Policy, found: Mapping[Key, Collation], identities: list[set[Key]]
-) -> dict[Key, Collation]:
-    """Each text column's collation, from those that the engine found and the policy.
+def collations_of(policy: Policy, found: Mapping[Key, Collation], identities: list[set[Key]]) -> dict[Key, Collation]:
+    """Gives each text column's collation, from the collations that the engine found and from the policy.
 
     `identities` are the sets of columns that name the same things. If two spellings of one person stayed apart, that
     person would be protected as two. So every column of a set gets the folds of all of them, and a set whose equality
@@ -129,8 +127,7 @@ def column_collations(
     collations = {
         key: each
         for key, each in found.items()
-        if policy.tables[key.table].declared(key.column).type in (None, TEXT)
-        and (key in identifiers or not each.is_number)
+        if policy.declared(key).type in (None, TEXT) and (key in identifiers or not each.is_number)
     }
     for key in sorted(identifiers & collations.keys(), key=str):
         if collations[key].equality != "exact":
@@ -156,14 +153,14 @@ def merge_overlapping(sets: Iterable[set[Key]]) -> list[set[Key]]:
 
 
 def _folded_alike(policy: Policy, keys: list[Key], collations: Mapping[Key, Collation]) -> dict[Key, Collation]:
-    """Collations that give each value one spelling in all of these columns. There are none if no column folds."""
+    """Gives collations under which a value has one spelling in all these columns, or none if no column folds."""
     folding = [
         key for key in keys if key in collations and collations[key].folds and collations[key].equality != "unknown"
     ]
     if not folding:
         return {}
     folds = frozenset[Fold]().union(*(collations[key].folds for key in folding))
-    lists = (policy.tables[key.table].declared(key.column).values for key in keys)
+    lists = (policy.declared(key).values for key in keys)
     spellings = tuple(each for values in lists if isinstance(values, tuple) for each in values if isinstance(each, str))
     model, alike = collations[folding[0]], {}
     for key in keys:

@@ -1,4 +1,4 @@
-"""From the bytes of a policy file, or a mapping, to a TOML document."""
+"""Reads a policy file, or a mapping, as a TOML document."""
 
 import codecs
 import tomllib
@@ -21,7 +21,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def from_mapping(given: Any) -> Any:
-    """A copy, in the types that TOML would give."""
+    """Copies a policy that was given as a mapping, converting its values to the types that TOML would give."""
     if isinstance(given, Mapping):
         return {str(key): from_mapping(value) for key, value in given.items() if value is not None}
     if isinstance(given, list | tuple | range):

@@ -20,7 +20,7 @@ PLAIN = NumberFormat(".")
 
 
 def number_format(sample: str) -> NumberFormat:
-    """From the way in which it writes 1234.5."""
+    """Reads a number format from a sample, which must be 1234.5 as the file would write it."""
     found = _NUMBER.fullmatch(sample)
     if not found or found[2] == found[3] or (found[1].strip() and found[4].strip()) or "\0" in sample:
         raise ValueError('must show how the file writes 1234.5, such as "1.234,5", "1234,5" or "$1,234.5".')

@@ -1,4 +1,4 @@
-"""From a policy file to a Policy."""
+"""Loads and validates a policy file."""
 
 import glob
 import os
@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 def load(path: str | PathLike[str] | Mapping[str, Any], has_session: bool = False) -> Policy:
     """Read and validate a policy. No data is opened, so whether the columns exist is not checked.
 
-    If the caller `has_session`, that stands for a source.
+    `has_session` says that the caller brings a Spark session, which takes the place of the source's URL.
     """
     try:
         if isinstance(path, Mapping):
@@ -79,7 +79,7 @@ def _table(
 
 
 def path_from(folder: Path, path: str) -> str:
-    """A table's file, glob or URL, made absolute. Brackets in the folder's own name are no part of a glob."""
+    """Makes a table's path or glob absolute, and leaves a URL alone. In a glob, the folder's name is escaped."""
     if "://" in path:
         return path
     is_glob = glob.escape(path) != path and not os.path.isfile(folder / path)
@@ -125,13 +125,13 @@ def _check_role(section: schema.TableSection, where: Where) -> None:
 
 
 def _unique_keys(section: schema.TableSection) -> tuple[tuple[str, ...], ...]:
-    """Each key once, whatever the order of its columns. A key with the unit's columns takes their order."""
+    """Gives each unique key once, whatever its columns' order. A key of the unit's columns takes the unit's order."""
     spellings = {frozenset(key): key for key in (*section.unique, section.unit)}
     return tuple(dict.fromkeys(spellings[frozenset(key)] for key in section.unique))
 
 
 def _link(entries: Mapping[str, str] | None, tables: Collection[str], where: Where) -> Link | None:
-    """The entries of `belongs_to` are one link, so they must all point to one table."""
+    """Reads the entries of `belongs_to` as one link. They must all point to one table."""
     if entries is None:
         return None
     pairs = {column: _key(target, tables, where) for column, target in _lower_cased(entries, where).items()}
@@ -184,7 +184,7 @@ def _instant(moment: date) -> datetime:
 
 
 def _key(text: str, tables: Collection[str], where: Where) -> Key:
-    """Read "table.column". Either name may hold a dot, so the longest listed table that fits is meant."""
+    """Reads "table.column". Either name may hold a dot, so it takes the longest listed table name that fits."""
     lower = text.lower()
     table = max((name for name in tables if lower.startswith(f"{name}.")), key=len, default=None)
     table = table or lower.partition(".")[0]

@@ -97,12 +97,9 @@ class Table:
     columns: Mapping[str, ColumnPolicy] = field(default_factory=dict)
     layout: Layout = Layout()
 
-    def declared(self, column: str) -> ColumnPolicy:
-        return self.columns.get(column, ColumnPolicy())
-
     @property
     def source_path(self) -> list[str]:
-        """The parts of its name in the database. One in double quotes may hold a dot."""
+        """The parts of the table's name in the database. A part in double quotes may hold a dot."""
         parts = re.findall(r'"((?:[^"]|"")*)"|([^.]+)', self.source_name or self.name)
         return [plain or inside.replace('""', '"') for inside, plain in parts] or [self.name]
 
@@ -113,7 +110,7 @@ class Table:
 
     @property
     def mentioned(self) -> tuple[str, ...]:
-        """Each column that the policy names here."""
+        """The columns of this table that its section of the policy names."""
         return tuple(dict.fromkeys([*self.columns, *self.ties, *(c for key in self.unique for c in key)]))
 
 
@@ -121,14 +118,14 @@ class Table:
 class Source:
     engine: Literal["duckdb", "postgres", "spark"] = "duckdb"
     url: str = field(default="", repr=False)
-    """It may hold a password."""
+    """The URL may hold a password, so it is left out of the repr."""
     file: Path | None = None
     timeout: float | None = None
     memory: int | None = None
-    """In bytes, for the DuckDB in this process."""
+    """The memory limit, in bytes, of the DuckDB in this process."""
 
     def hidden(self, message: str) -> str:
-        """The message without any password or token of the URL."""
+        """Replaces the URL's password or token with *** wherever the message has it."""
         for found in re.finditer(r"://[^:/@]*:(.+)@|(?:password|token)=([^&;]+)", self.url):
             secret = found[1] or found[2]
             message = message.replace(secret, "***").replace(unquote(secret), "***")
@@ -144,3 +141,6 @@ class Policy:
     epsilon: Decimal
     delta: Decimal
     ledger: Path
+
+    def declared(self, key: Key) -> ColumnPolicy:
+        return self.tables[key.table].columns.get(key.column, ColumnPolicy())

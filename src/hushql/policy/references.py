@@ -9,10 +9,10 @@ from hushql.policy.model import Key, Link, Table, TableKey
 
 
 def resolved(tables: Mapping[str, Table]) -> dict[str, Table]:
-    """The tables, with each link's columns in the order of the key that it points to.
+    """Gives the tables, with each link's columns in the order of the key that it points to.
 
     Raises a Mistake unless all units have one shape, every chain of links ends at a private table with no link, and
-    borrowed group keys are public.
+    every `values` that names a column names a public one.
     """
     _check_units([table for table in tables.values() if table.unit])
     for table in tables.values():
@@ -24,7 +24,7 @@ def resolved(tables: Mapping[str, Table]) -> dict[str, Table]:
 
 
 def _check_units(tables: list[Table]) -> None:
-    """Units are matched by position, so a column out of place would make two people of one."""
+    """Checks that all units have one shape. They are matched by position, so a misplaced column splits a person."""
     places: dict[str, int] = {}
     for table in tables:
         where, first = ("tables", table.name, "unit"), tables[0]

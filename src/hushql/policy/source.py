@@ -12,7 +12,7 @@ _DUCKDB = "duckdb:///"
 
 
 def source_at(url: str, folder: Path, timeout: float | None = None) -> Source:
-    """After `duckdb:///`, a fourth slash starts an absolute path."""
+    """Reads a source's URL, filling in ${VARIABLES}. A DuckDB path is relative to `folder` unless it starts with /."""
     url = re.sub(r"\$\{(\w+)\}", _variable, url)
     if url.lower().startswith(_DUCKDB) and url[len(_DUCKDB) :]:
         return Source("duckdb", url, folder / url[len(_DUCKDB) :], timeout)

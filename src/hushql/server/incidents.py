@@ -1,4 +1,4 @@
-"""An error that could hold a path or an engine's words goes to the owner's log, and not to the analyst."""
+"""Sends errors that could hold a path or an engine's message to the owner's log, and not to the analyst."""
 
 import logging
 import time
@@ -46,7 +46,7 @@ class Incidents:
         _logger.error("%s (%s). The reason is in %s.", summary, type(error).__name__, self._log.path)
 
     def _log_outage(self, reason: str) -> None:
-        """Every request meets the same fault, even one without a token, so it is logged once a minute."""
+        """Logs a fault at most once a minute, since every request meets it, even one without a token."""
         if self._last != (entry := (reason, time.monotonic() // 60)):
             self._last = entry
             self._log.write(reason)

@@ -32,7 +32,7 @@ _BRIEF_SECONDS = 1
 
 
 class Question(BaseModel):
-    """An amount may be text, which is charged exactly as it is written."""
+    """A query and its budget. Epsilon and delta may be text, which is charged exactly as it is written."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -44,7 +44,7 @@ class Question(BaseModel):
 
 
 class Conflict(Error):
-    """An idempotency key was used for another query, or its query, which has this `id`, has no answer."""
+    """An idempotency key was used for another query, or else its query has no answer, and `id` names that query."""
 
     def __init__(self, message: str, id: int | None = None) -> None:
         super().__init__(message)
@@ -67,7 +67,7 @@ class _Query:
 
 
 class Service:
-    """Each request's work is done in a thread, within the analyst's share of the threads.
+    """Serves analysts' requests, each in a thread and within that analyst's share of the threads.
 
     Every method raises only `hushql.Error`s that the analyst may see. `present` turns a result into the protocol's
     reply. That can be much work, so it too is done within the analyst's share.
@@ -134,7 +134,7 @@ class Service:
         return await self._in_slot(self._reads, token, work)
 
     def record_deliveries(self) -> None:
-        """Tell the ledger, if it can be written again, that the queries whose answers it missed did not fail."""
+        """Records that queries whose answers could not be stored did not fail, if the ledger is writable again."""
         with suppress(DataError), time_limit(_BRIEF_SECONDS):
             for payment in self._unstored.copy():
                 payment.record_delivery()
@@ -158,7 +158,7 @@ class Service:
         return await anyio.to_thread.run_sync(guarded, limiter=self._threads)
 
     def _outcome(self, query: _Query) -> Result | Error:
-        """The answer, or the error for the analyst. Neither may reach them before the least time has passed."""
+        """Gives the answer, or the error for the analyst. The caller must hold it back until the least time is up."""
         try:
             return self._dataset.run(partial(self._answer, query))
         except BaseException as error:

@@ -19,10 +19,10 @@ class Busy(Error):
 
 
 class Slots:
-    """A request gets a slot if its analyst holds fewer slots than are free, and otherwise waits.
+    """Hands out slots. A request gets one if its analyst holds fewer slots than are free, and otherwise waits.
 
-    So one analyst holds at most half of them, rounded up, and the last one goes only to somebody who has none.
-    All its users must be on one event loop.
+    So one analyst holds at most half of them, rounded up, and the last one goes only to somebody who has none. All its
+    users must be on one event loop.
     """
 
     def __init__(self, count: int, most_requests: int) -> None:
@@ -33,7 +33,10 @@ class Slots:
 
     @asynccontextmanager
     async def held_by(self, analyst: str) -> AsyncIterator[None]:
-        """Raises `Busy` if the analyst has too many requests, or if this one waits long while they hold other slots."""
+        """Waits for a slot, and holds it for the block.
+
+        Raises `Busy` if the analyst has too many requests, or if this one waits long while they hold other slots.
+        """
         if self._held[analyst] + list(self._waiting.values()).count(analyst) >= self._most_requests:
             raise Busy
         granted = anyio.Event()

@@ -33,14 +33,14 @@ _VALUE = re.compile(
     r"|\d{4}-\d\d-\d\d[T ]\d.*|(\d\d?[ -][a-z]{3,9}[ -]|[a-z]{3,9} \d\d?,? )\d\d[\d: ]*",
     re.IGNORECASE,
 )
-_GAP = re.compile(r"[-?.]+|#?n/?a|null|none|nan|\\N|unknown|missing", re.IGNORECASE)
+_MISSING_MARK = re.compile(r"[-?.]+|#?n/?a|null|none|nan|\\N|unknown|missing", re.IGNORECASE)
 
 _Row = list[str]
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the owner says of a file, where its rows cannot tell."""
+    """What the owner has said about a file's layout and formats. It overrides what would be guessed."""
 
     names: tuple[str, ...] = ()
     delimiter: str | None = None
@@ -55,32 +55,34 @@ class Hints:
 
 
 @dataclass
-class Found:
+class LayoutGuess:
     layout: Layout
     notes: list[str] = field(default_factory=list)
 
 
-def sniff_layout(files: Files, hints: Hints) -> Found:
-    """From the first file. What is missing is left to `sniff_types`."""
+def sniff_layout(files: Files, hints: Hints) -> LayoutGuess:
+    """Guesses the layout, mostly from the first file. `sniff_types` finds the markers of missing values."""
     path = files.paths[0]
     if files.kind is FileKind.PARQUET:
-        return Found(Layout())
+        return LayoutGuess(Layout())
     if files.kind is FileKind.SHEET:
         sizes = sheet_sizes(path)
         sheet = hints.sheet or max(sizes, key=sizes.__getitem__)
-        found = _framed(path, enumerate(sheet_rows(path, sheet, LeftOut())), Layout(sheet=sheet), hints)
+        found = _find_header(path, enumerate(sheet_rows(path, sheet, LeftOut())), Layout(sheet=sheet), hints)
         if not hints.sheet and sum(map(bool, sizes.values())) > 1:
             found.notes.append(f"It has several sheets, and the largest, {sheet!r}, was read. --sheet names another.")
         return found
     encoding = hints.encoding or next(filter(None, map(sniff_encoding, files.paths)), None)
     notes = ["It is not UTF-8, and was read as Windows-1252. --encoding names another."] * (encoding == "cp1252")
     if files.kind is FileKind.JSON:
-        found = Found(Layout(encoding=encoding, header=False, names=hints.names or _keys(files, encoding)))
+        found = LayoutGuess(Layout(encoding=encoding, header=False, names=hints.names or _keys(files, encoding)))
     else:
         with decoded(path, encoding) as file:
             head = list(islice(file, _HEAD + (hints.skip or 0)))
         delimiter = hints.delimiter or _delimiter(head[hints.skip :])
-        found = _framed(path, _numbered(head, delimiter), Layout(delimiter=delimiter, encoding=encoding), hints)
+        found = _find_header(
+            path, _numbered_records(head, delimiter), Layout(delimiter=delimiter, encoding=encoding), hints
+        )
     found.notes += [] if hints.encoding else notes
     return found
 
@@ -109,8 +111,8 @@ def _split(line: str, delimiter: str) -> _Row:
         return [line]
 
 
-def _numbered(head: Sequence[str], delimiter: str) -> Iterator[tuple[int, _Row]]:
-    """Each line by itself, but for a row with a line break in it."""
+def _numbered_records(head: Sequence[str], delimiter: str) -> Iterator[tuple[int, _Row]]:
+    """Yields each record with the index of its first line. A quoted line break joins up to four lines."""
     number = 0
     while number < len(head):
         ends = (end for end in range(number + 1, number + 5) if "".join(head[number:end]).count('"') % 2 == 0)
@@ -120,25 +122,25 @@ def _numbered(head: Sequence[str], delimiter: str) -> Iterator[tuple[int, _Row]]
 
 
 def _delimiter(lines: Sequence[str]) -> str:
-    """The one that splits the most lines into the same number of fields."""
+    """Gives the delimiter that splits the most lines into the same number of fields."""
     if lines and (told := SEP_LINE.fullmatch(lines[0])):
         return told[1]
 
-    def merit(delimiter: str) -> tuple[int, bool, int]:
+    def score(delimiter: str) -> tuple[int, bool, int]:
         widths = Counter(len(_split(line, delimiter)) for line in lines if line.strip())
         width, count = max(widths.items(), key=lambda each: (each[1], each[0]), default=(1, 0))
         # A comma is often part of a number or a name, and the others seldom are.
         return (count, delimiter != ",", width) if width > 1 else (0, delimiter == ",", 0)
 
-    return max(DELIMITERS, key=merit)
+    return max(DELIMITERS, key=score)
 
 
 def _filled(row: _Row) -> set[int]:
     return {i for i, cell in enumerate(row) if cell.strip()}
 
 
-def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hints: Hints) -> Found:
-    """The layout with the title and the header that lie above the data."""
+def _find_header(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hints: Hints) -> LayoutGuess:
+    """Completes the layout with how many title lines to skip, and whether a header follows them."""
     filled = ((i, row) for i, row in numbered if i >= (hints.skip or 0) and any(map(str.strip, row)))
     head = list(islice(filled, _HEAD))
     if head and SEP_LINE.fullmatch("".join(f"{cell}{layout.delimiter}" for cell in head[0][1])):
@@ -147,7 +149,7 @@ def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hin
         raise DataError(f"{path} is empty. Export it again.")
     place = 0 if hints.skip is not None else _first_row(path, head, bool(hints.names))
     (skip, first), below = head[place], [row for _, row in head[place + 1 :]]
-    signs = _signs(first, below)
+    signs = _looks_like_data(first, below)
     is_header = 2 * sum(signs) < max(len(signs), 1)
     notes = [f"The {skip} line(s) above the table are skipped. --skip gives another number."] * bool(skip and place)
     if hints.names:
@@ -167,18 +169,23 @@ def _framed(path: str, numbered: Iterator[tuple[int, _Row]], layout: Layout, hin
     if not (signs or hints.names or hints.skip is not None):
         notes.append(f"Line {skip + 1} is taken for the header. If it is someone's row, name the columns with --names.")
     is_header = is_header or not hints.names
-    return Found(replace(layout, skip=skip, header=is_header, names=hints.names), notes)
+    return LayoutGuess(replace(layout, skip=skip, header=is_header, names=hints.names), notes)
 
 
 def _first_row(path: str, head: Sequence[tuple[int, _Row]], named: bool) -> int:
-    """The place of the first row under any title. A doubt is an error, since a header goes into the policy."""
+    """Gives the index of the first row below any title.
+
+    It raises if that is in doubt, since a private row that was taken for the header would be written into the policy.
+    """
     numbers, rows = zip(*head, strict=True)
     uses = Counter(column for row in rows for column in _filled(row))
     used = {column for column, count in uses.items() if count > len(rows) / 2}
     place = next((i for i, row in enumerate(rows) if not _is_title(row, used, named)), 0)
-    doubted = place > 0 and not named and not _signs(rows[place], rows[place + 1 :])
+    doubted = place > 0 and not named and not _looks_like_data(rows[place], rows[place + 1 :])
     # A title can be as wide as the table, and then a header follows it.
-    while (signs := _signs(rows[place + 1], rows[place + 2 :]) if rows[place + 2 :] else []) and not any(signs):
+    while (signs := _looks_like_data(rows[place + 1], rows[place + 2 :]) if rows[place + 2 :] else []) and not any(
+        signs
+    ):
         if not _filled(rows[place + 1]) >= used | _filled(rows[place]):
             break
         place, doubted = place + 1, _filled(rows[place + 1]) == _filled(rows[place])
@@ -191,7 +198,10 @@ def _first_row(path: str, head: Sequence[tuple[int, _Row]], named: bool) -> int:
 
 
 def _is_title(row: _Row, used: set[int], named: bool) -> bool:
-    """It is a label, or fills at most half of the table's columns. A header may leave out that of an index."""
+    """Whether a row is a title: it starts with a label such as "Date:", or fills at most half of the used columns.
+
+    A row that fills all of them but the first is no title, since a header may leave an index unnamed.
+    """
     filled = _filled(row)
     first = tidy(row[min(filled)])
     if len(used) < 2 or filled >= used - {min(used)} or (named and len(row) > 1 and _VALUE.fullmatch(first)):
@@ -199,8 +209,8 @@ def _is_title(row: _Row, used: set[int], named: bool) -> bool:
     return first.endswith(":") or len(filled) <= len(used) / 2
 
 
-def _signs(row: _Row, below: Sequence[_Row]) -> list[bool]:
-    """For each cell that gives a sign, whether it is like those under it. Among plain words there is often none."""
+def _looks_like_data(row: _Row, below: Sequence[_Row]) -> list[bool]:
+    """Says for each cell whether it looks like the data below it. Cells that give no evidence are left out."""
     signs = []
     for i in _filled(row):
         cell, column = tidy(row[i]), [tidy(each[i]) for each in below if i < len(each) and each[i].strip()]
@@ -209,12 +219,15 @@ def _signs(row: _Row, below: Sequence[_Row]) -> list[bool]:
         if _VALUE.fullmatch(cell) or shapes.count(shape) > 1:
             signs.append(True)
         elif typed:
-            signs.append(bool(_GAP.fullmatch(cell)))
+            signs.append(bool(_MISSING_MARK.fullmatch(cell)))
     return signs
 
 
 def sniff_footer(connection: DuckDBPyConnection, cells: TextRows) -> tuple[str, ...]:
-    """Known words only, so that no private value gets into a policy. No row but the last few may start with one."""
+    """Gives the words that start the footer's rows. No other row starts with one of them.
+
+    They come from a fixed list, so that no private value is written into a policy.
+    """
     full = " AND ".join(f"{tidied(f'c{i}')} IS NOT NULL" for i, name in enumerate(cells.names) if name)
     firsts = f"SELECT {cells.first} AS cell, {full} AS is_full FROM ({cells.rows}) WHERE cell IS NOT NULL"
     word = f"regexp_extract(cell, {text(f'(?i)^({_FOOTER})')}, 1)"

@@ -20,7 +20,7 @@ def json_keys(table: Table, files: Files) -> tuple[str, ...]:
 
 
 def undeclared_types(connection: DuckDBPyConnection, table: Table, rows: FileRows) -> Mapping[str, Typed]:
-    """The types of those columns of a text file that the policy gives no type."""
+    """Guesses the types of a public text file's columns, for those that have none in the policy."""
     assert table.public
     declared = {name for name, column in table.columns.items() if column.type}
     if not (undeclared := {name: kind for name, kind in rows.stored.items() if name.lower() not in declared}):

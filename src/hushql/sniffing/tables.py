@@ -1,4 +1,4 @@
-"""A file opened with no policy: its layout and types are found from its rows."""
+"""Opens a file that has no policy, by guessing its layout and types from its rows."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Sniffed:
     layout: Layout
     source: FileRows
     columns: dict[str, Typed]
-    """For files with types of their own, only the columns whose types differ too much between them."""
+    """The guessed types. For Parquet, it has only the columns whose types differ too much between the files."""
     notes: list[str]
 
 
@@ -36,9 +36,9 @@ def sniff(
     hints: Hints,
     needed: Collection[str] | None = None,
 ) -> Sniffed:
-    """What it finds can be read until the connection sniffs another file.
+    """Guesses the files' layout and types. Their rows can be read until the connection sniffs another file.
 
-    If only some columns are `needed`, no value may be lost: a column with one that does not parse is text.
+    If `needed` names some columns, no value may be lost, so a column with a value that does not parse is text.
     """
     found = sniff_layout(files, hints)
     layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
@@ -71,7 +71,7 @@ def sniff(
 
 
 def _with_line_breaks(files: Files, layout: Layout, scratch: Path, notes: list[str]) -> tuple[Layout, TextRows]:
-    """The layout lets records span lines only if some really do. Also gives the cells as that layout reads them."""
+    """Sets the layout's `multiline` to whether any record spans lines. Gives that layout, and the cells under it."""
     layout = replace(layout, multiline=False)
     cells = open_cells(files, layout, scratch)
     found = find_spanning(files, layout, scratch) if cells.cut.count else Spanning()
@@ -101,7 +101,7 @@ def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Tabl
 
 
 def read_table(path: str, hints: Hints, needed: Collection[str]) -> tuple[pa.Table, list[str]]:
-    """All its rows, and what the owner should know of how they were read."""
+    """Reads a whole file. Gives its rows, and notes for the owner on how they were read."""
     with workspace() as (connection, scratch):
         found = sniff(connection, scratch, locate(path), hints, needed)
         try:

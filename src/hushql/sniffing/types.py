@@ -30,8 +30,8 @@ _DATES = (
     "%d-%b-%y",
 )
 _SAMPLE = 300
-_STRAY_SHARE, _FEWEST = 0.02, 10
-"""A column of at least that many values keeps its type despite that share of words, and one other misfit."""
+_MISFIT_SHARE, _FEWEST = 0.02, 10
+"""A column of `_FEWEST` or more values keeps its type despite this share of misfits, if at most one has a digit."""
 
 
 @dataclass
@@ -42,22 +42,23 @@ class Types:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _TypeGuess:
     rivals: Sequence[Typed]
-    """Those that fit best. If there are several, they read `example` differently."""
+    """The types and formats that fit best. If there are several, they read `example` differently."""
     example: str = ""
-    settles: bool = False
-    """Whether another custom would not have fitted."""
+    is_decisive: bool = False
+    """Whether the values rule out another decimal mark or order of day and month, and so can guide other columns."""
 
 
 def sniff_types(
     connection: DuckDBPyConnection, source: FileRows, hints: Hints, needed: Collection[str] | None, lenient: bool
 ) -> Types:
-    """An ambiguous column is an error if it is `needed` (None means all), and text otherwise.
+    """Guesses each column's type and format, and the markers of missing values.
 
-    If `lenient`, a few values that do not fit are to be NULL. Otherwise they make their column text.
+    An ambiguous column is an error if it is `needed` (None means all), and text otherwise. If `lenient`, a few values
+    that do not fit become NULL. Otherwise they make their column text.
     """
-    found, readings, markers = Types(), {}, set[str]()
+    found, guesses, markers = Types(), {}, set[str]()
     countries = False
     for name in source.stored:
         connection.execute(
@@ -70,32 +71,32 @@ def sniff_types(
         countries |= "NA" in own and bool(connection.execute(codes).fetchall()[0][0])
         markers |= own
         connection.execute(f"DELETE FROM seen WHERE regexp_full_match(v, {text(NO_VALUE)})")
-        readings[name] = _reading(connection, name, hints, lenient, found.notes)
+        guesses[name] = _guess_type(connection, name, hints, lenient, found.notes)
     connection.execute("DROP TABLE IF EXISTS seen")
     if hints.missing is None:
         found.missing = tuple(each for each in MISSING if each in markers and not (each == "NA" and countries))
         found.notes += ["NA looks like a code, and is kept as text. --missing NA makes it missing."] * countries
         found.notes += [f"{', '.join(found.missing)} is read as missing. --missing lists others."] * bool(found.missing)
-    customs = {each.rivals[0].custom for each in readings.values() if each.settles and len(each.rivals) == 1}
-    for name, reading in readings.items():
-        rivals = [each for each in reading.rivals if each.custom in customs] or reading.rivals
-        rivals = [each for each in reading.rivals if hints.prefers_point and each == Typed(FLOAT)] or rivals
+    customs = {each.rivals[0].custom for each in guesses.values() if each.is_decisive and len(each.rivals) == 1}
+    for name, guess in guesses.items():
+        rivals = [each for each in guess.rivals if each.custom in customs] or guess.rivals
+        rivals = [each for each in guess.rivals if hints.prefers_point and each == Typed(FLOAT)] or rivals
         if len(rivals) > 1 and (needed is None or name in needed):
-            raise _ambiguous(name, reading)
+            raise _ambiguous(name, guess)
         found.columns[name] = rivals[0] if len(rivals) == 1 else Typed(TEXT)
         if "%y" in (found.columns[name].format or ""):
             found.notes.append(f"Column {name} has years of two digits, which are read as 1969 to 2068.")
     return found
 
 
-def _ambiguous(name: str, reading: _Reading) -> DataError:
+def _ambiguous(name: str, guess: _TypeGuess) -> DataError:
     doubt, fix = ("day first or month first", "--dates dmy or --dates mdy")
-    if reading.rivals[0].type.numeric:
+    if guess.rivals[0].type.numeric:
         doubt, fix = "a decimal mark or a thousands separator", "--decimal . or --decimal ,"
-    return DataError(f"Column {name} is ambiguous: {reading.example!r} could have {doubt}. Say which with {fix}")
+    return DataError(f"Column {name} is ambiguous: {guess.example!r} could have {doubt}. Say which with {fix}")
 
 
-def _near_twins(name: str, sample: Sequence[str]) -> list[str]:
+def _near_duplicate_notes(name: str, sample: Sequence[str]) -> list[str]:
     first: dict[str, str] = {}
     for value in sample:
         if (twin := first.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)) != value:
@@ -112,8 +113,8 @@ def _candidates(sample: Sequence[str], hints: Hints) -> Iterator[Typed]:
     yield from (each for each in dates if hints.dates is None or each.custom in (None, hints.dates))
 
 
-def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: bool, notes: list[str]) -> _Reading:
-    """`seen` holds each of the column's values, `v`, with its number of rows."""
+def _guess_type(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: bool, notes: list[str]) -> _TypeGuess:
+    """Finds the types that fit one column. The table `seen` holds each of its values, `v`, and their counts, `n`."""
 
     def one(*items: str, rows: str = "seen") -> Sequence[Any]:
         return connection.execute(f"SELECT {', '.join(items)} FROM {rows}").fetchall()[0]
@@ -125,12 +126,12 @@ def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: b
         r"bool_or(regexp_full_match(v, '\d{19,}'))",
     )
     if not total or truths or codes or long:
-        return _Reading([Typed(BOOLEAN if truths else TEXT)])
+        return _TypeGuess([Typed(BOOLEAN if truths else TEXT)])
     few = f"(FROM seen ORDER BY n DESC, hash(v) LIMIT {_SAMPLE})"
     sample = [value for value, _ in connection.execute(f"FROM {few}").fetchall()]
     if not any(character.isdigit() for value in sample for character in value):
-        notes += _near_twins(name, sample)
-        return _Reading([Typed(TEXT)])
+        notes += _near_duplicate_notes(name, sample)
+        return _TypeGuess([Typed(TEXT)])
     candidates = list(_candidates(sample, hints))
     shares = one(
         *(f"coalesce(sum(n) FILTER ({each.sql('v')} IS NOT NULL), 0) / sum(n)" for each in candidates), rows=few
@@ -142,7 +143,7 @@ def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: b
         if not any(count == 0 and other.custom == each.custom for other, count in misfits.items()):
             [misfits[each]] = one(f"coalesce(sum(n) FILTER ({each.sql('v')} IS NULL), 0)")
     if not misfits:
-        return _Reading([Typed(TEXT)])
+        return _TypeGuess([Typed(TEXT)])
     best = min(misfits, key=misfits.__getitem__)
     if misfits[best]:
         odd, example = one(
@@ -153,9 +154,9 @@ def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: b
         what = (
             f"{misfits[best]:,} value(s) such as {example[:60]!r} are not {'numbers' if best.type.numeric else 'dates'}"
         )
-        if not (lenient and total >= _FEWEST and odd <= 1 and misfits[best] <= max(1, total * _STRAY_SHARE)):
+        if not (lenient and total >= _FEWEST and odd <= 1 and misfits[best] <= max(1, total * _MISFIT_SHARE)):
             notes.append(f"Column {name} is text, because {what}.")
-            return _Reading([Typed(TEXT)])
+            return _TypeGuess([Typed(TEXT)])
         notes.append(f"In column {name}, {what}, and will be NULL.")
     rivals, example, alike = [best], "", False
     for other in (each for each, count in misfits.items() if count == misfits[best]):
@@ -168,4 +169,4 @@ def _reading(connection: DuckDBPyConnection, name: str, hints: Hints, lenient: b
         narrow = Typed(INTEGER if each.type.numeric else DATE, each.format)
         [fits] = one(f"bool_and({narrow.sql('v')} IS NOT DISTINCT FROM {value})")
         narrowed.append(narrow if fits else each)
-    return _Reading(narrowed, example, not alike)
+    return _TypeGuess(narrowed, example, not alike)

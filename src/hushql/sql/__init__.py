@@ -1,4 +1,4 @@
-"""From the analyst's text to the algebra. Whatever it does not know, it refuses."""
+"""Turns the analyst's SQL into the algebra, and refuses any syntax that it does not know."""
 
 from hushql.sql.query import bind
 

@@ -1,4 +1,4 @@
-"""One SELECT's relation as it grows, clause by clause."""
+"""Builds the relation of one SELECT, clause by clause."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -28,7 +28,7 @@ class Block:
         self.relation = relation
         self.windows_allowed = False
         self._deferred, self._facts = deferred, facts
-        self._settled: dict[Expression, Expression] = {}
+        self._expanded: dict[Expression, Expression] = {}
         self._ungrouped: frozenset[Column] = frozenset()
 
     def aggregates(self) -> dict[Column, Summary]:
@@ -46,15 +46,18 @@ class Block:
                 waiting |= columns_of(part.test if isinstance(part, Exists) else part.value)
         return False
 
-    def settle(self, expression: Expression, place: Place | None, truth: bool = False) -> Expression:
-        """The expression in terms of the relation's columns, after joining on whatever it needs."""
-        if expression in self._settled:
-            return self._settled[expression]
+    def expand(self, expression: Expression, place: Place | None, null_is_false: bool = False) -> Expression:
+        """Rewrites the expression over the relation's columns, adding the subqueries and windows that it needs.
+
+        With `null_is_false`, the caller does not tell NULL from false, which allows a simpler join.
+        """
+        if expression in self._expanded:
+            return self._expanded[expression]
         if isinstance(expression, Literal):
             return expression
         if isinstance(expression, Call):
-            inner = truth and expression.operator in ("and", "or")
-            arguments = tuple(self.settle(each, place, inner) for each in expression.arguments)
+            inner = null_is_false and expression.operator in ("and", "or")
+            arguments = tuple(self.expand(each, place, inner) for each in expression.arguments)
             return expression if arguments == expression.arguments else replace(expression, arguments=arguments)
         if expression in self._ungrouped:
             raise _not_grouped(expression, place)
@@ -62,23 +65,23 @@ class Block:
             return expression
         part, node = self._deferred[expression]
         if isinstance(part, Summary):
-            self._settled[expression] = self._window(expression, part, node)
+            self._expanded[expression] = self._window(expression, part, node)
             return expression
         if isinstance(part, Shared):
-            self._settled[expression] = self.column(part.value, place, expression.label)
+            self._expanded[expression] = self.column(part.value, place, expression.label)
             check_size(self.relation)
-            return self._settled[expression]
-        value = self._subquery(part, place_of(node), truth)
-        if not truth:
-            self._settled[expression] = value
+            return self._expanded[expression]
+        value = self._subquery(part, place_of(node), null_is_false)
+        if not null_is_false:
+            self._expanded[expression] = value
         return value
 
     def column(self, expression: Expression, place: Place | None, label: str = "") -> Column:
         return self.columns([(expression, place, label)])[0]
 
     def columns(self, items: Iterable[tuple[Expression, Place | None, str]]) -> list[Column]:
-        """A column for each expression, with its place and label. All that are new are added in one step."""
-        values = [(self.settle(expression, place), label) for expression, place, label in items]
+        """Takes expressions with their places and labels, and gives a column for each. New ones share one step."""
+        values = [(self.expand(expression, place), label) for expression, place, label in items]
         present = set(self.relation.columns)
         found = [
             (value if isinstance(value, Column) and value in present else Column(value.type, label), value)
@@ -91,16 +94,17 @@ class Block:
         return tuple(SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order)
 
     def filter(self, condition: Expression, place: Place | None) -> None:
-        """Plain conditions go first, so that subqueries and their facts see the narrowed rows."""
+        """Keeps the rows that meet the condition. Its plain parts go first, so that subqueries see fewer rows."""
         parts = conjuncts(condition)
-        plain = [part for part in parts if all(c in self._settled or c not in self._deferred for c in columns_of(part))]
-        settled = [self.settle(part, place) for part in plain]
-        self.relation = where(self.relation, settled)
+        waiting = self._deferred.keys() - self._expanded.keys()
+        plain = [part for part in parts if waiting.isdisjoint(columns_of(part))]
+        expanded = [self.expand(part, place) for part in plain]
+        self.relation = where(self.relation, expanded)
         done = set(plain)
         for part in (each for each in parts if each not in done):
-            test, last = self.settle(part, place, truth=True), self.relation
+            test, last = self.expand(part, place, null_is_false=True), self.relation
             if isinstance(last, Join) and last.mark and test in (last.mark, call("not", last.mark)):
-                self._settled = {old: new for old, new in self._settled.items() if new is not last.mark}
+                self._expanded = {old: new for old, new in self._expanded.items() if new is not last.mark}
                 self.relation = replace(last, kind="semi" if test is last.mark else "anti", mark=None)
             else:
                 self.relation = where(last, [test])
@@ -116,11 +120,11 @@ class Block:
                 raise refuse(self._deferred[column][1], "this aggregate reads only the outer query.", "Move it there.")
         distinct = tuple(dict.fromkeys(columns.values()))
         self._ungrouped = frozenset(self.relation.columns).difference(distinct)
-        self._settled = {**columns, **{column: column for column in items}}
+        self._expanded = {**columns, **{column: column for column in items}}
         self.relation = Aggregate(self.relation, distinct, items, place=place)
 
     def _item(self, part: Summary, place: Place | None) -> Aggregation:
-        argument = part.item.argument and self.settle(part.item.argument, place)
+        argument = part.item.argument and self.expand(part.item.argument, place)
         return replace(part.item, argument=argument, order=self.sort_keys(part.order, place))
 
     def _window(self, column: Column, part: Summary, node: exp.Expr) -> Column:
@@ -143,13 +147,13 @@ class Block:
         check_size(self.relation)
         return column
 
-    def _subquery(self, part: Scalar | Exists, place: Place | None, truth: bool) -> Expression:
+    def _subquery(self, part: Scalar | Exists, place: Place | None, null_is_false: bool) -> Expression:
         for column in part.query.relation.free & self._ungrouped:
             raise _not_grouped(column, place)
-        test = self.settle(part.test, place) if isinstance(part, Exists) else None
+        test = self.expand(part.test, place) if isinstance(part, Exists) else None
         subqueries = Subqueries(self.relation, self._facts, place)
         if isinstance(part, Exists) and test is not None:
-            value = subqueries.exists(part.query, test, part.operands, truth)
+            value = subqueries.exists(part.query, test, part.operands, null_is_false)
         else:
             value = subqueries.scalar(part.query)
         self.relation = subqueries.relation

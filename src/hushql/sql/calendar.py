@@ -1,4 +1,4 @@
-"""Adding to and subtracting dates. An interval exists only as the thing added."""
+"""Date arithmetic. An interval is not a type here: it can only be added to a date or subtracted from one."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from hushql.sql.functions import time_unit
 from hushql.sql.typer import Typer
 
 Interval = list[tuple[Expression, str]]
-"""Amounts with their units."""
+"""The terms of an interval, each an amount and its unit."""
 
 _MONTHS = {"decade": 120, "year": 12, "quarter": 3, "month": 1}
 _SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
@@ -39,10 +39,10 @@ def interval_of(node: exp.Expr, bind: Callable[[exp.Expr], Expression], typer: T
 
 
 def shifted(typer: Typer, start: Expression, interval: Interval, sign: int) -> Expression:
-    """All the months are added first, as one step, and then the rest."""
+    """Adds the interval to `start`, or subtracts it if `sign` is -1. All months go first, and then the rest."""
     if any(amount.type.kind is not Kind.INTEGER or unit not in _MONTHS | _SECONDS for amount, unit in interval):
         raise TypeMismatch(f"an interval is a whole number of one of {', '.join(_MONTHS | _SECONDS)}")
-    moment = typer.adopt(start, TIMESTAMP)
+    moment = typer.coerce(start, TIMESTAMP)
     for operator, sizes in (("add_months", _MONTHS), ("add_seconds", _SECONDS)):
         total = None
         for amount, unit in interval:
@@ -54,12 +54,12 @@ def shifted(typer: Typer, start: Expression, interval: Interval, sign: int) -> E
 
 
 def date_arithmetic(typer: Typer, left: Expression, right: Expression, sign: int) -> Expression:
-    """A date plus or minus days, or one date minus another."""
+    """Gives a date plus or minus a number of days, or the days between two dates."""
     if sign > 0 and right.type == DATE:
         left, right = right, left
     if left.type == DATE and right.type.kind is Kind.INTEGER:
         return cast(shifted(typer, left, [(right, "day")], sign), DATE)
-    left, right = typer.alike([left, right])
+    left, right = typer.unify([left, right])
     if sign < 0 and left.type == right.type == DATE:
         return typer.call("date_diff", "day", right, left)
     raise TypeMismatch("add an INTERVAL to a timestamp, and take differences with date_diff('day', start, end)")

@@ -1,4 +1,4 @@
-"""Expressions over text that has a collation: what each operator must do to give the source's result."""
+"""Rewrites expressions over text that has a collation, so that each operator gives the source database's result."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,12 +27,9 @@ class Collated:
     def refusal(self, problem: str, advice: str) -> QueryRefused:
         return QueryRefused(f"{self.column} is {self.collation.name}, {problem}.", advice)
 
-    def but(self, collation: Collation) -> "Collated":
-        return Collated(self.column, collation)
-
 
 @dataclass(frozen=True)
-class Value:
+class Term:
     """An expression that has been rewritten, and its collation if it has one."""
 
     expression: Expression
@@ -53,50 +50,50 @@ class Collator:
 
     def __init__(self, columns: Mapping[Column, Collated]) -> None:
         self._columns = dict(columns)
-        self._done: dict[Call, Value] = {}
+        self._done: dict[Call, Term] = {}
 
     def define(self, column: Column, collated: Collated | None) -> None:
         if collated:
             self._columns[column] = collated
 
-    def __call__(self, expression: Expression) -> Value:
+    def __call__(self, expression: Expression) -> Term:
         if isinstance(expression, Column):
-            return Value(expression, self._columns.get(expression))
+            return Term(expression, self._columns.get(expression))
         if isinstance(expression, Literal):
-            return Value(expression)
+            return Term(expression)
         if expression not in self._done:
             self._done[expression] = self._call(expression, [self(each) for each in expression.arguments])
         return self._done[expression]
 
-    def _call(self, use: Call, values: list[Value]) -> Value:
+    def _call(self, use: Call, values: list[Term]) -> Term:
         operator, arguments, result = use.operator, [each.expression for each in values], None
         if operator == "cast" and arguments[0].type == use.type:
             is_changed = is_changed_by_cast(values[0].collation)
-            return Value(arguments[0], self.of_function("a cast", values)) if is_changed else values[0]
+            return Term(arguments[0], self.of_function("a cast", values)) if is_changed else values[0]
         if operator in ("is_null", "cast") or not any(each.collated for each in values):
             pass
         elif operator in ("eq", "ne", "same", "in"):
             for each in values:
                 check_equality(each.collated)
-            arguments, _ = self.alike(values)
+            arguments, _ = self.unify(values)
         elif operator in ("lt", "le"):
-            return Value(self._ordered(operator, values))
+            return Term(self._less_than(operator, values))
         elif operator in ("least", "greatest"):
-            return self._extreme(operator, values)
+            return self._least_or_greatest(operator, values)
         elif operator == "coalesce":
-            arguments, result = self.alike(values)
+            arguments, result = self.unify(values)
         elif operator == "case":
-            (*arguments[1::2], arguments[-1]), result = self.alike([*values[1::2], values[-1]])
+            (*arguments[1::2], arguments[-1]), result = self.unify([*values[1::2], values[-1]])
         elif operator in ("like", "ilike"):
-            arguments = _matched(operator, *values)
+            arguments = _like_arguments(operator, *values)
         elif operator in _SEARCHES and not any(each.collation.yields_to_text for each in values):
-            arguments = self._searched(operator, values)
+            arguments = self._search_arguments(operator, values)
         else:
             result = self.of_function(operator, values)
-        return Value(Call(operator, tuple(arguments), use.type), result if use.type == TEXT else None)
+        return Term(Call(operator, tuple(arguments), use.type), result if use.type == TEXT else None)
 
-    def alike(self, values: Sequence[Value], respell: bool = True) -> tuple[list[Expression], Collated | None]:
-        """The values, spelt so that equal ones have equal bytes, and the collation that they then share.
+    def unify(self, values: Sequence[Term], respell: bool = True) -> tuple[list[Expression], Collated | None]:
+        """Respells the values so that equal ones have equal bytes. Gives them, and the collation that they share.
 
         Without `respell` they are all left folded, rather than spelt as the policy's `values` are.
         """
@@ -110,17 +107,17 @@ class Collator:
         if shared.folds <= TYPE_FOLDS and any(each.collation.folds != shared.folds for each in variables):
             # Beside other text, a uuid or a char(n) is plain text too.
             return [each.expression for each in values], self.of_function("coalesce", values)
-        expressions = [_spelt(each, first.but(shared)) for each in values]
+        expressions = [_respelt_for(each, Collated(first.column, shared)) for each in values]
         constants = {each.value for each in expressions if isinstance(each, Literal)} - {None}
         is_one_enum = all(each.collation.labels == shared.labels for each in variables)
         if shared.order == "labels" and not (is_one_enum and constants <= set(shared.labels)):
             shared = replace(shared, order="bytes", labels=())
         if shared.order == "bytes" and any(each.collation.order == "language" for each in known):
             shared = replace(shared, order="language")
-        return expressions, first.but(shared)
+        return expressions, Collated(first.column, shared)
 
-    def of_function(self, operator: str, values: Sequence[Value]) -> Collated | None:
-        """The collation of a function's result. It is refused if it needs a spelling that the scan has folded away."""
+    def of_function(self, operator: str, values: Sequence[Term]) -> Collated | None:
+        """Gives the collation of a function's result. Refuses a function that needs the spelling before folding."""
         results = []
         for collated in (each.collated for each in values if each.collated):
             own = collated.collation
@@ -135,26 +132,27 @@ class Collator:
             if own.equality == "unknown":
                 results.append(collated)
             elif own.folds & CASE_FOLDS and not own.yields_to_text and operator == "lower":
-                results.append(collated.but(replace(own, is_stored_folded=True, spellings=(), order=order, labels=())))
+                lowered = replace(own, is_stored_folded=True, spellings=(), order=order, labels=())
+                results.append(Collated(collated.column, lowered))
             elif order == "language":
-                results.append(collated.but(Collation(own.name, order=order)))
+                results.append(Collated(collated.column, Collation(own.name, order=order)))
         return max(results, key=lambda each: each.collation.equality == "unknown", default=None)
 
-    def _searched(self, operator: str, values: Sequence[Value]) -> list[Expression]:
+    def _search_arguments(self, operator: str, values: Sequence[Term]) -> list[Expression]:
         for each in values:
             check_equality(each.collated)
             if Fold.TRAILING_SPACES in each.collation.folds:
                 self.of_function(operator, [each])
-        return self.alike(values, respell=False)[0]
+        return self.unify(values, respell=False)[0]
 
-    def _ordered(self, operator: str, values: Sequence[Value]) -> Expression:
-        """`<` or `<=`. An enum against a constant becomes a list of labels, which the planner can use as keys."""
+    def _less_than(self, operator: str, values: Sequence[Term]) -> Expression:
+        """Rewrites `<` or `<=`. An enum against a constant becomes an IN list, which the planner can use as keys."""
         # Every language puts digits in the same order, so codes and dates that are kept as text can be compared.
         if not (any(_DIGITS.fullmatch(each.constant or "") for each in values) and _is_only_language(values)):
             _check_order(values)
         enum = next((each for each in values if each.collation.order == "labels"), None)
         if enum is None or enum.collated is None or Literal(None, TEXT) in (each.expression for each in values):
-            return call(operator, *self.alike(values, respell=False)[0])
+            return call(operator, *self.unify(values, respell=False)[0])
         labels, other = enum.collation.labels, values[1] if enum is values[0] else values[0]
         if other.constant is None or other.constant not in labels:
             if enum.collation.yields_to_text and other.collation.labels != labels:
@@ -175,14 +173,14 @@ class Collator:
             )
         return call("in", enum.expression, *kept) if kept else call("ne", enum.expression, enum.expression)
 
-    def _extreme(self, operator: str, values: Sequence[Value]) -> Value:
+    def _least_or_greatest(self, operator: str, values: Sequence[Term]) -> Term:
         _check_order(values)
         for collated in (each.collated for each in values if each.collated and each.collation.order == "labels"):
             if collated.collation.yields_to_text and any(each.constant is not None for each in values):
                 break
-            return Value(label_at(call(operator, *_ranks(values, collated)), collated), collated)
+            return Term(label_at(call(operator, *_ranks(values, collated)), collated), collated)
         # DuckDB takes the greatest by the original spelling, whatever the collation.
-        return Value(call(operator, *(each.expression for each in values)), self.of_function(operator, values))
+        return Term(call(operator, *(each.expression for each in values)), self.of_function(operator, values))
 
 
 def is_changed_by_cast(collation: Collation) -> bool:
@@ -199,14 +197,14 @@ def check_equality(collated: Collated | None) -> None:
         )
 
 
-def _is_only_language(values: Sequence[Value]) -> bool:
+def _is_only_language(values: Sequence[Term]) -> bool:
     """Whether the values differ from plain text in nothing but a language's order."""
     return all(
         each.collation.equality != "unknown" and each.collation.order in ("bytes", "language") for each in values
     )
 
 
-def _check_order(values: Sequence[Value]) -> None:
+def _check_order(values: Sequence[Term]) -> None:
     for each in values:
         check_equality(each.collated)
         _check_public_order(each.collated)
@@ -226,8 +224,8 @@ def _check_public_order(collated: Collated | None) -> None:
         )
 
 
-def _spelt(value: Value, target: Collated) -> Expression:
-    """The value as a scan under the target's collation would spell it."""
+def _respelt_for(value: Term, target: Collated) -> Expression:
+    """Gives the value as a scan under the target's collation would spell it, or refuses if that cannot be done."""
     expression, own, wanted = value.expression, value.collation, target.collation
     if isinstance(expression, Literal):
         folded = value.constant and wanted.folded(value.constant)
@@ -245,16 +243,16 @@ def _spelt(value: Value, target: Collated) -> Expression:
     raise target.refusal("and here it meets text that is compared in another way", f"{advice} {_PLAIN_VIEW}")
 
 
-def _folded(value: Value) -> Expression:
-    """The value without the policy's spellings."""
+def _folded(value: Term) -> Expression:
+    """Gives the value in its folded spelling, in place of the spelling in the policy's `values`."""
     if not (respelt := value.collation.respelt):
         return value.expression
     branches = (each for old, new in respelt.items() for each in (call("eq", value.expression, new), old))
     return call("case", *branches, value.expression)
 
 
-def _matched(operator: str, value: Value, pattern: Value, escape: Value) -> list[Expression]:
-    """The arguments of LIKE or ILIKE. The pattern is folded as the value is, but keeps its spaces."""
+def _like_arguments(operator: str, value: Term, pattern: Term, escape: Term) -> list[Expression]:
+    """Gives the arguments for LIKE or ILIKE. The pattern is folded as the value is, but keeps its spaces."""
     own = value.collation
     if own.equality == "unknown" and operator == "ilike":
         return [value.expression, pattern.expression, escape.expression]
@@ -265,8 +263,8 @@ def _matched(operator: str, value: Value, pattern: Value, escape: Value) -> list
     return [_folded(value), Literal(folded, TEXT), escape.expression]
 
 
-def rank(value: Value) -> Expression | None:
-    """An enum's place among its labels, from 0. It is None for text that sorts by its bytes."""
+def rank(value: Term) -> Expression | None:
+    """Gives an enum value's position among its labels, from 0, or None if the value is not an enum."""
     _check_public_order(value.collated)
     if not (labels := value.collation.labels):
         return None
@@ -275,12 +273,12 @@ def rank(value: Value) -> Expression | None:
 
 
 def label_at(place: Expression, enum: Collated) -> Expression:
-    """The inverse of `rank`."""
+    """Gives the enum's label at a position. It is the inverse of `rank`."""
     branches = (each for i, label in enumerate(enum.collation.labels) for each in (call("eq", place, i), label))
     return call("case", *branches, None)
 
 
-def _ranks(values: Sequence[Value], enum: Collated) -> list[Expression]:
+def _ranks(values: Sequence[Term], enum: Collated) -> list[Expression]:
     """The rank of each value, which must be of that enum or one of its labels."""
     labels, ranks = enum.collation.labels, list[Expression]()
     for each in values:

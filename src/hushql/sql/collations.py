@@ -1,6 +1,6 @@
 """Makes a bound query compare and sort text as its source would, or refuses it.
 
-Scans give equal texts one spelling (`hushql/collation.py`), so groups and joins are right already. This pass follows
+Scans give equal texts one spelling (`policy/collation.py`), so groups and joins are right already. This pass follows
 each column's collation through the query, spells constants in the same way, and turns an enum's order into ranks.
 Privacy does not rest on it.
 """
@@ -35,7 +35,7 @@ _BY_ORDER = ("min", "max", "quantile_disc")
 
 
 def collated(query: Query, catalog: Catalog) -> Query:
-    """The query with the meaning that its columns' collations give it. Most queries come back as they are."""
+    """Rewrites the query to follow its columns' collations. Most queries need none, and come back unchanged."""
     found = {
         column: Collated(field.name, field.collation)
         for node in walk(query.relation)
@@ -51,9 +51,10 @@ def collated(query: Query, catalog: Catalog) -> Query:
 
 
 def as_plain_text(value: Expression, catalog: Catalog) -> Expression:
-    """A value that the query casts to its own type. An enum or a citext becomes plain text by that.
+    """Gives the expression for a cast of a value to its own type, which is usually just the value.
 
-    So where the value may be one, the cast stays until `collated` has seen it.
+    Such a cast turns an enum or a citext into plain text. So if the value may be one, the cast is kept for `collated`
+    to see.
     """
     special = _changed_by_cast(catalog)
     ordinary = {name for fields in catalog.fields.values() for name in fields} - special
@@ -68,7 +69,7 @@ def _changed_by_cast(catalog: Catalog) -> set[str]:
 
 
 class _Rewriter:
-    """Each node keeps its columns. Nodes must come inputs first, so that their columns' collations are known."""
+    """Rewrites nodes without changing their columns. Give it inputs first, so that it knows their collations."""
 
     def __init__(self, collator: Collator) -> None:
         self._collator = collator
@@ -112,7 +113,7 @@ class _Rewriter:
             check_equality(self._collator(key).collated)
 
     def sorted_by(self, rows: Relation, order: Sequence[SortKey]) -> tuple[Relation, tuple[SortKey, ...]]:
-        """The rows with a rank for each enum in the order, and the order with each rank before its enum."""
+        """Adds a rank column for each enum in the order. Gives those rows, and an order that uses the ranks."""
         ranks: dict[Column, Expression] = {}
         keys = []
         for key in order:
@@ -123,7 +124,10 @@ class _Rewriter:
         return extend(rows, ranks), tuple(keys)
 
     def _item(self, column: Column, item: Aggregation) -> tuple[Column, Aggregation, Expression]:
-        """The column and the function to compute in this one's place, and this one's value in terms of that column."""
+        """Gives the column and the aggregate to compute instead, and the expression that recovers `column`.
+
+        The minimum of an enum, for example, becomes the label of the minimum rank.
+        """
         if item.argument is None:
             return column, item, column
         value = self._collator(item.argument)
@@ -150,7 +154,7 @@ class _Rewriter:
         items: list[dict[Column, Expression]] = [{} for _ in node.branches]
         for place, column in enumerate(node.heading):
             sources = [branch.columns[place] for branch in node.branches]
-            expressions, shared = self._collator.alike([self._collator(each) for each in sources])
+            expressions, shared = self._collator.unify([self._collator(each) for each in sources])
             self._collator.define(column, shared)
             for own, source, expression in zip(items, sources, expressions, strict=True):
                 own[source if expression is source else source.twin()] = expression

@@ -22,21 +22,22 @@ from hushql.algebra.rewrite import copied, renamed
 from hushql.algebra.types import BOOLEAN, INTEGER
 from hushql.errors import QueryRefused
 
-Pulled = tuple[Relation, list[Expression]]
+Lifted = tuple[Relation, list[Expression]]
 
 
-class _Stuck(Exception):
+class _CannotLift(Exception):
     """A correlated part cannot move up past this node."""
 
 
 def decorrelated(outer: Relation, subquery: Relation) -> tuple[Relation, Relation, list[Expression]]:
-    """The outer relation, perhaps with a column more; the subquery; and what ties the two.
+    """Gives the outer relation, the subquery without its outer references, and the conditions that join them.
 
-    An aggregate without keys at the top of the subquery gains keys, and so has no row where it had an empty one.
+    The outer relation may gain a column. An aggregate without keys at the top of the subquery gains keys, so it has no
+    row for an outer row that matches nothing.
     """
     try:
-        return outer, *_pull(subquery, top=True)
-    except _Stuck:
+        return outer, *_lift(subquery, top=True)
+    except _CannotLift:
         marker = Column(BOOLEAN)
         outer = extend(outer, {marker: call("owner", TRUE)})
         read = (*in_order(subquery.free & set(outer.columns)), marker)
@@ -47,14 +48,14 @@ def decorrelated(outer: Relation, subquery: Relation) -> tuple[Relation, Relatio
 
 
 def _equalities(node: Relation) -> list[Call]:
-    """Equalities of two columns without which the relation has no rows, or only its empty aggregate."""
+    """Gives the equalities of two columns that are in a filter above all of the relation's joins and unions."""
     own = conjuncts(node.condition) if isinstance(node, Filter) else []
     found = [part for part in own if isinstance(part, Call) and part.operator == "eq"]
     plain = [part for part in found if all(isinstance(each, Column) for each in part.arguments)]
     return plain + (_equalities(node.inputs[0]) if len(node.inputs) == 1 else [])
 
 
-def _pull(node: Relation, top: bool = False) -> Pulled:
+def _lift(node: Relation, top: bool = False) -> Lifted:
     """Lifts the correlated conditions out, so that the subquery is computed once for all outer rows."""
     if not node.free:
         return node, []
@@ -65,37 +66,37 @@ def _pull(node: Relation, top: bool = False) -> Pulled:
     correlated = [part for part in parts if part not in stay]
     match node:
         case Filter():
-            below, lifted = _pull(node.input)
+            below, lifted = _lift(node.input)
             return where(below, stay), lifted + correlated
         case Project() if not reads_outer:
-            below, lifted = _pull(node.input)
+            below, lifted = _lift(node.input)
             needed = in_order(columns_of(*lifted) & set(below.columns))
             return Project(below, {**node.items, **{column: column for column in needed}}), lifted
         case Join(kind="inner"):
-            (left, ours), (right, theirs) = _pull(node.left), _pull(node.right)
+            (left, ours), (right, theirs) = _lift(node.left), _lift(node.right)
             joined = replace(node, left=left, right=right, condition=all_of(stay))
             return joined, ours + theirs + correlated
         case Join() if node.kind != "full" and not reads_outer and not node.right.free:
-            left, lifted = _pull(node.left)
+            left, lifted = _lift(node.left)
             return replace(node, left=left), lifted
         case Aggregate() | Window() | Limit() if not reads_outer:
-            below, keys, lifted = _as_keys(*_pull(node.input))
+            below, keys, lifted = _as_keys(*_lift(node.input))
             return _partitioned(node, below, keys, top), lifted
-    raise _Stuck
+    raise _CannotLift
 
 
 def _as_keys(below: Relation, lifted: list[Expression]) -> tuple[Relation, list[Column], list[Expression]]:
-    """Conditions pass a grouping only as equalities, whose inner sides join its keys."""
+    """Lifts conditions past a grouping. Each must be an equality, whose inner side becomes a group key."""
     own, keys, passed = frozenset(below.columns), dict[Column, Expression](), []
     for part in lifted:
         if own.isdisjoint(columns_of(part)):
             passed.append(part)
             continue
         if not (isinstance(part, Call) and part.operator in ("eq", "same")):
-            raise _Stuck
+            raise _CannotLift
         inner, outer = sorted(part.arguments, key=lambda side: own.isdisjoint(columns_of(side)))
         if not columns_of(inner) <= own or columns_of(outer) & own:
-            raise _Stuck
+            raise _CannotLift
         key = inner if isinstance(inner, Column) else Column(inner.type, "the correlated value")
         keys[key] = inner
         passed.append(call(part.operator, key, outer))
@@ -126,7 +127,7 @@ class _Domain:
         self._outer, self._read = outer, read
 
     def push(self, node: Relation, top: bool = False) -> tuple[Relation, dict[Column, Column]]:
-        """The node with a copy of each of those columns, and which is which."""
+        """Adds a copy of each of those outer columns to the node. Gives the node, and a map to the copies."""
         if node.free.isdisjoint(self._read):
             copy, names = copied(self._outer)
             names = {column: names[column] for column in self._read}

@@ -1,4 +1,4 @@
-"""Parts of an expression that need a step of their own. Each stands in it as a column until its turn comes."""
+"""Parts of an expression that need a node of their own. A column stands in for each until `Block` adds the node."""
 
 from dataclasses import dataclass
 
@@ -59,4 +59,4 @@ class Shared:
 
 Part = Summary | Scalar | Exists | Shared
 Deferred = tuple[Part, exp.Expr]
-"""With the syntax that asked for it."""
+"""A part, and the syntax node that it came from."""

@@ -1,4 +1,4 @@
-"""A syntax tree's expressions as the algebra's. The last branch refuses."""
+"""Turns the expressions of a syntax tree into those of the algebra, and refuses any that it does not know."""
 
 import inspect
 import math
@@ -45,7 +45,7 @@ _COMPARISONS: dict[type[exp.Expr], tuple[str, bool]] = {
 _OPPOSITES: dict[type[exp.Expr], type[exp.Expr]] = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.LTE: exp.GT}
 _OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
 _MOST_REPEATED = 40
-"""An expression with more operators is not written out twice, or nesting would double its size at each level."""
+"""A longer expression that is used twice is computed once, as a column. Otherwise nesting would double its size."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Binder:
     aliases: dict[str, Expression] = field(default_factory=dict)
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
     grouped: frozenset[Expression] | None = None
-    """After grouping, an alias is preferred to a column of the same name that is not among these keys."""
+    """The group keys, once the rows are grouped. An alias then wins over an ungrouped column of the same name."""
     shares: bool = True
-    """Whether there is a relation to which a repeated expression can be added. A join's ON has none."""
+    """Whether a repeated expression may be computed as a column. In a join's ON it may not."""
 
     @property
     def typer(self) -> Typer:
@@ -72,7 +72,7 @@ class Binder:
         return self._defer(Shared(value), exp.Null()) if self.shares else value
 
     def unshared(self, value: Expression) -> Expression:
-        """The expression itself, if the value only stands for a shared one."""
+        """Gives the shared expression that the value stands for, or the value itself if it stands for none."""
         part = self.deferred[value][0] if isinstance(value, Column) and value in self.deferred else None
         return part.value if isinstance(part, Shared) else value
 
@@ -109,7 +109,7 @@ class Binder:
             case exp.Not():
                 return call("not", self.condition(node.this))
             case exp.Add() | exp.Sub():
-                return self._sum(node)
+                return self._plus_or_minus(node)
             case exp.IntDiv():
                 left, right = self(node.this), self(node.expression)
                 whole = {left.type.kind, right.type.kind} <= {Kind.INTEGER, Kind.NULL}
@@ -146,7 +146,7 @@ class Binder:
             return self._shared(alias)
         return found or self.scope.resolve(node, node.name, node.table)
 
-    def _sum(self, node: exp.Add | exp.Sub) -> Expression:
+    def _plus_or_minus(self, node: exp.Add | exp.Sub) -> Expression:
         sign = 1 if isinstance(node, exp.Add) else -1
         if interval := interval_of(node.expression, self, self.typer):
             return shifted(self.typer, self(node.this), interval, sign)
@@ -185,7 +185,7 @@ class Binder:
                 only(node, "this", "expressions", "query")
                 if query := node.args.get("query"):
                     return self._any(node, exp.EQ, query)
-                return self._listed(node)
+                return self._in_list(node)
             case exp.Like() | exp.ILike() | exp.Escape(this=exp.Like() | exp.ILike()):
                 escape = self(node.expression) if isinstance(node, exp.Escape) else literal("")
                 node = node.this if isinstance(node, exp.Escape) else node
@@ -213,12 +213,12 @@ class Binder:
             return self.typer.call("not", self._any(node, _OPPOSITES[type(node)], node.expression.this))
         return self._compare(type(node), self._row(node.this), self._row(node.expression))
 
-    def _listed(self, node: exp.In) -> Expression:
+    def _in_list(self, node: exp.In) -> Expression:
         subject, options = self._row(node.this), [self._row(each) for each in node.expressions]
         if not options:
             raise TypeMismatch("the list after IN is empty")
         if all(len(row) == 1 for row in (subject, *options)):
-            values = self.typer.alike([subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True)
+            values = self.typer.unify([subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True)
             if all(isinstance(each, Literal) and each.value is not None for each in values[1:]):
                 return self.typer.call("in", *values)
         subject = list(map(self._shared, subject))
@@ -274,7 +274,7 @@ class Binder:
         return function(self.typer, *bound)
 
     def _keyword_function(self, node: exp.Expr) -> Expression:
-        """The functions whose syntax has keywords in it, and then everything unknown."""
+        """Binds the functions that have keywords in their syntax, such as EXTRACT, and refuses everything else."""
         parts = node.args
         match node:
             case exp.Extract():

@@ -11,7 +11,7 @@ from hushql.algebra.types import DATE, INTEGER, TEXT, TIMESTAMP, Kind, decimal
 from hushql.sql.typer import Typer
 
 Function = Callable[..., Expression]
-"""Takes a `Typer`, then the call's arguments. Its own parameters say how many those may be."""
+"""A function takes a `Typer` and then the SQL call's arguments, whose number is checked against its signature."""
 
 _SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 """Unicode's space separators, which DuckDB's `trim` removes."""
@@ -57,7 +57,7 @@ def _operator(name: str) -> Function:
 
 
 def _of_time(name: str, *first: str) -> Function:
-    return lambda typer, moment: typer.call(name, *first, typer.adopt(moment, TIMESTAMP))
+    return lambda typer, moment: typer.call(name, *first, typer.coerce(moment, TIMESTAMP))
 
 
 def _date_part(typer: Typer, unit: Expression, moment: Expression) -> Expression:
@@ -66,8 +66,8 @@ def _date_part(typer: Typer, unit: Expression, moment: Expression) -> Expression
 
 
 def _date_diff(typer: Typer, unit: Expression, start: Expression, end: Expression) -> Expression:
-    ends = typer.alike([start, end]) if TIMESTAMP in (start.type, end.type) else [start, end]
-    return typer.call("date_diff", _unit(typer, unit), *(typer.adopt(each, TIMESTAMP) for each in ends))
+    ends = typer.unify([start, end]) if TIMESTAMP in (start.type, end.type) else [start, end]
+    return typer.call("date_diff", _unit(typer, unit), *(typer.coerce(each, TIMESTAMP) for each in ends))
 
 
 def _strftime(typer: Typer, first: Expression, second: Expression) -> Expression:
@@ -160,7 +160,7 @@ FUNCTIONS: dict[str, Function] = {
     "date_diff": _date_diff,
     "datediff": _date_diff,
     "strftime": _strftime,
-    "date": lambda typer, moment: cast(typer.adopt(moment, DATE), DATE),
+    "date": lambda typer, moment: cast(typer.coerce(moment, DATE), DATE),
     "now": _now,
     "today": lambda typer: typer.folded(cast(_now(typer), DATE)),
 }

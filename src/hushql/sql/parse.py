@@ -1,4 +1,4 @@
-"""Text to a syntax tree, within the limits; and refusals that point into the text."""
+"""Parses SQL within the limits on its size, and makes refusals that point to a place in it."""
 
 import logging
 import re
@@ -37,7 +37,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
 class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
-    """Leaves every call as its name and arguments. sqlglot would rewrite many, and drop arguments of some."""
+    """Parses every call as a plain name and arguments. sqlglot would rewrite many, and drop arguments of some."""
 
     FUNCTIONS: ClassVar[dict[str, object]] = {}
     EXTRACT_FUNCTIONS: ClassVar[dict[str, object]] = {}
@@ -79,7 +79,7 @@ def _check_tokens(tokens: list[Token]) -> None:
 
 
 def _check_chains(tree: exp.Expr) -> None:
-    """A chain such as a + b + c nests without parentheses. Chains of AND and of OR are taken flat."""
+    """Refuses a long chain such as a + b + c, which nests without parentheses. A chain of ANDs or ORs is one level."""
     stack = [(tree, 0)]
     while stack:
         node, depth = stack.pop()
@@ -122,7 +122,7 @@ def text_of(node: exp.Expr) -> str:
 
 
 def only(node: exp.Expr, *understood: str) -> None:
-    """Refuse any other clause or modifier on the node, so that none is ever ignored."""
+    """Refuses the node if it has a clause or modifier that is not `understood`, so that none is ever ignored."""
     for name, value in node.args.items():
         if name not in understood and value not in (None, False, []):
             first = value[0] if isinstance(value, list) else value

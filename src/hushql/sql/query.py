@@ -1,4 +1,4 @@
-"""A whole query: WITH, set operations and parentheses around SELECTs."""
+"""Binds a whole query: WITH, set operations and parentheses around SELECTs."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +17,7 @@ from hushql.sql.collations import collated
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
 from hushql.sql.scope import Context, Definition, Environment, Name, Scope
-from hushql.sql.select import TAIL, Item, bind_order, bind_select, finished
+from hushql.sql.select import TAIL, Item, bind_order, bind_select, with_limit
 
 _MAX_SELECTS = 200
 _ACROSS_PEOPLE = (
@@ -50,7 +50,7 @@ def _query(node: exp.Expr, environment: Environment) -> Query:
             return _with_tail(node, _query(node.this, environment), environment)
         case exp.SetOperation():
             only(node, "this", "expression", "distinct", "with_", *TAIL)
-            return _with_tail(node, _combined(node, environment), environment)
+            return _with_tail(node, _set_operation(node, environment), environment)
     raise refuse(node, "hushql answers SELECT queries, and this is not one.", "Write it as a SELECT.")
 
 
@@ -60,16 +60,16 @@ def _with_tail(node: exp.Expr, query: Query, environment: Environment) -> Query:
     binder = Binder(environment, Scope(tuple(Name(None, name, column) for name, column in query.outputs)))
     block = Block(query.relation, binder.deferred, environment.context.facts)
     order = block.sort_keys(bind_order(node, [Item(*output) for output in query.outputs], binder), place_of(node))
-    return finished(node, Query(block.relation, query.outputs, order or query.order), binder)
+    return with_limit(node, Query(block.relation, query.outputs, order or query.order), binder)
 
 
-def _combined(node: exp.SetOperation, environment: Environment) -> Query:
+def _set_operation(node: exp.SetOperation, environment: Environment) -> Query:
     sides = [_query(node.this, environment), _query(node.expression, environment)]
     place = place_of(node.expression)
     if len(sides[0].outputs) != len(sides[1].outputs):
         raise refuse(node.expression, "the two sides select different numbers of columns.", "Make them match.")
     heading = tuple(
-        Column(_holding(ours.type, theirs.type), name)
+        Column(_union_type(ours.type, theirs.type), name)
         for (name, ours), (_, theirs) in zip(sides[0].outputs, sides[1].outputs, strict=True)
     )
     left, right = (
@@ -92,8 +92,8 @@ def _combined(node: exp.SetOperation, environment: Environment) -> Query:
     return Query(relation, tuple((column.label, column) for column in relation.columns))
 
 
-def _holding(a: Type, b: Type) -> Type:
-    """The type of a column that has values of both. Booleans among numbers count, and other mixtures are text."""
+def _union_type(a: Type, b: Type) -> Type:
+    """Gives the type of a set operation's column. Booleans beside numbers become integers, and other mixtures text."""
     if a.numeric or b.numeric:
         a, b = (INTEGER if each == BOOLEAN else each for each in (a, b))
     return common(a, b) or TEXT

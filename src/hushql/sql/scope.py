@@ -1,4 +1,4 @@
-"""Which column a name means."""
+"""Resolves names to columns."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from hushql.sql.zones import ZonedColumns
 @dataclass(frozen=True)
 class Name:
     table: str | None
-    """In lower case. None for a column that USING merged."""
+    """The table's name in lower case, or None for a column that USING merged."""
     name: str
     value: Expression | str
-    """Or the engine's name for the type of a column that cannot be read."""
+    """The column's value or, if hushql cannot read the column, the engine's name for its type."""
     merged: bool = False
-    """Reached only through its table, since USING gave its name to the merged column."""
+    """Whether USING gave this name to a merged column, so that this one must be written with its table."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Scope:
     outer: Scope | None = None
 
     def find(self, node: exp.Expr, name: str, table: str | None = None) -> Expression | None:
-        """The column of this scope, leaving outer ones aside."""
+        """Gives the column of that name in this scope, or None. It does not look in outer scopes."""
         found = [
             each
             for each in self.names
@@ -72,7 +72,7 @@ def value_of(name: Name, node: exp.Expr) -> Expression:
 
 @dataclass(frozen=True)
 class Definition:
-    """A WITH query, with the ones that it can see."""
+    """A WITH query, and the environment in which it was defined."""
 
     node: exp.CTE
     environment: Environment
@@ -80,11 +80,11 @@ class Definition:
 
 @dataclass
 class Context:
-    """What the whole statement shares."""
+    """The state that all the SELECTs of one statement share."""
 
     facts: Analyzer
     evaluate: Callable[[Expression], Value]
-    """The value of an expression that reads no column."""
+    """Computes an expression that reads no column."""
     bind: Callable[[exp.Expr, Environment], Query]
     zoned: ZonedColumns = field(default_factory=ZonedColumns)
     tables: int = 0
@@ -93,7 +93,7 @@ class Context:
 
 @dataclass(frozen=True)
 class Environment:
-    """What surrounds one SELECT."""
+    """What one SELECT can refer to besides its own tables: outer columns and WITH queries."""
 
     context: Context
     outer: Scope | None = None

@@ -1,4 +1,4 @@
-"""One SELECT, with its clauses taken in the order in which SQL applies them."""
+"""Binds one SELECT, taking its clauses in the order in which SQL applies them."""
 
 from dataclasses import dataclass, replace
 
@@ -56,13 +56,13 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     if where := clause("where"):
         block.filter(binder.condition(where.this), place_of(where))
 
-    keys = _keys(node.args["group"], items, binder, block) if clause("group") else {}
+    keys = _group_keys(node.args["group"], items, binder, block) if clause("group") else {}
     late = replace(binder, grouped=frozenset(keys) if keys or block.aggregates() or clause("having") else None)
     having, qualify = (each and late.condition(each.this) for each in (clause("having"), clause("qualify")))
     order = bind_order(node, items, late)
     distinct = clause("distinct")
     distinct_on = distinct and distinct.args.get("on")
-    on = [_reference(each, items, late) for each in distinct_on.expressions] if distinct_on else None
+    on = [_output_or_column(each, items, late) for each in distinct_on.expressions] if distinct_on else None
     # GROUP BY () has no keys and makes one group, whereas GROUP BY ALL that finds none makes no group.
     listed = clause("group") and node.args["group"].expressions
     grouped = bool(listed or keys or having or block.aggregates())
@@ -75,7 +75,7 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     outputs = [(item.name, column) for item, column in zip(items, shown, strict=True)]
     sort = block.sort_keys(order, clause("order") and place_of(node.args["order"]))
     if qualify:
-        test = block.settle(qualify, place_of(node.args["qualify"]))
+        test = block.expand(qualify, place_of(node.args["qualify"]))
         block.relation = Filter(block.relation, test)
 
     place = place_of(node.expressions[0])
@@ -87,7 +87,7 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
         block.relation, sort = _distinct(node, block.relation, outputs, items, order)
     elif not order and not grouped:
         sort = source.order
-    return finished(node, Query(block.relation, tuple(outputs), sort), binder)
+    return with_limit(node, Query(block.relation, tuple(outputs), sort), binder)
 
 
 def _distinct(
@@ -105,13 +105,13 @@ def _distinct(
     return Aggregate(rows, keys, {}, place=place_of(node.expressions[0])), sort
 
 
-def finished(node: exp.Expr, query: Query, binder: Binder) -> Query:
-    """The query with LIMIT and OFFSET applied, and a column of its own for each output."""
+def with_limit(node: exp.Expr, query: Query, binder: Binder) -> Query:
+    """Applies the node's LIMIT and OFFSET to the query, and gives each output a new column of its own."""
     limit, offset = node.args.get("limit"), node.args.get("offset")
     relation = query.relation
     if limit or offset:
-        count = _count(limit, binder) if limit else None
-        skipped = (offset and _count(offset, binder)) or 0
+        count = _row_count(limit, binder) if limit else None
+        skipped = (offset and _row_count(offset, binder)) or 0
         relation = Limit(relation, query.order, count, skipped, place=place_of(limit or offset or node))
     fresh = [(name, Column(column.type, name)) for name, column in query.outputs]
     items: dict[Column, Expression] = {new: old for (_, new), (_, old) in zip(fresh, query.outputs, strict=True)}
@@ -119,7 +119,7 @@ def finished(node: exp.Expr, query: Query, binder: Binder) -> Query:
     return Query(Project(relation, items), tuple(fresh), query.order)
 
 
-def _count(clause: exp.Expr, binder: Binder) -> int | None:
+def _row_count(clause: exp.Expr, binder: Binder) -> int | None:
     options = clause.args.get("limit_options")
     if options:
         only(options, "rows")
@@ -186,7 +186,7 @@ def _position(node: exp.Expr, items: list[Item]) -> Item | None:
     return items[int(node.name) - 1]
 
 
-def _keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> dict[Expression, str]:
+def _group_keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> dict[Expression, str]:
     for each in group.find_all(exp.Rollup, exp.Cube, exp.GroupingSets):
         raise refuse(
             each,
@@ -207,8 +207,8 @@ def _keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> 
     return keys
 
 
-def _reference(node: exp.Expr, items: list[Item], binder: Binder) -> Expression:
-    """In ORDER BY a bare name means an output before it means a column."""
+def _output_or_column(node: exp.Expr, items: list[Item], binder: Binder) -> Expression:
+    """Binds a key of ORDER BY or DISTINCT ON, where a bare name means an output if there is one, else a column."""
     node = node.unnest() if isinstance(node, exp.Paren) else node
     item = _position(node, items)
     if isinstance(node, exp.Column) and not node.table:
@@ -226,5 +226,5 @@ def bind_order(node: exp.Expr, items: list[Item], binder: Binder) -> list[Orderi
         if isinstance(each.this, exp.Var) and each.this.name.upper() == "ALL":
             order += [ordering(each, lambda _, value=item.value: value) for item in items]  # type: ignore[misc]
         else:
-            order.append(ordering(each, lambda key: _reference(key, items, binder)))
+            order.append(ordering(each, lambda key: _output_or_column(key, items, binder)))
     return order

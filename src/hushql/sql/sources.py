@@ -1,4 +1,4 @@
-"""The FROM clause."""
+"""Binds the FROM clause."""
 
 from dataclasses import dataclass, replace
 
@@ -35,7 +35,7 @@ class FromClause:
 
 
 def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) -> FromClause:
-    """A comma binds less tightly than JOIN."""
+    """Binds the tables and joins of a FROM clause. A comma binds less tightly than JOIN."""
     groups = [(_source(first, environment), first)]
     for join in joins:
         only(join, "this", "on", "using", "side", "kind", "method")
@@ -46,11 +46,13 @@ def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) 
             groups.append((source, join))
     result = groups[0][0]
     for source, node in groups[1:]:
-        result = FromClause(Join(result.relation, source.relation, place=place_of(node)), _both(result, source, node))
+        result = FromClause(
+            Join(result.relation, source.relation, place=place_of(node)), _joint_names(result, source, node)
+        )
     return result
 
 
-def _both(left: FromClause, right: FromClause, node: exp.Expr) -> tuple[Name, ...]:
+def _joint_names(left: FromClause, right: FromClause, node: exp.Expr) -> tuple[Name, ...]:
     for table in {name.table for name in left.names} & {name.table for name in right.names} - {None}:
         raise refuse(node, f"two tables here are called {table}.", "Give one of them an alias.")
     return left.names + right.names
@@ -113,7 +115,7 @@ def _values(node: exp.Values, environment: Environment) -> FromClause:
     try:
         if len(set(map(len, rows))) != 1:
             raise TypeMismatch("its rows differ in length")
-        lists = [binder.typer.alike(list(each)) for each in zip(*rows, strict=True)]
+        lists = [binder.typer.unify(list(each)) for each in zip(*rows, strict=True)]
         columns = [Column(call("coalesce", *each).type, f"col{i}") for i, each in enumerate(lists)]
         cells = [
             [binder.typer.constant(cast(value, column.type), "each value") for value in each]
@@ -146,7 +148,7 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
     kind, natural, on = _KINDS.get((node.side, node.kind)), node.method == "NATURAL", node.args.get("on")
     if kind is None or (node.method and not natural):
         raise refuse(node, "this kind of join is not supported.", "Use an inner, LEFT, RIGHT or FULL JOIN with ON.")
-    names, place = _both(left, right, node), place_of(on or node)
+    names, place = _joint_names(left, right, node), place_of(on or node)
     binder = Binder(environment, Scope(names, environment.outer), shares=False)
     shared = [each.name for each in node.args.get("using") or ()]
     if natural:
@@ -183,7 +185,7 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
 
 
 def _merged(left: tuple[Name, ...], right: tuple[Name, ...], merged: dict[str, Expression]) -> tuple[Name, ...]:
-    """A USING column appears once, where the left side had it."""
+    """Gives the names after a join. A USING column appears once, where the left side had it."""
     names = []
     for position, name in enumerate(left + right):
         shared = name.name.lower() in merged and not name.merged

@@ -1,4 +1,4 @@
-"""Subqueries in expressions, as joins. Written as joins, none can slip past the ownership rules."""
+"""Turns the subqueries in expressions into joins, so that the ownership rules for joins cover them too."""
 
 from dataclasses import dataclass
 
@@ -22,16 +22,15 @@ _NULL_OUTSIDE = (
 
 
 @dataclass(frozen=True)
-class _Opened:
-    """A subquery with its top projections taken off, ready to join to `outer`."""
+class _Joinable:
+    """A subquery with its top projections taken off, ready to join to the outer relation."""
 
-    outer: Relation
     rows: Relation
     ties: list[Expression]
     values: dict[Column, Expression]
-    """Each of its outputs, in terms of `rows` and `outer`."""
+    """Each of its outputs, in terms of `rows` and the outer relation."""
     total: Expression | None
-    """For an aggregate without keys, which has exactly one row: whether HAVING keeps that row."""
+    """If it is an aggregate without keys, the HAVING condition on its one row. Otherwise None."""
     limited: bool
 
 
@@ -42,58 +41,61 @@ class Subqueries:
         self.relation, self._facts, self._place = relation, facts, place
 
     def scalar(self, query: Query) -> Expression:
-        opened = self._open(query)
-        (value,) = opened.values.values()
-        if opened.total is not None:
-            return when(opened.total, value)
-        condition = all_of(opened.ties)
-        if not opened.limited and not self._facts.matches_one(opened.rows, condition):
+        joinable = self._joinable(query)
+        (value,) = joinable.values.values()
+        if joinable.total is not None:
+            return when(joinable.total, value)
+        condition = all_of(joinable.ties)
+        if not joinable.limited and not self._facts.matches_one(joinable.rows, condition):
             raise QueryRefused(
                 "this subquery could give more than one row, and the error would reveal who has several.",
                 "Aggregate it (for example with MAX), add ORDER BY … LIMIT 1, or match on a unique key.",
                 self._place,
             )
         matched = Column(BOOLEAN)
-        self.relation = Join(opened.outer, extend(opened.rows, {matched: TRUE}), "left", condition, place=self._place)
-        return value if value in opened.rows.columns else when(present(matched), value)
+        self.relation = Join(
+            self.relation, extend(joinable.rows, {matched: TRUE}), "left", condition, place=self._place
+        )
+        return value if value in joinable.rows.columns else when(present(matched), value)
 
-    def exists(self, query: Query, test: Expression, operands: tuple[Expression, ...], truth: bool) -> Expression:
-        """With `truth`, the caller treats NULL as false, so the two need not be told apart."""
-        opened = self._open(query)
-        test = substitute(test, opened.values)
-        if opened.total is not None:
-            return when(call("same", opened.total, True), test, False)
-        self.relation = opened.outer
-        found = self._mark(opened, test)
-        unknown = [] if truth or not operands else self._unknown(opened, test)
+    def exists(
+        self, query: Query, test: Expression, operands: tuple[Expression, ...], null_is_false: bool
+    ) -> Expression:
+        """Joins on an EXISTS, IN or ANY, and gives its value. With `null_is_false`, false may stand for NULL."""
+        joinable = self._joinable(query)
+        test = substitute(test, joinable.values)
+        if joinable.total is not None:
+            return when(call("same", joinable.total, True), test, False)
+        found = self._mark(joinable, test)
+        unknown = [] if null_is_false or not operands else self._unknown(joinable, test)
         return call("case", found, True, any_of(unknown), None, False) if unknown else found
 
-    def _unknown(self, opened: _Opened, test: Expression) -> list[Expression]:
-        """Conditions under which some row of the subquery makes the test NULL."""
-        outer, inner = self._facts(self.relation), self._facts(opened.rows)
+    def _unknown(self, joinable: _Joinable, test: Expression) -> list[Expression]:
+        """Gives the conditions under which some row of the subquery makes the test NULL."""
+        outer, inner = self._facts(self.relation), self._facts(joinable.rows)
         required = outer.required | inner.required
         if never_null(test, required):
             return []
         if not isinstance(test, Call) or len(conjuncts(test)) > 1:
-            return [self._mark(opened, call("is_null", test), _NULL_INSIDE)]
+            return [self._mark(joinable, call("is_null", test), _NULL_INSIDE)]
         found: list[Expression] = []
         for side in (each for each in test.arguments if not never_null(each, required)):
-            if columns_of(side) & set(opened.rows.columns):
-                found.append(self._mark(opened, call("is_null", side), _NULL_INSIDE))
-            elif inner.private and not opened.ties and isinstance(side, Column) and frozenset([side]) in outer.keys:
+            if columns_of(side) & set(joinable.rows.columns):
+                found.append(self._mark(joinable, call("is_null", side), _NULL_INSIDE))
+            elif inner.private and not joinable.ties and isinstance(side, Column) and frozenset([side]) in outer.keys:
                 # A unique key should never be NULL. Should one be, the subquery is taken to have rows.
                 found.append(call("is_null", side))
             else:
-                found.append(all_of([call("is_null", side), self._mark(opened, TRUE, _NULL_OUTSIDE)]))
+                found.append(all_of([call("is_null", side), self._mark(joinable, TRUE, _NULL_OUTSIDE)]))
         return found
 
-    def _mark(self, opened: _Opened, test: Expression, objection: tuple[str, str] | None = None) -> Column:
+    def _mark(self, joinable: _Joinable, test: Expression, objection: tuple[str, str] | None = None) -> Column:
         mark = Column(BOOLEAN)
-        condition = all_of([*opened.ties, test])
-        self.relation = Join(self.relation, opened.rows, "mark", condition, mark, objection, place=self._place)
+        condition = all_of([*joinable.ties, test])
+        self.relation = Join(self.relation, joinable.rows, "mark", condition, mark, objection, place=self._place)
         return mark
 
-    def _open(self, query: Query) -> _Opened:
+    def _joinable(self, query: Query) -> _Joinable:
         values: dict[Column, Expression] = {column: column for _, column in query.outputs}
         node, kept = query.relation, list[Expression]()
         while isinstance(node, Project | Filter):
@@ -111,6 +113,6 @@ class Subqueries:
             counts = [column for column, item in node.items.items() if item.function == "count" and ties]
             zeros = {column: call("coalesce", column, cast(0, column.type)) for column in counts}
             values = {column: substitute(value, zeros) for column, value in values.items()}
-            return _Opened(self.relation, rows, ties, values, substitute(all_of(kept), zeros), True)
-        outer, rows, ties = decorrelated(self.relation, Filter(node, all_of(kept)) if kept else node)
-        return _Opened(outer, rows, ties, values, None, isinstance(node, Limit) and node.count in (0, 1))
+            return _Joinable(rows, ties, values, substitute(all_of(kept), zeros), True)
+        self.relation, rows, ties = decorrelated(self.relation, Filter(node, all_of(kept)) if kept else node)
+        return _Joinable(rows, ties, values, None, isinstance(node, Limit) and node.count in (0, 1))

@@ -1,4 +1,4 @@
-"""Calls of aggregate and window functions."""
+"""Binds calls of aggregate and window functions."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ class Summaries:
     typer: Typer
     bind: Callable[[exp.Expr], Expression]
     bind_row: Callable[[exp.Expr], Expression]
-    """Binds an aggregate's argument, in which a name means a column before it means an alias."""
+    """Binds an aggregate's argument, where a column wins over an alias of the same name."""
     defer: Callable[[Summary, exp.Expr], Expression]
     windows: Mapping[str, exp.Window]
 
@@ -61,7 +61,7 @@ class Summaries:
         nodes, distinct, sort = _unwrapped(node.expressions)
         arguments = [bind(each) for each in nodes if not (name == "count" and _is_star(each))]
         order = tuple(ordering(each, bind) for each in (within or sort or exp.Order()).expressions)
-        call_ = _Call(self, whole, over, test, distinct, order)
+        call_ = _CallParts(self, whole, over, test, distinct, order)
         if name in WINDOWS:
             return call_.window(name, *arguments)
         return call_.aggregate(_SYNONYMS.get(name, name), arguments, within is not None)
@@ -121,7 +121,7 @@ def _unwrapped(nodes: list[exp.Expr]) -> tuple[list[exp.Expr], bool, exp.Order |
 
 
 @dataclass(frozen=True)
-class _Call:
+class _CallParts:
     summaries: Summaries
     node: exp.Expr
     over: Over | None
@@ -129,8 +129,10 @@ class _Call:
     distinct: bool
     order: tuple[Ordering, ...]
 
-    def _made(self, function: str, argument: Expression | None, setting: int | float | str | None = None) -> Expression:
-        """FILTER becomes a NULL argument, which every aggregate passes over."""
+    def _defer(
+        self, function: str, argument: Expression | None, setting: int | float | str | None = None
+    ) -> Expression:
+        """Defers one aggregation, and gives its column. FILTER makes the argument NULL, which aggregates ignore."""
         if self.test is not None:
             argument = when(self.test, argument or TRUE)
         item = Aggregation(function, argument, self.distinct and function not in ("min", "max"), setting)
@@ -150,19 +152,19 @@ class _Call:
             raise TypeMismatch("its ORDER BY belongs in OVER (…), and it takes no DISTINCT")
         match name, arguments:
             case "ntile", (tiles,):
-                return self._made(name, None, self._constant(tiles, int))
+                return self._defer(name, None, self._constant(tiles, int))
             case "nth_value", (value, which):
-                return self._made(name, value, self._constant(which, int))
+                return self._defer(name, value, self._constant(which, int))
             case "first_value" | "last_value", (value,):
-                return self._made(name, value)
+                return self._defer(name, value)
             case "lag" | "lead", (value, *rest) if len(rest) <= 2:
                 offset = self._constant(rest[0], int) if rest else 1
-                found = self._made(name, value, offset)
+                found = self._defer(name, value, offset)
                 if len(rest) < 2:
                     return found
-                return self.summaries.typer.case([(present(self._made(name, TRUE, offset)), found)], rest[1])
+                return self.summaries.typer.case([(present(self._defer(name, TRUE, offset)), found)], rest[1])
             case _, () if name in RANKINGS:
-                return self._made(name, None)
+                return self._defer(name, None)
         raise TypeMismatch(f"it does not take {len(arguments)} arguments")
 
     def aggregate(self, name: str, arguments: list[Expression], within: bool) -> Expression:
@@ -173,26 +175,26 @@ class _Call:
         arguments = [cast(each, INTEGER) if each.type == UNTYPED else each for each in arguments]
         match name, arguments:
             case "count", [] | [Literal(value=int() | str())] if not self.distinct:
-                return self._made(name, None)
+                return self._defer(name, None)
             case "count" | "min" | "max" | "mode", [value]:
-                return self._made(name, value)
+                return self._defer(name, value)
             case "any_value", [_] if self.over and self.over.order:
                 raise refuse(self.node, "any_value cannot follow a window's order.", "Use first_value, min or max.")
             case "any_value", [value]:
-                return self._made("first" if self.order else "min", value)
+                return self._defer("first" if self.order else "min", value)
             case "bool_and" | "bool_or", [value] if value.type == BOOLEAN:
-                return self._made("min" if name == "bool_and" else "max", value)
+                return self._defer("min" if name == "bool_and" else "max", value)
             case "count_if", [value]:
                 return self.aggregate("sum", [self.summaries.typer.condition(value)], False)
             case "avg", [value] if self.distinct:
-                return call("divide", self.aggregate("sum", [value], False), self._made("count", value))
+                return call("divide", self.aggregate("sum", [value], False), self._defer("count", value))
             case "sum" | "avg", [value]:
                 value = cast(value, INTEGER) if value.type == BOOLEAN else value
                 wide = self.distinct and value.type != INTEGER and value.type.digits > NARROW_DIGITS
-                return self._made(name, cast(value, FLOAT) if wide else value)
+                return self._defer(name, cast(value, FLOAT) if wide else value)
             case "var_samp" | "var_pop" | "stddev_samp" | "stddev_pop", [value]:
                 value = cast(value, FLOAT) if value.type.numeric else value
-                variance = self._made(name.replace("stddev", "var"), value)
+                variance = self._defer(name.replace("stddev", "var"), value)
                 return variance if name.startswith("var") else call("sqrt", variance)
             case "median", [value]:
                 return self._quantile("disc" if value.type in (TEXT, BOOLEAN) else "cont", value, 0.5)
@@ -205,9 +207,9 @@ class _Call:
                 return self._quantile(name.rpartition("_")[2], value, share)
             case "arg_min" | "arg_max", [value, by]:
                 ranked = replace(self, order=(Ordering(by, name == "arg_max"), *self.order))
-                return ranked._made("first", when(present(by), value))
+                return ranked._defer("first", when(present(by), value))
             case "string_agg", [value, *rest] if len(rest) <= 1:
-                return self._made(name, cast(value, TEXT), self._constant(rest[0], str) if rest else ",")
+                return self._defer(name, cast(value, TEXT), self._constant(rest[0], str) if rest else ",")
         raise TypeMismatch(f"it does not take ({', '.join(str(each.type) for each in arguments)})")
 
     def _quantile(self, kind: str, value: Expression, fraction: float) -> Expression:
@@ -218,5 +220,5 @@ class _Call:
         elif kind == "cont" and value.type.kind is Kind.INTEGER:
             value = cast(value, FLOAT)
         elif kind == "cont" and value.type.digits > NARROW_DIGITS:
-            return as_quantile_of(value.type, self._made("quantile_cont", cast(value, FLOAT), fraction))
-        return self._made(f"quantile_{kind}", value, fraction)
+            return as_quantile_of(value.type, self._defer("quantile_cont", cast(value, FLOAT), fraction))
+        return self._defer(f"quantile_{kind}", value, fraction)

@@ -1,4 +1,4 @@
-"""DuckDB's implicit conversions, and constants worked out ahead of the query."""
+"""Applies DuckDB's implicit conversions, and computes constant expressions while the query is bound."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,10 +42,10 @@ class Typer:
             raise TypeMismatch(f"{what} must be a constant")
         return folded.value
 
-    def adopt(self, expression: Expression, kind: Type, has_zone: bool | None = None) -> Expression:
-        """Quoted text as a value of the type that its place calls for. Anything else is left as it is.
+    def coerce(self, expression: Expression, kind: Type, has_zone: bool | None = None) -> Expression:
+        """Converts a quoted literal to the type that its context needs. Any other expression is left as it is.
 
-        `has_zone` says whether the place takes a timestamp with a time zone, and is None if nothing there tells.
+        `has_zone` says whether the context takes a timestamp with a time zone, and is None if that is not known.
         """
         if kind in (TEXT, UNTYPED) or not (isinstance(expression, Literal) and isinstance(expression.value, str)):
             return expression
@@ -59,14 +59,14 @@ class Typer:
             raise TypeMismatch(f"{expression.value!r} is not a valid {kind}" + " such as '2025-01-31'" * kind.temporal)
         return adopted
 
-    def alike(self, expressions: list[Expression], equality: bool = False) -> list[Expression]:
-        """Values that must share a type: quoted text takes the others', and booleans among numbers count."""
+    def unify(self, expressions: list[Expression], equality: bool = False) -> list[Expression]:
+        """Converts values that must share a type: quoted text to the others' type, and booleans to numbers."""
         typed = [each.type for each in expressions if each.type not in (TEXT, UNTYPED)]
         if not typed:
             return expressions
         kind = next((each for each in typed if each != BOOLEAN), BOOLEAN)
         has_zone = any(map(self.has_zone, expressions))
-        found = [self.adopt(each, TIMESTAMP if has_zone else kind, has_zone) for each in expressions]
+        found = [self.coerce(each, TIMESTAMP if has_zone else kind, has_zone) for each in expressions]
         if has_zone and equality and any(each.type == TEXT for each in found):
             raise TypeMismatch("a cast would drop the time zone of the text. Compare with quoted timestamps")
         found = [cast(each, kind) if equality and each.type == TEXT else each for each in found]
@@ -77,17 +77,17 @@ class Typer:
         if columns_of(*arguments) or arguments[OPERATORS[operator].constants]:
             arguments = [self.folded(each) for each in arguments]
         if operator in _OF_ONE_TYPE:
-            arguments = self.alike(arguments, equality=operator in ("eq", "ne", "same", "in"))
+            arguments = self.unify(arguments, equality=operator in ("eq", "ne", "same", "in"))
         return call(operator, *arguments)
 
     def condition(self, expression: Expression) -> Expression:
-        expression = self.adopt(expression, BOOLEAN)
+        expression = self.coerce(expression, BOOLEAN)
         if expression.type == TEXT or expression.type.temporal:
             raise TypeMismatch(f"a condition must be true or false, not {expression.type}")
         return cast(expression, BOOLEAN)
 
     def case(self, branches: list[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
-        *values, last = self.alike([*(value for _, value in branches), otherwise])
+        *values, last = self.unify([*(value for _, value in branches), otherwise])
         tests = (self.condition(test) for test, _ in branches)
         return self.call("case", *(each for pair in zip(tests, values, strict=True) for each in pair), last)
 
@@ -108,7 +108,7 @@ class Typer:
                 f"the type {target.sql('duckdb')} is not supported.",
                 "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE or TIMESTAMP.",
             )
-        result = cast(expression if lenient else self.adopt(expression, kind, has_zone=False), kind)
+        result = cast(expression if lenient else self.coerce(expression, kind, has_zone=False), kind)
         if name in _INTEGER_BITS and expression.type != BOOLEAN:
             return self.call("within", result, -(2 ** _INTEGER_BITS[name]), 2 ** _INTEGER_BITS[name] - 1)
         return result

@@ -18,13 +18,13 @@ _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?:?(\d\d)?")
 
 
 def split_zone(text: str) -> tuple[str, str]:
-    """The text of a timestamp without its zone, and the zone, which is empty if there is none."""
+    """Splits a timestamp's text into the local time and the zone, which is empty if there is none."""
     found = _ZONED.fullmatch(text)
     return (found[1], found[2]) if found else (text, "")
 
 
 def in_utc(local: datetime, zone: str) -> datetime:
-    """The moment at which clocks in the zone show that time. Where they change, it is the later one, as in SQL."""
+    """Converts a local time in the zone to UTC. Where clocks change it takes the later reading, as SQL does."""
     try:
         moments = (local.replace(tzinfo=_zone(zone), fold=fold).astimezone(UTC) for fold in (0, 1))
         return max(moments).replace(tzinfo=None)

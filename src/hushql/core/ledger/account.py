@@ -29,7 +29,7 @@ class Revoked(Error):
 
 
 class Repeated(Exception):
-    """The key has been charged already."""
+    """A query under this idempotency key has been charged already. `is_same` says whether it was the same request."""
 
     def __init__(self, id: int, is_same: bool) -> None:
         self.id, self.is_same = id, is_same
@@ -40,7 +40,7 @@ class _NoRoom(Exception):
 
 
 class Account:
-    """What the holder of a token may read. Each method checks the token, and raises `Revoked` if it is not valid."""
+    """One analyst's view of the ledger. Each method checks the token, and raises `Revoked` if it is not valid."""
 
     def __init__(self, ledger: Ledger, token: str) -> None:
         self.ledger, self._token = ledger, token
@@ -68,7 +68,7 @@ class Account:
         return self.ledger.answer(id)
 
     def budget(self) -> Budget:
-        """What remains is no more than the data set has left."""
+        """Gives the analyst's own budget and history. What remains is capped at what the data set has left."""
         with self.ledger.transaction(write=False) as connection:
             analyst, (_, epsilon_spent, delta_spent) = self.analyst(connection), totals(connection)
             return Budget(
@@ -94,13 +94,13 @@ class Terms:
     """What the ledger needs to know about an analyst's request."""
 
     key: str | None
-    """A charge under a key is made only once."""
+    """The idempotency key. Each of an analyst's keys is charged only once."""
     request: str
-    """Tells a retry from another use of the key."""
+    """The request as text, which tells a retry from another use of the key."""
     most_seconds: float
     """The query's time limit."""
     least_seconds: float
-    """For so long after the charge, the analyst's account does not show whether or how the query has ended."""
+    """For this long after the charge, the analyst's account does not show whether or how the query has ended."""
 
 
 class AnalystPayment(Payment):
@@ -121,7 +121,7 @@ class AnalystPayment(Payment):
             return self._payer(connection)
 
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
-        """Waits, with the query's clock stopped, while too many of the analyst's other queries are running."""
+        """Charges the query. While too many of the analyst's queries are running, it waits with the clock stopped."""
         while True:
             try:
                 return super().charge(sql, epsilon, delta)

@@ -11,7 +11,7 @@ from typing import Any
 from hushql.core.ledger import failures
 from hushql.core.ledger.budget import Balance
 from hushql.core.ledger.failures import MAX_FAILURES, Unsettled
-from hushql.core.ledger.ledger import Ledger, check_seal, checksum
+from hushql.core.ledger.ledger import Ledger, checksum, verify_checksum
 from hushql.errors import Error
 
 _COLUMNS = "id, name, epsilon, delta, epsilon_spent, delta_spent, revoked"
@@ -42,14 +42,14 @@ class Analyst:
 
 
 def _hashed(token: str) -> str:
-    """A token is 256 random bits, so it needs no salt or slow hash."""
+    """Hashes a token for storage. A token is 256 random bits, so it needs no salt or slow hash."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def _read(connection: sqlite3.Connection, condition: str = "1", *values: object) -> list[Analyst]:
     found = []
-    for seal, *row in connection.execute(f"SELECT checksum, {_COLUMNS} FROM analysts WHERE {condition}", values):
-        check_seal(seal, *row)
+    for crc, *row in connection.execute(f"SELECT checksum, {_COLUMNS} FROM analysts WHERE {condition}", values):
+        verify_checksum(crc, *row)
         epsilon, delta, epsilon_spent, delta_spent = map(Decimal, row[2:6])
         budgets = Balance(epsilon, epsilon_spent), Balance(delta, delta_spent)
         found.append(Analyst(row[0], row[1], *budgets, bool(row[6]), failures.unsettled(connection, row[0])))
@@ -82,7 +82,10 @@ class Analysts:
             return _read(connection)
 
     def add(self, name: str, epsilon: Decimal, delta: Decimal) -> str:
-        """Returns the token, which is not kept. A revoked analyst gets a new one, and what they spent stays spent."""
+        """Adds an analyst and gives their token, of which only a hash is stored.
+
+        Adding a revoked analyst again gives them a new token, and what they have spent stays spent.
+        """
         if not re.fullmatch(r"\w[\w .@'-]{0,99}", name):
             raise Error("An analyst's name is a letter or digit, then up to 99 letters, digits, spaces and . @ ' -")
         if epsilon > self._ledger.epsilon or delta > self._ledger.delta:

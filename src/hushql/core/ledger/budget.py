@@ -6,21 +6,21 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, InvalidOpera
 from typing import Any
 
 EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, capitals=0, clamp=0, traps=[InvalidOperation])
-"""Adds without rounding. Under the caller's context, a small charge could vanish beside a large total."""
+"""A context that adds without rounding. In the default one, a small charge could vanish beside a large total."""
 
 
 @dataclass(frozen=True)
 class Balance:
-    """The state of epsilon, or of delta."""
+    """The total and the spent amount of epsilon, or of delta."""
 
     total: Decimal
     spent: Decimal
     ceiling: Decimal = Decimal("Infinity")
-    """For an analyst, what the data set has left."""
+    """A cap on `remaining`. For an analyst, it is what the data set has left."""
 
     @property
     def remaining(self) -> Decimal:
-        """Never negative, even if the owner has lowered the total below what was spent."""
+        """What is left to spend. It is never negative, even if the owner has lowered the total below what was spent."""
         return min(EXACT.subtract(self.total, self.spent), self.ceiling) if self.spent < self.total else Decimal(0)
 
     def to_dict(self) -> dict[str, float]:
@@ -54,7 +54,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Budget:
-    """The ledger at one moment, oldest charge first. Indexing it reads its JSON form."""
+    """The balances and the charges, oldest first, at one moment. `budget[key]` reads from `to_dict()`."""
 
     epsilon: Balance
     delta: Balance
@@ -88,5 +88,5 @@ class Budget:
 
 
 def _json(amount: Decimal) -> float:
-    """A whole amount is written as 10 rather than 10.0, while every JSON reader can hold it exactly."""
+    """Converts an amount for JSON. A whole one becomes 10 and not 10.0, if every JSON reader can hold it exactly."""
     return int(amount) if amount < 2**53 and amount == int(amount) else float(amount)

@@ -47,7 +47,7 @@ def unsettled(connection: sqlite3.Connection, analyst: int) -> Unsettled:
 
 
 def watch(connection: sqlite3.Connection, id: int, running_until: float) -> None:
-    """Count a charge as running until a time, in seconds since the epoch, and drop those that have ended well."""
+    """Counts a charge as running until a Unix time, and stops tracking those that have ended with an answer."""
     connection.execute(_TABLE)
     connection.execute("INSERT OR REPLACE INTO watched VALUES (?, ?)", (id, running_until))
     connection.execute(f"DELETE FROM watched WHERE running_until <= ? AND {_ANSWERED}", (time.time(),))

@@ -58,11 +58,11 @@ _SCHEMA = f"""
 
 
 class Damage(Exception):
-    """Raised inside a transaction when the contents are wrong. It leaves as a DataError."""
+    """The ledger's contents are wrong. Raise it inside a `transaction`, which turns it into a `DataError`."""
 
 
 def exists(path: Path) -> bool:
-    """Whether there is anything at the path. A link to a ledger that has gone counts: it is not new."""
+    """Whether anything is at the path. A broken link counts, so that a lost ledger is not replaced by a new one."""
     try:
         path.lstat()
     except FileNotFoundError:
@@ -75,7 +75,7 @@ def exists(path: Path) -> bool:
 def create(path: Path) -> None:
     """Put an empty ledger at the path, unless another process gets there first.
 
-    It is built aside and linked into place. A link never overwrites, and nobody sees a half-made
+    It is built under another name and linked into place. A link never overwrites, and nobody sees a half-made
     ledger, so an empty or partial file can only mean damage.
     """
     draft = path.with_name(f"{path.name}.{secrets.token_hex(8)}.new")
@@ -99,7 +99,7 @@ def create(path: Path) -> None:
 
 @contextmanager
 def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
-    """One transaction on an existing ledger. It is on disk when the block ends, or undone if that raises.
+    """Runs one transaction on an existing ledger. It is on disk when the block ends, or undone if that raises.
 
     Each has a connection of its own, so threads and forked processes share nothing but SQLite's locks.
     """
@@ -128,7 +128,7 @@ def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
 
 
 def check_pages(connection: sqlite3.Connection) -> None:
-    """Have SQLite walk the whole file."""
+    """Has SQLite check every page of the file, and raises `Damage` if one is corrupt."""
     if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
         raise Damage("its pages are corrupt")
 

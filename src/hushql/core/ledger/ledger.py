@@ -21,8 +21,8 @@ from hushql.policy import Policy
 NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
 """The note on an answer that cannot be read again."""
 
-_SEALED = "id, time, epsilon, delta, epsilon_spent, delta_spent"
-"""The columns of a charge that its checksum covers. It detects accidents; the owner is trusted."""
+_CHECKED = "id, time, epsilon, delta, epsilon_spent, delta_spent"
+"""The columns of a charge that its checksum covers. It only detects accidents, since the owner is trusted."""
 
 
 class Ledger:
@@ -42,7 +42,7 @@ class Ledger:
         return cls(policy.ledger, policy.epsilon, policy.delta)
 
     def with_totals(self, epsilon: Decimal, delta: Decimal) -> Self:
-        """The same ledger under another budget. The two share what they know about the file."""
+        """Gives this ledger with other totals. Both remember whether the file has been read and checked."""
         other = copy(self)
         other.epsilon, other.delta = epsilon, delta
         return other
@@ -79,11 +79,11 @@ class Ledger:
         check_affordable("delta", delta, Balance(self.delta, delta_spent))
         id = last_id + 1
         amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
-        sealed = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
+        fields = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
         connection.execute(
-            f"INSERT INTO charges ({_SEALED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO charges ({_CHECKED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
-            (*sealed, checksum(*sealed), sql.encode(errors="backslashreplace").decode()),
+            (*fields, checksum(*fields), sql.encode(errors="backslashreplace").decode()),
         )
         connection.execute("UPDATE head SET last_id = ?", (id,))
         return id
@@ -145,7 +145,7 @@ class Payment(Ledger):
         self.id: int | None = None
 
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
-        """A query whose time is up is not charged."""
+        """Charges the query and remembers the charge's id. If the query's time is up, it raises and charges nothing."""
         check_time()
         self.id = super().charge(sql, epsilon, delta)
         return self.id
@@ -164,11 +164,11 @@ def no_answer(id: int) -> Error:
 
 def totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
     """The id of the last charge, and the epsilon and delta spent so far."""
-    last = connection.execute(f"SELECT checksum, {_SEALED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
+    last = connection.execute(f"SELECT checksum, {_CHECKED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
     if last is None:
         id, epsilon_spent, delta_spent = 0, "0", "0"
     else:
-        check_seal(*last)
+        verify_checksum(*last)
         _, id, *_, epsilon_spent, delta_spent = last
     if connection.execute("SELECT last_id FROM head").fetchall() != [(id,)]:
         raise file.Damage("its latest charges are missing")
@@ -179,21 +179,21 @@ def history(connection: sqlite3.Connection, analyst: int | None = None) -> Itera
     """Everyone's charges, or one analyst's."""
     name = "SELECT name FROM requests r JOIN analysts a ON a.id = r.analyst WHERE r.id = charges.id"
     rows = connection.execute(
-        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), ({name}), checksum, {_SEALED} FROM charges "
+        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), ({name}), checksum, {_CHECKED} FROM charges "
         "WHERE ?1 IS NULL OR id IN (SELECT id FROM requests WHERE analyst = ?1) ORDER BY id",
         (analyst,),
     )
-    for sql, answered, asker, seal, id, time, epsilon, delta, *spent in rows.fetchall():
-        check_seal(seal, id, time, epsilon, delta, *spent)
+    for sql, answered, asker, crc, id, time, epsilon, delta, *spent in rows.fetchall():
+        verify_checksum(crc, id, time, epsilon, delta, *spent)
         yield Entry(id, datetime.fromisoformat(time), sql, Decimal(epsilon), Decimal(delta), bool(answered), asker)
 
 
-def checksum(*sealed: object) -> int:
-    return zlib.crc32(" ".join(map(str, sealed)).encode())
+def checksum(*fields: object) -> int:
+    return zlib.crc32(" ".join(map(str, fields)).encode())
 
 
-def check_seal(seal: int, *sealed: object) -> None:
-    if seal != checksum(*sealed):
+def verify_checksum(crc: int, *fields: object) -> None:
+    if crc != checksum(*fields):
         raise file.Damage("a row does not match its checksum")
 
 
@@ -213,6 +213,6 @@ def check_affordable(name: str, cost: Decimal, balance: Balance, whose: str = "T
 
 
 def _plain(amount: Decimal) -> str:
-    """Every digit of an amount, with an exponent only where zeros would swamp them."""
+    """Formats an amount with every digit. It uses an exponent only for a very small or very large one."""
     amount = EXACT.normalize(amount)
     return f"{amount:f}" if -7 < amount.adjusted() < 16 else f"{amount:e}"

@@ -103,7 +103,7 @@ def make_app(service: Service) -> FastAPI:
 
 
 def _add_console(app: FastAPI) -> list[str]:
-    """Each file is read now and gets a route of its own, so no request can name a path."""
+    """Adds a fixed route for each of the console's files, so that no request can name a path. Gives the routes."""
     paths, kinds = [], MimeTypes()
     for each in (files("hushql.server.http") / "static").iterdir():
         paths.append("/" if each.name == "index.html" else f"/static/{each.name}")

@@ -1,4 +1,4 @@
-"""What the routes take and give."""
+"""The JSON bodies of the routes' responses."""
 
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ def result_body(result: Result, form: Form) -> dict[str, Any]:
 
 
 def schema_body(catalog: Catalog) -> dict[str, Any]:
-    """What the policy says of whose the rows are, and nothing of where they lie."""
+    """Describes each table's role and columns. It leaves out paths and names in the database."""
     tables = []
     for name, table in catalog.tables.items():
         role = "public" if table.public else "row_level" if table.row_level else "unit" if table.unit else "belongs_to"

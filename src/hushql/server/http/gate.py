@@ -1,4 +1,4 @@
-"""Stands before every route: it checks the token before anything else is read, and then the body's size."""
+"""Middleware that checks a request's token before it reads the body, and then limits the body's size."""
 
 import anyio
 from starlette.datastructures import Headers, MutableHeaders

@@ -1,4 +1,4 @@
-"""Listens, and serves until it is stopped."""
+"""Opens the data set and the socket, and runs the HTTP server."""
 
 import ipaddress
 import socket
@@ -29,7 +29,7 @@ def serve(
     limits: Limits,
     tell: Callable[[str], None],
 ) -> None:
-    """Given the path of a policy, it follows changes to that file. A `Policy` holds until the server stops."""
+    """Serves until it is stopped. If `policy` is a path, each request follows that file's current contents."""
     _check_tls(certificate, key)
     with closing(open_dataset(policy)) as dataset, _listening(host, port) as listener:
         analysts, service = Analysts(dataset.latest.ledger), Service(dataset, limits)
