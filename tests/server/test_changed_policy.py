@@ -86,20 +86,20 @@ def test_a_running_query_keeps_its_engine_which_is_closed_afterwards(new_site, f
         assert (total, running.result().id) == (20, 1)
         gc.collect()
         with pytest.raises(duckdb.Error, match="closed"):
-            earlier._connection.execute("SELECT 1")
+            earlier._latest.database.connection.execute("SELECT 1")
 
 
 @pytest.mark.parametrize("through_server", [False, True])
 def test_a_query_planned_under_the_old_policy_is_charged_under_the_new(new_site, monkeypatch, through_server):
-    site, real = new_site(10), querying.prepare
+    site, real = new_site(10), querying.plan_sql
     ann = site.add("ann", 5)
 
-    def prepare(*arguments):
-        monkeypatch.setattr(querying, "prepare", real)
+    def edit_then_plan(*arguments):
+        monkeypatch.setattr(querying, "plan_sql", real)
         edit(site, "epsilon = 10", "epsilon = 0.5")
         return real(*arguments)
 
-    monkeypatch.setattr(querying, "prepare", prepare)
+    monkeypatch.setattr(querying, "plan_sql", edit_then_plan)
     with (
         serving_here(site) as url,
         hushql.connect(url, token=ann) if through_server else hushql.connect(site.policy) as db,
