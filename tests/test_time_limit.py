@@ -28,9 +28,9 @@ def clock(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "step", "ask", "spent"),
     [
-        (querying, "prepare", "explain", 0),
-        (querying, "prepare", "query", 0),
-        (release, "rehearse", "query", 0),
+        (querying, "plan_sql", "explain", 0),
+        (querying, "plan_sql", "query", 0),
+        (release, "check_requests", "query", 0),
         (noise, "scale_for", "query", 1),
         (querying, "release", "query", 1),
     ],
@@ -63,9 +63,9 @@ def test_drawing_noise_stops_between_batches(monkeypatch, clock, cores):
     monkeypatch.setattr(noise, "_laplace", lambda scale: draw)
     values = list(range(100_001))
     with time_limit(1), pytest.raises(hushql.EngineError, match="timed out"):
-        noise.laplace(values, 1, Fraction(1))
+        noise.Laplace(values, 1, Fraction(1)).draw()
     assert sum(batches) <= 5_000 * cores
-    assert noise.laplace(values, 1, Fraction(1)) == values
+    assert noise.Laplace(values, 1, Fraction(1)).draw() == values
 
 
 def test_a_pause_does_not_count_and_an_inner_limit_cannot_lengthen_an_outer(clock):

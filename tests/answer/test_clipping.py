@@ -28,8 +28,8 @@ def db(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def likeliest(monkeypatch):
-    monkeypatch.setattr(noise, "noisy_max", lambda scores, *_: scores.index(max(scores)))
-    monkeypatch.setattr(noise, "laplace", lambda values, *_: list(values))
+    monkeypatch.setattr(noise.NoisyMax, "draw", lambda step: step.scores.index(max(step.scores)))
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: list(step.values))
 
 
 def warnings(db, sql, epsilon=1):

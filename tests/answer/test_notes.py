@@ -56,12 +56,12 @@ def test_what_was_left_out_or_approximated_is_said(db, sql, words):
 
 
 def test_a_heavy_tail_brings_the_clipping_warning(db, monkeypatch):
-    monkeypatch.setattr("hushql.core.mechanisms.noise.noisy_max", lambda scores, *_: scores.index(max(scores)))
+    monkeypatch.setattr("hushql.core.mechanisms.noise.NoisyMax.draw", lambda step: step.scores.index(max(step.scores)))
     assert "Clipping the heaviest people" in notes(db, "SELECT sum(amount) FROM sales")
 
 
 def test_a_sum_over_too_few_people_admits_it_and_has_no_interval(db, monkeypatch):
-    monkeypatch.setattr("hushql.core.mechanisms.noise.noisy_max", lambda scores, *_: scores.index(max(scores)))
+    monkeypatch.setattr("hushql.core.mechanisms.noise.NoisyMax.draw", lambda step: step.scores.index(max(step.scores)))
     result = db.query("SELECT coalesce(sum(amount), 0) FROM sales WHERE buyer < 2", 1)
     assert "too few people to choose a bound" in " ".join(result.notes)
     assert (result.intervals, result.noisy) == ([[None]], [True])

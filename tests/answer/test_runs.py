@@ -10,7 +10,9 @@ import pytest
 
 from hushql.answer import finish as finishing
 from hushql.answer.finish import finish, finish_runs, tables_of
-from hushql.core.release import Sampler, read_public, rehearse
+from hushql.core.accounting import Accountant
+from hushql.core.release import check_requests, read_public
+from hushql.core.sampler import Sampler
 from hushql.engines.duckdb import DuckDB
 from hushql.policy import load
 from hushql.querying import plan_sql
@@ -71,8 +73,9 @@ def engine(tmp_path_factory):
 
 def drawn(engine, sql, count):
     plan = plan_sql(engine, sql, Decimal(2), Decimal(0), "auto", False)
-    sampler = Sampler(engine.run, rehearse(engine, plan.requests, plan.epsilon, plan.delta)[0])
-    return plan, [sampler.draw() for _ in range(count)], partial(read_public, engine)
+    certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
+    sampler = Sampler(engine.run, checked)
+    return plan, [sampler.draw(Accountant(certificate.cost)) for _ in range(count)], partial(read_public, engine)
 
 
 @pytest.mark.parametrize("sql", QUERIES.values(), ids=QUERIES)

@@ -17,7 +17,7 @@ def test_an_audit_changes_no_file_and_charges_nothing(data, run, spent):
 
 
 def test_a_violation_has_status_1_in_every_format(data, run, monkeypatch):
-    monkeypatch.setattr(noise, "scale_for", lambda *_: 1e-9)
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: list(step.values))
     arguments = ("audit", SQL, "--epsilon", 1, "--runs", 300, "--remove", 7, "--plot", "audit.svg", "--format")
     table, as_json, as_csv = (run(*arguments, form) for form in ("table", "json", "csv"))
     assert {table.status, as_json.status, as_csv.status} == {1}

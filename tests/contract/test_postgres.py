@@ -9,7 +9,7 @@ import pytest
 
 import hushql
 from benchmarks.postgres import free_port
-from hushql.core.release import Sampler
+from hushql.core.sampler import Sampler
 from hushql.engines import opening
 
 pytestmark = pytest.mark.xdist_group("postgres")
@@ -82,9 +82,9 @@ def test_init_reads_the_catalogues_keys_and_writes_no_password(shop, server, tmp
 def test_a_query_reads_one_snapshot(connect, shop, monkeypatch):
     real = Sampler.draw
 
-    def draw_after_a_write(sampler):
+    def draw_after_a_write(sampler, accountant):
         shop.execute(f"INSERT INTO {PEOPLE} (who) VALUES (777)")
-        return real(sampler)
+        return real(sampler, accountant)
 
     with connect() as db, monkeypatch.context() as patched:
         patched.setattr(Sampler, "draw", draw_after_a_write)
@@ -118,9 +118,9 @@ def test_a_missing_extra_gives_its_command(connect, monkeypatch):
 def test_a_lost_connection_gives_no_answer_no_text_and_no_refund(connect, shop, monkeypatch):
     real = Sampler.draw
 
-    def draw_after_a_cut(sampler):
+    def draw_after_a_cut(sampler, accountant):
         shop.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'hushql'")
-        return real(sampler)
+        return real(sampler, accountant)
 
     with connect() as db:
         with monkeypatch.context() as patched, pytest.raises(hushql.EngineError) as raised:

@@ -8,6 +8,7 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Scan
 from hushql.algebra.types import INTEGER
+from hushql.core.ledger.ledger import Payment
 from hushql.core.release import release
 from hushql.core.request import Request, Total
 
@@ -40,5 +41,6 @@ class Planned:
         self._db, self._requests, self.budget = db, requests, db.budget
 
     def query(self, sql, epsilon, *_):
-        _, released = release(self._db._engine, self._db._ledger, sql, self._requests, Decimal(epsilon), Decimal(0))
+        payment = Payment(self._db._ledger, lambda: None)
+        _, released = release(self._db._engine, payment, sql, self._requests, Decimal(epsilon), Decimal(0))
         return SimpleNamespace(to_dict=lambda: {"released": [each.to_pylist() for each in released]})

@@ -3,22 +3,29 @@
 import math
 from bisect import bisect_left
 from collections import Counter
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
+from hushql.core.accounting import Accountant
 from hushql.core.bounding import search as bound
-from hushql.core.bounding.search import EDGES, choose_bound, choose_distinct_bound
+from hushql.core.bounding.search import EDGES, choose_distinct_bound
 from hushql.core.mechanisms import noise
-from hushql.core.request import Search
+from hushql.core.request import Cost, Search
+from hushql.planner.aggregates.tail import extrapolate
 from tests.core.chance import fits, rejects
 from tests.support.database import connect
 from tests.support.neighbours import assert_private
 
 ONE = Fraction(1)
-SEARCH = Search(Fraction(100), ONE, ONE)
-USUAL, REST = Search(Fraction(1, 5), ONE, ONE), Fraction(4, 5)
+SEARCH = Search(Fraction(100), ONE, ONE, 1, extrapolate)
+USUAL, REST = Search(Fraction(1, 5), ONE, ONE, 1, extrapolate), Fraction(4, 5)
+
+
+def choose_bound(owners, search, resolution, epsilon, cells):
+    return bound.choose_bound(Accountant(Cost(search.epsilon + epsilon)), owners, search, resolution, epsilon, cells)
 
 
 def buckets(norms):
@@ -41,17 +48,17 @@ def steps(monkeypatch):
         def __init__(self):
             self.picks, self.spent = [], []
 
-        def noisy_max(self, scores, _, epsilon):
-            self.spent.append(epsilon)
-            return (0, *EDGES).index(self.picks.pop(0)) if self.picks else scores.index(max(scores))
+        def noisy_max(self, step):
+            self.spent.append(step.epsilon)
+            return (0, *EDGES).index(self.picks.pop(0)) if self.picks else step.scores.index(max(step.scores))
 
-        def laplace(self, values, _, epsilon):
-            self.spent.append(epsilon)
-            return values
+        def laplace(self, step):
+            self.spent.append(step.epsilon)
+            return step.values
 
     found = Steps()
-    monkeypatch.setattr(noise, "noisy_max", found.noisy_max)
-    monkeypatch.setattr(noise, "laplace", found.laplace)
+    monkeypatch.setattr(noise.NoisyMax, "draw", lambda step: found.noisy_max(step))
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: found.laplace(step))
     return found
 
 
@@ -70,7 +77,7 @@ def test_a_heavy_tail_is_followed_past_the_pick_and_its_loss_is_estimated_warily
 
 @pytest.mark.parametrize(("cells", "noise_weight"), [(16, 1), (4, 4)])
 def test_a_heavy_tail_is_followed_less_far_where_noise_costs_more(steps, cells, noise_weight):
-    search = Search(USUAL.epsilon, ONE, ONE, noise_weight)
+    search = Search(USUAL.epsilon, ONE, ONE, noise_weight, extrapolate)
     assert 10 <= above(POWER_LAW, choose_bound(buckets(POWER_LAW), search, ONE, REST, cells).bound) <= 25
 
 
@@ -83,17 +90,17 @@ def test_a_pick_past_the_end_of_a_light_tail_stands_and_loses_little(steps, pick
 
 
 def test_with_nobody_to_measure_the_search_admits_it(steps):
-    assert choose_bound(Counter(), SEARCH, ONE, ONE, 1).blind
+    assert choose_bound(Counter(), SEARCH, ONE, ONE, 1).has_too_few
 
 
 @pytest.mark.parametrize(
-    ("picks", "blind"),
+    ("picks", "too_few"),
     [([5120], False), *(([first, second], second < 5120) for first in (0, 2) for second in (0, 2, 5120))],
 )
-def test_a_pick_under_most_owners_is_given_up_and_every_path_costs_the_same(steps, picks, blind):
+def test_a_pick_under_most_owners_is_given_up_and_every_path_costs_the_same(steps, picks, too_few):
     steps.picks = list(picks)
     choice = choose_bound(buckets(UNIFORM), USUAL, ONE, REST, 1)
-    assert (choice.blind, choice.bound == 5120) == (blind, not blind)
+    assert (choice.has_too_few, choice.bound == 5120) == (too_few, not too_few)
     assert sum(steps.spent) + choice.epsilon == 1
     assert choice.epsilon >= REST / 2
 
@@ -103,9 +110,9 @@ def test_a_pick_under_most_owners_is_given_up_and_every_path_costs_the_same(step
 @pytest.mark.parametrize("pick", [1, 3, 1024, EDGES[-1]])
 @pytest.mark.parametrize("count", [-noise.LIMIT, 0, noise.LIMIT])
 def test_any_noisy_outcome_gives_a_candidate_and_a_finite_loss(steps, monkeypatch, epsilon, pick, count):
-    monkeypatch.setattr(noise, "laplace", lambda values, *_: [count] * len(values))
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: [count] * len(step.values))
     steps.picks = [pick, pick]
-    choice = choose_bound(Counter(), Search(epsilon / 5, ONE, ONE), ONE, epsilon * REST, 3)
+    choice = choose_bound(Counter(), replace(USUAL, epsilon=epsilon / 5), ONE, epsilon * REST, 3)
     assert choice.bound in EDGES[EDGES.index(pick) :]
     assert 0 <= choice.lost < math.inf
 
@@ -114,8 +121,8 @@ def test_any_noisy_outcome_gives_a_candidate_and_a_finite_loss(steps, monkeypatc
 @pytest.mark.parametrize("norms", [POWER_LAW, UNIFORM, [7], [*[1] * 999, 10**12]])
 def test_with_ample_epsilon_nothing_is_clipped(epsilon, norms):
     """With real noise, which is wrong here with a chance under exp(-1e7)."""
-    choice = choose_bound(buckets(norms), Search(Fraction(epsilon, 5), ONE, ONE), ONE, epsilon * REST, 1)
-    assert (above(norms, choice.bound), choice.lost, choice.blind) == (0, 0, False)
+    choice = choose_bound(buckets(norms), replace(USUAL, epsilon=Fraction(epsilon, 5)), ONE, epsilon * REST, 1)
+    assert (above(norms, choice.bound), choice.lost, choice.has_too_few) == (0, 0, False)
 
 
 @pytest.mark.parametrize("amount", [1, 40, 10**9])
@@ -131,7 +138,6 @@ def test_one_more_owner_moves_each_noisy_step_no_more_than_it_allows(tmp_path, a
 def test_a_tiny_search_gives_up_as_often_as_its_noise_says(monkeypatch):
     """One owner and one candidate, with real noise. This fails by chance at most once in a million runs."""
     monkeypatch.setattr(bound, "EDGES", (1,))
-    monkeypatch.setattr(bound, "extrapolate", lambda seen: (seen.pick, 0.0))
     search, epsilon, draws = Search(Fraction(6), ONE, ONE), Fraction(10), 2000
 
     def chances(picking, counting):
@@ -146,8 +152,8 @@ def test_a_tiny_search_gives_up_as_often_as_its_noise_says(monkeypatch):
 
     # What is left for the noise tells the paths apart: a second search that inherits the histogram's epsilon, or not.
     paths = {Fraction(10): 0, Fraction(35, 6): 1, Fraction(6): 2}
-    real = noise.noisy_max
-    monkeypatch.setattr(noise, "noisy_max", lambda scores, *rest: first.pop()(scores, *rest) if first else 0)
+    real = noise.NoisyMax.draw
+    monkeypatch.setattr(noise.NoisyMax, "draw", lambda step: first.pop()(step) if first else 0)
     counts = [0, 0, 0]
     for _ in range(draws):
         first = [real]
@@ -157,4 +163,7 @@ def test_a_tiny_search_gives_up_as_often_as_its_noise_says(monkeypatch):
 
 
 def test_a_distinct_count_keeps_each_owners_values_while_they_are_new(steps):
-    assert choose_distinct_bound(lambda kept: 1000 * min(kept, 8), SEARCH, ONE, 1).bound == 8
+    assert (
+        choose_distinct_bound(Accountant(Cost(SEARCH.epsilon)), lambda kept: 1000 * min(kept, 8), SEARCH, ONE, 1).bound
+        == 8
+    )

@@ -14,9 +14,23 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Capped, Filter, Join, Limit, Numbered, Released, Union, Values
 from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE
+from hushql.core.bounding.clip import Norm, sums_for
 from hushql.core.certificate import certify
 from hushql.core.release import read_public
-from hushql.core.request import Discovery, KeyList, Margins, Pick, Quantile, Request, Search, Selection
+from hushql.core.request import (
+    Cost,
+    Discovery,
+    DistinctCount,
+    GaussianOption,
+    KeyList,
+    Margins,
+    Method,
+    Pick,
+    Quantile,
+    Request,
+    Search,
+    TopCells,
+)
 from tests.core.plans import POLICY, Planned, count_of, counted, scan, tables
 from tests.support.database import connect
 
@@ -28,6 +42,7 @@ LONE, _ = scan("lone")
 CUT = Capped(LONE, None, 1)
 FIRST = count_of(OTHERS, HALF)
 COUNTED = counted(HALF)
+TOP = TopCells("rows", COUNTED.parts, Fraction(1), HALF, count=1, floored=True)
 
 
 def reading(index):
@@ -86,20 +101,13 @@ UNSOUND = {
         [count_of(Aggregate(ROWS, (), {Column(WIDE): Aggregation("clip_sum", cast(N, WIDE))}))],
         "clip's operators",
     ),
-    "a bound on each cell, with noise on all": (
-        [replace(FIRST, totals=(replace(COUNTED, norm="max"),))],
-        "all of them",
-    ),
+    "a bound on each cell, with noise on all": ([replace(FIRST, totals=(TOP,))], "selection is malformed"),
     "a delta that is not charged": ([Request(ROWS, (), Discovery((N,), HALF, TINY), (COUNTED,))], OVERSPENT),
-    "a choice in every group under a bound on each cell": (
-        [
-            Request(
-                ROWS, (KeyList((N,), OPEN),), None, (), selection=Selection(replace(COUNTED, norm="max"), 1, None, (N,))
-            )
-        ],
+    "a choice within a column that is no key": (
+        [Request(ROWS, (), None, (), selection=replace(TOP, within=(N,)))],
         "selection is malformed",
     ),
-    "mixed rows with no cap": ([replace(count_of(Join(ROWS, OTHERS)), method="stable")], "any number of rows"),
+    "mixed rows with no cap": ([replace(count_of(Join(ROWS, OTHERS)), method=Method.STABLE)], "any number of rows"),
     "a moment outside the calendar": ([count_of(Join(ROWS, carrying(TIMESTAMP, 2**62)))], "could fail an operator"),
     "an endless float": ([count_of(Join(ROWS, carrying(FLOAT, math.inf)))], "could fail an operator"),
     "a released column that no array can hold": (
@@ -110,13 +118,16 @@ UNSOUND = {
         [replace(FIRST, rows=ROWS, totals=(replace(COUNTED, parts={N.twin(): Aggregation("max", cast(N, TEXT))}),))],
         "not a number",
     ),
-    "a distinct count of nothing": ([replace(FIRST, totals=(replace(COUNTED, distinct=True),))], "distinct count"),
+    "a distinct count of nothing": (
+        [replace(FIRST, totals=(DistinctCount("values", COUNTED.parts, Fraction(1), HALF),))],
+        "distinct count",
+    ),
     "a key list of another type": ([count_of(ROWS, lists=(KeyList((N,), carrying(FLOAT, 1.0)),))], "other types"),
     "a key that the rows lack": ([count_of(ROWS, lists=(KeyList((M,), OPEN),))], "its rows lack"),
     "margins of one list": ([replace(FIRST, totals=(replace(COUNTED, margins=Margins(TINY)),))], "two-way"),
     "a quantile with no count of its rows": ([replace(median(HALF), totals=(counted(HALF),))], "quantile is malformed"),
     "a search on weighted rows": (
-        [replace(SOUND["a search"][0], rows=CUT, method="weighted")],
+        [replace(SOUND["a search"][0], rows=CUT, method=Method.WEIGHTED)],
         "only add noise to sums",
     ),
     "a bound of zero": ([replace(FIRST, totals=(counted(1, Fraction(0)),))], "malformed"),
@@ -148,14 +159,19 @@ def test_an_unsound_plan_is_refused_for_free(db, name):
 @pytest.mark.parametrize(
     ("request_", "reason"),
     [
-        (Request(CUT, (), Discovery(LONE.columns, HALF, TINY), (COUNTED,), method="stable"), "by the stability"),
-        (Request(ROWS, (), None, (replace(COUNTED, delta=TINY),)), "cannot use delta"),
-        (Request(CUT, (), None, (COUNTED,), method="elastic"), "elastic is misused"),
+        (Request(CUT, (), Discovery(LONE.columns, HALF, TINY), (COUNTED,), method=Method.STABLE), "by the stability"),
+        (Request(ROWS, (), None, (replace(COUNTED, gaussian=GaussianOption(TINY)),)), "cannot use delta"),
+        (Request(CUT, (), None, (COUNTED,), method=Method.ELASTIC), "elastic is misused"),
     ],
 )
 def test_a_delta_is_allowed_only_where_its_argument_holds(db, request_, reason):
     with pytest.raises(QueryRefused, match=reason):
-        certify([request_], Fraction(1), TINY, db._engine.catalog)
+        certify([request_], Cost(Fraction(1), TINY), db._engine.catalog)
+
+
+def test_only_a_single_choice_may_bound_each_cell_by_itself():
+    norms = [[each.norm for each in sums_for(wanted)] for wanted in (TOP, replace(TOP, within=(N,)), COUNTED)]
+    assert norms == [[Norm.MAX], [Norm.SUM], [Norm.SUM]]
 
 
 def test_finishing_an_answer_cannot_read_private_rows(db):

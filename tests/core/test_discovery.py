@@ -11,7 +11,7 @@ import pytest
 
 from hushql.algebra.types import BOOLEAN
 from hushql.core.mechanisms import discovery, noise
-from hushql.core.mechanisms.discovery import Threshold
+from hushql.core.mechanisms.discovery import KeySelection, whole_weight
 from tests.core.chance import fits, rejects
 from tests.support.database import connect
 
@@ -42,9 +42,8 @@ def released(key, weight):
 
 @pytest.mark.parametrize("weights", [{False: 0, True: 1, None: 0}, {False: 2, True: 3, None: 4}], ids=str)
 def test_a_key_is_released_as_often_as_its_weight_says_even_if_nobody_has_it(weights):
-    threshold = Threshold(Fraction(1))
-    present = {(key,): weight * threshold.one for key, weight in weights.items() if weight}
-    releases = [threshold.select(present, [BOOLEAN]) for _ in range(DRAWS)]
+    present = {(key,): weight * whole_weight(Fraction(1)) for key, weight in weights.items() if weight}
+    releases = [KeySelection(present, [BOOLEAN], Fraction(1)).draw() for _ in range(DRAWS)]
     counts = [sum((key,) in each for each in releases) for key in weights]
     counts.append(sum((False,) in each and (True,) in each for each in releases))
 
@@ -60,18 +59,18 @@ def test_a_key_is_released_as_often_as_its_weight_says_even_if_nobody_has_it(wei
 @pytest.mark.parametrize("key", PRIOR)
 def test_one_person_changes_a_keys_chance_by_at_most_e_to_the_epsilon(monkeypatch, key, epsilon):
     """Exactly: it finds which draws release the key, and adds up their probabilities."""
-    threshold, draws = Threshold(epsilon), range(-(2**30), 2**30)
-    scale = float(threshold.one / epsilon)
+    one, draws = whole_weight(epsilon), range(-(2**30), 2**30)
+    scale = float(one / epsilon)
     monkeypatch.setattr(discovery, "_invented", lambda _: [])
 
     def passes(weight, drawn):
-        monkeypatch.setattr(noise, "laplace", lambda *_: [drawn])
-        return bool(threshold.select({(key,): weight}, [BOOLEAN]))
+        monkeypatch.setattr(noise.Laplace, "draw", lambda _: [drawn])
+        return bool(KeySelection({(key,): weight}, [BOOLEAN], epsilon).draw())
 
     top = draws[bisect_left(draws, True, key=lambda drawn: not passes(2**40, drawn))]
 
     def chance(people):
-        weight = round(people * threshold.one)
+        weight = round(people * one)
         bottom = draws[bisect_left(draws, True, key=lambda drawn: drawn >= top or passes(weight, drawn))]
         return invented(key) + (1 - invented(key)) * (tail((bottom - 0.5) / scale) - tail((top - 0.5) / scale))
 

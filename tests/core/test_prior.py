@@ -1,4 +1,4 @@
-"""Discovery has delta = 0 only if no key is drawn less often than its surprise claims."""
+"""Discovery has delta = 0 only if no key is drawn less often than its information content claims."""
 
 import math
 from collections import Counter
@@ -38,14 +38,14 @@ def test_common_keys_are_drawn_at_least_as_often_as_claimed(kind):
         groups.append([a + b for a in "etaoinETAOIN" for b in "etaoinsrlh"])
         groups.append([chr(point) for point in range(0x80, 0x800)])
     for keys in groups:
-        claimed = sum(math.exp(-prior.surprise(key)) for key in keys)
+        claimed = sum(math.exp(-prior.information(key)) for key in keys)
         assert sum(drawn[key] for key in keys) >= likely_counts(DRAWS, claimed, FALSE_ALARM / len(groups))[0], keys[0]
 
 
-def test_equal_keys_are_equally_surprising_however_they_are_spelt():
-    assert prior.surprise(0.0) == prior.surprise(-0.0)
-    assert prior.surprise(Decimal("1.50")) == prior.surprise(Decimal("1.5"))
+def test_equal_keys_have_the_same_information_however_they_are_spelt():
+    assert prior.information(0.0) == prior.information(-0.0)
+    assert prior.information(Decimal("1.50")) == prior.information(Decimal("1.5"))
 
 
 def test_text_too_long_to_be_drawn_can_never_be_released():
-    assert prior.surprise("a" * prior.MAX_TEXT) < prior.surprise("a" * (prior.MAX_TEXT + 1)) == math.inf
+    assert prior.information("a" * prior.MAX_TEXT) < prior.information("a" * (prior.MAX_TEXT + 1)) == math.inf

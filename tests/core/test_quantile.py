@@ -9,7 +9,7 @@ import pytest
 from hushql.algebra.expressions import Column
 from hushql.algebra.types import INTEGER
 from hushql.core.mechanisms import quantile
-from hushql.core.mechanisms.quantile import ROW, Ranks
+from hushql.core.mechanisms.quantile import ROW, RankChoice, Ranks
 from hushql.core.request import Pick, Quantile, Total
 from tests.core.chance import fits, rejects
 
@@ -32,7 +32,7 @@ def test_each_candidate_for_the_median_is_as_likely_as_its_rank_says(monkeypatch
     pick, rows = Pick(Fraction(1, 2), Fraction(0)), Total("rows", {}, Fraction(1), Fraction(1))
     ranks = Ranks(Quantile("median", Column(INTEGER), 0, CANDIDATES[-1], Fraction(1, 2), (pick,), rows, ()), 1, 1)
     weights = {value: count * ROW for value, count in Counter(DATA).items()}
-    picked = Counter(ranks.choose(pick, weights) for _ in range(DRAWS))
+    picked = Counter(RankChoice(ranks, pick, [weights]).draw()[0] for _ in range(DRAWS))
     assert set(picked) <= set(CANDIDATES)
     events = [*([each] for each in CANDIDATES), range(2, 10), range(10, 16)]
     counts = [sum(picked[each] for each in event) for event in events]

@@ -9,7 +9,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Scan
 from hushql.algebra.tables import values
 from hushql.algebra.types import FLOAT, INTEGER
-from hushql.core.request import KeyList, Pool, Request, Total
+from hushql.core.request import DistinctCount, KeyList, Pool, Request, Total
 from tests.core.plans import POLICY, Planned, count_of, scan, tables
 from tests.support.database import connect
 from tests.support.neighbours import assert_private
@@ -57,7 +57,7 @@ def test_a_new_first_row_does_not_change_which_distinct_values_the_others_keep(t
     sides = [{"parents": {"id": [*first, *range(60)]}, "children": children} for first in ([], [7777])]
     v = Column(INTEGER)
     rows = Scan("children", {v: "v"})
-    total = Total("values", {Column(INTEGER): Aggregation("count", v)}, Fraction(1), Fraction(1), distinct=True)
+    total = DistinctCount("values", {Column(INTEGER): Aggregation("count", v)}, Fraction(1), Fraction(1))
     keys = (KeyList((v,), values([v.twin()], [(key,) for key in range(97)])),)
     replayed(tmp_path, policy, sides, "distinct", Request(rows, keys, None, (total,)))
 

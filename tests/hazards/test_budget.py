@@ -50,8 +50,8 @@ for _ in range(count):
 
 KILLED = """
 from hushql.core.ledger import Ledger
-from hushql.core.mechanisms import noise
-from hushql.core.release import _Release
+from hushql.core.mechanisms.noise import Laplace
+from hushql.core.sampler import Sampler
 
 owner, name, when = sys.argv[2].split()
 real = getattr(globals()[owner], name)
@@ -105,8 +105,8 @@ def test_racing_processes_get_exactly_the_answers_that_the_budget_allows(tmp_pat
     ("moment", "stored"),
     [
         ("Ledger charge before", [True]),
-        ("_Release table before", [True, False]),
-        ("noise laplace after", [True, False]),
+        ("Sampler draw before", [True, False]),
+        ("Laplace draw after", [True, False]),
         ("Ledger record after", [True, True]),
     ],
 )

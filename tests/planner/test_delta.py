@@ -26,7 +26,7 @@ def daily(tmp_path_factory):
 
 @pytest.fixture
 def likeliest(monkeypatch):
-    monkeypatch.setattr("hushql.core.mechanisms.noise.noisy_max", lambda scores, *_: scores.index(max(scores)))
+    monkeypatch.setattr("hushql.core.mechanisms.noise.NoisyMax.draw", lambda step: step.scores.index(max(step.scores)))
 
 
 def test_gaussian_noise_is_taken_when_people_spread_over_many_groups(daily, likeliest):

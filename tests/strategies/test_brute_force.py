@@ -10,7 +10,8 @@ import pytest
 import hushql
 from hushql.algebra.relations import Capped, keep
 from hushql.algebra.rewrite import with_inputs
-from hushql.core.release import rehearse
+from hushql.core.release import check_requests
+from hushql.core.request import Method
 from hushql.core.units import methods as units
 from hushql.core.units.weights import ONE
 from hushql.querying import plan_sql
@@ -36,8 +37,12 @@ def run():
 
 def certified(db, rows, mechanism):
     plan = plan_sql(db._engine, f"SELECT count(*) FILTER (a < b) FROM ({rows})", EPSILON, DELTA, mechanism, False)
-    certificate, _ = rehearse(db._engine, plan.requests, plan.epsilon, plan.delta)
-    return [each for request, each in zip(plan.requests, certificate.units, strict=True) if request.method != "clip"]
+    certificate, _ = check_requests(db._engine, plan.requests, plan.epsilon, plan.delta)
+    return [
+        each
+        for request, each in zip(plan.requests, certificate.units, strict=True)
+        if request.method is not Method.CLIP
+    ]
 
 
 def weights(run, found, world):

@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from decimal import Decimal
-from fractions import Fraction
 
 import pytest
 
@@ -124,10 +123,10 @@ def test_elastic_needs_a_delta(db):
 def test_elastic_noise_is_twice_the_smoothed_sensitivity_over_epsilon(db, monkeypatch):
     """With frequencies 8 and 8, S(k) is 2(9 + k), whose discounted peak is 2 e^(9 beta - 1) / beta."""
     scales = []
-    monkeypatch.setattr(noise, "laplace", lambda values, size, epsilon: scales.append(size / epsilon) or values)
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: scales.append(step.scale) or step.values)
     db.query(PATHS, 1, delta=Decimal(2) / 10**9, mechanism="elastic")
     beta = 1 / (4 * (1 + 20.723))
-    assert scales == [pytest.approx(Fraction(2 * 2 * 2.71828 ** (9 * beta - 1) / beta), rel=0.01)]
+    assert scales == [pytest.approx(2 * 2 * 2.71828 ** (9 * beta - 1) / beta, rel=0.01)]
 
 
 def test_zero_reads_nothing_and_costs_nothing(db):

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 import hushql
-from hushql.core.release import rehearse
+from hushql.core.release import check_requests
 from hushql.querying import plan_sql
 from tests.support import database
 from tests.support.neighbours import assert_private
@@ -58,7 +58,7 @@ def test_elastic_measures_the_very_rows_that_it_counts(tmp_path):
     sql = "SELECT count(*) FROM p x JOIN p y ON x.k + 1 = y.k + 1 WHERE x.day > 0 AND y.day > 0"
     with database.connect(tmp_path, policy, {"p": rows}, delta="0.5") as db:
         plan = plan_sql(db._engine, sql, Decimal(10**9), Decimal("1e-6"), "elastic", False)
-        [units] = rehearse(db._engine, plan.requests, plan.epsilon, plan.delta)[0].units
+        [units] = check_requests(db._engine, plan.requests, plan.epsilon, plan.delta)[0].units
         frequency = max(db._engine.run(units.elastic.statement())[1].to_pylist())
         [[count]] = db.query(sql, 1e9, delta=1e-6).rows
     assert 500 <= count <= 500 * frequency

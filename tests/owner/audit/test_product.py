@@ -3,16 +3,16 @@
 No audit of sound code here raises a false alarm more than once in a million runs.
 """
 
-import threading
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
-from hushql.core.mechanisms.steps import watching
 
 from benchmarks.audit import CASES, audited, small_world
-from hushql.core import release
+from hushql.core import sampler
+from hushql.core.accounting import Accountant
 from hushql.core.mechanisms import discovery, noise, totals
-from hushql.owner.audit.replay import Tape
+from hushql.core.units.methods import Units
 from hushql.planner.plan import MECHANISMS
 
 
@@ -40,20 +40,20 @@ def faults(found):
 
 def test_too_little_noise_is_caught_by_the_statistics_alone(db, monkeypatch):
     """At a real epsilon of 8 the sides hardly overlap, so a miss is far rarer than 1e-6."""
-    real = noise.scale_for
-    monkeypatch.setattr(noise, "scale_for", lambda sensitivity, epsilon: real(sensitivity, epsilon * 8))
+    real = noise.Laplace.draw
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: real(replace(step, epsilon=step.epsilon * 8)))
     found = audited(db, CASES["count"], 500, "typical")
     assert found.violated
     assert not faults(found)
 
 
 def test_an_antijoin_whose_stability_is_ignored_is_caught_by_the_replay(db, monkeypatch):
-    monkeypatch.setattr(release.Sampler, "_stability", lambda *_: (Fraction(1), 0.0))
+    monkeypatch.setattr(Units, "most", Fraction(1))
     assert "times its bound" in faults(audited(db, CASES["cap, antijoin"], 100))
 
 
 def test_a_scale_that_follows_the_data_is_caught(db, monkeypatch):
-    def peek(total, exact, epsilon, cells):
+    def peek(accountant, exact, bound, epsilon, cells):
         return totals.Choice(max(exact.owners), epsilon - Fraction(1, max(exact.owners)))
 
     monkeypatch.setattr(totals, "bound_for", peek)
@@ -61,7 +61,12 @@ def test_a_scale_that_follows_the_data_is_caught(db, monkeypatch):
 
 
 def test_keys_from_the_data_are_caught_by_removing_the_rarest(db, monkeypatch):
-    monkeypatch.setattr(discovery.Threshold, "select", lambda self, weights, types: sorted(weights))
+    real = Accountant.take
+
+    def exact_keys(accountant, step):
+        return sorted(step.weights) if isinstance(step, discovery.KeySelection) else real(accountant, step)
+
+    monkeypatch.setattr(Accountant, "take", exact_keys)
     found = db.audit(CASES["discovered keys"].sql, 40, runs=100, neighbours="rarest")
     assert [(each.unit, each.violated) for each in found.comparisons] == [("id = 0", True)]
 
@@ -69,21 +74,11 @@ def test_keys_from_the_data_are_caught_by_removing_the_rarest(db, monkeypatch):
 def test_an_exact_value_beside_the_noisy_ones_is_caught(db, monkeypatch):
     real = totals.measure
 
-    def leaky(exact, *rest):
-        measured = real(exact, *rest)
-        measured.columns[exact.total.lost_column] = exact.clipped(1)[0][0]
-        return measured
+    def leaky(accountant, total, found, width):
+        columns, bound = real(accountant, total, found, width)
+        return columns | {total.lost_column: found[0].clipped(1)[0][0]}, bound
 
-    monkeypatch.setattr(release, "measure", leaky)
+    monkeypatch.setattr(sampler, "measure", leaky)
     found = audited(db, CASES["count"], 300)
     assert "release different values" in faults(found)
     assert found.worst.audit.violated
-
-
-def test_a_query_beside_an_audit_is_not_watched():
-    tape, drawn = Tape(), []
-    with watching(tape):
-        thread = threading.Thread(target=lambda: drawn.extend(noise.laplace([0], 1, Fraction(1))))
-        thread.start()
-        thread.join()
-    assert (len(drawn), tape.taken) == (1, [])
