@@ -84,6 +84,46 @@ def test_neighbours_get_the_same_status_and_notes(both):
     assert assert_private(*both, f"{MULTIPLYING['four copies']} WHERE a0.u = {HEAVY}", 0.001).status == "answered"
 
 
+def moving(function, rows, source, count=1):
+    windows = (
+        f"{function}(a0.x + {i}) OVER (PARTITION BY a0.u ORDER BY a0.x ROWS {rows - 1} PRECEDING)" for i in range(count)
+    )
+    return f"SELECT count(w) FROM (SELECT {' + '.join(windows)} AS w FROM {source})"
+
+
+SIX_COPIES = self_join("events", 6).removeprefix("SELECT count(*) FROM ")
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows", "others"),
+    [
+        (moving("var_pop", 1000, SIX_COPIES), 10, 2**6),
+        (moving("max", 1000, SIX_COPIES), 10, 2**6),
+        (moving("var_pop", 1000, "events a0", 10), 10_000, 2),
+        (moving("max", 1000, "events a0", 10), 10_000, 2),
+    ],
+    ids=["variance after joins", "maximum after joins", "ten variances", "ten maxima"],
+)
+def test_frames_count_with_the_joins_and_the_other_windows(tmp_path_factory, sql, rows, others):
+    def connect(count):
+        events = {"u": [1, 1] + [HEAVY] * count, "x": list(range(2 + count))}
+        return database.connect(tmp_path_factory.mktemp("frames"), POLICY, tables(False) | {"events": events})
+
+    with connect(0) as light, connect(rows) as heavy:
+        assert assert_private(light, heavy, sql, 0.001).status == "answered"
+        assert heavy.query(sql, 1e9).rows == [[others]]
+
+
+@pytest.mark.parametrize("rows", [7, 30, 365])
+def test_a_moving_average_leaves_nobody_out(both, rows):
+    assert both[1].query(moving("avg", rows, "events a0 WHERE x < 5000"), 1e9).rows == [[5000]]
+
+
+def test_windows_after_a_join_share_its_limit(db):
+    sql = "SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY u ORDER BY b.x) r FROM events JOIN events b USING (u))"
+    assert any("5,000,000 pairs" in note for note in db.explain(sql, 1).notes)
+
+
 def test_a_window_over_a_whole_person_needs_no_limit(both, folders):
     sql = "SELECT count(*) FROM (SELECT x - median(x) OVER (PARTITION BY u) AS gap FROM events) WHERE gap > 0"
     result = both[1].query(sql, 1e9)
@@ -129,7 +169,7 @@ def grown(times):
     ("sql", "mechanism", "limit"),
     [
         (f"{self_join('events', 10)} WHERE a0.u = 7", "auto", "6 joins"),
-        ("SELECT count(*) FROM events, days a, days b, days c WHERE u = 7", "auto", "100,000"),
+        ("SELECT count(*) FROM events, days a, days b, days c WHERE u = 7", "auto", "10,000"),
         ("SELECT count(*) FROM events, (SELECT a.d + b.d + c.d AS d FROM days a, days b, days c)", "auto", "pairs"),
         ("SELECT count(*) FROM events, (SELECT count(*) FROM days a, days b, days c) WHERE u = 7", "auto", "pairs"),
         (self_join("edges", 10, "a{0}.a = a{1}.b"), "wpinq", "10,000,000"),

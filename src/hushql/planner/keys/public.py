@@ -4,7 +4,7 @@ Public tables' row counts are public, so a choice or a refusal that rests on the
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import pyarrow as pa
@@ -37,14 +37,28 @@ def flattened(relations: Iterable[Relation]) -> tuple[list[Relation], list[Expre
 
 
 def equalities(join: Join) -> list[tuple[str, Expression, Expression]]:
-    """Each equality between the join's two sides: its operator, the left value and the right value."""
+    return comparisons(join, "eq", "same")
+
+
+def comparisons(join: Join, *operators: str) -> list[tuple[str, Expression, Expression]]:
+    """Each such comparison between the join's two sides: its operator, the left side's value and the right side's."""
     left, right = set(join.left.columns), set(join.right.columns)
     return [
         (part.operator, ours, theirs)
         for part in conjuncts(join.condition)
-        if isinstance(part, Call) and part.operator in ("eq", "same")
+        if isinstance(part, Call) and part.operator in operators
         for ours, theirs in (part.arguments, part.arguments[::-1])
         if frozenset() < columns_of(ours) <= left and frozenset() < columns_of(theirs) <= right
+    ]
+
+
+def residuals(join: Join) -> list[Expression]:
+    """The conditions that must be tried on each pair of rows that the join's equalities let through."""
+    return [
+        part
+        for part in conjuncts(join.condition)
+        if not any(columns_of(part) <= set(side.columns) for side in join.inputs)
+        and not equalities(replace(join, condition=part))
     ]
 
 

@@ -12,7 +12,7 @@ Where the guards stand, their limit and every refusal follow from the query, the
 import math
 from dataclasses import dataclass, replace
 
-from hushql.algebra.aggregates import RANKINGS, Aggregation, Frame
+from hushql.algebra.aggregates import NEIGHBOURS, RANKINGS, Aggregation, Frame, SortKey
 from hushql.algebra.build import all_of, call, present
 from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, substitute
 from hushql.algebra.relations import (
@@ -41,8 +41,9 @@ from hushql.core.units.stability import Stability
 from hushql.errors import QueryRefused
 from hushql.planner.effort import row_cost
 from hushql.planner.keys.domains import Fetch
-from hushql.planner.keys.public import Sizes, equalities
+from hushql.planner.keys.public import Sizes, equalities, residuals
 from hushql.planner.plan import Plan
+from hushql.planner.rewrites.inequalities import bucketed, by_extremes
 from hushql.planner.rewrites.repeats import remembering
 from hushql.policy.catalog import Catalog
 
@@ -52,12 +53,17 @@ MAX_MANY_TO_MANY = 6
 """With one such join more, ten rows in each table would pass `MAX_PAIRS`, and ordinary people would be left out."""
 MAX_COPIES = 100_000
 """Of one private row, by joins with public tables."""
+MIN_ROWS = 1_000
+"""A query is refused if public tables' sizes could make a guard leave out a person with only this many rows."""
 
 _FREE_COPIES = 100
 """Up to this many copies of each stored row need no guard."""
 _FREE_COST = 200
-"""Where a row costs more than this many operators, the pairs and the free copies shrink in proportion."""
-_FREE_FRAME = 1_000
+"""Where a row costs more than this many operators, the pairs and the free copies and frames shrink in proportion."""
+_FREE_FRAMES = 1_000
+"""Windows need no guard while all their frames together hold up to this many rows for each stored row."""
+_SORTING_WEIGHT = 20
+"""A row of a frame that must be sorted counts as this many of those."""
 _MAX_STEPS = 5_000
 _UNDECLARED_FREQUENCY = 1_000
 """Where rows mix units, a key for which the policy gives no limit is taken to have this many rows."""
@@ -67,7 +73,7 @@ _WHOLE = Frame("range", None, None)
 def with_bounded_fanout(plan: Plan, catalog: Catalog, fetch: Fetch) -> Plan:
     """The plan with guards in its requests, and a note that states their limit."""
     sizes = Sizes(Analyzer(catalog), remembering(fetch))
-    requests, limits = [], []
+    requests, limits, rooms = [], [], []
     for request in plan.requests:
         allowance = min(1, _FREE_COST / max(1, row_cost(request.rows, request.reads)))
         # The first pass only counts the guards, which then share the limit.
@@ -75,10 +81,13 @@ def with_bounded_fanout(plan: Plan, catalog: Catalog, fetch: Fetch) -> Plan:
         rows = counting.added_to(request)
         if counting.count:
             limits.append(int(float(f"{MAX_PAIRS * allowance / counting.count:.1e}")))
-            rows = _Guards(sizes, allowance, limits[-1]).added_to(request)
+            guards = _Guards(sizes, allowance, limits[-1])
+            rows = guards.added_to(request)
+            rooms += guards.rooms
         requests.append(replace(request, rows=rows))
     notes = [
         f"A person whose rows would make more than {limit:,} pairs in a join or a window is left out of it."
+        + (f" With these public tables, that can be a person with over {min(rooms):,} rows." if rooms else "")
         for limit in sorted(limits)[:1]
     ]
     return replace(plan, requests=tuple(requests), notes=(*plan.notes, *notes))
@@ -100,7 +109,11 @@ class _Guards:
     def __init__(self, sizes: Sizes, allowance: float, limit: int) -> None:
         self._sizes, self._facts, self._catalog = sizes, sizes.facts, sizes.facts.catalog
         self._free_copies, self._limit = max(1, _FREE_COPIES * allowance), limit
+        self._free_frames = _FREE_FRAMES * allowance
         self.count = 0
+        """The number of steps that share the limit."""
+        self.rooms: list[int] = []
+        """For each guard whose pairs public tables multiply, how many of a person's rows it has room for."""
 
     def added_to(self, request: Request) -> Relation:
         if request.method is Method.CLIP:
@@ -141,7 +154,7 @@ class _Guards:
         if isinstance(node, Join) and isinstance(rows, Join):
             return self._join(node, rows, *parts)
         if isinstance(rows, Window):
-            return replace(parts[0], rows=self._window(rows))
+            return replace(parts[0], rows=self._window(rows, parts[0]))
         if isinstance(node, Aggregate) and self._facts(node).single:
             return _Growth(rows)
         copies = sum(part.copies for part in parts) if isinstance(node, Union) else parts[0].copies
@@ -156,7 +169,7 @@ class _Guards:
             own, public = (left, asked.right) if private[0] is asked.left else (right, asked.left)
             return self._with_public(join, own, public)
         if not join.pairs_rows:
-            is_quick = not _has_residual(join) or self._matches_one(asked, asked.right)
+            is_quick = not residuals(join) or self._matches_one(asked, asked.right)
             return replace(left, rows=join if is_quick else self._guarded(join, join.left))
         for side, other in ((asked.right, left), (asked.left, right)):
             if self._matches_one(asked, side):
@@ -170,7 +183,9 @@ class _Guards:
                 join.place,
             )
         kept = max(join.inputs, key=lambda side: side.size) if join.kind == "inner" else join.left
-        return _Growth(self._guarded(join, kept), math.inf, left.certain_copies * right.certain_copies, many_to_many)
+        if (certain := left.certain_copies * right.certain_copies) > 1:
+            self.rooms.append(math.isqrt(int(self._limit // certain)))
+        return _Growth(self._guarded(join, kept), math.inf, certain, many_to_many)
 
     def _matches_one(self, join: Join, side: Relation) -> bool:
         """Whether a row meets at most one row of that side.
@@ -183,29 +198,47 @@ class _Guards:
             return self._facts.matches_one(side, join.condition)
         return _is_grouped_by(side, fixed_by(join.condition, side.columns))
 
-    def _with_public(self, join: Join, own: _Growth, public: Relation) -> _Growth:
-        has_residual = _has_residual(join)
-        matches = self._most_matches(join, public) if join.pairs_rows or has_residual else 1
-        certain = own.certain_copies * (1 if has_residual or matches == math.inf else matches)
-        if certain > MAX_COPIES or MAX_COPIES < matches < math.inf:
-            raise QueryRefused(
-                f"this join pairs one private row with up to {max(certain, matches):,.0f} public rows, "
-                f"which is past the limit of {MAX_COPIES:,}.",
-                "Join on equal keys, or filter the public table first.",
-                join.place,
-            )
+    def _with_public(self, asked: Join, own: _Growth, public: Relation) -> _Growth:
+        if not asked.pairs_rows and not residuals(asked):
+            return replace(own, rows=asked)
+        join, matches = self._narrowed(asked, public)
         copies = own.copies * matches
         if matches > 1 and copies > self._free_copies:
+            if public is asked.right and (rows := by_extremes(asked)):
+                return replace(own, rows=rows)
+            if matches < math.inf:
+                self._check_room(join, own, own.certain_copies * matches)
             join, copies = self._guarded(join, own.rows), math.inf
-        return _Growth(join, copies if join.pairs_rows else own.copies, certain, own.many_to_many)
+        certain = own.certain_copies * (1 if residuals(join) or matches == math.inf else matches)
+        return _Growth(keep(join, asked.columns), copies if join.pairs_rows else own.copies, certain, own.many_to_many)
+
+    def _check_room(self, step: Join | Window, own: _Growth, pairs: float) -> None:
+        """Refuses a step at which public tables give each private row so many pairs that ordinary people would go."""
+        most = min(MAX_COPIES, self._limit // (1 if self._facts(own.rows).single else MIN_ROWS))
+        if pairs > most:
+            raise QueryRefused(
+                f"with its public tables, this makes up to {pairs:,.0f} pairs of one private row, "
+                f"which is past the limit of {most:,}.",
+                "Filter the public table first, or join on equal keys or on a range of fixed width, "
+                "such as day BETWEEN start AND start + 30.",
+                step.place,
+            )
+        self.rooms.append(int(self._limit // pairs))
+
+    def _narrowed(self, join: Join, public: Relation) -> tuple[Join, float]:
+        """The join in the form that compares a private row with the fewest public rows, and the most that can be."""
+        if any(isinstance(node, Released) for node in walk(public)):
+            return join, 1 if self._facts.matches_one(public, join.condition) else math.inf
+        self._sizes.check(public)
+        if self._matches_one(join, public):
+            return join, 1
+        options = [(join, self._most_matches(join, public))]
+        if options[0][1] > self._free_copies and (narrow := bucketed(join, public, self._sizes.fetch)):
+            options.append((narrow, self._most_matches(narrow, narrow.left if public is join.left else narrow.right)))
+        return min(options, key=lambda option: option[1])
 
     def _most_matches(self, join: Join, public: Relation) -> float:
         """The most public rows that meet the join's equalities with one private row."""
-        if any(isinstance(node, Released) for node in walk(public)):
-            return 1 if self._facts.matches_one(public, join.condition) else math.inf
-        self._sizes.check(public)
-        if self._matches_one(join, public):
-            return 1
         counts, matches, pairs = _counts_by_key(join, public)
         most = Column(INTEGER)
         rows = where(counts, [present(key) for operator, _, key in pairs if operator == "eq"])
@@ -234,24 +267,53 @@ class _Guards:
             )
         return Filter(summed, call("le", call("coalesce", total, 0), self._limit))
 
-    def _window(self, node: Window) -> Relation:
-        """Some engines work out each row's frame afresh, which pairs the row with every other in the frame."""
+    def _window(self, node: Window, own: _Growth) -> Relation:
+        """The window, guarded if need be. Some engines pair each row with every row of its frame."""
         item, frame = node.item, node.frame
         is_whole = (frame.start, frame.end) == (None, None) or (frame.unit == "range" and not node.order)
+        running = node if is_whole or frame.start is None else _reversed(node)
+        if item.function in (*RANKINGS, "lag", "lead"):
+            running = node
+        if running and not item.sorts:
+            # It sorts all the rows that a guarded join has made, so it takes a share of their limit.
+            self.count += own.copies == math.inf
+            return running
+        if is_whole and node.size**2 <= _MAX_STEPS:
+            return _as_grouping(node)
         width = (
             math.inf
             if frame.unit == "range" or frame.start is None or frame.end is None
-            else frame.end - frame.start + 1
+            else max(1, frame.end - frame.start + 1)
         )
-        is_running = is_whole or frame.start is None
-        if item.function in (*RANKINGS, "lag", "lead") or width <= _FREE_FRAME or (is_running and not item.sorts):
+        if (cost := own.copies * width * (_SORTING_WEIGHT if item.sorts else 1)) <= self._free_frames:
+            self._free_frames -= cost
             return node
-        if is_whole and node.size**2 <= _MAX_STEPS:
-            return _as_grouping(node)
+        if own.certain_copies > 1 and width < math.inf:
+            self._check_room(node, own, own.certain_copies * width)
+        elif own.certain_copies > 1:
+            self.rooms.append(int(math.isqrt(self._limit) // own.certain_copies))
         count = Column(INTEGER)
         counted = Window(node.input, count, Aggregation("count"), node.partition, frame=_WHOLE)
         pairs = count if width == math.inf else call("least", count, int(width))
         return replace(node, input=keep(self._within_limit(counted, pairs), node.input.columns))
+
+
+def _reversed(node: Window) -> Window | None:
+    """A window whose frame runs to the partition's end, as a running one in the opposite order. None for any other.
+
+    Engines add one row at a time to a running frame, but some work out a shrinking one afresh for each row.
+    """
+    item, frame = node.item, node.frame
+    if frame.start is None or frame.end is not None:
+        return None
+    if item.function in NEIGHBOURS:
+        opposite = {"first_value": "last_value", "last_value": "first_value"}.get(item.function)
+        if not opposite or frame.unit == "range":
+            return None
+        item = replace(item, function=opposite)
+    ties = map(SortKey, node.input.columns if frame.unit == "rows" else ())
+    order = tuple(SortKey(key.column, not key.descending, not key.nulls_first) for key in (*node.order, *ties))
+    return replace(node, item=item, order=order, frame=Frame(frame.unit, None, -frame.start))
 
 
 def _as_grouping(node: Window) -> Relation:
@@ -278,15 +340,6 @@ def _counts_by_key(join: Join, side: Relation) -> tuple[Relation, Column, list[t
         copy = where(copy, (substitute(part, names) for part in own))
     matches = Column(INTEGER)
     return Aggregate(extend(copy, keys), tuple(keys), {matches: Aggregation("count")}), matches, pairs
-
-
-def _has_residual(join: Join) -> bool:
-    """Whether the join has a condition that must be tried on each pair of rows that its equalities let through."""
-    return any(
-        not any(columns_of(part) <= set(side.columns) for side in join.inputs)
-        and not equalities(replace(join, condition=part))
-        for part in conjuncts(join.condition)
-    )
 
 
 def _is_grouped_by(node: Relation, columns: frozenset[Column]) -> bool:
