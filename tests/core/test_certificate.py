@@ -11,7 +11,19 @@ from hushql import QueryRefused
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import Column
-from hushql.algebra.relations import Aggregate, Capped, Filter, Join, Limit, Numbered, Released, Union, Values
+from hushql.algebra.relations import (
+    Aggregate,
+    Capped,
+    Filter,
+    Join,
+    Limit,
+    Numbered,
+    Released,
+    Scan,
+    Union,
+    Values,
+    walk,
+)
 from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE
 from hushql.core.bounding.clip import Norm, sums_for
@@ -31,6 +43,7 @@ from hushql.core.request import (
     Search,
     TopCells,
 )
+from hushql.engines.duckdb import engine
 from tests.core.plans import POLICY, Planned, count_of, counted, scan, tables
 from tests.support.database import connect
 
@@ -60,6 +73,7 @@ def median(*epsilons):
 
 SOUND = {
     "two halves": [FIRST, count_of(ROWS, HALF)],
+    "one request made twice": [FIRST, FIRST],
     "a search": [Request(ROWS, (), None, (counted(HALF, Search(HALF, Fraction(1), Fraction(1))),))],
     "discovery": [Request(ROWS, (), Discovery((N,), HALF), (COUNTED,))],
     "picks": [median(HALF / 2, HALF / 2)],
@@ -172,6 +186,20 @@ def test_a_delta_is_allowed_only_where_its_argument_holds(db, request_, reason):
 def test_only_a_single_choice_may_bound_each_cell_by_itself():
     norms = [[each.norm for each in sums_for(wanted)] for wanted in (TOP, replace(TOP, within=(N,)), COUNTED)]
     assert norms == [[Norm.MAX], [Norm.SUM], [Norm.SUM]]
+
+
+def test_a_statement_that_cannot_be_rendered_costs_nothing(db, monkeypatch):
+    real, before = engine.render, db.budget()
+
+    def render(relation, *rest):
+        if any(isinstance(node, Scan) for node in walk(relation)):
+            raise RecursionError
+        return real(relation, *rest)
+
+    monkeypatch.setattr(engine, "render", render)
+    with pytest.raises(QueryRefused, match="limit of nesting"):
+        db.query("SELECT count(*) FROM t", 1)
+    assert db.budget() == before
 
 
 def test_finishing_an_answer_cannot_read_private_rows(db):

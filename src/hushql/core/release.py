@@ -34,8 +34,11 @@ def check_requests(
     certificate, checked = certify(requests, Cost(Fraction(epsilon), Fraction(delta)), engine.catalog), []
     for index, (request, units) in enumerate(zip(requests, certificate.units, strict=True)):
         statements = Statements(request, units, index) if units else None
-        for relation in [request.rows, *statements.all()] if statements else ():
-            engine.check(relation)
+        if statements:
+            engine.check(request.rows)
+            for statement in statements.all():
+                engine.check(statement)
+                engine.render(statement)
         checked.append((request, statements))
     return certificate, checked
 

@@ -37,7 +37,7 @@ class Sampler:
         self, run: Run, checked: Checked, keeping: Callable[[Relation], AbstractContextManager[object]] = nullcontext
     ) -> None:
         self._run, self._checked, self._keeping = run, checked, keeping
-        self._readers: dict[Request, _ExactValues] = {}
+        self._readers: dict[Statements, _ExactValues] = {}
 
     def smoothing(self, request: Request) -> float:
         return smoothing_for(request)
@@ -53,12 +53,12 @@ class Sampler:
             if statements is None:
                 released.append(_table(request, _with_keys(listed, request, ()), {}, [] if request.selection else None))
                 continue
-            last = self._readers.get(request)
+            last = self._readers.get(statements)
             if not last or last.listed != listed or any(isinstance(node, Released) for node in walk(request.rows)):
-                self._readers[request] = _ExactValues(statements, listed, self._run, tuple(released))
+                self._readers[statements] = _ExactValues(statements, listed, self._run, tuple(released))
             # Discovering the keys and summing under them start from the same rows.
             with self._keeping(statements.contributions.rows) if request.discovery else nullcontext():
-                released.append(self._release(accountant, statements, self._readers[request]))
+                released.append(self._release(accountant, statements, self._readers[statements]))
         return released
 
     def _release(self, accountant: Accountant, statements: Statements, exact: "_ExactValues") -> pa.Table:
