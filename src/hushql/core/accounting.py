@@ -31,14 +31,14 @@ class Step(ABC, Generic[Output]):
 
 
 class Accountant:
-    """Takes steps until their costs would pass the budget. The door makes one from each charge."""
+    """Takes steps until their costs would pass the budget. `release` makes one for each charge."""
 
     def __init__(self, budget: Cost) -> None:
         self._budget, self.spent = budget, Cost()
         self.stability, self.smoothing = Fraction(1), 0.0
 
     def begin_release(self, stability: Fraction, smoothing: float = 0.0, delta: Fraction = Fraction(0)) -> None:
-        """From now on one unit is worth `stability` owners, so a step costs it that many times as much.
+        """Starts a release in which one unit can change `stability` owners, which multiplies the cost of each step.
 
         Elastic sensitivity also states how its stability was smoothed, and pays its delta here.
         """

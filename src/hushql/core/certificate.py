@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.expressions import Expression, calls_in, columns_of
+from hushql.algebra.expressions import Column, Expression, calls_in, columns_of
 from hushql.algebra.operators import CLIP_OPERATORS
 from hushql.algebra.relations import Aggregate, Numbered, OwnerJoin, Relation, Released, Scan, Values, Window, walk
 from hushql.algebra.tables import is_sanitized
-from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, Type
 from hushql.core.bounding import cells
 from hushql.core.mechanisms import quantile
 from hushql.core.request import (
@@ -32,17 +32,16 @@ from hushql.errors import QueryRefused
 from hushql.policy.catalog import Catalog
 
 MAX_EPSILON = Fraction(10**11)
-"""No step uses more, however much is charged. It keeps every score within 64 bits."""
+"""The most that a query spends, however much it is charged. This keeps every score within 64 bits."""
 MIN_EPSILON = Fraction(1, 10**7)
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """Making these releases in turn costs no more than `cost`."""
+    """States that some requests are well formed, and together claim no more than `cost`."""
 
-    requests: tuple[Request, ...]
     units: tuple[Units | None, ...]
-    """For each request. None for one that reads nothing."""
+    """Who owns each request's rows, or None for a request that reads nothing."""
     cost: Cost
 
 
@@ -57,7 +56,7 @@ def certify(requests: Sequence[Request], charge: Cost, catalog: Catalog) -> Cert
         _check_cells(request)
         _check_request(request, requests[:index], catalog)
         units.append(None if request.method is Method.ZERO else _certified_units(request, catalog))
-    return Certificate(tuple(requests), tuple(units), charge)
+    return Certificate(tuple(units), charge)
 
 
 def _check_shares(costs: Iterable[Fraction]) -> None:
@@ -89,7 +88,7 @@ def listed_cells(request: Request) -> int:
 
 
 def smoothing_for(request: Request) -> float:
-    """Elastic sensitivity's beta. All of a request's values count as one draw."""
+    """The smoothing parameter beta of elastic sensitivity, which depends on how many values are released."""
     values = listed_cells(request) * sum(len(total.parts) for total in request.totals)
     return smoothing(request.cost, values)
 
@@ -123,10 +122,7 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
     _check_relation(request.rows, earlier, catalog)
     for each in request.lists:
         check_public(each.source, earlier, catalog)
-        _require(
-            [c.type for c in each.columns] == [c.type for c in each.source.columns],
-            "a key list has other types",
-        )
+        _require(_types(each.columns) == _types(each.source.columns), "a key list has other types")
     measured = request.heading[len(request.keys) :]
     _require(all(each.type in (FLOAT, INTEGER, BOOLEAN) for each in measured), "a released column has another type")
     _require(
@@ -140,6 +136,10 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
         _require(ranged and counted and 0 <= wanted.fraction <= 1, "a quantile is malformed")
     _check_operators(request.reads, [])
     _require(columns_of(*request.reads) <= set(request.rows.columns), "it measures a column that its rows lack")
+
+
+def _types(columns: Iterable[Column]) -> list[Type]:
+    return [column.type for column in columns]
 
 
 def _has_margins(sums: Bounded) -> bool:
@@ -174,19 +174,12 @@ def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Cat
     for node in walk(relation):
         _require(not isinstance(node, Numbered), "row numbers depend on everyone's rows")
         _require(not isinstance(node, OwnerJoin), "it names its own owner")
-        items = (
-            list(node.items.values())
-            if isinstance(node, Aggregate)
-            else [node.item]
-            if isinstance(node, Window)
-            else []
-        )
-        _check_operators(node.reads, items)
+        aggregations = list(node.items.values()) if isinstance(node, Aggregate) else []
+        _check_operators(node.reads, [node.item] if isinstance(node, Window) else aggregations)
         if isinstance(node, Scan):
             fields = catalog.fields[node.table]
             _require(
-                all(fields[name].type == column.type for column, name in node.names.items()),
-                "a scan has other types",
+                all(fields[name].type == column.type for column, name in node.names.items()), "a scan has other types"
             )
         if isinstance(node, Values) and private:
             _require(
@@ -194,14 +187,13 @@ def _check_relation(relation: Relation, earlier: Sequence[Request], catalog: Cat
                 "it carries a value that could fail an operator",
             )
         if isinstance(node, Released):
-            given = [column.type for column in earlier[node.index].heading] if 0 <= node.index < len(earlier) else None
-            _require([column.type for column in node.heading] == given, "it reads a release that has not been made")
+            given = _types(earlier[node.index].heading) if 0 <= node.index < len(earlier) else None
+            _require(_types(node.heading) == given, "it reads a release that has not been made")
 
 
 def _check_operators(expressions: Sequence[Expression], items: Sequence[Aggregation]) -> None:
-    """The clip's own operators are safe from overflow only on the clip's own values."""
+    """Refuses the operators that are kept for clipping, since they could overflow on other values."""
     used = {each.operator for expression in expressions for each in calls_in(expression)}
     _require(
-        not used & CLIP_OPERATORS and all(item.function != "clip_sum" for item in items),
-        "it uses the clip's operators",
+        not used & CLIP_OPERATORS and all(item.function != "clip_sum" for item in items), "it uses the clip's operators"
     )

@@ -1,4 +1,4 @@
-"""The door between exact values and noisy ones: it certifies a plan, charges for it, and only then reads rows."""
+"""The way into the core: it certifies a plan, charges for it, and only then reads private rows and adds noise."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -30,7 +30,7 @@ def read_public(engine: Engine, relation: Relation, order: tuple[SortKey, ...] =
 def check_requests(
     engine: Engine, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
 ) -> tuple[Certificate, Checked]:
-    """Certifies the requests and builds their statements. It reads no private row, and makes the last refusals."""
+    """Certifies the requests and builds their statements. It reads no private row, so its refusals are free."""
     certificate, checked = certify(requests, Cost(Fraction(epsilon), Fraction(delta)), engine.catalog), []
     for index, (request, units) in enumerate(zip(requests, certificate.units, strict=True)):
         statements = Statements(request, units, index) if units else None
@@ -46,7 +46,7 @@ def check_requests(
 def release(
     engine: Engine, payment: Payment, sql: str, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
 ) -> tuple[int | None, list[pa.Table]]:
-    """The ledger's id for the charge, and a noisy table for each request. The charge is on disk before any is read."""
+    """Returns the charge's id and a noisy table for each request. The charge is on disk before any row is read."""
     if not requests:
         return None, []
     certificate, checked = check_requests(engine, requests, epsilon, delta)

@@ -61,14 +61,14 @@ class SearchOutputs:
     pick: int
     pick_epsilon: float
     penalties: Mapping[int, float]
-    """In nats, for each candidate in ascending order."""
+    """For each candidate in ascending order, what is taken off the log of its chance of being picked."""
     affordable: float
     """Raising the bound is worth its noise only while it clips more owners than this."""
     cuts: Sequence[int]
     counts: Sequence[int]
     """The noisy number of owners from each cut up to the next. The last cut is the pick, and its bin has no end."""
     scale: float
-    """Of the noise on each count."""
+    """The scale of the noise on each count."""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ class Sampler:
         self._readers: dict[Statements, _ExactValues] = {}
 
     def smoothing(self, request: Request) -> float:
+        """Elastic sensitivity's beta. The owner's evaluation overrides this to compare with Flex."""
         return smoothing_for(request)
 
     def draw(self, accountant: Accountant) -> list[pa.Table]:
@@ -102,7 +103,7 @@ class _ExactValues:
         return self._run(relation, [*self._earlier, *cells.numbered_lists()])
 
     def _elastic_stability(self, smoothing: float) -> Fraction:
-        """Twice the smoothed bound, since half of epsilon pays for the scale's dependence on the data."""
+        """Twice the smoothed sensitivity, because half of epsilon pays for a scale that depends on the data."""
         elastic = self._statements.units.elastic
         assert elastic is not None
         asked = self._run(elastic.statement(), self._earlier).to_pydict().values() if elastic.questions else ()

@@ -15,16 +15,16 @@ from hushql.core.units.weights import weighted_sums
 
 
 class Statements:
-    """Keys are supplied when a statement runs, so the one that is checked before the charge is the one that runs.
+    """Builds the statements of one request, so that they can be checked before the charge and run after it.
 
-    It is built again only if a key that was not known then turns out to be NULL. A quantile's statement holds a
-    released bound, so it is checked with a bound of 1.
+    Keys are supplied when a statement runs, so it is built again only if a key that was not known turns out to be
+    NULL. A quantile's statement holds a released bound, so it is checked with a bound of 1.
     """
 
     def __init__(self, request: Request, units: Units, index: int) -> None:
-        self.units, self.index = units, index
+        self.units, self._index = units, index
         self.request = request.scaled(1 / units.most)
-        """With the epsilon that each step may spend on one owner."""
+        """The request, with each step's epsilon divided by the stability."""
         self.sums = [each for measurement in self.request.summed for each in sums_for(measurement)]
         self.contributions = Contributions(units.rows, units.owner, request.keys, self.sums)
         self.keys, self.totals = cache(self._keys), cache(self._totals)
@@ -41,14 +41,14 @@ class Statements:
         return ranks.weights(*slots.assign(self.units.rows), self.units.owner)
 
     def all(self) -> list[Relation]:
-        """In the order in which they run."""
+        """Every statement, in the order in which they run."""
         request, elastic, found = self.request, self.units.elastic, []
         known = (each.source if isinstance(each.source, Values) else values(each.columns, []) for each in request.lists)
         cells = Cells([(each.columns, source.rows) for each, source in zip(request.lists, known, strict=True)])
         if request.discovery:
-            found.append(self.keys(cells.slots(self.index)))
+            found.append(self.keys(cells.slots(self._index)))
             cells = cells.with_keys(request.discovery.columns, [])
-        slots = cells.slots(self.index)
+        slots = cells.slots(self._index)
         found += [elastic.statement()] if elastic and elastic.questions else []
         found += [self.totals(slots)] if self.sums else []
         return found + [self.ranks(Ranks(quantile, 1, 1), slots) for quantile in request.quantiles]

@@ -1,4 +1,4 @@
-"""The statement behind the clip: each total's sums by cell, and by the bucket of the owners' norms.
+"""Builds the statement that clipping reads: each total's sums by cell, and by the bucket of the owners' norms.
 
 An owner's *norm* is the sum of the absolute values that they add to all cells and parts of a total, in
 exact fixed-point integers. The engine sorts owners into buckets by an edge at or above their norm, and
@@ -34,9 +34,9 @@ from hushql.core.request import Selection
 from hushql.core.units.ownership import by_owner
 
 _FINE = 2**26
-"""Shares in this many steps have squares that add up within 64 bits."""
+"""A Euclidean norm divides values into this many steps, so that their squares add up within 64 bits."""
 _BATCH = 32
-"""Addends that share one pass. A pass costs the square of their number, so more of them take several."""
+"""The most addends that share one pass over the rows. The work of a pass grows with the square of their number."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class _Addend:
 
 
 class Contributions:
-    """`rows` has what each owner adds to each part, under each combination of keys that they have."""
+    """Works out, in `rows`, what each owner adds to each part under each combination of keys that they have."""
 
     def __init__(self, rows: Relation, owner: Column, keys: Sequence[Column], totals: Sequence[Sums]) -> None:
         self._source, self._owner, self._totals = rows, owner, totals
         self._plain = {number: total for number, total in enumerate(totals) if not total.is_distinct}
         self._parts = {part: Column(part.type) for total in self._plain.values() for part in total.parts}
-        self._alone = _is_row_number(rows, owner)
-        if self._alone:
+        self._one_row_each = _is_row_number(rows, owner)
+        if self._one_row_each:
             self.rows = extend(rows, {new: of_one_row(old) for old, new in self._parts.items()})
             return
         arguments = {part.argument: Column(part.argument.type) for part in self._parts if part.argument}
@@ -69,7 +69,7 @@ class Contributions:
         self.rows = by_owner(extend(rows, {new: old for old, new in arguments.items()}), owner, keys, calls)
 
     def bucket_sums(self, cells: KeySlots) -> Relation:
-        """The one statement that measures all the totals. It returns no row about a single owner as such."""
+        """The one statement that measures all the totals. Its rows are sums over buckets, and name no owner."""
         branches = []
         if self._plain:
             rows, addends = self._addends(cells)
@@ -80,17 +80,17 @@ class Contributions:
         return Union(tuple(map(Column, HEADING.values())), tuple(branches))
 
     def _addends(self, cells: KeySlots) -> tuple[Relation, list[_Addend]]:
-        """An owner has one row in a cell, so they are counted once if that is done in their first cell."""
-        owner, (rows, cell) = self._owner, cells.assign(self.rows, once=self._alone)
+        """The rows with each owner's norms, and what they add. An owner is counted once, in their first cell."""
+        owner, (rows, cell) = self._owner, cells.assign(self.rows, once=self._one_row_each)
         fixed = {
             number: {Column(WIDE): self._fixed(total, part) for part in total.parts}
             for number, total in self._plain.items()
         }
-        items: dict[Column, Expression] = {cell: cell} if self._alone else {owner: owner, cell: cell}
+        items: dict[Column, Expression] = {cell: cell} if self._one_row_each else {owner: owner, cell: cell}
         rows = Project(rows, items | {column: value for each in fixed.values() for column, value in each.items()})
         sizes, norms = {number: call("norm", *each) for number, each in fixed.items()}, {n: Column(WIDE) for n in fixed}
         is_first: Expression = TRUE
-        if self._alone or not cells.lists:
+        if self._one_row_each or not cells.lists:
             rows = extend(rows, {norms[number]: size for number, size in sizes.items()})
         else:
             first = Column(INTEGER)
@@ -103,7 +103,7 @@ class Contributions:
         addends = []
         for number, total in self._plain.items():
             norm = norms[number]
-            if total.norm is Norm.EUCLID and not self._alone:
+            if total.norm is Norm.EUCLID and not self._one_row_each:
                 rows, norm = _euclidean(rows, owner, list(fixed[number]), norm)
             if total.fixed_bound is None:
                 counted = cast(when(all_of([is_first, call("lt", 0, norm)]), 1), WIDE)
@@ -119,7 +119,7 @@ class Contributions:
         return call("greatest", exact, 0) if is_floored else exact
 
     def _bucketed(self, rows: Relation, addends: list[_Addend]) -> Relation:
-        """Each row is repeated for each addend, so that one pass and one aggregate serve them all."""
+        """Sums the addends by cell and bucket. Each row is repeated for each addend, so one pass serves them all."""
         which, total, part = Column(INTEGER), Column(INTEGER), Column(INTEGER)
         cell, value, norm = Column(INTEGER), Column(WIDE), Column(WIDE)
         if len(addends) > 1:
@@ -172,19 +172,19 @@ def _euclidean(rows: Relation, owner: Column, parts: list[Column], total: Column
 
 
 def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: Sums) -> Relation:
-    """Each owner ranks their own (cell, value) pairs, and a pair counts if anyone ranks it within the bound.
+    """Counts (cell, value) pairs by the bucket of the best rank that any owner gives them among their own pairs.
 
-    So the bound comes first and duplicates go second: one owner adds at most `bound` pairs, and removes none.
+    A pair counts if that rank is within the bound. So one owner adds at most `bound` pairs, and removes none.
     """
     (part,) = total.parts
     assert part.argument is not None
-    value, luck, rank, best = (Column(kind) for kind in (part.argument.type, WIDE, INTEGER, INTEGER))
+    value, shuffle, rank, best = (Column(kind) for kind in (part.argument.type, WIDE, INTEGER, INTEGER))
     pairs = by_owner(Filter(extend(rows, {value: part.argument}), present(value)), owner, (cell, value), {})
     # Any order made of the owner's own data will do, and one that differs between owners finds more values.
     # A row number is not the owner's own data: it depends on the rows before it.
     seeds = (cell, value) if any(isinstance(node, Numbered) for node in walk(rows)) else (cell, value, owner)
-    scattered = extend(pairs, {luck: call("scramble", call("concat", *(cast(each, TEXT) for each in seeds)))})
-    ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(luck),))
+    scattered = extend(pairs, {shuffle: call("scramble", call("concat", *(cast(each, TEXT) for each in seeds)))})
+    ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(shuffle),))
     firsts = Aggregate(ranked, (cell, value), {best: Aggregation("min", rank)})
     return _summed(firsts, [literal(number), literal(0), cell, call("edge", best)], [literal(1), literal(0)])
 

@@ -24,7 +24,7 @@ class KeySlots:
     """The key lists as a statement sees them: tables that are supplied when it runs, after the earlier releases."""
 
     lists: tuple[tuple[tuple[Column, ...], tuple[bool, ...]], ...]
-    """Each list's columns, and which of them hold a NULL."""
+    """Each list's columns, and whether each of those holds a NULL."""
     first: int
 
     def assign(self, rows: Relation, once: bool = False) -> tuple[Relation, Column]:
@@ -55,10 +55,6 @@ class Cells:
     def count(self) -> int:
         return math.prod(table.num_rows for _, table in self.lists)
 
-    @property
-    def columns(self) -> list[Column]:
-        return [column for columns, _ in self.lists for column in columns]
-
     def _strides(self) -> list[int]:
         return [math.prod(table.num_rows for _, table in self.lists[i + 1 :]) for i in range(len(self.lists))]
 
@@ -81,9 +77,8 @@ class Cells:
 
     def groups(self, within: Sequence[Column]) -> list[list[int]]:
         """The cells, gathered by their values of those keys."""
-        keys = [
-            array.to_pylist() for column, array in zip(self.columns, self.key_arrays, strict=True) if column in within
-        ]
+        columns = (column for columns, _ in self.lists for column in columns)
+        keys = [array.to_pylist() for column, array in zip(columns, self.key_arrays, strict=True) if column in within]
         found = defaultdict(list)
         for cell in range(self.count):
             found[tuple(each[cell] for each in keys)].append(cell)

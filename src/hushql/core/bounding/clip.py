@@ -27,7 +27,7 @@ STEPS = 2**30
 """The most steps into which a bound is divided."""
 
 OWNERS = -1
-"""In place of a part's number: the row counts a bucket's owners."""
+"""A row with this in place of a part's number counts the owners in a bucket."""
 HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "exact": WIDE, "shares": WIDE}
 
 
@@ -58,7 +58,7 @@ class Sums:
 
     @property
     def resolution(self) -> Fraction:
-        """The value of one unit of the fixed point in which the sums are taken."""
+        """The value that 1 stands for in the fixed point in which the sums are taken."""
         whole = self.is_distinct or all(part.type.kind is Kind.INTEGER for part in self.parts)
         return Fraction(1, 1 if whole else 2**FRACTION_BITS)
 
@@ -70,7 +70,7 @@ class Sums:
 
 
 def sums_for(measurement: Bounded) -> list[Sums]:
-    """Noise on every cell needs a bound on all cells together. A single choice needs a bound on each cell only."""
+    """The sums that a measurement needs. Only a single choice among all cells may bound each cell by itself."""
     match measurement:
         case TopCells(within=()) | CellsAbove():
             return [Sums(measurement, Norm.MAX)]
@@ -107,7 +107,7 @@ class Buckets:
         """The sums in steps of the bound, the number of those steps, and the sensitivity in steps, under the norm.
 
         An owner up to the bound adds at most `steps` in all, and so do the shares of one above it. Where a
-        step is not one fixed-point unit, rounding down can move each sum by one step more.
+        step is not exactly 1 in fixed point, rounding down can move each sum by one step more.
         """
         if bound not in self._known:
             if len(self._known) * self.cells > MAX_CELLS:
@@ -126,18 +126,17 @@ class Buckets:
         return sums, steps, steps if steps == bound else steps + rounded
 
     def _sums(self, rows: pa.Table, name: str) -> list[int]:
-        """By part, then by cell."""
+        """Adds up the named column, and lists the sums by part and then by cell."""
         found = rows.group_by(["part", "cell"], use_threads=False).aggregate([(name, "sum")])
         sums = [0] * (self.cells * len(self.sums.parts))
-        for part, cell, value in zip(
-            *(_integers(found[each]) for each in ("part", "cell", f"{name}_sum")), strict=True
-        ):
+        columns = (_integers(found[each]) for each in ("part", "cell", f"{name}_sum"))
+        for part, cell, value in zip(*columns, strict=True):
             sums[part * self.cells + cell] = value
         return sums
 
 
 def _integers(array: pa.ChunkedArray) -> list[int]:
-    """By way of 64 bits where all fit, which is many times quicker."""
+    """Converts wide integers to Python's. Going through 64 bits is many times quicker where they all fit."""
     with suppress(pa.ArrowInvalid):
         return list(array.cast(pa.int64()).to_numpy().tolist())
     return [int(text) for text in array.cast(pa.string()).to_pylist()]

@@ -13,7 +13,7 @@ from hushql.core.mechanisms.noise import Laplace, NoisyMax
 from hushql.core.request import Search, SearchOutputs
 
 EDGES = tuple(sorted({1, 2, 3} | {mantissa << shift for mantissa in (4, 5, 6, 7) for shift in range(90)}))
-"""The candidates, in fixed point: four to an octave."""
+"""The candidate bounds in fixed point, four for each doubling (octave)."""
 DISTINCT_EDGES = tuple(2**octave for octave in range(25))
 
 SLOPE = 2.5
@@ -22,24 +22,24 @@ _SECOND_SLOPE = 1.5
 _BELOW_LIKELY = 0.4
 """The slope is flatter under the likely bound, where falling short would cost far more than overshooting."""
 _GIVE_UP = 4.5
-"""How many nats likelier than the lowest bound it is that a search with no owners admits as much."""
+"""With no owners, a search is e^_GIVE_UP times as likely to give up as to pick the lowest bound."""
 
 _HISTOGRAM_SHARE = Fraction(1, 6)
-"""Of a search's epsilon. The bins that matter hold hundreds of owners, and the pick must tell a dozen from none."""
+"""The histogram's share of a search's epsilon. Its counts are in the hundreds, so it needs less than the pick."""
 _OCTAVES = 4
-"""How far under the pick the histogram reaches. Further down, owners say little about the tail."""
+"""How many halvings under the pick the histogram reaches. Further down, owners say little about the tail."""
 _SURE = 3
-"""In scales of its noise: a count is this much too high once in 40 times."""
+"""Noise raises a count by this many times its scale only once in 40 draws."""
 
 _DISTINCT_PRICE = 2
-"""In nats: how much a distinct count's bound is penalised for being far above the best one."""
+"""The penalty, in nats, on a distinct count's bound for being far above the best one."""
 
 
 @dataclass(frozen=True)
 class Choice:
     bound: int
     epsilon: Fraction
-    """What is left for the noise."""
+    """The epsilon that is left for the noise."""
     has_too_few: bool = False
     lost: float = 0.0
     """A high estimate of what the bound clips, in fixed point. It is released, so it rests on noisy values alone."""
@@ -92,7 +92,7 @@ def choose_bound(
 def choose_distinct_bound(
     accountant: Accountant, counts: Callable[[int], int], search: Search, epsilon: Fraction, cells: int
 ) -> Choice:
-    """The bound past which keeping more of each owner's values finds few that nobody else has.
+    """Chooses how many values to keep for each owner, stopping where more would find few new ones.
 
     `counts` gives the distinct values found under a bound t, which one more owner raises by 0 to t. So a
     difference of two bounds' merits, over the sum of the bounds, moves by at most 1, and so does the least
@@ -111,7 +111,7 @@ def choose_distinct_bound(
 
 
 def _choice(above: dict[int, int], penalties: dict[int, float], affordable: Fraction, epsilon: Fraction) -> NoisyMax:
-    """A candidate scores minus the owners above it, less a penalty in nats that no data affects.
+    """The step that picks a candidate. Its score is minus the owners above it, less a public penalty in nats.
 
     One more owner lowers some scores by at most 1 and raises none, which is what `NoisyMax` requires.
     """

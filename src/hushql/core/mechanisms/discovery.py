@@ -46,7 +46,7 @@ def whole_weight(epsilon: Fraction) -> int:
 
 
 def key_weights(discovery: Discovery, rows: Relation, owner: Column) -> Relation:
-    """Each key with its weight, less a public allowance that keeps one owner's own keys in the engine."""
+    """The statement for each key's weight, less a public allowance. Keys within the allowance stay in the engine."""
     one, keys = whole_weight(discovery.epsilon), discovery.columns
     allowance = math.floor(one * min(Fraction(1), 4 / discovery.epsilon))
     count, weight = Column(INTEGER), Column(WIDE)
@@ -101,7 +101,7 @@ def _invented(types: Sequence[Type]) -> list[Row]:
 
 
 def _poisson(mean: Fraction) -> int:
-    """Exact, for a mean below 1: n with chance proportional to mean^n, kept with chance 1/n!."""
+    """An exact Poisson draw for a mean below 1. It draws n in proportion to mean^n, and keeps it with chance 1/n!."""
     while True:
         count = 0
         while secrets.randbelow(mean.denominator) < mean.numerator:

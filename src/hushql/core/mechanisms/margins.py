@@ -14,15 +14,15 @@ from hushql.core.mechanisms.noise import Laplace
 _DENSE = 2
 """Cells that average this many noise scales are worth measuring."""
 _CONCENTRATED = 0.3
-"""So are cells of which this share of the total would stand clear of the noise."""
+"""Cells are also worth measuring if this share of the total would stand clear of the noise."""
 _CELLS_SHARE = Fraction(1, 20)
-"""Of epsilon, to find the cells that are large enough to contradict the margins."""
+"""The share of epsilon that goes to finding cells that are large enough to contradict the margins."""
 
 
 def is_sparse(
     accountant: Accountant, sums: Sequence[int], sensitivity: int, spent: Fraction, otherwise: Fraction
 ) -> bool:
-    """The test costs `spent`. `otherwise` is the epsilon with which the cells would be measured."""
+    """Tests, at a cost of `spent`, whether noise at the epsilon `otherwise` would drown the cells."""
     scale = sensitivity / otherwise
     level = math.ceil(scale * Fraction(math.log(len(sums))) / 2)
     over = sum(each - level for each in sums if each > level)

@@ -8,7 +8,6 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ _GAUSSIAN_EPSILON, _GAUSSIAN_DELTA = Fraction(1_000), 1e-300
 
 def load_samplers() -> None:
     """Import OpenDP now. That is slow, and would otherwise count towards the first query's time limit."""
-    import_module("opendp.measurements")
+    _opendp()
 
 
 @cache
@@ -57,13 +56,13 @@ def _integers() -> Any:
 
 
 def _saturated(values: Sequence[int]) -> NDArray[np.int64]:
-    """The values as a sampler takes them. Every draw starts here, so none starts once the time is up."""
+    """The values clamped to `LIMIT`, as an array. Every draw starts here, so the time limit is checked here too."""
     check_time()
     return np.array([max(-LIMIT, min(value, LIMIT)) for value in values], dtype=np.int64)
 
 
 def _on_all_cores(add_noise: Callable[[NDArray[np.int64]], list[int]], values: Sequence[int]) -> list[int]:
-    """Each value's noise is independent of the others', so drawing them in batches changes nothing."""
+    """Adds noise in batches on several threads. Each value's noise is independent, so batching changes nothing."""
     threads = min(os.cpu_count() or 1, 1 + len(values) // _LEAST_BATCH)
     size = max(1, min(_MOST_BATCH, math.ceil(len(values) / threads)))
     batches = [values[start : start + size] for start in range(0, len(values), size)]

@@ -66,7 +66,7 @@ def _nats(weights: Mapping[T, int], option: T) -> float:
 
 
 def _draw_integer() -> int:
-    """b bits with probability 1 / ((b + 1)(b + 2)), then any number of that length."""
+    """Draws a length of b bits with probability 1 / ((b + 1)(b + 2)), and then any number of that length."""
     bits = 0
     while secrets.randbelow(bits + 2):
         bits += 1

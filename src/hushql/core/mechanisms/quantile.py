@@ -39,7 +39,7 @@ _MISS = 1e-3
 _ROUNDING = 8
 """Steps by which rounding may move a loss in one cell: the target, and the log of a width at two stages."""
 _FLOAT_ERROR = Fraction(1, 10**12)
-"""A bound on the error of those logs, as a cost in epsilon for each cell: in all, a tenth of the least epsilon."""
+"""The epsilon that float error in those logs may cost in each cell. All cells take a tenth of the least epsilon."""
 _BLOCK = 256
 
 

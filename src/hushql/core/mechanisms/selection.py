@@ -17,7 +17,7 @@ from hushql.core.mechanisms.totals import Columns, Exact, bound_columns, bound_f
 from hushql.core.request import CellsAbove, Cost, Selection, TopCells
 
 _LEADERS = 5
-"""The heavy owners are taken to be shared among at least this many cells."""
+"""The search for a bound assumes that the owners whom it clips are spread over at least this many cells."""
 
 
 def select(accountant: Accountant, selection: Selection, exact: Exact, cells: Cells) -> tuple[list[int], Columns]:
@@ -28,14 +28,14 @@ def select(accountant: Accountant, selection: Selection, exact: Exact, cells: Ce
     ways, rivals = 1 if selection.floored else 2, math.ceil(math.log(exact.cells + 2))
     noisy_cells = ways * count * rivals * max(count, len(groups), _LEADERS)
     choice = bound_for(accountant, exact, selection.bound, selection.epsilon, noisy_cells)
-    scores, sensitivity, unit = clipped(exact, choice.bound)
+    scores, sensitivity, granularity = clipped(exact, choice.bound)
     span = sensitivity * ways
     if isinstance(selection, CellsAbove):
-        threshold = math.floor(selection.threshold / Fraction(unit))
+        threshold = math.floor(selection.threshold / Fraction(granularity))
         chosen = accountant.take(SparseVector(scores, threshold, count, span, choice.epsilon))
     else:
         chosen = accountant.take(NoisyTop(scores, groups, count, span, choice.epsilon))
-    columns = bound_columns(exact, choice, scale_for(span * count, choice.epsilon) * unit)
+    columns = bound_columns(exact, choice, scale_for(span * count, choice.epsilon) * granularity)
     return chosen, {selection.rank_column: range(1, len(chosen) + 1), **columns}
 
 
@@ -54,7 +54,7 @@ class SparseVector(Step[list[int]]):
     epsilon: Fraction
 
     def _noise(self) -> tuple[Laplace, Laplace]:
-        """On the threshold, and on the scores."""
+        """The noise for the threshold, and the noise for the scores."""
         share = 1 / Fraction(1 + self.count ** (2 / 3))
         on_scores = Laplace([0] * len(self.scores), self.span * self.count, self.epsilon * (1 - share))
         return Laplace([0], self.span, self.epsilon * share), on_scores

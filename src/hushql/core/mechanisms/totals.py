@@ -1,4 +1,4 @@
-"""From a measurement's exact sums to its released columns. Every path spends all of the measurement's epsilon."""
+"""Turns a measurement's exact sums into its released columns. Every path spends all of its epsilon."""
 
 import math
 from dataclasses import replace
@@ -21,9 +21,9 @@ Columns = dict[Column, Any]
 """For each released column, a value for every cell, or one for all. A column that is left out is 0."""
 
 _EUCLID_SHARE = Fraction(3, 20)
-"""Of the noise's epsilon, for choosing a second bound when Gaussian noise is allowed."""
+"""The share of the noise's epsilon that goes to choosing a second bound when Gaussian noise is allowed."""
 _WHOLE_SHARE = Fraction(1, 10)
-"""Of a sparse table's epsilon, for its grand total."""
+"""The share of a sparse table's epsilon that goes to its grand total."""
 _MEDIANS = 0.6745 / math.log(2)
 """The median size of Gaussian noise over that of Laplace noise, each at scale 1."""
 
@@ -38,32 +38,32 @@ def bound_for(accountant: Accountant, exact: Exact, bound: Fraction | Search, ep
 
 
 def clipped(exact: Exact, bound: int) -> tuple[list[int], int, float]:
-    """The sums under the bound as integers, their sensitivity, and the value that 1 stands for."""
+    """The clipped sums as integers, their sensitivity, and their granularity, which is what 1 stands for."""
     sums, steps, sensitivity = exact.clipped(bound)
     return sums, sensitivity, float(bound * exact.sums.resolution) / steps
 
 
 def bound_columns(exact: Exact, choice: Choice, scale: float) -> Columns:
-    unit = float(exact.sums.resolution)
-    values = (scale, choice.bound * unit, choice.lost * unit, choice.has_too_few)
+    resolution = float(exact.sums.resolution)
+    values = (scale, choice.bound * resolution, choice.lost * resolution, choice.has_too_few)
     return dict(zip(exact.sums.measurement.bound_heading, values, strict=True))
 
 
 def measure(accountant: Accountant, total: NoisySums, found: list[Exact], width: int) -> tuple[Columns, int]:
-    """The released columns, and the bound. `found` follows `sums_for`, and `width` is the last key list's length."""
+    """The released columns and the bound, given a result for each of `sums_for` and the last key list's length."""
     exact, cells = found[0], found[0].cells
     margins, gaussian = (total.margins, total.gaussian) if isinstance(total, Total) else (None, None)
     if margins and (sparse := _by_margins(accountant, total, margins, exact, width)):
         return sparse
     spare = total.epsilon * _EUCLID_SHARE if gaussian else Fraction(0)
     choice = bound_for(accountant, exact, total.bound, total.epsilon - spare, cells)
-    (sums, sensitivity, unit), columns = clipped(exact, choice.bound), Columns()
+    (sums, sensitivity, granularity), columns = clipped(exact, choice.bound), Columns()
     if total.pool:
         # Adding cells together brings two sets of sums no further apart.
         pooled = [sum(sums[i * cells : (i + 1) * cells]) for i in range(len(total.parts))]
         step = Laplace(pooled, sensitivity, total.pool.epsilon)
-        columns |= dict(zip(total.pool.columns, np.multiply(accountant.take(step), unit), strict=True))
-        columns[total.pool.noise_column] = step.scale * unit
+        columns |= dict(zip(total.pool.columns, np.multiply(accountant.take(step), granularity), strict=True))
+        columns[total.pool.noise_column] = step.scale * granularity
     if gaussian and isinstance(total.bound, Search):
         least = choice.bound * exact.sums.resolution / math.isqrt(max(1, len(sums)))
         search = Search(spare, least, least, extrapolate=total.bound.extrapolate)
@@ -73,29 +73,31 @@ def measure(accountant: Accountant, total: NoisySums, found: list[Exact], width:
             second = replace(second, has_too_few=choice.has_too_few)
             return columns | _with_gaussian(accountant, gaussian, found[1], second), choice.bound
     step = Laplace(sums, sensitivity, choice.epsilon)
-    columns |= _parts(exact, accountant.take(step), unit)
-    return columns | bound_columns(exact, choice, step.scale * unit), choice.bound
+    columns |= _parts(exact, accountant.take(step), granularity)
+    return columns | bound_columns(exact, choice, step.scale * granularity), choice.bound
 
 
 def measure_elastic(accountant: Accountant, total: NoisySums, exact: Exact) -> Columns:
-    """Under elastic sensitivity the noise's scale depends on the data, so nothing but the noise may reflect it."""
+    """Adds Laplace noise at the elastic sensitivity. The scale depends on the data, so it is not released."""
     bound = exact.sums.fixed_bound or 1
-    sums, sensitivity, unit = clipped(exact, bound)
+    sums, sensitivity, granularity = clipped(exact, bound)
     noisy = accountant.take(Laplace(sums, sensitivity, total.epsilon / accountant.stability))
-    return _parts(exact, noisy, unit) | {total.bound_column: float(bound * exact.sums.resolution)}
+    return _parts(exact, noisy, granularity) | {total.bound_column: float(bound * exact.sums.resolution)}
 
 
-def _parts(exact: Exact, noisy: list[int], unit: float) -> Columns:
+def _parts(exact: Exact, noisy: list[int], granularity: float) -> Columns:
     parts = exact.sums.measurement.parts
-    return dict(zip(parts, np.array(noisy, dtype=np.float64).reshape(len(parts), exact.cells) * unit, strict=True))
+    return dict(
+        zip(parts, np.array(noisy, dtype=np.float64).reshape(len(parts), exact.cells) * granularity, strict=True)
+    )
 
 
 def _with_gaussian(accountant: Accountant, option: GaussianOption, exact: Exact, choice: Choice) -> Columns:
-    """The released scale is that of Laplace noise with the same variance."""
-    sums, sensitivity, unit = clipped(exact, choice.bound)
+    """Adds Gaussian noise. The scale that is released is that of Laplace noise with the same variance."""
+    sums, sensitivity, granularity = clipped(exact, choice.bound)
     step = Gaussian(sums, sensitivity, choice.epsilon, option.delta)
-    columns = _parts(exact, accountant.take(step), unit) | {option.used_column: True}
-    return columns | bound_columns(exact, choice, step.scale * unit / math.sqrt(2))
+    columns = _parts(exact, accountant.take(step), granularity) | {option.used_column: True}
+    return columns | bound_columns(exact, choice, step.scale * granularity / math.sqrt(2))
 
 
 def _by_margins(
@@ -108,7 +110,7 @@ def _by_margins(
     search, bound = total.bound, exact.sums.fixed_bound or 1
     if isinstance(search, Search):
         bound = next((edge for edge in EDGES if edge * exact.sums.resolution >= search.lowest), EDGES[-1])
-    sums, sensitivity, unit = clipped(exact, bound)
+    sums, sensitivity, granularity = clipped(exact, bound)
     if not sums or not is_sparse(accountant, sums, sensitivity, wanted.epsilon, total.epsilon):
         return None
     epsilon = sum(share for _, share in total.shares) - wanted.epsilon
@@ -116,16 +118,16 @@ def _by_margins(
     if isinstance(search, Search):
         half, epsilon = epsilon * _WHOLE_SHARE / 2, epsilon * (1 - _WHOLE_SHARE)
         choice = bound_for(accountant, exact, replace(search, epsilon=half), half, 1)
-        whole, whole_sensitivity, whole_unit = clipped(exact, choice.bound)
+        whole, whole_sensitivity, whole_granularity = clipped(exact, choice.bound)
         [drawn] = accountant.take(Laplace([sum(whole)], whole_sensitivity, choice.epsilon))
-        columns[wanted.whole_column] = drawn * whole_unit
+        columns[wanted.whole_column] = drawn * whole_granularity
     steps = margin_steps(sums, width, sensitivity, epsilon)
-    (cells, rows, by_column), scales = map(accountant.take, steps), [step.scale * unit for step in steps]
+    (cells, rows, by_column), scales = map(accountant.take, steps), [step.scale * granularity for step in steps]
     columns |= {
         wanted.width_column: width,
-        wanted.row_column: np.repeat(rows, width) * unit,
+        wanted.row_column: np.repeat(rows, width) * granularity,
         wanted.row_noise_column: scales[1],
-        wanted.column_column: np.tile(by_column, len(rows)) * unit,
+        wanted.column_column: np.tile(by_column, len(rows)) * granularity,
         wanted.column_noise_column: scales[2],
     }
-    return columns | _parts(exact, cells, unit) | bound_columns(exact, choice, scales[0]), choice.bound
+    return columns | _parts(exact, cells, granularity) | bound_columns(exact, choice, scales[0]), choice.bound

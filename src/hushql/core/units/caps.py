@@ -1,4 +1,4 @@
-"""Makes each `Capped` node true, whatever the data and the policy say."""
+"""Enforces the limit of each `Capped` node by dropping rows, whatever the data and the policy say."""
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import any_of, call, present
@@ -11,7 +11,7 @@ from hushql.policy.catalog import Catalog
 
 
 def enforced(node: Relation, catalog: Catalog) -> Relation:
-    """Which rows stay depends only on the values of the rows with the same owner or keys, never on their order."""
+    """Replaces each cap by a filter that depends only on the values of the rows with the same owner or keys."""
     if not isinstance(node, Capped):
         return with_inputs(node, [enforced(each, catalog) for each in node.inputs])
     number = Column(INTEGER)

@@ -28,7 +28,7 @@ from hushql.core.units.stability import Bound, Population, Stability
 from hushql.policy.catalog import Catalog
 
 Question = tuple[Capped, Column, bool]
-"""The greatest frequency of this column in these rows, with or without NULL as a value."""
+"""Asks for the greatest frequency of this column in these rows, with or without NULL as a value."""
 
 MIN_SMOOTHING = 1e-9
 _MARGIN = 0.999
@@ -38,7 +38,7 @@ _CEILING = 2.0**100
 
 
 def smoothing(cost: Cost, values: int) -> float:
-    """Beta. Flex's own, epsilon / (2 ln(2 / delta)), is sound only for one value."""
+    """The beta for releasing that many values. Flex's own, epsilon / (2 ln(2 / delta)), is sound only for one."""
     return math.log1p(cost.epsilon / (4 * (values + math.log(2) + cost.log_inverse_delta))) * _MARGIN
 
 
@@ -49,13 +49,13 @@ class ElasticSensitivity:
 
     @cached_property
     def questions(self) -> list[Question]:
-        """Which frequencies are needed follows from the query alone."""
+        """The frequencies that must be measured. Which they are depends on the query alone."""
         asked: dict[Question, float] = {}
         Stability(self.catalog, lambda *question: asked.setdefault(question, 1.0)).of(self.rows)
         return list(asked)
 
     def statement(self) -> Relation:
-        """Each question's position, and its answer."""
+        """The statement that gives each question's position and its answer."""
         branches = []
         for position, (rows, column, nulls) in enumerate(self.questions):
             count, most = Column(INTEGER), Column(INTEGER)
@@ -68,6 +68,8 @@ class ElasticSensitivity:
         return Union((Column(INTEGER), Column(INTEGER)), tuple(branches))
 
     def at(self, distance: Bound, frequencies: Mapping[Question, int]) -> dict[Population, Bound]:
+        """S(distance) for each kind of unit."""
+
         def raised(rows: Capped, column: Column, nulls: bool) -> Bound:
             return frequencies[rows, column, nulls] + rows.limit * (distance + 1.0)
 

@@ -32,7 +32,7 @@ class Units:
     rows: Relation
     owner: Column
     stability: dict[Population, float]
-    """For one unit of each kind. Under `elastic` it is private, and this is empty."""
+    """How many owners one unit of each kind can change. Under `elastic` that is private, and this is empty."""
     weighted: Weighted | None = None
     elastic: ElasticSensitivity | None = None
 

@@ -44,7 +44,7 @@ _MOST_COPIES = 16
 
 @dataclass(frozen=True)
 class Owned:
-    """The rows with a given `anchor` are a function of the rows below that value, and of public data."""
+    """A relation whose rows with a given `anchor` depend only on the rows below that value, and on public data."""
 
     relation: Relation
     anchor: Columns
@@ -225,7 +225,7 @@ class _OwnershipRules:
         return replace(below, relation=Project(below.relation, items), holds=holds)
 
     def _join(self, node: Join) -> Owned:
-        """With public rows: each result comes from one private row, so long as that side is the one preserved."""
+        """Joins rows of one owner only. A join with public rows does that already, unless it keeps unmatched ones."""
         if is_public(node.right, self._catalog) and node.kind != "full":
             left = self.owned(node.left)
             return replace(left, relation=replace(node, left=left.relation))
@@ -253,7 +253,7 @@ class _OwnershipRules:
         return replace(joined, relation=rows, anchor=(owner,))
 
     def _group(self, node: Aggregate | Window, below: Owned) -> Owned:
-        """Each group or partition has one anchor, and no function of it depends on row order."""
+        """Adds the anchor to the keys, so each group or partition has one. No aggregate depends on row order."""
         keys = node.keys if isinstance(node, Aggregate) else node.partition
         if not set(below.anchor) <= set(keys):
             below = self.resolved(below)

@@ -27,10 +27,10 @@ Population = str | None
 Pins = frozenset[tuple[Column, bool]]
 """Columns that are each held to one value, and whether that value may be NULL."""
 Measure = Callable[[Capped, Column, bool], Bound]
-"""A frequency of one column in rows that have been cut for each owner."""
+"""Gives a column's greatest frequency in rows that are capped for each owner, with or without NULL as a value."""
 
 MAX_JOINS = 12
-"""The work of the analysis can double with each join."""
+"""The most joins that are analysed, since the work can double with each."""
 
 
 def populations(relation: Relation, catalog: Catalog) -> list[Population]:
@@ -53,7 +53,7 @@ def join_keys(join: Join) -> tuple[tuple[Column, ...], tuple[Column, ...], bool]
 
 
 def _times(a: Bound, b: Bound) -> Bound:
-    """No rows times any number of matches is no rows."""
+    """The product of two bounds, in which 0 times infinity is 0."""
     with np.errstate(over="ignore", invalid="ignore"):
         return np.where((a == 0) | (b == 0), 0.0, np.multiply(a, b))
 
@@ -63,7 +63,7 @@ def _least(*bounds: Bound) -> Bound:
 
 
 def _moved(pins: Iterable[tuple[Column, bool]], names: Mapping[Column, Expression]) -> Pins:
-    """Holding fewer columns can only raise a frequency, so one that is computed is let go."""
+    """The pins on an input's columns. A computed column is dropped, which can only raise a frequency."""
     return frozenset((old, nulls) for new, nulls in pins if isinstance(old := names.get(new), Column))
 
 
@@ -72,7 +72,7 @@ def _within(pins: Pins, columns: Iterable[Column]) -> Pins:
 
 
 def numbers_copies(node: Window) -> bool:
-    """Numbering equal rows: one more row gets the next number, and no other row changes."""
+    """Whether the window numbers equal rows. One more row then gets the next number, and no other changes."""
     return node.item.function == "row_number" and set(node.partition) == set(node.input.columns)
 
 

@@ -44,7 +44,7 @@ class Weighted:
 
 
 def weighted(node: Relation, catalog: Catalog) -> Weighted:
-    """The last `_ROUNDING` is for `weighted_sums`."""
+    """The rows with their weights. The stability includes the rounding that `weighted_sums` will add."""
     rows = _WeightRules(catalog).weighted(node)
     return replace(rows, stability=_combined([rows], 1))
 
@@ -122,7 +122,7 @@ def _whole(weight: Expression) -> Expression:
 
 
 def _distinct(rows: Weighted, keys: tuple[Column, ...]) -> Weighted:
-    """Holding each value's weight to one brings two relations no further apart."""
+    """One row for each value of the keys, of weight at most one. That brings two relations no further apart."""
     total, weight = Column(WIDE), Column(INTEGER)
     grouped = Aggregate(rows.relation, keys, {total: Aggregation("sum", rows.weight)})
     items: dict[Column, Expression] = {**{key: key for key in keys}, weight: _whole(call("least", total, ONE))}
@@ -152,14 +152,14 @@ def weighted_sums(rows: Weighted, cells: KeySlots, totals: Sequence[Sums]) -> Re
 
 @dataclass(frozen=True)
 class WeightedSums:
-    """What the engine returned for one total, by part and then by cell. Exact."""
+    """What the engine returned for one total, by part and then by cell. It is exact, so it stays in the core."""
 
     sums: Sums
     cells: int
     values: list[int]
 
     def clipped(self, _: int) -> tuple[list[int], int, int]:
-        """As for `Buckets`, for a weight of one row. Rounding down can move each sum by one step more."""
+        """As `Buckets.clipped`, with the sensitivity of one row's weight. Rounding adds a step for each sum."""
         return [each * STEPS // ONE for each in self.values], STEPS, STEPS + len(self.values)
 
 
