@@ -78,7 +78,7 @@ def agree(item, ours, theirs):
 
 
 @pytest.mark.parametrize("kind", TYPES, ids=type_name)
-def test_an_aggregate_is_tame_and_the_same_in_any_row_order(bench, kind):
+def test_an_aggregate_is_sanitized_and_the_same_in_any_row_order(bench, kind):
     key, value = Column(INTEGER), Column(kind)
     items = {Column(item.type): item for item in functions(SETTINGS, value)}
     rows = [(number, each) for number, group in enumerate(groups_of(kind)) for each in group]
@@ -126,7 +126,7 @@ WINDOW_TYPES = TYPES if THOROUGH else [INTEGER, WIDE, decimal(18, 4), decimal(38
 
 
 @pytest.mark.parametrize("kind", WINDOW_TYPES, ids=type_name)
-def test_a_window_function_is_tame_and_the_same_however_ties_arrive(bench, kind):
+def test_a_window_function_is_sanitized_and_the_same_however_ties_arrive(bench, kind):
     rows = [(number, each, i // 3) for number, group in enumerate(groups_of(kind)) for i, each in enumerate(group)]
     for columns, calls in windows(kind):
         for item, frame in calls:

@@ -68,7 +68,7 @@ def faults(bench, use, rows):
     expected = bench.expected(plain_sql(use), use.type, columns, rows)
     for row, ours, theirs in zip(rows, found, expected, strict=True):
         if ours is not None and not holds(use.type, ours):
-            yield "not tame", row, ours
+            yield "not sanitized", row, ours
         if ours is not None and None in row and (operator is None or operator.strict):
             yield "not strict", row, ours
         if ours is None and None not in row and operator and operator.total:

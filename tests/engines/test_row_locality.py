@@ -145,10 +145,10 @@ def test_the_check_catches_one_try_around_a_whole_predicate(tmp_path, monkeypatc
     odd = [{flag: 1, text: "1"}.get(each) for each in COLUMNS]
     assert leaks(tmp_path / "guarded", [plain], odd, [case]) == []
 
-    guarded = scalars.Scalars._call
+    guarded = scalars.DuckDBScalars._call
 
     def careless(sql, use: Call):
         return f"TRY({guarded(sql, use).replace('TRY_CAST', 'CAST')})" if use is case else guarded(sql, use)
 
-    monkeypatch.setattr(scalars.Scalars, "_call", careless)
+    monkeypatch.setattr(scalars.DuckDBScalars, "_call", careless)
     assert leaks(tmp_path / "careless", [plain], odd, [case]) == [case]

@@ -12,9 +12,11 @@ import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation, Released, Values
-from hushql.engines.files.reader import LeftOut
+from hushql.engines.files.source import LeftOut
 from hushql.errors import EngineError
-from hushql.policy.catalog import Catalog
+from hushql.policy import Policy, Table
+from hushql.policy.catalog import Catalog, Schema, build_catalog
+from hushql.policy.collation import Collation
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,27 @@ class Advice:
     """Of rows, or 0 if the problem is not one of particular rows."""
     example: str | None
     fix: str
-    is_warning: bool = False
-    """A warning is shown, but is not counted as a problem, so `hushql check` still ends with status 0."""
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A table of the policy, with what the engine says of its columns. No private row has a say in it."""
+
+    table: Table
+    schema: Schema
+    collations: Mapping[str, Collation]
+    """The columns that the engine does not compare byte by byte."""
+    local_times: set[str]
+    """The columns that are stored as timestamps without a time zone."""
+
+
+def catalog_of(policy: Policy, stored: Mapping[str, StoredTable]) -> Catalog:
+    return build_catalog(
+        policy,
+        {name: each.schema for name, each in stored.items()},
+        {name: each.collations for name, each in stored.items()},
+        {name: each.local_times for name, each in stored.items()},
+    )
 
 
 class Engine(Protocol):

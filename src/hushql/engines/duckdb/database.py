@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from hushql.engines.duckdb import collations
 from hushql.engines.duckdb.sources import DuckDBTable, from_files
-from hushql.engines.engine import Log
+from hushql.engines.engine import Log, catalog_of
 from hushql.engines.files.extremes import mended
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.reader import OFFLINE
@@ -23,7 +23,6 @@ from hushql.engines.files.values import quoted, text
 from hushql.engines.files.versions import HeldFile, Version, versions_of
 from hushql.errors import DataError
 from hushql.policy import Policy, Table
-from hushql.policy.catalog import build_catalog
 
 _SETTINGS = {
     **OFFLINE,
@@ -87,12 +86,7 @@ class Database:
             self.stored: dict[str, DuckDBTable] = {
                 name: self._open(table, frames, before) for name, table in policy.tables.items()
             }
-            self.catalog = build_catalog(
-                policy,
-                {name: each.schema for name, each in self.stored.items()},
-                {name: each.collations for name, each in self.stored.items()},
-                {name: each.local_times for name, each in self.stored.items()},
-            )
+            self.catalog = catalog_of(policy, self.stored)
             self._finish()
         except BaseException:
             self.close()
@@ -147,7 +141,7 @@ class Database:
         try:
             name = ".".join(["source", *map(quoted, table.source_path)])
             source = described(self.connection, name)
-            return DuckDBTable(table, source, collations=collations.of_table(self.connection, table, name))
+            return DuckDBTable.of(table, source, collations.of_table(self.connection, table, name))
         except duckdb.Error as error:
             self._log.write(str(error))
         raise DataError(f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].')
@@ -176,7 +170,7 @@ class Database:
             with self.connection.cursor() as cursor:
                 cursor.register("incoming", pa.table(columns, schema=frame.schema))
                 cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
-            return DuckDBTable(table, described(self.connection, name), collations=collations.of_frame(table, frame))
+            return DuckDBTable.of(table, described(self.connection, name), collations.of_frame(table, frame))
         except (duckdb.Error, pa.ArrowException) as error:
             self._log.write(str(error))
         raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")

@@ -25,7 +25,8 @@ from hushql.engines.duckdb.latest import Latest, being_written
 from hushql.engines.duckdb.scalars import DuckDBScalars
 from hushql.engines.duckdb.statement import render
 from hushql.engines.engine import Advice, Log, Statement
-from hushql.engines.files.reader import LeftOut, left_out
+from hushql.engines.files.reader import left_out
+from hushql.engines.files.source import LeftOut
 from hushql.errors import QueryRefused
 from hushql.policy import Policy
 from hushql.policy.catalog import Catalog

@@ -27,7 +27,7 @@ _TYPE_NAMES = {
     Kind.TIMESTAMP: "TIMESTAMP",
     Kind.NULL: "BOOLEAN",
 }
-INFIX = {
+_INFIX = {
     "and": "AND",
     "or": "OR",
     "eq": "=",
@@ -135,8 +135,8 @@ class DuckDBScalars:
 
     def _call(self, call: Call) -> str:
         operator, arguments = call.operator, call.arguments
-        if operator in INFIX:
-            return "(" + f" {INFIX[operator]} ".join(map(self, arguments)) + ")"
+        if operator in _INFIX:
+            return "(" + f" {_INFIX[operator]} ".join(map(self, arguments)) + ")"
         if operator in _AS_THEY_ARE:
             return f"{operator}({', '.join(map(self, arguments))})"
         if operator in _OF_FLOATS:

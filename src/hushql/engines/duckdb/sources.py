@@ -1,7 +1,7 @@
 """The policy's tables as DuckDB views, in which every value is of the catalog's type, and tame but for its date."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from hushql.algebra.types import FLOAT, TEXT
 from hushql.engines.duckdb.collations import canonical, of_parquet
 from hushql.engines.duckdb.scalars import FINITE
+from hushql.engines.engine import StoredTable
 from hushql.engines.files.locate import FileKind, Files
 from hushql.engines.files.parquet import arrow_schemas
 from hushql.engines.files.reader import open_files
@@ -16,33 +17,31 @@ from hushql.engines.files.source import FileRows
 from hushql.engines.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
 from hushql.engines.files.values import NO_VALUE, Typed, parsed, quoted, text, tidied
 from hushql.policy import Table
-from hushql.policy.catalog import Field, Schema
+from hushql.policy.catalog import Field
 from hushql.policy.collation import Collation
 from hushql.sniffing.public import json_keys, undeclared_types
 
 
 @dataclass(frozen=True)
-class DuckDBTable:
-    table: Table
+class DuckDBTable(StoredTable):
     source: FileRows
-    sniffed: Mapping[str, Typed] = field(default_factory=dict)
+    sniffed: Mapping[str, Typed]
     """The undeclared columns of text that are read as another type. Rows may decide that only in a public table."""
-    collations: Mapping[str, Collation] = field(default_factory=dict)
-    zoned: frozenset[str] = frozenset()
-    """In lower case, the columns that some Parquet file stores with a time zone."""
 
-    @property
-    def local_times(self) -> set[str]:
-        """The columns that are stored as timestamps without a time zone."""
-        stored = self.source.stored.items()
-        return {name for name, kind in stored if kind in LOCAL_TIMES and name.lower() not in self.zoned}
-
-    @property
-    def schema(self) -> Schema:
-        return {
-            name: self.sniffed[name].type if name in self.sniffed else type_of(kind)
-            for name, kind in self.source.stored.items()
-        }
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        source: FileRows,
+        collations: Mapping[str, Collation],
+        sniffed: Mapping[str, Typed] = {},
+        zoned: Container[str] = (),
+    ) -> "DuckDBTable":
+        """`zoned` has, in lower case, the columns that some Parquet file stores with a time zone."""
+        stored = source.stored.items()
+        schema = {name: sniffed[name].type if name in sniffed else type_of(kind) for name, kind in stored}
+        local_times = {name for name, kind in stored if kind in LOCAL_TIMES and name.lower() not in zoned}
+        return cls(table, schema, collations, local_times, source, sniffed)
 
     def view(self, fields: Mapping[str, Field]) -> str:
         table = self.table
@@ -88,7 +87,7 @@ def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scrat
         layout = replace(layout, names=json_keys(table, files) if table.public else table.mentioned)
     source = open_files(connection, files, layout, scratch, table)
     if files.kind is not FileKind.PARQUET:
-        return DuckDBTable(table, source, undeclared_types(connection, table, source) if table.public else {})
+        return DuckDBTable.of(table, source, {}, undeclared_types(connection, table, source) if table.public else {})
     types, schemas = {name: Typed(kind) for name, kind in source.through_text.items()}, arrow_schemas(files.paths)
     zoned = {each.name.lower() for schema in schemas for each in schema if getattr(each.type, "tz", None)}
-    return DuckDBTable(table, source, types, of_parquet(table, schemas, source.stored), frozenset(zoned))
+    return DuckDBTable.of(table, source, of_parquet(table, schemas, source.stored), types, zoned)

@@ -22,8 +22,6 @@ from hushql.engines.files.values import quoted, text, tidied
 from hushql.errors import DataError
 from hushql.policy import Layout, Table
 
-__all__ = ["OFFLINE", "LeftOut", "TextRows", "left_out", "loaded", "open_cells", "open_files", "workspace"]
-
 OFFLINE = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,

@@ -1,5 +1,6 @@
 """What PostgreSQL's catalogue says of a table: its columns, how they compare, and its row-level security."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from hushql.policy.collation import NUMBER_TEXT, UUID_TEXT, Collation, Fold
 Rows = Callable[..., list[tuple[Any, ...]]]
 """Runs a statement with its parameters."""
 
+_LOCAL_TIME = re.compile(r"timestamp(\(\d\))? without time zone")
 _TABLES = """SELECT c.oid, n.nspname, c.relname FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
 AND lower(c.relname) = lower($1) AND (lower(n.nspname) = lower($2) OR $2 = '' AND pg_table_is_visible(c.oid))
@@ -76,7 +78,9 @@ def described(rows: Rows, table: Table) -> RemoteTable:
     names = {column: EXACT_NUMERIC if _is_numeric_key(table, column, kind) else kind for column, kind, *_ in columns}
     collations = {column: each for column, *facts in columns if (each := _collation(rows, *facts))}
     sql = ".".join(map(PostgresDialect().quoted, path))
-    return RemoteTable(table, sql, names, {column: stored_type(kind) for column, kind in names.items()}, collations)
+    types = {column: stored_type(kind) for column, kind in names.items()}
+    local_times = {column for column, kind in names.items() if _LOCAL_TIME.fullmatch(kind)}
+    return RemoteTable(table, types, collations, local_times, sql, names)
 
 
 def _is_numeric_key(table: Table, column: str, kind: str) -> bool:

@@ -13,7 +13,7 @@ from psycopg.errors import InsufficientPrivilege, ObjectNotInPrerequisiteState
 from hushql.algebra.relations import Relation, Scan, walk
 from hushql.deadline import seconds_left
 from hushql.engines.engine import Advice
-from hushql.engines.files.reader import LeftOut
+from hushql.engines.files.source import LeftOut
 from hushql.engines.postgres.catalogue import described, row_security
 from hushql.engines.postgres.connection import Connection, connected
 from hushql.engines.postgres.dialect import PostgresDialect
@@ -89,6 +89,10 @@ class Postgres(Remote):
         with self.snapshot():
             return {name: described(self._rows, table) for name, table in self._policy.tables.items()}
 
+    def check_ready(self) -> None:
+        if self._describe() != self._tables.stored:
+            raise PolicyError("A table's columns have changed since this connection was opened. Connect again.")
+
     def check(self, relation: Relation) -> None:
         """Also fails if the role cannot see all the rows of a table. That rests on the catalogue, never on a row."""
         super().check(relation)
@@ -101,7 +105,7 @@ class Postgres(Remote):
     def advice(self, table: str) -> list[Advice]:
         with self.snapshot():
             self._open(table)
-            secured = row_security(self._rows, self._stored[table])
+            secured = row_security(self._rows, self._tables.stored[table])
             if not secured:
                 # The catalogue does not say what a view's SQL functions read, but the planner sees it.
                 self._rows("SET LOCAL row_security = off")
@@ -130,7 +134,7 @@ class Postgres(Remote):
 
     def _open(self, table: str) -> None:
         """Fails if the table cannot be selected from. No row is read, so PostgreSQL's reason can be shown."""
-        sql = f"SELECT FROM {self._stored[table].sql} LIMIT 0"
+        sql = f"SELECT FROM {self._tables.stored[table].sql} LIMIT 0"
         self._limit_time()
         try:
             self._transaction.get().connection.execute(sql.encode(), prepare=False)

@@ -21,10 +21,15 @@ _FAR = 2**30
 class Functions:
     def __init__(self, scalars: RemoteScalars) -> None:
         self._scalars, self._sql = scalars, scalars.dialect
-        self.states: dict[str, str] = {}
+        self._states: dict[str, str] = {}
+
+    @property
+    def states(self) -> list[str]:
+        """The items of the inner SELECT, which the expressions given so far refer to."""
+        return [f"{sql} AS {name}" for sql, name in self._states.items()]
 
     def _state(self, sql: str) -> str:
-        return self.states.setdefault(sql, f"s{len(self.states) + 1}")
+        return self._states.setdefault(sql, f"s{len(self._states) + 1}")
 
     def aggregate(self, item: Aggregation, over: str = "") -> str:
         sql = self._sql

@@ -7,7 +7,7 @@ from itertools import count
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import INTEGER, Type
 from hushql.errors import QueryRefused
-from hushql.policy.collation import Collation, Fold
+from hushql.policy.collation import Fold
 
 _SHORT = 200
 """Longer SQL is bound to a name rather than repeated, or nested guards would grow exponentially."""
@@ -61,10 +61,6 @@ class Dialect(ABC):
     def stored_value(self, sql: str, stored: str) -> str:
         """A stored column as a value that can be compared and cast, given the engine's name for its type."""
         return sql
-
-    def collation(self, stored: str) -> Collation | None:
-        """The collation that the engine's name for a type implies, if that name shows it."""
-        return None
 
     @abstractmethod
     def folded(self, sql: str, fold: Fold) -> str:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import pyarrow as pa
@@ -14,14 +14,14 @@ from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.engines.duckdb import DuckDB
 from hushql.engines.engine import Advice, Log, Statement
-from hushql.engines.files.reader import LeftOut
+from hushql.engines.files.source import LeftOut
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import RemoteScalars
-from hushql.engines.remote.statement import Renderer
-from hushql.engines.remote.tables import RemoteTable
+from hushql.engines.remote.statement import RemoteRenderer
+from hushql.engines.remote.tables import RemoteTable, RemoteTables
 from hushql.errors import EngineError, Error, PolicyError
 from hushql.policy import Layout, Policy, Source
-from hushql.policy.catalog import build_catalog
+from hushql.policy.catalog import Catalog
 
 _MOST_SENT = 5_000
 
@@ -34,15 +34,7 @@ class Remote(ABC):
             if table.layout != Layout() or any(each.format for each in table.columns.values()):
                 raise PolicyError(f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`.")
         self._policy, self._log = policy, Log.beside(policy.ledger)
-        self._stored = self._describe()
-        self.catalog = build_catalog(
-            policy,
-            {name: each.schema for name, each in self._stored.items()},
-            {name: each.compared(self.dialect()) for name, each in self._stored.items()},
-            {name: each.local_times for name, each in self._stored.items()},
-        )
-        for name, each in self._stored.items():
-            each.check_declared(self.catalog.fields[name].values())
+        self._newest = RemoteTables(policy, self._describe())
         self._local = DuckDB(
             replace(policy, tables={}, source=Source(timeout=policy.source.timeout, memory=policy.source.memory))
         )
@@ -55,9 +47,13 @@ class Remote(ABC):
     def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
         """The statement's columns. With no rows, there may be none."""
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        yield
+    @property
+    def _tables(self) -> RemoteTables:
+        return self._newest
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._tables.catalog
 
     def keeping(self, relation: Relation) -> AbstractContextManager[None]:
         """Nothing is ever written to another's database."""
@@ -66,15 +62,11 @@ class Remote(ABC):
     def close(self) -> None:
         self._local.close()
 
-    def check_ready(self) -> None:
-        if self._describe() != self._stored:
-            raise PolicyError("A table's columns have changed since this connection was opened. Connect again.")
-
     def render(self, relation: Relation) -> Statement:
         if _is_local(relation):
             return self._local.render(relation)
         dialect = self.dialect()
-        sql = Renderer(dialect, self.catalog, self._stored, None).statement(relation, ())
+        sql = RemoteRenderer(dialect, self._tables).statement(relation)
         return Statement(sql, tuple(str(each)[:200] for each in dialect.parameters), {})
 
     def check(self, relation: Relation) -> None:
@@ -82,7 +74,7 @@ class Remote(ABC):
         if _is_local(relation) or any(isinstance(node, Capped) for node in walk(relation)):
             return
         dialect = self.dialect()
-        Renderer(dialect, self.catalog, self._stored, None).statement(relation, ())
+        RemoteRenderer(dialect, self._tables).statement(relation)
         for pattern in dialect.patterns:
             probe = self.dialect()
             try:
@@ -99,7 +91,7 @@ class Remote(ABC):
         if _is_local(relation):
             return self._local.run(relation, released, order)
         dialect = self.dialect()
-        sql = Renderer(dialect, self.catalog, self._stored, released).statement(relation, order)
+        sql = RemoteRenderer(dialect, self._tables, released).statement(relation, order)
         return self._table(sql, dialect, [each.type for each in relation.columns])
 
     def _with_public_rows(self, node: Relation, done: dict[Relation, Relation]) -> Relation:
@@ -117,7 +109,7 @@ class Remote(ABC):
     def unread(self, table: str, column: str | None) -> LeftOut:
         if column is None or (field := self.catalog.fields[table][column]).type == TEXT:
             return LeftOut()
-        scalars, stored = RemoteScalars(self.dialect()), self._stored[table]
+        scalars, stored = RemoteScalars(self.dialect()), self._tables.stored[table]
         found = f"count(*), min({stored.spelling(scalars, field)})"
         sql = f"SELECT {found} FROM {stored.sql} AS t WHERE {stored.is_misfit(scalars, field)}"
         count, example = (each[0].as_py() for each in self._table(sql, scalars.dialect, [INTEGER, TEXT]).columns)

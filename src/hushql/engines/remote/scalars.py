@@ -13,7 +13,7 @@ from hushql.engines.remote import numbers, texts
 from hushql.engines.remote.calendar import SECOND, Moment, made_date, read_moment
 from hushql.engines.remote.dialect import Dialect
 
-INFIX = {"and": "AND", "or": "OR", "eq": "=", "ne": "<>", "lt": "<", "le": "<="}
+_INFIX = {"and": "AND", "or": "OR", "eq": "=", "ne": "<>", "lt": "<", "le": "<="}
 _NUMBER = r"^ *[+-]?([0-9]{1,60}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][+-]?[0-9]{1,3})? *$"
 _TRUTHS = {"TRUE": "'true', 't', 'yes', 'y', '1'", "FALSE": "'false', 'f', 'no', 'n', '0'"}
 
@@ -94,8 +94,8 @@ class RemoteScalars:
 
     def _logic(self, call: Call) -> str | None:
         match call.operator, call.arguments:
-            case operator, arguments if operator in INFIX:
-                return "(" + f" {INFIX[operator]} ".join(map(self, arguments)) + ")"
+            case operator, arguments if operator in _INFIX:
+                return "(" + f" {_INFIX[operator]} ".join(map(self, arguments)) + ")"
             case "coalesce" | "least" | "greatest" | "owner" | "shown", (only,):
                 return self(only)
             case "coalesce" | "least" | "greatest", arguments:

@@ -2,48 +2,29 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from hushql.algebra.build import call, cast, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import can_cast
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, decimal
-from hushql.engines.remote.dialect import Dialect
+from hushql.engines.engine import StoredTable, catalog_of
 from hushql.engines.remote.scalars import RemoteScalars
 from hushql.errors import PolicyError
-from hushql.policy import Table
-from hushql.policy.catalog import Field, Schema
+from hushql.policy import Policy
+from hushql.policy.catalog import Field
 from hushql.policy.collation import IDENTIFIER_NUMBER, Collation
 
-_LOCAL_TIME = re.compile(r"timestamp_ntz|timestamp(\(\d\))? without time zone")
 _ONLY_TEXT = re.compile(r"(interval|time|bytea|binary|array|map|struct|uuid|inet|cidr|macaddr|point)\b|.*(\[\]|range)$")
 """Stored types whose text is never a number, a date or a boolean."""
 
 
 @dataclass(frozen=True)
-class RemoteTable:
-    table: Table
+class RemoteTable(StoredTable):
     sql: str
-    """For a FROM clause."""
+    """The table's name in a FROM clause."""
     names: Mapping[str, str]
     """The engine's name for the type of each column."""
-    schema: Schema
-    collations: Mapping[str, Collation] = field(default_factory=dict)
-    """Those that the names of the types do not show."""
-    zoned: frozenset[str] = frozenset()
-    """In lower case, the columns that have a time zone although the names of their types say otherwise."""
-
-    @property
-    def local_times(self) -> set[str]:
-        """The columns that are stored as timestamps without a time zone."""
-        return {
-            name for name, kind in self.names.items() if _LOCAL_TIME.fullmatch(kind) and name.lower() not in self.zoned
-        }
-
-    def compared(self, dialect: Dialect) -> dict[str, Collation]:
-        """By column, every collation of the table."""
-        implied = {name: found for name, kind in self.names.items() if (found := dialect.collation(kind))}
-        return {**implied, **self.collations}
 
     def check_declared(self, fields: Iterable[Field]) -> None:
         """Refuses a declared type that no value of its column could have. Every row would be read as NULL."""
@@ -88,11 +69,22 @@ class RemoteTable:
         spelt = f"coalesce(lower(trim({self.spelling(scalars, field)})), '')"
         return f"({self.column(scalars, field)} IS NULL AND {spelt} NOT IN ('', 'nan'))"
 
-    def rows(self, scalars: RemoteScalars, fields: Mapping[str, Field]) -> str:
-        """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
+    def identifier_tests(self, scalars: RemoteScalars, fields: Mapping[str, Field]) -> list[str]:
+        """Gives the tests that leave out each row whose identifier does not fit its type.
+
+        Such an identifier still names one person, so it must not pass for a missing one.
+        """
         ties = self.table.ties if self.table.missing_unit == "row" else ()
-        tests = [f"NOT {self.is_misfit(scalars, fields[name])}" for name in ties]
-        return f"{self.sql} AS t" + (f" WHERE {' AND '.join(tests)}" if tests else "")
+        return [f"NOT {self.is_misfit(scalars, fields[name])}" for name in ties]
+
+
+class RemoteTables:
+    """The policy's tables as the engine described them at one moment, and the catalog that follows from that."""
+
+    def __init__(self, policy: Policy, stored: Mapping[str, RemoteTable]) -> None:
+        self.stored, self.catalog = stored, catalog_of(policy, stored)
+        for name, each in stored.items():
+            each.check_declared(self.catalog.fields[name].values())
 
 
 def _is_cast(stored: Type, declared: Type) -> bool:

@@ -34,6 +34,27 @@ def stored_type(name: str) -> Type | str:
     return _STORED.get(re.sub(r"\(\d+\)| collate .*", "", name), name)
 
 
+def stored_collation(stored: str) -> Collation | None:
+    """Gives the collation that Spark's name for a type implies, or None if its values are compared by bytes."""
+    if stored.startswith(("float", "double", "decimal")):
+        return NUMBER_TEXT
+    if stored.startswith(("array", "map", "struct", "variant")):
+        return Collation(f"of the type {stored}", equality="close")
+    kind, _, name = stored.partition(" collate ")
+    folds = {Fold.PADDING} if kind.startswith("char(") else set()
+    folds |= {Fold.TRAILING_SPACES} if name.endswith("_RTRIM") else set()
+    folds |= {Fold.FULL_CASE} if name.startswith("UTF8_LCASE") else set()
+    if not name or name.startswith("UTF8_"):
+        return Collation(f"under the collation {name}" if name else kind, frozenset(folds)) if folds else None
+    is_insensitive = bool(re.search(r"_[CA]I(_|$)", name))
+    return Collation(
+        f"under the collation {name}",
+        frozenset(folds),
+        equality="unknown" if is_insensitive else "close",
+        order="language",
+    )
+
+
 class SparkDialect(Dialect):
     name = "Spark"
     has_unbounded_sums = False
@@ -88,25 +109,6 @@ class SparkDialect(Dialect):
         packed = self.text(json.dumps(list(zip(*columns, strict=True)), ensure_ascii=False, separators=(",", ":")))
         items = ", ".join(f"r[{i}] AS c{i}" for i in range(len(columns)))
         return f"(SELECT {items} FROM (SELECT explode(from_json({packed}, 'array<array<string>>')) AS r) AS j) AS t"
-
-    def collation(self, stored: str) -> Collation | None:
-        if stored.startswith(("float", "double", "decimal")):
-            return NUMBER_TEXT
-        if stored.startswith(("array", "map", "struct", "variant")):
-            return Collation(f"of the type {stored}", equality="close")
-        kind, _, name = stored.partition(" collate ")
-        folds = {Fold.PADDING} if kind.startswith("char(") else set()
-        folds |= {Fold.TRAILING_SPACES} if name.endswith("_RTRIM") else set()
-        folds |= {Fold.FULL_CASE} if name.startswith("UTF8_LCASE") else set()
-        if not name or name.startswith("UTF8_"):
-            return Collation(f"under the collation {name}" if name else kind, frozenset(folds)) if folds else None
-        has_too_few_people = bool(re.search(r"_[CA]I(_|$)", name))
-        return Collation(
-            f"under the collation {name}",
-            frozenset(folds),
-            equality="unknown" if has_too_few_people else "close",
-            order="language",
-        )
 
     def folded(self, sql: str, fold: Fold) -> str:
         if fold is not Fold.FULL_CASE:

@@ -17,12 +17,11 @@ from pyspark.sql import SparkSession
 from hushql.deadline import stopping
 from hushql.engines.files.locate import KINDS, FileKind, suffix
 from hushql.engines.remote.engine import Remote
-from hushql.engines.remote.tables import RemoteTable
-from hushql.engines.spark.dialect import SparkDialect, stored_type
+from hushql.engines.remote.tables import RemoteTable, RemoteTables
+from hushql.engines.spark.dialect import SparkDialect, stored_collation, stored_type
 from hushql.engines.spark.paths import ParquetPaths, names_of
 from hushql.errors import DataError, Error, PolicyError, not_installed
 from hushql.policy import Policy, Source, Table
-from hushql.policy.catalog import Catalog
 
 _OLDEST = 4
 LOCAL = {
@@ -81,38 +80,21 @@ def _quiet() -> Iterator[None]:
 class Spark(Remote):
     dialect = SparkDialect
 
-    def __init__(self, policy: Policy, session: Any, paths: ParquetPaths | None = None) -> None:
-        """`paths` is that of the engine for which this one describes the tables afresh."""
+    def __init__(self, policy: Policy, session: Any) -> None:
         if session is not None and not hasattr(session, "sql"):
             raise Error(f"spark must be a SparkSession, not {type(session).__name__}.")
         self._session = session or session_for(policy.source)
-        self._paths = paths or ParquetPaths(self._session)
-        self._newest = self
-        self._in_snapshot: ContextVar[Spark | None] = ContextVar("spark", default=None)
+        self._paths = ParquetPaths(self._session)
+        self._in_snapshot: ContextVar[RemoteTables | None] = ContextVar("spark", default=None)
         try:
             super().__init__(policy)
         except BaseException:
-            if paths is None:
-                self._paths.close()
+            self._paths.close()
             raise
-        if paths:
-            self._local.close()
 
     @property
-    def catalog(self) -> Catalog:
-        return (self._in_snapshot.get() or self._newest)._own_catalog
-
-    @catalog.setter
-    def catalog(self, catalog: Catalog) -> None:
-        self._own_catalog = catalog
-
-    @property
-    def _stored(self) -> Mapping[str, RemoteTable]:
-        return (self._in_snapshot.get() or self._newest)._own_stored
-
-    @_stored.setter
-    def _stored(self, stored: Mapping[str, RemoteTable]) -> None:
-        self._own_stored = stored
+    def _tables(self) -> RemoteTables:
+        return self._in_snapshot.get() or self._newest
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -121,8 +103,8 @@ class Spark(Remote):
             yield
             return
         newest = self._newest
-        if self._describe() != newest._own_stored:
-            newest = self._newest = Spark(self._policy, self._session, self._paths)
+        if (stored := self._describe()) != newest.stored:
+            newest = self._newest = RemoteTables(self._policy, stored)
         token = self._in_snapshot.set(newest)
         try:
             yield
@@ -176,9 +158,12 @@ class Spark(Remote):
         else:
             if version < _OLDEST:
                 raise DataError(f"hushql needs Spark {_OLDEST} or newer.")
-            return RemoteTable(
-                table, sql, names, {column: stored_type(kind) for column, kind in names.items()}, zoned=frozenset(zoned)
-            )
+            types = {column: stored_type(kind) for column, kind in names.items()}
+            collations = {column: each for column, kind in names.items() if (each := stored_collation(kind))}
+            local = {
+                column for column, kind in names.items() if kind == "timestamp_ntz" and column.lower() not in zoned
+            }
+            return RemoteTable(table, types, collations, local, sql, names)
         raise DataError(
             f"Spark cannot read {table.path or table.source_name}, for table {table.name}. Check its `path` or `name`, "
             f"and that Spark is running. The reason is in {self._log.path.name}, beside the ledger."
