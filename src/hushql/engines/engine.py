@@ -67,32 +67,32 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
     def snapshot(self) -> AbstractContextManager[None]:
-        """Meanwhile, this thread's statements all see the data as it was at the first, if the engine can do that."""
+        """Inside the block, this thread's statements all see one state of the data, if the engine can do that."""
 
     def keeping(self, relation: Relation) -> AbstractContextManager[None]:
-        """Meanwhile, this thread's statements may share one computation of the relation, inside the engine."""
+        """Inside the block, this thread's statements may share one computation of the relation in the engine."""
 
     def render(self, relation: Relation) -> Statement: ...
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
-        """The relation's rows. `released` holds the tables that its `Released` nodes stand for."""
+        """Gives the relation's rows. `released` holds the tables that its `Released` nodes stand for."""
 
     def check_ready(self) -> None:
-        """Fail now, rather than after a charge, if the data has gone or the engine has stopped working."""
+        """Raises if the data has gone or the engine has stopped working, so that this is known before a charge."""
 
     def check(self, relation: Relation) -> None:
-        """Refuse what the engine would reject, which it might otherwise do only when a row reaches it."""
+        """Refuses a relation that the engine would reject. The engine itself might wait until a row reaches it."""
 
     def unread(self, table: str, column: str | None) -> LeftOut:
-        """The column's values that do not parse, or with no column the table's malformed rows. For the owner alone."""
+        """Counts a column's values that do not parse, or with no column the malformed rows. Only for the owner."""
 
     def advice(self, table: str) -> list[Advice]:
-        """What `hushql check` should say about how the table is stored. For the owner alone."""
+        """Gives what `hushql check` should say about how the table is stored. Only for the owner."""
 
 
 @dataclass(frozen=True)
 class Log:
-    """An engine's own words may quote private values, so they go to a file for the owner."""
+    """The owner's file of the engine's messages. An analyst never sees them, since they may quote private values."""
 
     path: Path
 
@@ -107,7 +107,7 @@ class Log:
                 log.write(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {message}\n\n")
 
     def failure(self) -> EngineError:
-        """To be raised outside the `except`, so that the engine's error is not its context."""
+        """Gives the error for the analyst. Raise it outside `except`, or the engine's error becomes its context."""
         if not os.access(self.path, os.W_OK):
             return EngineError(f"The engine failed or timed out. The reason could not be written to {self.path.name}.")
         return EngineError(

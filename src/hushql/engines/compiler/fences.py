@@ -17,7 +17,7 @@ _GUARDS = 3
 
 
 def fenced(nodes: Iterable[Relation]) -> set[Relation]:
-    """Those of the nodes, given inputs first, whose columns the engine must compute before it goes on."""
+    """Takes nodes with inputs first, and gives those whose columns the engine must compute before it goes on."""
     found: set[Relation] = set()
     sizes: dict[Relation, Counter[Column]] = {}
     for node in nodes:

@@ -11,7 +11,7 @@ SQUARABLE = 1e100
 
 
 def sort_keys(order: Iterable[SortKey], ties: Iterable[Column] = ()) -> list[SortKey]:
-    """Each column once."""
+    """Gives the keys of `order` and then those of `ties`, with each column only once."""
     keys: dict[Column, SortKey] = {}
     for key in (*order, *map(SortKey, ties)):
         keys.setdefault(key.column, key)

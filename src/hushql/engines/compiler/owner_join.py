@@ -8,7 +8,7 @@ from hushql.algebra.rewrite import rebuilt, with_inputs
 
 
 def as_join(node: OwnerJoin) -> Relation:
-    """The rows joined to their own grouping, which is the faster way on DuckDB."""
+    """Joins the rows to their own grouping by owner, which is the faster way on DuckDB."""
     again = node.owner.twin()
     groups = Aggregate(node.input, (node.owner,), node.items)
     totals = Project(groups, {again: node.owner, **{column: column for column in node.items}})
@@ -16,7 +16,10 @@ def as_join(node: OwnerJoin) -> Relation:
 
 
 def as_windows(node: OwnerJoin) -> Relation:
-    """PostgreSQL underestimates a grouping's rows, and would join them in quadratic time. Spark would shuffle more."""
+    """Adds each aggregate as a window over the owner's rows, which is the faster way on the remote engines.
+
+    PostgreSQL underestimates a grouping's rows, and would join them in quadratic time. Spark would shuffle more.
+    """
     rows = node.input
     for column, item in node.items.items():
         rows = Window(rows, column, item, (node.owner,))
@@ -24,7 +27,7 @@ def as_windows(node: OwnerJoin) -> Relation:
 
 
 def lowered(relation: Relation, way: Callable[[OwnerJoin], Relation]) -> Relation:
-    """The relation with each owner join spelt that way. The nodes below them stay the same objects."""
+    """Replaces each owner join by what `way` makes of it. The nodes below them stay the same objects."""
 
     def rule(node: Relation, inputs: list[Relation]) -> Relation:
         node = node if tuple(inputs) == node.inputs else with_inputs(node, inputs)

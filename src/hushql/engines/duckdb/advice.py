@@ -10,7 +10,7 @@ from hushql.policy import Table
 
 
 def line_break_advice(table: Table, files: Files) -> list[Advice]:
-    """Where `layout.multiline` is missing, or does not fit the rows. It says nothing if no quote spans lines."""
+    """Advises on a `layout.multiline` that is missing or does not fit the rows, if any quote spans lines."""
     if files.kind is not FileKind.DELIMITED:
         return []
     with TemporaryDirectory(prefix="hushql-") as scratch:

@@ -34,8 +34,8 @@ def aggregate(sql: DuckDBScalars, item: Aggregation, over: str = "") -> str:
             between = f"quantile_cont({value}, {item.setting!r}::DOUBLE){over}"
             return f"least(greatest({between}, min({value}){over}), max({value}){over})"
         case "var_samp" | "var_pop" | "mode":
-            tame = value if item.function == "mode" else sql.fill(saturated(SQUARABLE), value)
-            return f"list_aggregate(list_sort(list({tame}){over}), '{item.function}')"
+            values = value if item.function == "mode" else sql.fill(saturated(SQUARABLE), value)
+            return f"list_aggregate(list_sort(list({values}){over}), '{item.function}')"
         case "first":
             keys = order_by([*ordering(sql, item.order), value])
             return f"first({value}{keys}) FILTER (WHERE {value} IS NOT NULL)"
@@ -71,7 +71,7 @@ def _sum(sql: DuckDBScalars, item: Aggregation, value: str, over: str) -> str:
 
 
 def window(sql: DuckDBScalars, node: Window) -> str:
-    """Where the result could depend on how ties fall, they fall by the values of all the row's columns.
+    """Gives a window function's SQL. Ties that could change the result are broken by all the row's columns.
 
     Rows that still tie are the same in every column, so exchanging them changes nothing.
     """

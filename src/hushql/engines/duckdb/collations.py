@@ -22,7 +22,7 @@ _WORDS = {Fold.CASE: "case", Fold.ACCENTS: "accents", Fold.COMPOSITION: "how acc
 
 
 def of_table(connection: DuckDBPyConnection, table: Table, sql: str) -> dict[str, Collation]:
-    """By column, for a table or view of a DuckDB file. `sql` is its name for a FROM clause. It reads no row."""
+    """Gives the collations of a DuckDB table or view, whose name in a FROM clause is `sql`. It reads no row."""
     empty = connection.sql(f"SELECT * FROM {sql} LIMIT 0")
     kinds = dict(zip(empty.columns, empty.types, strict=True))
     found = of_types({name: str(kind) for name, kind in kinds.items()})
@@ -37,13 +37,13 @@ def of_table(connection: DuckDBPyConnection, table: Table, sql: str) -> dict[str
 
 
 def of_types(stored: Mapping[str, str]) -> dict[str, Collation]:
-    """By column, what DuckDB's names for the columns' types alone say."""
+    """Gives the collations that follow from DuckDB's names for the columns' types."""
     by_type = {"UUID": UUID_TEXT, "FLOAT": NUMBER_TEXT, "DOUBLE": NUMBER_TEXT, "DECIMAL": NUMBER_TEXT}
     return {name: found for name, kind in stored.items() if (found := by_type.get(kind.partition("(")[0]))}
 
 
 def _probed(connection: DuckDBPyConnection, sql: str, column: str) -> Collation | None:
-    """DuckDB's catalogue does not name a column's collation, so it is tried on a constant that inherits it."""
+    """Finds a column's collation by trying it on a constant that inherits it. DuckDB's catalogue does not name it."""
     others = [*_EQUAL_TO_A_WITH_ACUTE.values(), "\u00e1\u0001"]
     tests = ", ".join(f"coalesce(c, '\u00e1') = {text(each)}" for each in others)
     no_row = f"SELECT {quoted(column)} AS c FROM {sql} LIMIT 0"
@@ -58,7 +58,7 @@ def _probed(connection: DuckDBPyConnection, sql: str, column: str) -> Collation 
 
 
 def of_frame(table: Table, frame: pa.Table) -> dict[str, Collation]:
-    """By column, for a frame that `from_frame` has read.
+    """Gives the collations of a frame that `from_frame` has read.
 
     A private frame's categories may have been made from its rows, so only the policy's `values` can give their order.
     """
@@ -69,7 +69,7 @@ def of_frame(table: Table, frame: pa.Table) -> dict[str, Collation]:
 
 
 def of_parquet(table: Table, schemas: Iterable[pa.Schema], stored: Mapping[str, str]) -> dict[str, Collation]:
-    """By column, from the files' schemas. They say that categories are ordered, but only the policy says how."""
+    """Gives the collations of Parquet files. A schema says that categories are ordered, and the policy says how."""
     found = of_types(stored)
     ordered = {each.name for schema in schemas for each in schema if is_ordered_text(each.type)}
     return found | {name: _category(_listed(table, name)) for name in ordered}
@@ -89,7 +89,7 @@ def _is_fraction(kind: pa.DataType) -> bool:
 
 
 def canonical(sql: str, collation: Collation | None) -> str:
-    """The text, spelt so that values which the collation holds equal have the same bytes. No value makes it raise."""
+    """Spells the text so that values which the collation holds equal have the same bytes. It cannot raise."""
     if collation is None:
         return sql
     sql = _NUMBER.format(sql) if collation.is_number else sql

@@ -50,7 +50,7 @@ class Listing:
         return cls(files, versions_of([*paths, *([str(database), f"{database}.wal"] if database else [])]))
 
     def changed(self) -> str | None:
-        """One of these files that has changed since, if any has."""
+        """Gives one of these files that has changed since the listing was taken, or None."""
         return next((path for path, now in versions_of(self.versions).items() if now != self.versions[path]), None)
 
     def of_table(self, name: str) -> dict[str, Version | None]:
@@ -69,7 +69,7 @@ class _FileTable:
 
 
 class Database:
-    """Not thread-safe to open or close, since it shares unchanged tables with the database before it."""
+    """Opening and closing one is not thread-safe, since it shares unchanged tables with the database before it."""
 
     def __init__(
         self, policy: Policy, listing: Listing, scratch: Path, frames: Mapping[str, pa.Table], before: "Database | None"
@@ -101,7 +101,7 @@ class Database:
                 table.resources.close()
 
     def overwritten(self, tables: Collection[str]) -> str | None:
-        """A file of these tables that has been written to in place, or moved away, since it was opened.
+        """Gives a file of these tables that has been written to in place, or moved away, since it was opened.
 
         Files that are read from a copy are included, since whether a copy was made can depend on one row.
         """
@@ -163,7 +163,7 @@ class Database:
         )
 
     def _copy(self, table: Table, frame: pa.Table) -> DuckDBTable:
-        """Later changes to the frame are not seen, and Arrow never evaluates a filter."""
+        """Copies a frame into DuckDB, so that later changes to it are not seen and Arrow never evaluates a filter."""
         name = f"frames.{quoted(table.name)}"
         try:
             columns = [pa.chunked_array(map(mended, each.chunks), each.type) for each in frame.columns]
@@ -176,7 +176,7 @@ class Database:
         raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")
 
     def _copy_from(self, before: "Database", table: Table) -> DuckDBTable:
-        """The caller's own frame may have changed since it was given, so the rows come from the earlier copy."""
+        """Copies a frame's rows from the earlier database, since the caller may have changed the frame itself."""
         stored = before.stored[table.name]
         with before.connection.cursor() as cursor:
             self._copy(table, cursor.execute(f"FROM {stored.source.sql}").to_arrow_table())

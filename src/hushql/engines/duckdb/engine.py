@@ -60,13 +60,13 @@ class DuckDB:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Takes up any change to the files. Meanwhile, this thread keeps to those files and their catalog."""
+        """Takes up any change to the files. Inside the block, this thread keeps to those files and their catalog."""
         with self._database(refresh=True):
             yield
 
     @contextmanager
     def _database(self, refresh: bool = False) -> Iterator[Database]:
-        """That of this thread's snapshot, or if it is in none, the newest."""
+        """Holds open the database of this thread's snapshot, or the newest if the thread is in none."""
         if database := self._in_snapshot.get():
             yield database
             return
@@ -79,7 +79,7 @@ class DuckDB:
 
     @contextmanager
     def keeping(self, relation: Relation) -> Iterator[None]:
-        """In a table of this process, which the first statement that needs it makes."""
+        """Keeps the relation's rows in a table of this process. The first statement that needs them makes it."""
         with self._database() as database:
             token = _kept.set(kept := _Kept(relation))
             try:
@@ -167,7 +167,7 @@ def _supply(cursor: duckdb.DuckDBPyConnection, name: str, table: pa.Table) -> No
 
 
 def _probes(use: Call) -> list[Expression]:
-    """The call on a made-up row, and on one that its pattern matches, where a bad group shows."""
+    """Gives calls that fail if the pattern is invalid. One is sure to match, since only that shows a bad group."""
     if use.operator == "strftime":
         return [call("strftime", cast(datetime.min, TIMESTAMP), use.arguments[1])]
     if not use.operator.startswith("regexp_"):

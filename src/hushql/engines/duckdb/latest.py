@@ -43,7 +43,7 @@ class Latest:
 
     @contextmanager
     def held(self, refresh: bool) -> Iterator[Database]:
-        """The newest database, which stays open meanwhile. With `refresh`, changes to the files are taken up first.
+        """Holds the newest database open inside the block. With `refresh`, it first takes up changes to the files.
 
         If the files cannot be opened it raises, and the next call tries again: old data never passes for new.
         """
@@ -79,7 +79,7 @@ class Latest:
         return Listing.take(self._patterns, self._policy.source.file)
 
     def _open(self, frames: Mapping[str, pa.Table], before: Database | None) -> Database:
-        """What was read while a file changed cannot be trusted, whether it gave a database or an error."""
+        """Opens a database, and tries again if a file changed meanwhile: neither a result nor an error then counts."""
         attempts = 0
         while True:
             listing = self._listing()

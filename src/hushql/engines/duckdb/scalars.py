@@ -78,7 +78,7 @@ def type_name(kind: Type) -> str:
 
 
 def saturated(limit: int | float) -> str:
-    """A template that keeps NULL as it is, which LEAST and GREATEST would not."""
+    """Gives a template that clamps a value to ±limit. It keeps NULL as it is, which LEAST and GREATEST would not."""
     return f"CASE WHEN {{0}} > {limit} THEN {limit} WHEN {{0}} < -{limit} THEN -{limit} ELSE {{0}} END"
 
 
@@ -108,7 +108,7 @@ class DuckDBScalars:
                 return self._call(expression)
 
     def fill(self, template: str, sql: str) -> str:
-        """A template that may use its one argument many times."""
+        """Puts the SQL into a template that may use it many times. Long SQL is written only once."""
         if len(sql) <= _SHORT:
             return f"({template.format(sql)})"
         name = f"v{next(self._bindings)}"
@@ -199,7 +199,7 @@ class DuckDBScalars:
         return self._clip(call)
 
     def _float(self, expression: Expression) -> str:
-        """Float arithmetic without the guard. Infinity and NaN survive it, so one guard serves a whole chain."""
+        """Renders float arithmetic with no guard. Infinity and NaN survive it, so one guard serves a whole chain."""
         match expression:
             case Call("add" | "subtract" | "multiply" as operator, (a, b)):
                 return f"({self._float(a)} {_ARITHMETIC[operator]} {self._float(b)})"
@@ -208,7 +208,7 @@ class DuckDBScalars:
         return self(expression)
 
     def _exact(self, call: Call) -> str:
-        """Integers work in 128 bits, and decimals in enough digits for any operands."""
+        """Renders exact arithmetic in a type that cannot overflow. A result too large for its own type is NULL."""
         a, b = call.arguments
         right = self.fill(_NOT_ZERO, self(b)) if call.operator in ("quotient", "remainder") else self(b)
         if call.type == INTEGER:

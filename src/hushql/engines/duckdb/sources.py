@@ -1,4 +1,4 @@
-"""The policy's tables as DuckDB views, in which every value is of the catalog's type, and tame but for its date."""
+"""The policy's tables as DuckDB views, in the catalog's types. Values are sanitized, except that scans clamp dates."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
@@ -51,13 +51,13 @@ class DuckDBTable(StoredTable):
         return f"CREATE VIEW policy.{quoted(table.name)} AS SELECT {items} FROM {self.source.sql} AS t{kept}"
 
     def misfits(self, column: Field) -> str:
-        """How many values become NULL without standing for a missing one, and one of them."""
+        """Gives SQL that counts the values which do not fit the column's type, and finds one as an example."""
         spelled = f"trim({self._text(column)})"
         lost = f"({self._column(column)}) IS NULL AND NOT regexp_full_match({spelled}, {text(NO_VALUE + '|')})"
         return f"SELECT count(*), min({spelled}) FROM {self.source.sql} AS t WHERE {lost}"
 
     def _readable(self, column: Field) -> str:
-        """An identifier that does not fit its type still names one person, so it must not pass for a missing one."""
+        """Tests that an identifier fits its type or is missing. Any other names a person, so its row is left out."""
         spelled = f"coalesce(lower(trim({self._text(column)})), '')"
         return f"({self._column(column)}) IS NOT NULL OR {spelled} IN ('', 'nan', '-nan')"
 

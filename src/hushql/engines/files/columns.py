@@ -85,7 +85,7 @@ def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, s
 
 
 def _check_spellings(name: str, files: Mapping[Type | str, str]) -> None:
-    """As text, 7 in one file and 7.0 in another would make two people of one."""
+    """Refuses an identifier that files spell differently: as text, 7 and 7.0 would make two people of one."""
     fractions = [kind for kind in files if isinstance(kind, Type) and (kind == FLOAT or kind.scale)]
     if fractions and (other := next((kind for kind in files if kind != fractions[0]), None)):
         raise DataError(

@@ -35,14 +35,14 @@ def _marked(path: str | Path) -> str | None:
 
 @contextmanager
 def decoded(path: str | Path, encoding: str | None) -> Iterator[IO[str]]:
-    """A byte order mark overrules `encoding`, whose default is UTF-8. A bad byte spoils only its own character."""
+    """Opens text in `encoding` or UTF-8, unless a byte order mark overrules it. A bad byte spoils one character."""
     encoding = _marked(path) or encoding or "utf-8"
     with opened(path) as file:
         yield io.TextIOWrapper(file, encoding, errors="replace", newline="")
 
 
 def as_utf8(path: str, encoding: str | None, scratch: Path) -> str:
-    """The file itself if it is plain UTF-8, and otherwise a copy that is."""
+    """Gives the path itself if the file is plain UTF-8, and otherwise that of a copy which is."""
     name = codecs.lookup(_marked(path) or encoding or "utf-8").name
     if name.startswith("utf-8") and not path.lower().endswith(".gz"):
         return path
@@ -55,7 +55,7 @@ def as_utf8(path: str, encoding: str | None, scratch: Path) -> str:
 
 
 def sniff_encoding(path: str | Path) -> str | None:
-    """None where a mark or the default will do. Text that is mostly not UTF-8 is taken to be Windows-1252."""
+    """Guesses an encoding, or gives None if a mark or UTF-8 will do. Text that is mostly not UTF-8 is Windows-1252."""
     if _marked(path):
         return None
     decoder, good, bad = codecs.getincrementaldecoder("utf-8")("replace"), 0, 0

@@ -24,7 +24,7 @@ _PLAINER = {
 
 
 def from_frame(frame: Any, what: str) -> pa.Table:
-    """The frame without its index, metadata or dictionaries, any of which could hold more than the rows do.
+    """Converts a frame to Arrow without its index, metadata or dictionaries, which could hold more than the rows do.
 
     All that is kept of them is the order of text categories, for `ordered_categories`. `like` drops that too.
     """
@@ -60,7 +60,7 @@ def _order(column: pa.Array | pa.ChunkedArray) -> dict[bytes, str] | None:
 
 
 def ordered_categories(table: pa.Table) -> dict[str, tuple[str, ...]]:
-    """By column of a table that `from_frame` gave, its categories from the lowest up. They may be private."""
+    """Gives each column's categories, lowest first, in a table from `from_frame`. They may be private."""
     return {
         each.name: tuple(json.loads(each.metadata[_CATEGORIES]))
         for each in table.schema
@@ -101,7 +101,7 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def like(frame: Any, table: pa.Table) -> Any:
-    """The table in the library that the frame came from, without any metadata."""
+    """Converts the table to the library that the frame came from, without any metadata."""
     table = pa.table(table.columns, names=table.column_names)
     if _library(frame) == "polars":
         import polars

@@ -35,12 +35,12 @@ def names_of(header: Sequence[str], layout: Layout, path: str) -> Names:
 
 
 def loosely(name: str) -> str:
-    """What two spellings of one name share, such as `Marital Status` and `marital-status`."""
+    """Reduces a name to its letters and digits, so that `Marital Status` matches `marital-status`."""
     return re.sub(r"[\W_]+", "", tidy(name).casefold()) or name
 
 
 def find(name: str, known: Iterable[str]) -> str | None:
-    """The known name that is meant, if just one is."""
+    """Gives the known name that `name` spells, exactly or loosely, if there is just one."""
     known = list(known)
     matches = [each for each in known if each == name] or [each for each in known if loosely(each) == loosely(name)]
     return matches[0] if len(matches) == 1 else None

@@ -19,7 +19,7 @@ Record = dict[str, str]
 
 
 def records_in(path: str, encoding: str | None) -> Iterator[Record | str]:
-    """Each object, or the text that stands where one should. Only a .json file can be an array."""
+    """Yields each object, or the text that stands where one should. Only a .json file can be an array."""
     with decoded(path, encoding) as text:
         lines = (line for line in text if line.strip())
         head = list(islice(lines, 3))
@@ -44,7 +44,7 @@ def _parsed(text: str) -> object:
 
 
 def _without_deep_values(text: str) -> str:
-    """The JSON with null for whatever is nested too deeply. Python's decoder would give up on the whole array."""
+    """Puts null for whatever is nested too deeply, since Python's decoder would give up on the whole array."""
     pieces, kept_from, depth = [], 0, 0
     for found in _STRING_OR_BRACKET.finditer(text):
         if found[0] in "[{":

@@ -27,7 +27,7 @@ class Spanning:
 
 
 def find_spanning(files: Files, layout: Layout, scratch: Path) -> Spanning:
-    """What would span lines if the layout allowed it."""
+    """Finds the records that would span lines if the layout allowed it."""
     found = Spanning()
     for path in files.paths:
         head = read_head(path, layout, scratch)
@@ -41,7 +41,7 @@ def find_spanning(files: Files, layout: Layout, scratch: Path) -> Spanning:
 
 
 def _is_real(lines: list[str], delimiter: str, width: int) -> bool:
-    """It is real if it has a field for each column, and its later lines do not look like rows themselves."""
+    """Tells whether the lines are one record: it has a field for each column, and few later lines look like rows."""
     first, *later = (_cells(line, delimiter) for line in lines[:_JUDGED])
     # Line breaks between quotes do not change the number of fields, and Python's reader limits a field's length.
     fields = re.sub(r'"[^"]*"', "", "".join(lines)).count(delimiter) + 1
@@ -53,7 +53,7 @@ def _is_real(lines: list[str], delimiter: str, width: int) -> bool:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    """The line's cells, if the last quote of an odd number of them is a mistake."""
+    """Splits the line into cells. If it has an odd number of quotes, the last is dropped as a mistake."""
     if line.count('"') % 2:
         before, _, after = line.rpartition('"')
         line = before + after

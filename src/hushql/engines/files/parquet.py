@@ -37,7 +37,7 @@ class _Scan:
 
 
 def open_parquet(connection: duckdb.DuckDBPyConnection, files: Files, table: Table | None, scratch: Path) -> FileRows:
-    """`table` is the policy's, if there is one yet. Columns that need mending are copied into `scratch`."""
+    """Opens the files, and copies columns that need mending into `scratch`. `table` is None if there is no policy."""
     alike: dict[object, list[str]] = {}
     scans: list[_Scan] = []
     declared = {name for name, column in table.columns.items() if column.type} if table else set()
@@ -56,7 +56,7 @@ def open_parquet(connection: duckdb.DuckDBPyConnection, files: Files, table: Tab
 
 @contextmanager
 def footer(path: str) -> Iterator[pq.ParquetFile]:
-    """The open file. The library's own words could quote a value, so the error has none of them."""
+    """Opens a Parquet file. An error has none of the library's own words, which could quote a value."""
     try:
         with pq.ParquetFile(path) as file:
             yield file
@@ -79,7 +79,7 @@ def arrow_schemas(paths: Iterable[str]) -> list[pa.Schema]:
 
 
 def signature(file: pq.ParquetFile) -> tuple[object, ...]:
-    """The same for two files only if their columns have the same names, order and types."""
+    """Gives a value that two files share only if their columns have the same names, order and types."""
     return tuple(
         (leaf.path, leaf.name, leaf.physical_type, leaf.logical_type.to_json(), leaf.max_repetition_level)
         for leaf in file.schema
@@ -98,7 +98,7 @@ def _read(paths: list[str]) -> str:
 def _mended_columns(
     connection: duckdb.DuckDBPyConnection, path: str, declared: Collection[str], scratch: Path
 ) -> dict[str, str]:
-    """By column, a file of its mended values. It has only the columns with a value that DuckDB would raise on."""
+    """Writes a mended copy of each column with a value that DuckDB would raise on, and gives the copies' paths."""
     copies = {}
     with footer(path) as file:
         for place, leaf in enumerate(file.schema):
@@ -113,7 +113,7 @@ def _mended_columns(
 
 
 def _refuse_nested(path: str, leaf: str, declared: Collection[str]) -> None:
-    """A nested column is read only if the policy declares its type, so the others need no mending."""
+    """Refuses a nested column whose type the policy declares. The others are never read, so need no mending."""
     if name := next((name for name in declared if f"{leaf.lower()}.".startswith(f"{name}.")), None):
         raise DataError(
             f"The column {name} of {path} is nested, and one value of its part {leaf} could fail a query. Take its "
@@ -139,7 +139,7 @@ def _saved(batches: Iterator[pa.Array], scratch: Path) -> str:
 
 
 def _with_copies(path: str, copies: Mapping[str, str], source: FileRows) -> str:
-    """The other columns still come from the file, and all keep their types, so nothing shows that it was mended."""
+    """Reads the file with the mended columns in place of its own. Types stay, so nothing shows the mending."""
     aliases = {name: f"copy{i}" for i, name in enumerate(copies)}
     items = (
         f"TRY_CAST({aliases[name]}.value AS {kind}) AS {quoted(name)}" if name in copies else f"t.{quoted(name)}"
@@ -174,7 +174,7 @@ def _united(connection: duckdb.DuckDBPyConnection, scans: list[_Scan], table: Ta
 
 
 def _converted_in_each(name: str, stored: list[str], kind: Type | None) -> list[str]:
-    """The column as an item of each scan's SELECT. Files that agree on hushql's type may still differ in DuckDB's."""
+    """Gives the column's item in each scan's SELECT. Files that agree on hushql's type may differ in DuckDB's."""
     column, target = quoted(name), kind or type_of(stored[0])
     if len(set(stored)) == 1 or isinstance(target, str):
         return [f"{column} AS {column}"] * len(stored)

@@ -47,7 +47,7 @@ class Body:
 def well_quoted(
     path: str, start: int, in_place: bool, delimiter: str, width: int, multiline: bool, scratch: Path
 ) -> Body:
-    """The rows from the offset `start`: in the file itself if it may stay `in_place` and has no odd row, or a copy."""
+    """Gives the rows from the offset `start`. They are copied unless `in_place` is set and every row is well quoted."""
     plain, has_blanks = _survey(path, start, delimiter, width)
     if plain is None and in_place:
         return Body(path, start > 0, False, has_blanks, ())
@@ -69,7 +69,7 @@ def well_quoted(
 
 
 def spanning_records(path: str, start: int, delimiter: str, width: int) -> Iterator[bytes]:
-    """From the offset `start`, each record in which a quote opens on one line and closes on a later one."""
+    """Yields each record from the offset `start` in which a quote opens on one line and closes on a later one."""
     plain, _ = _survey(path, start, delimiter, width)
     if plain is None:
         return
@@ -80,7 +80,7 @@ def spanning_records(path: str, start: int, delimiter: str, width: int) -> Itera
 
 
 def _survey(path: str, start: int, delimiter: str, width: int) -> tuple[int | None, bool]:
-    """An offset before which every row is one well-quoted line, or None if all are; and `has_blanks`."""
+    """Gives an offset before which each row is one well-quoted line (None if all are), and whether any may be blank."""
     size = Path(path).stat().st_size
     with opened(path) as file:
         cuts, crlf = [start], file.readline(MAX_ROW_BYTES).endswith(b"\r\n")
@@ -94,7 +94,7 @@ def _survey(path: str, start: int, delimiter: str, width: int) -> tuple[int | No
 
 
 def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: int, end: int) -> tuple[int | None, bool]:
-    """Each chunk of whole lines is read between line breaks, into memory that is used again: fresh pages are slow."""
+    """Does `_survey` for part of the file. It reads whole lines into one buffer, since fresh memory is slow."""
     has_blanks = False
     spaces, between = ' \t\u00a0"'.replace(delimiter, ""), re.escape(delimiter)
     blank = re.compile(rf"[\r\n](?:[{spaces}]*+{between}){{{width - 1}}}[{spaces}]*+[{between}\r\n]".encode())
@@ -135,7 +135,7 @@ def _survey_stretch(path: str, delimiter: str, width: int, crlf: bool, start: in
 
 
 def _row(delimiter: str, barred: str) -> str:
-    """`barred` is what may not come between quotes. A quote opens only at a field's start, or one space in."""
+    """Gives a row's pattern, with nothing `barred` in quotes. A quote opens at a field's start, or one space in."""
     between = re.escape(delimiter)
     field = rf'(?: ?"(?:[^"{barred}]++|"")*+" *+|(?! ?")[^{between}\r\n]*+)'
     return rf"(?:{BOM_UTF8.decode()})*+(?:{field}{between})*+{field}{_END}"
@@ -144,7 +144,7 @@ def _row(delimiter: str, barred: str) -> str:
 def _unusual_rows(
     text: mmap.mmap, start: int, delimiter: str, multiline: bool
 ) -> Iterator[tuple[tuple[int, int], bool]]:
-    """Where each row lies that is not one well-quoted line, and whether it can be read all the same."""
+    """Yields where each row lies that is not one well-quoted line, and whether it can be read all the same."""
     one_line = _row(delimiter, r"\r\n")
     usual = re.compile(rf'(?:[^"]*[\r\n]|{one_line})*+'.encode())
     several_lines = re.compile(_row(delimiter, "").encode())

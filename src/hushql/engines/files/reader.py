@@ -32,7 +32,7 @@ _BATCH = 20_000
 
 @contextmanager
 def workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """A connection and a private folder, for the owner's tools."""
+    """Opens a DuckDB connection and a private folder, for the owner's tools."""
     with (
         tempfile.TemporaryDirectory(prefix="hushql-") as scratch,
         duckdb.connect(config={**OFFLINE, "temp_directory": scratch}) as connection,
@@ -57,7 +57,7 @@ class TextRows:
         return f"coalesce({', '.join(tidied(f'c{i}') for i in range(len(self.names)))})"
 
     def source(self, layout: Layout) -> FileRows:
-        """Whether a row is kept, and what is missing in it, depends on that row alone."""
+        """Applies the layout's missing values and footers. What becomes of a row depends on that row alone."""
         items, missing = [], ", ".join(map(text, layout.missing))
         for i, name in enumerate(self.names):
             value = f"CASE WHEN trim(c{i}) NOT IN ({missing}) THEN c{i} END" if missing else f"c{i}"
@@ -71,14 +71,14 @@ class TextRows:
 def open_files(
     connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path, table: Table | None = None
 ) -> FileRows:
-    """`table` is the policy's, if there is one yet. Copies go in `scratch`."""
+    """Opens a table's files, with any copies in `scratch`. `table` is None if there is no policy yet."""
     if files.kind is FileKind.PARQUET:
         return open_parquet(connection, files, table, scratch)
     return open_cells(files, layout, scratch).source(layout)
 
 
 def open_cells(files: Files, layout: Layout, scratch: Path) -> TextRows:
-    """Copies go in `scratch`. JSON has no header, so its layout must name the columns."""
+    """Opens files as text cells, with any copies in `scratch`. For JSON, the layout must name the columns."""
     cut = LeftOut()
     if files.kind is not FileKind.DELIMITED:
         tables = [(_sheet if files.kind is FileKind.SHEET else _json)(path, layout, cut) for path in files.paths]
@@ -105,7 +105,7 @@ def open_cells(files: Files, layout: Layout, scratch: Path) -> TextRows:
 
 
 def loaded(connection: duckdb.DuckDBPyConnection, cells: TextRows) -> TextRows:
-    """The cells as a temporary table, with the rows that DuckDB leaves out counted among those cut."""
+    """Loads the cells into a temporary table, and counts the rows that DuckDB leaves out among those cut."""
     connection.execute(f"CREATE OR REPLACE TEMP TABLE cells AS {cells.strict or cells.rows}")
     cut = _with_rejects(connection, cells.cut) if cells.strict else cells.cut
     return replace(cells, rows="FROM cells", cut=cut, strict=None)

@@ -23,7 +23,7 @@ def _workbook(path: str) -> Iterator[Any]:
 
 
 def sheet_sizes(path: str) -> dict[str, int]:
-    """The cells in each sheet. A lone sheet is not opened, which for a large one takes long."""
+    """Counts the cells in each sheet. A lone sheet counts as 1, since opening a large one takes long."""
     with _workbook(path) as book:
         if len(book.sheet_names) == 1:
             return {book.sheet_names[0]: 1}
@@ -31,7 +31,7 @@ def sheet_sizes(path: str) -> dict[str, int]:
 
 
 def sheet_rows(path: str, name: str | None, cut: LeftOut) -> Iterator[list[str]]:
-    """From the sheet's first row and column. A row that cannot be read is empty, and is counted in `cut`."""
+    """Yields the rows from cell A1 on. A row that cannot be read is empty, and is counted in `cut`."""
     with _workbook(path) as book:
         if name is not None and name not in book.sheet_names:
             raise DataError(f"{path} has no sheet {name!r}. {suggestion(name, book.sheet_names)}")

@@ -27,12 +27,12 @@ def type_of(stored: str) -> Type | str:
 
 
 def as_text(sql: str, stored: str) -> str:
-    """A timestamp that has no place in microseconds would raise on its way to text, even in a TRY_CAST."""
+    """Casts a value to text. A coarse timestamp is cast to microseconds first, or a far one would raise."""
     return f"TRY_CAST({f'TRY_CAST({sql} AS TIMESTAMP)' if stored in _COARSE else sql} AS VARCHAR)"
 
 
 def converted(sql: str, stored: str, kind: Type) -> str:
-    """The value in a type that holds those of its own, or as text."""
+    """Converts a stored value to text, or to a type that holds all the values of its own."""
     name = _NAMES.get(kind, str(kind).upper())
     if stored == name:
         return sql

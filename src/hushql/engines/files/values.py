@@ -26,7 +26,7 @@ class Typed:
 
     @property
     def custom(self) -> str | None:
-        """What it takes a side on: a decimal mark, or an order of day and month."""
+        """The convention that the format assumes: a decimal mark, or an order of day and month."""
         if self.type.numeric:
             return number_format(self.format).decimal if self.format else "."
         return {"%d": "dmy", "%m": "mdy"}.get((self.format or "")[:2]) if "%m" in (self.format or "") else None
@@ -41,7 +41,7 @@ def quoted(name: str) -> str:
 
 
 def tidied(sql: str) -> str:
-    """Without spaces around it, with accents in one piece, and NULL if empty."""
+    """Trims text and composes its accents. Empty text becomes NULL."""
     ends = f"{sql} >= '!' AND NOT suffix({sql}, ' ') AND NOT suffix({sql}, '\t')"
     plain = f"{ends} AND strlen({sql}) = length({sql})"
     trimmed = f"trim({sql}, ' \t\u00a0')"
@@ -51,7 +51,7 @@ def tidied(sql: str) -> str:
 
 
 def parsed(sql: str, kind: Type, spelling: str | None) -> str:
-    """`sql` is text, and `spelling` the column's format in the policy."""
+    """Parses text as the type, or gives NULL. `spelling` is the column's format in the policy."""
     if kind == TEXT:
         return sql
     if kind == BOOLEAN:
@@ -74,7 +74,7 @@ def parsed(sql: str, kind: Type, spelling: str | None) -> str:
 
 
 def _canonical(sql: str, number: NumberFormat) -> str:
-    """The number as a cast reads it, or empty text."""
+    """Respells a number as a cast reads it, and anything else as empty text."""
     sql = f"trim(translate({sql}, {text(''.join(_LOOKALIKES))}, {text(''.join(_LOOKALIKES.values()))}))"
     if number.unit:
         sql = f"regexp_replace({sql}, {text(f' *{_escaped(number.unit)} *')}, '')"
@@ -91,7 +91,7 @@ def _escaped(literal: str) -> str:
 
 
 def _moment(sql: str, kind: Type, spelling: str | None) -> str:
-    """ISO 8601 always parses. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
+    """Parses ISO 8601 or `spelling`. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
     name = str(kind).upper()
     value = f"TRY_CAST({sql} AS {name})"
     if kind != DATE:

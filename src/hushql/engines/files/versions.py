@@ -19,7 +19,7 @@ class Version(NamedTuple):
 
 
 def version_of(path: str) -> Version | None:
-    """None if there is no such file."""
+    """Gives the file's version, or None if there is no such file."""
     try:
         status = os.stat(path)
     except OSError:
@@ -56,7 +56,7 @@ class HeldFile:
             self._descriptor = None
 
     def _current_content(self) -> tuple[int, int, int] | None:
-        """It leaves out `changed`, which moves when a file merely loses its name."""
+        """Gives the version without `changed`, which moves when a file merely loses its name."""
         version = version_of(self.alias)
         return version and (version.inode, version.size, version.modified)
 

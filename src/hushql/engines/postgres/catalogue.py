@@ -65,7 +65,7 @@ AND (c.relforcerowsecurity OR NOT pg_has_role(r.oid, c.relowner, 'USAGE')) ORDER
 
 
 def described(rows: Rows, table: Table) -> RemoteTable:
-    """The policy's table, with the columns that the role may select. It reads no row."""
+    """Describes the policy's table, with the columns that the role may select. It reads no row."""
     *schema, name = table.source_path
     found = rows(_TABLES, name, schema[-1] if schema else "")
     if not found:
@@ -93,7 +93,7 @@ def _is_numeric_key(table: Table, column: str, kind: str) -> bool:
 def _collation(
     rows: Rows, kind: str, has_parts: bool, labels: list[str], locale: str | None, is_deterministic: bool
 ) -> Collation | None:
-    """`has_parts` is for types such as interval and jsonb, in which equal values can print differently."""
+    """Gives a column's collation. `has_parts` marks types such as jsonb, whose equal values can print differently."""
     base = kind.partition("(")[0]
     if has_parts:
         return Collation(f"of the type {kind}", equality="close")
@@ -118,7 +118,7 @@ def _collation(
 
 
 def row_security(rows: Rows, stored: RemoteTable) -> list[tuple[str, str, bool]]:
-    """Each table with row-level security that reading this one involves, itself or through views.
+    """Lists each table with row-level security that is read with this one, itself or through views.
 
     With each come the role that the security applies to, and whether its policies plainly admit every row.
     """

@@ -47,7 +47,7 @@ _FAULTS = {
 
 
 def connected(source: Source) -> Connection:
-    """A new connection in autocommit mode. No error quotes the URL or the driver: either could hold the password."""
+    """Opens a connection in autocommit mode. No error quotes the URL or the driver, which could show the password."""
     try:
         given = psycopg.conninfo.conninfo_to_dict(source.url)
         settings: dict[str, Any] = {

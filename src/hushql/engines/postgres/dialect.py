@@ -45,7 +45,7 @@ def _ln(value: str) -> str:
 
 
 def _ranged(size: str, result: str) -> str:
-    """`size` is the logarithm of the result's, and NULL if an operand is zero."""
+    """Guards a float result against overflow and underflow. `size` is its logarithm, or NULL if an operand is zero."""
     return f"CASE WHEN {size} > {_TOP} THEN NULL WHEN {size} < {_BOTTOM} THEN 0 ELSE {result} END"
 
 
@@ -88,7 +88,7 @@ class PostgresDialect(Dialect):
         return f"unnest({', '.join(f'{each}::text[]' for each in arrays)}) AS t({names})"
 
     def stored_value(self, sql: str, stored: str) -> str:
-        """As text, money has the signs and separators of lc_monetary."""
+        """Reads money as a number, since its text has the signs and separators of lc_monetary."""
         return f"CAST({sql} AS numeric)" if stored.startswith("money(") else sql
 
     def folded(self, sql: str, fold: Fold) -> str:
@@ -104,7 +104,7 @@ class PostgresDialect(Dialect):
         return f"replace({lowered}, chr(962), chr(963))" if fold is Fold.FULL_CASE else lowered
 
     def sanitized(self, sql: str, stored: str) -> str:
-        """An integer keeps its width, or its indexes and statistics would be lost."""
+        """Leaves an integer in its stored width, since a cast would hide it from indexes and statistics."""
         kind = stored_type(stored)
         if kind == TEXT:
             return self.cast(sql, TEXT)
@@ -166,7 +166,7 @@ class PostgresDialect(Dialect):
         return self.let(template, *arguments)
 
     def whole(self, sql: str) -> str:
-        """A plain cast would keep only 15 digits."""
+        """Goes by way of an integer or text, since a plain cast would keep only 15 digits."""
         small = "CAST(least(greatest({0}, -9e18), 9e18) AS bigint)"
         return self.let(f"CASE WHEN abs({{0}}) < 9e18 THEN {small} ELSE CAST({{0}}::text AS numeric) END", sql)
 
@@ -175,7 +175,7 @@ class PostgresDialect(Dialect):
         return self.let(_FROM_NUMERIC, value) if kind == FLOAT else self.narrow(f"round({value}, {kind.scale})", kind)
 
     def same(self, a: str, b: str, kind: Type) -> str:
-        """Unlike IS NOT DISTINCT FROM, this can be a hash join's condition."""
+        """Compares arrays of one element. Unlike IS NOT DISTINCT FROM, that can be a hash join's condition."""
         return f"(ARRAY[{self.cast(a, kind)}] = ARRAY[{self.cast(b, kind)}])"
 
     def matches(self, sql: str, pattern: str) -> str:
@@ -240,5 +240,5 @@ class PostgresDialect(Dialect):
 
 
 def _large(value: str) -> str:
-    """Halving a tiny float would underflow."""
+    """Gives NULL for a float under 1, since halving a tiny one would underflow."""
     return f"CASE WHEN abs({value}) >= 1 THEN {value} END"

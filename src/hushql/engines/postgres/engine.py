@@ -126,7 +126,7 @@ class Postgres(Remote):
         ]
 
     def unread(self, table: str, column: str | None) -> LeftOut:
-        """`hushql check` asks this first of each table, so a table that cannot be read is named here."""
+        """With no column, it also fails for a table that cannot be read. `hushql check` makes that call first."""
         with self.snapshot():
             if column is None:
                 self._open(table)

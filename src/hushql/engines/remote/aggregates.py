@@ -66,7 +66,7 @@ class Functions:
         return sql.of_array(item.function, array)
 
     def _sum(self, value: str, kind: Type, item: Aggregation, over: str) -> str:
-        """Exact, so the same in any order. A float, or a decimal that could overflow, is added in two parts."""
+        """Adds exactly, so order does not matter. A float, or a decimal that could overflow, is added in two parts."""
         sql = self._sql
         if item.distinct and (over or kind == FLOAT):
             raise sql.refusal("SUM(DISTINCT …) of floats or in a window", "Take the distinct values in a subquery.")
@@ -109,7 +109,7 @@ class Functions:
         return sql.let(between, low, high, share)
 
     def window(self, node: Window) -> str:
-        """Where the result could depend on how ties fall, they fall by the values of all the row's columns."""
+        """Gives a window function's SQL. Ties that could change the result are broken by all the row's columns."""
         item, frame, name = node.item, node.frame, node.item.function
         peers = ordering(self._scalars, node.order)
         total = ordering(self._scalars, node.order, node.input.columns)

@@ -40,14 +40,14 @@ _ISO = r"^ *[0-9]{4}-[0-9]{2}-[0-9]{2}([ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][
 
 
 class Moment:
-    """A timestamp or a date, as whichever of the two is cheaper to have."""
+    """The SQL of a date or a timestamp, with the operations on it. A date is converted only where it must be."""
 
     def __init__(self, sql: Dialect, value: str, is_date: bool) -> None:
         self._sql, self._value, self._is_date = sql, value, is_date
 
     @property
     def days(self) -> str:
-        """Since the first of the calendar, which was a Monday."""
+        """The days since 0001-01-01, which was a Monday."""
         if self._is_date:
             return self._sql.cast(self._sql.days_between(_START, self._value), INTEGER)
         return self._sql.divided(f"({self._value} + {_EPOCH})", str(DAY))
@@ -61,7 +61,7 @@ class Moment:
         return f"({self.days} * {DAY} - {_EPOCH})" if self._is_date else self._value
 
     def _count(self, unit: str) -> str:
-        """How many of them have begun since the calendar did."""
+        """Counts the whole units, such as months or hours, since 0001-01-01."""
         if unit in _MONTHS:
             months = f"(({self.part('year')} - 1) * 12 + {self.part('month')} - 1)"
             return self._sql.divided(months, str(_MONTHS[unit]))
@@ -93,7 +93,7 @@ class Moment:
         return self._sql.plus_days(_first_of(self._sql, f"({self._count('month')} + 1)"), "-1")
 
     def plus_months(self, months: str) -> str:
-        """A day that the new month lacks becomes its last."""
+        """Adds months. A day that the new month lacks becomes its last."""
         sql = self._sql
         target = sql.within(f"({self._count('month')} + {sql.small(months, -120_000, 120_000)})", 0, 9999 * 12 - 1)
         first, after = (_month_start(sql, f"({{0}} + {more})").timestamp for more in (0, 1))
@@ -149,7 +149,7 @@ def made_date(sql: Dialect, year: str, month: str, day: str) -> str:
 
 
 def read_moment(sql: Dialect, text: str, as_date: bool) -> str:
-    """From ISO 8601, with no time zone."""
+    """Parses ISO 8601 text that has no time zone."""
     trimmed = sql.let(f"CASE WHEN {sql.matches('{0}', _ISO)} THEN trim({{0}}) END", text)
 
     def digits(start: int, length: int) -> str:

@@ -14,7 +14,7 @@ _SHORT = 200
 
 
 class Dialect(ABC):
-    """One for each statement. Arguments are SQL, and no method fails on any value of the types that it is given."""
+    """Spells the pieces of one statement. Methods take and give SQL, which fails on no value of its types."""
 
     name: str
     has_unbounded_sums: bool
@@ -31,25 +31,25 @@ class Dialect(ABC):
         return f"v{next(self._names)}"
 
     def let(self, template: str, *arguments: str) -> str:
-        """A template that may use each argument many times."""
+        """Puts the arguments into a template that may use each many times. A long one is written only once."""
         bound = {each: self.fresh() for each in arguments if len(each) > _SHORT}
         body = f"({template.format(*(bound.get(each, each) for each in arguments))})"
         return self.bind(body, {name: sql for sql, name in bound.items()}) if bound else body
 
     def cast(self, sql: str, kind: Type) -> str:
-        """For a value that is sure to fit."""
+        """Casts a value that is sure to fit the type."""
         return f"CAST({sql} AS {self.type_name(kind)})"
 
     def literal(self, spelling: str, kind: Type) -> str:
-        """A value other than text, as a cast from text reads it."""
+        """Gives a constant of any type but text, from the spelling that a cast reads."""
         return self.cast(f"'{spelling}'", kind)
 
     def truncated(self, sql: str) -> str:
-        """A float that is sure to fit, as the integer towards zero."""
+        """Rounds a float towards zero. It must be sure to fit an integer."""
         return self.cast(self.floating("trunc", sql), INTEGER)
 
     def within(self, sql: str, low: int, high: int) -> str:
-        """NULL outside the range. GREATEST turns a NULL into the value that stands for too low."""
+        """Gives NULL for a value outside the range. GREATEST turns a NULL into the value that stands for too low."""
         return f"nullif(nullif(least(greatest({sql}, {low - 1}), {high + 1}), {low - 1}), {high + 1})"
 
     def small(self, sql: str, low: int = 1 - 2**31, high: int = 2**31 - 1) -> str:
@@ -59,12 +59,12 @@ class Dialect(ABC):
         return QueryRefused(f"{what} cannot be computed safely on {self.name}.", advice)
 
     def stored_value(self, sql: str, stored: str) -> str:
-        """A stored column as a value that can be compared and cast, given the engine's name for its type."""
+        """Gives a stored column in a form that can be compared and cast. `stored` is the engine's name for its type."""
         return sql
 
     @abstractmethod
     def folded(self, sql: str, fold: Fold) -> str:
-        """Text without a difference that one of this engine's collations ignores, as `Fold.of` spells it."""
+        """Removes from text one difference that a collation of this engine ignores, just as `Fold.of` does."""
 
     @abstractmethod
     def bind(self, body: str, values: dict[str, str]) -> str: ...
@@ -80,15 +80,15 @@ class Dialect(ABC):
 
     @abstractmethod
     def rows(self, columns: Sequence[Sequence[str | None]], count: int) -> str:
-        """For a FROM clause: that many rows, with texts in columns c0, c1 and so on."""
+        """Gives `count` rows for a FROM clause, with the texts in columns c0, c1 and so on."""
 
     @abstractmethod
     def sanitized(self, sql: str, stored: str) -> str:
-        """A stored column, given the engine's name for its type, as a tame value of the type that stands for that."""
+        """Makes a column of the engine's type `stored` finite, inside the calendar, and compared by bytes."""
 
     @abstractmethod
     def narrow(self, sql: str, kind: Type) -> str:
-        """An exact number that has no more places than the exact type, in that type, or NULL if it is too large."""
+        """Casts an exact number that has no more places than the type, and gives NULL if it is too large."""
 
     @abstractmethod
     def exact(self, operator: str, a: str, b: str, kind: Type) -> str:
@@ -96,30 +96,30 @@ class Dialect(ABC):
 
     @abstractmethod
     def divided(self, a: str, b: str) -> str:
-        """Integers, towards zero. `b` is neither 0 nor -1."""
+        """Divides integers, rounding towards zero. `b` is neither 0 nor -1."""
 
     @abstractmethod
     def floating(self, operator: str, *arguments: str) -> str:
-        """An operator of the algebra, or `trunc` or `rint`, on floats."""
+        """Applies an operator of the algebra, or `trunc` or `rint`, to floats."""
 
     @abstractmethod
     def whole(self, sql: str) -> str:
-        """A whole float under 1e38 as an exact number."""
+        """Converts a whole float under 1e38 to an exact number."""
 
     @abstractmethod
     def number(self, sql: str, kind: Type) -> str:
-        """Text that spells a number, or NULL, in that type."""
+        """Converts text that spells a number, or is NULL, to the type."""
 
     @abstractmethod
     def same(self, a: str, b: str, kind: Type) -> str: ...
 
     @abstractmethod
     def matches(self, sql: str, pattern: str) -> str:
-        """Whether a portable regular expression is found in the text."""
+        """Tests whether a portable regular expression is found in the text."""
 
     @abstractmethod
     def textual(self, operator: str, *arguments: str) -> str:
-        """`position`, `ltrim`, `rtrim` or `scramble`."""
+        """Applies `position`, `ltrim`, `rtrim` or `scramble`."""
 
     @abstractmethod
     def plus_days(self, date: str, days: str) -> str: ...
@@ -129,43 +129,43 @@ class Dialect(ABC):
 
     @abstractmethod
     def part(self, name: str, date: str) -> str:
-        """year, quarter, month, week, day, doy or isoyear."""
+        """Extracts a date's year, quarter, month, week, day, doy or isoyear."""
 
     @abstractmethod
     def numbering(self, columns: Sequence[str]) -> str:
-        """A number for each row, which every use of the shared relation sees alike."""
+        """Numbers the rows, so that every use of a shared relation sees the same number for a row."""
 
     @abstractmethod
     def computed_once(self, shared: Sequence[Relation]) -> Sequence[Relation]:
-        """Which of the relations that have several uses are not written out at each."""
+        """Takes the relations that have several uses, and gives those that the engine is to compute only once."""
 
     @abstractmethod
     def step(self, name: str, select: str, once: bool) -> str:
-        """A common table expression."""
+        """Gives a common table expression. With `once`, the engine computes it rather than inlining it at each use."""
 
     @abstractmethod
     def collected(self, sql: str, over: str) -> str:
-        """An aggregate: the values that are not NULL, as an array in any order."""
+        """Aggregates the values that are not NULL into an array, in any order."""
 
     @abstractmethod
     def of_array(self, function: str, array: str) -> str:
-        """`sorted`, `unique`, `size`, `distinct` (how many), `mode`, `var_samp` or `var_pop`."""
+        """Applies `sorted`, `unique`, `size`, `distinct` (a count), `mode`, `var_samp` or `var_pop` to an array."""
 
     @abstractmethod
     def element(self, array: str, place: str) -> str:
-        """Counted from 1."""
+        """Gives the element at a place, which is counted from 1."""
 
     @abstractmethod
     def in_order(self, sql: str, keys: Sequence[tuple[str, bool, bool]]) -> str:
-        """An aggregate like `collected`, sorted by the keys, each with whether it descends and has NULLs first."""
+        """Collects the values sorted by the keys. A key is SQL, whether it descends, and whether NULLs come first."""
 
     @abstractmethod
     def joined(self, array: str, separator: str) -> str: ...
 
     @abstractmethod
     def extreme(self, function: str, kind: Type) -> str:
-        """The name of `min` or `max` for that type."""
+        """Gives the name of the aggregate that is `min` or `max` for the type."""
 
     @abstractmethod
     def summed(self, sql: str, kind: Type, distinct: bool, over: str) -> str:
-        """The exact sum of exact numbers that have at most 28 digits, or are the clip's own."""
+        """Adds up exactly numbers that have at most 28 digits, or that clipping has made."""

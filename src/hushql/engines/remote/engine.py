@@ -41,11 +41,11 @@ class Remote(ABC):
 
     @abstractmethod
     def _describe(self) -> Mapping[str, RemoteTable]:
-        """Each of the policy's tables. It reads no row."""
+        """Asks the engine for the columns of each of the policy's tables. It reads no row."""
 
     @abstractmethod
     def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
-        """The statement's columns. With no rows, there may be none."""
+        """Runs a statement and gives its columns. If there are no rows, the list may be empty."""
 
     @property
     def _tables(self) -> RemoteTables:
@@ -56,7 +56,7 @@ class Remote(ABC):
         return self._tables.catalog
 
     def keeping(self, relation: Relation) -> AbstractContextManager[None]:
-        """Nothing is ever written to another's database."""
+        """Keeps nothing, since hushql never writes to a remote database."""
         return nullcontext()
 
     def close(self) -> None:
@@ -95,7 +95,7 @@ class Remote(ABC):
         return self._table(sql, dialect, [each.type for each in relation.columns])
 
     def _with_public_rows(self, node: Relation, done: dict[Relation, Relation]) -> Relation:
-        """The draws behind intervals are many, so the public rows that they meet come here instead."""
+        """Replaces the public tables by their rows, which is cheaper than sending the many draws for intervals."""
         if node not in done and not _is_local(node):
             if any(_carried(node)):
                 done[node] = with_inputs(node, [self._with_public_rows(each, done) for each in node.inputs])

@@ -25,7 +25,7 @@ def _under(sql: Dialect, value: str, limit: float) -> str:
 
 
 def converted(sql: Dialect, value: str, source: Type, target: Type) -> str:
-    """A float is rounded to the even integer, and anything else away from zero."""
+    """Casts between numbers. A half is rounded to even from a float to an integer, and otherwise away from zero."""
     if target == FLOAT:
         return sql.cast(value, FLOAT)
     if source != FLOAT:
@@ -44,7 +44,7 @@ def converted(sql: Dialect, value: str, source: Type, target: Type) -> str:
 
 
 def rounded(sql: Dialect, operator: str, value: str, kind: Type, result: Type, places: int = 0) -> str:
-    """`floor`, `ceil`, `trunc` or `round`."""
+    """Renders `floor`, `ceil`, `trunc` or `round`."""
     if operator == "round" and kind == FLOAT:
         factor, (up, down) = real(sql, 10 ** abs(places)), "*/" if places >= 0 else "/*"
         usual = f"CASE WHEN abs({{0}}) BETWEEN {real(sql, 1e-100)} AND {real(sql, 1e280)} THEN {{0}} END"
@@ -77,7 +77,7 @@ def arithmetic(sql: Dialect, operator: str, a: str, b: str, kind: Type) -> str:
 
 
 def clip(sql: Dialect, operator: str, arguments: list[str], kind: Type) -> str:
-    """The clip's own operators. `kind` is the first argument's type."""
+    """Renders an operator that only clipping uses. `kind` is the first argument's type."""
     match operator, arguments:
         case "fixed_point", [value] if kind == WIDE:
             return sql.cast(saturated(sql, value, str(FIXED_POINT_LIMIT)), WIDE)
@@ -96,7 +96,7 @@ def clip(sql: Dialect, operator: str, arguments: list[str], kind: Type) -> str:
 
 
 def _edge(sql: Dialect) -> str:
-    """Its argument, rounded up to a multiple of a step. So however the step rounds, it is no less.
+    """Gives a template that rounds its argument up to a multiple of a step. However the step rounds, it is no less.
 
     There is no shift, since after the word `array` Spark reads >> as the end of a type.
     """

@@ -1,4 +1,4 @@
-"""Expressions as SQL."""
+"""Each scalar operator as SQL for PostgreSQL or Spark that cannot raise."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ _TRUTHS = {"TRUE": "'true', 't', 'yes', 'y', '1'", "FALSE": "'false', 'f', 'no',
 
 
 def spelt(value: Value) -> str | None:
-    """As text that a cast to its type reads."""
+    """Gives the value as text that a cast to its type reads back."""
     match value:
         case None:
             return None
@@ -60,7 +60,7 @@ class RemoteScalars:
 
     @contextmanager
     def naming(self, names: Mapping[Column, str]) -> Iterator[None]:
-        """Meanwhile, each of those new columns stands for its SQL."""
+        """Inside the block, each of these new columns is rendered as the SQL given for it."""
         self._names.update(names)
         yield
         self._names.update(dict.fromkeys(names, ""))

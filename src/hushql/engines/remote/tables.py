@@ -1,4 +1,4 @@
-"""A stored table, read so that every value is tame and of the catalog's type."""
+"""A table of PostgreSQL or Spark, read so that every value is sanitized and of the catalog's type."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -44,12 +44,12 @@ class RemoteTable(StoredTable):
         return scalars.dialect.sanitized(scalars.dialect.cast(self.raw(scalars, field), TEXT), "text")
 
     def column(self, scalars: RemoteScalars, field: Field) -> str:
-        """The column in the catalog's type. Text that its collation holds equal has one spelling."""
+        """Gives the column in the catalog's type. Texts that its collation holds equal get one spelling."""
         sql = self._typed(scalars, field)
         return _canonical(scalars, sql, field.collation) if field.collation and field.type == TEXT else sql
 
     def _typed(self, scalars: RemoteScalars, field: Field) -> str:
-        """A column that is declared to have another type goes by way of its text, and must fit without rounding.
+        """Converts a column to its declared type by way of its text. A value must fit without rounding.
 
         Moments and booleans are cast instead, since their text is not that of a date or a number.
         """
@@ -92,7 +92,7 @@ def _is_cast(stored: Type, declared: Type) -> bool:
 
 
 def _canonical(scalars: RemoteScalars, sql: str, collation: Collation) -> str:
-    """The text, spelt so that values which the collation holds equal have the same bytes."""
+    """Spells the text so that values which the collation holds equal have the same bytes."""
     dialect, text = scalars.dialect, Column(TEXT)
     if collation.is_number:
         digits = call("rtrim", call("rtrim", cast(cast(text, IDENTIFIER_NUMBER), TEXT), "0"), ".")

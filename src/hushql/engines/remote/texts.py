@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 
 @cache
 def _cases(function: str) -> tuple[str, str]:
-    """Each letter that DuckDB changes, and what to. Other engines follow a locale, or lengthen some letters."""
+    """Gives the letters that DuckDB changes, and what to. Other engines follow a locale, or lengthen some letters."""
     letters = "SELECT chr(range::INT) AS c FROM (FROM range(1, 55296) UNION ALL FROM range(57344, 131072))"
     with duckdb.connect() as connection:
         pairs = connection.execute(f"SELECT c, {function}(c) AS d FROM ({letters}) WHERE c <> d ORDER BY c").fetchall()
@@ -37,7 +37,7 @@ def folded(sql: Dialect, function: str, value: str) -> str:
 
 
 def like(sql: Dialect, value: str, pattern: str, escape: str, fold: bool) -> str:
-    """The pattern is written anew with a backslash as its escape, which is both engines' default."""
+    """Renders LIKE, with the pattern rewritten to use a backslash as its escape, which is both engines' default."""
     pattern = pattern.translate(str.maketrans(*_cases("lower"))) if fold else pattern
     pieces = re.findall(f"{re.escape(escape)}.|." if escape else ".", pattern, re.DOTALL)
     _check_size(sql, pieces.count("%") + pieces.count("_"))
@@ -46,7 +46,7 @@ def like(sql: Dialect, value: str, pattern: str, escape: str, fold: bool) -> str
 
 
 def portable(sql: Dialect, pattern: str) -> str:
-    """A pattern that means the same to every engine. A repeated group could overflow Java's stack on one long value."""
+    """Rewrites a pattern to mean the same to every engine. It refuses a repeated group, which can overflow a stack."""
     pieces, place = [], 0
     while place < len(pattern):
         if not (token := _TOKEN.match(pattern, place)):
@@ -70,14 +70,14 @@ def _check_size(sql: Dialect, pieces: int) -> None:
 
 
 def _stretch(sql: Dialect, value: str, start: str, end: str) -> str:
-    """Between two offsets from 0, which may lie outside the text. NULL if either is."""
+    """Gives the text between two offsets from 0, which may lie outside it. It gives NULL if either is NULL."""
     first, last = (f"CAST(least(greatest({each}, 0), coalesce(length({{0}}), 0)) AS INT)" for each in ("{1}", "{2}"))
     cut = f"substr({{0}}, {first} + 1, greatest({last} - {first}, 0))"
     return sql.let(f"CASE WHEN {{1}} + {{2}} IS NOT NULL THEN {cut} END", value, start, end)
 
 
 def cut(sql: Dialect, operator: str, value: str, *numbers: str) -> str:
-    """`left`, `right` or `substring`, which count from the other end when a number is negative."""
+    """Renders `left`, `right` or `substring`, which count from the other end when a number is negative."""
     size, given = "length({0})", [sql.cast(sql.small(each), INTEGER) for each in numbers]
     if operator == "left":
         start, end = "0", f"CASE WHEN {{1}} < 0 THEN {size} + {{1}} ELSE {{1}} END"

@@ -65,11 +65,11 @@ class SparkDialect(Dialect):
         return body
 
     def within(self, sql: str, low: int, high: int) -> str:
-        """Spark writes NULLIF's argument out twice, so nested ones would grow exponentially."""
+        """Uses CASE, since Spark writes NULLIF's argument out twice, and nested ones would grow exponentially."""
         return self.let(f"CASE WHEN {{0}} >= {low} AND {{0}} <= {high} THEN {{0}} END", sql)
 
     def _finite(self, sql: str) -> str:
-        """NaN sorts above infinity."""
+        """Gives NULL for infinity and NaN. One comparison finds both, since NaN sorts above infinity."""
         return self.let("CASE WHEN abs({0}) < double('Infinity') THEN {0} END", f"({sql})")
 
     def type_name(self, kind: Type) -> str:
@@ -81,7 +81,7 @@ class SparkDialect(Dialect):
         return f"TRY_CAST({sql} AS {self.type_name(kind)})"
 
     def literal(self, spelling: str, kind: Type) -> str:
-        """Short spellings keep expressions out of `bind`, whose lambda stops Spark from compiling a stage."""
+        """Spells numbers briefly, to keep expressions out of `bind`, whose lambda stops Spark compiling a stage."""
         if kind not in (INTEGER, FLOAT):
             return super().literal(spelling, kind)
         return f"({spelling}{'L' if kind == INTEGER else 'D'})"
@@ -90,7 +90,7 @@ class SparkDialect(Dialect):
         return self.cast(sql, INTEGER)
 
     def quoted(self, name: str) -> str:
-        """Spark replaces ${…} before it parses, even between quotes."""
+        """Quotes a name, and refuses one with ${, since Spark replaces ${…} even between quotes."""
         if "${" in name:
             raise self.refusal(f"the name {name!r}", "Rename it.")
         return "`" + name.replace("`", "``") + "`"
@@ -160,7 +160,7 @@ class SparkDialect(Dialect):
         return self._finite(f"{operator}({', '.join(arguments)})")
 
     def whole(self, sql: str) -> str:
-        """A plain cast would keep only the digits that tell the float from its neighbours."""
+        """Goes by way of an integer, since a plain cast keeps only the digits that tell one float from the next."""
         return self.let(f"coalesce({self.cast(self.cast('{0}', INTEGER), WIDE)}, {self.cast('{0}', WIDE)})", sql)
 
     def number(self, sql: str, kind: Type) -> str:
@@ -172,7 +172,7 @@ class SparkDialect(Dialect):
         return f"({a} <=> {b})"
 
     def matches(self, sql: str, pattern: str) -> str:
-        """To Java, $ also matches before a last line break."""
+        """Rewrites $ as the very end, since to Java it also matches before a last line break."""
         pattern = re.sub(r"\\.|\[(?:\\.|[^\]])*\]|\$", lambda found: r"\z" if found[0] == "$" else found[0], pattern)
         return f"regexp_like({sql}, {self.text(pattern)})"
 
@@ -191,18 +191,18 @@ class SparkDialect(Dialect):
         return f"extract({'yearofweek' if name == 'isoyear' else name} FROM {date})"
 
     def numbering(self, columns: Sequence[str]) -> str:
-        """By the rows' values, since a retried task or a second use may meet them in another order."""
+        """Numbers rows by their values, since a retried task or a second use may meet them in another order."""
         listed = ", ".join(columns) or "CAST(NULL AS INT)"
         bucket = f"pmod(xxhash64({listed}), {_BUCKETS})"
         return f"(CAST(row_number() OVER (PARTITION BY {bucket} ORDER BY {listed}) AS BIGINT) * {_BUCKETS} + {bucket})"
 
     def computed_once(self, shared: Sequence[Relation]) -> Sequence[Relation]:
-        """Only the lowest that are costly, since Spark fails to plan one of them on top of another."""
+        """Picks only the lowest that group or join, since Spark fails to plan one of them on top of another."""
         costly = [each for each in shared if any(isinstance(node, Aggregate | Join) for node in walk(each))]
         return [each for each in costly if not any(node in costly for node in walk(*each.inputs))]
 
     def step(self, name: str, select: str, once: bool) -> str:
-        """Spark writes out each use of a deterministic one. The unused column makes it compute this one once."""
+        """With `once`, adds a column that is not deterministic. Spark inlines any other step at each use."""
         return (
             f"{name} AS (SELECT *, spark_partition_id() AS {name}_once FROM ({select}))"
             if once
@@ -251,6 +251,6 @@ class SparkDialect(Dialect):
         return function
 
     def summed(self, sql: str, kind: Type, distinct: bool, over: str) -> str:
-        """With 28 digits or more, a sum has all 38."""
+        """Widens narrow numbers to 28 digits, for which Spark gives the sum all 38."""
         roomy = self.cast(sql, decimal(28, kind.scale)) if kind.digits <= INTEGER.digits else sql
         return f"try_sum({'DISTINCT ' * distinct}{roomy}){over}"

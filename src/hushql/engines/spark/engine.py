@@ -42,7 +42,7 @@ LOCAL = {
 
 
 def session_for(source: Source) -> Any:
-    """`spark://local` takes the process's running session as it is, if there is one."""
+    """Gives a Spark session. For `spark://local`, it takes the process's running session as it is, if there is one."""
     try:
         if source.url.startswith("sc://"):
             address = urlsplit(source.url.partition("/;")[0])
@@ -69,7 +69,7 @@ for _name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """PySpark also prints an error, which could quote a value. The caller's own are printed as before."""
+    """Stops PySpark printing hushql's errors, which could quote a value. The caller's own are still printed."""
     token = _ours.set(True)
     try:
         yield
@@ -98,7 +98,7 @@ class Spark(Remote):
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Takes up any change to the tables' files and columns. Meanwhile, this thread keeps to those columns."""
+        """Takes up any change to the tables' files and columns. Inside the block, this thread keeps to those."""
         if self._in_snapshot.get():
             yield
             return
@@ -121,7 +121,7 @@ class Spark(Remote):
         super().close()
 
     def _fetch(self, sql: str, parameters: Sequence[object]) -> list[pa.Array | pa.ChunkedArray]:
-        """The tag belongs to this thread, and is gone afterwards."""
+        """Runs the statement under a tag of its own, by which a timeout cancels it and no other job."""
         session, tag = self._session, f"hushql-{secrets.token_hex(8)}"
         # A classic session's own tags cannot be cancelled from another thread.
         add, cancel, remove = (

@@ -66,7 +66,7 @@ class ParquetPaths:
                 self._session.catalog.dropTempView(view)
 
     def find(self, table: Table, path: str) -> tuple[str, dict[str, str], set[str]]:
-        """The table for a FROM clause, Spark's name for the type of each column, and the columns with a time zone.
+        """Gives the name for a FROM clause, Spark's name for each column's type, and the columns with a time zone.
 
         Those are named only for a view, which gives every timestamp as one without a zone. It reads no row.
         """
@@ -89,7 +89,7 @@ class ParquetPaths:
         return view, names_of(united) | unreadable, {name for part in parts for name in part.zoned}
 
     def _parts(self, path: str, files: list[str], names: Mapping[str, str]) -> list[_Part]:
-        """The files by schema, or nothing if Spark can read them as they are, with the types in `names`.
+        """Groups the files by schema. It gives no group if Spark can read them as they are, with the types in `names`.
 
         The footers of files on this machine are read here. Spark reads the others, all at once if they agree.
         """
@@ -117,7 +117,7 @@ class ParquetPaths:
         return _Part(files, names, StructType(fields), zoned)
 
     def _read(self, part: _Part, table: Table, settled: Settled, path: str, folders: list[StructField]) -> Any:
-        """The part's rows in the settled types. `folders` has the columns that are spelt in the names of folders."""
+        """Reads the part's rows in the settled types. `folders` has the columns that are spelt in folders' names."""
         reader = self._session.read.option("basePath", path) if folders else self._session.read
         frame = reader.schema(StructType([*part.schema, *folders])).parquet(*map(_escaped, part.files))
         stored, items = {name.lower(): kind for name, kind in part.names.items()}, []
@@ -134,7 +134,7 @@ class ParquetPaths:
 
 
 def _hidden_types(file: pq.ParquetFile) -> dict[str, str]:
-    """By column, what Spark's schema does not show. It takes a column of nothing but NULLs for integers."""
+    """Finds the types that Spark's schema does not show: a column of only NULLs, and timestamps in milliseconds."""
     nulls = {each.name: "void" for each in file.schema_arrow if pa.types.is_null(each.type)}
     return nulls | {leaf.path: _MILLISECONDS for leaf in file.schema if is_in_milliseconds(leaf)}
 
@@ -144,7 +144,7 @@ def _type(stored: str) -> Type | str:
 
 
 def _converted(sql: str, stored: str, kind: Type | str) -> str:
-    """The value in the settled type. It cannot raise, and does not depend on the session's time zone."""
+    """Converts the value to the settled type. It cannot raise, and does not depend on the session's time zone."""
     if isinstance(kind, str) or kind == UNTYPED:
         return sql
     if _type(stored) == UNTYPED:
@@ -160,7 +160,7 @@ def _converted(sql: str, stored: str, kind: Type | str) -> str:
 
 
 def _microseconds(sql: str, stored: str) -> str:
-    """Since 1970. A moment outside the calendar counts as its end."""
+    """Gives a date or time as microseconds since 1970. One outside the calendar counts as its end."""
     if stored not in (_MILLISECONDS, "date"):
         return _DIALECT.sanitized(sql, stored)
     number, size = (sql, 1000) if stored == _MILLISECONDS else (f"unix_date({sql})", 86_400_000_000)
@@ -169,5 +169,5 @@ def _microseconds(sql: str, stored: str) -> str:
 
 
 def _escaped(file: str) -> str:
-    """Spark reads every path as a pattern."""
+    """Escapes a file's name, since Spark reads every path as a pattern."""
     return re.sub(r"[][{}*?\\]", r"\\\g<0>", file)
