@@ -201,8 +201,8 @@ class PostgresDialect(Dialect):
     def computed_once(self, shared: Sequence[Relation]) -> Sequence[Relation]:
         return shared
 
-    def step(self, name: str, select: str, once: bool) -> str:
-        return f"{name} AS {'NOT ' * (not once)}MATERIALIZED ({select})"
+    def step(self, name: str, select: str, once: bool, is_fence: bool) -> str:
+        return f"{name} AS {'' if once or is_fence else 'NOT '}MATERIALIZED ({select})"
 
     def collected(self, sql: str, over: str) -> str:
         return f"array_agg({sql}) FILTER (WHERE {sql} IS NOT NULL){over}"

@@ -140,8 +140,8 @@ class Dialect(ABC):
         """Takes the relations that have several uses, and gives those that the engine is to compute only once."""
 
     @abstractmethod
-    def step(self, name: str, select: str, once: bool) -> str:
-        """Gives a common table expression. With `once`, the engine computes it rather than inlining it at each use."""
+    def step(self, name: str, select: str, once: bool, is_fence: bool) -> str:
+        """Gives a common table expression. With `once` its uses share it, and a fence is never inlined at all."""
 
     @abstractmethod
     def collected(self, sql: str, over: str) -> str:

@@ -29,9 +29,9 @@ class RemoteRenderer(Renderer):
 
     def _steps(self, nodes: list[Relation], shared: list[Relation], fences: set[Relation]) -> list[str]:
         self._names = {node: f"r{number}" for number, node in enumerate(nodes, 1)}
-        dialect, once = self._dialect, {*self._dialect.computed_once(shared), *fences}
+        dialect, once = self._dialect, self._dialect.computed_once(shared)
         return [
-            dialect.step(name, self._select(node) + dialect.fence * _is_costly(node), node in once)
+            dialect.step(name, self._select(node) + dialect.fence * _is_costly(node), node in once, node in fences)
             for node, name in self._names.items()
         ]
 

@@ -201,13 +201,14 @@ class SparkDialect(Dialect):
         costly = [each for each in shared if any(isinstance(node, Aggregate | Join) for node in walk(each))]
         return [each for each in costly if not any(node in costly for node in walk(*each.inputs))]
 
-    def step(self, name: str, select: str, once: bool) -> str:
-        """With `once`, adds a column that is not deterministic. Spark inlines any other step at each use."""
-        return (
-            f"{name} AS (SELECT *, spark_partition_id() AS {name}_once FROM ({select}))"
-            if once
-            else f"{name} AS ({select})"
-        )
+    def step(self, name: str, select: str, once: bool, is_fence: bool) -> str:
+        """Spark computes a shared step only once if it has a column that is not deterministic.
+
+        A fence also filters on that column, or Spark would drop it and push the later steps' filters through.
+        """
+        if once or is_fence:
+            select = f"SELECT *, spark_partition_id() AS {name}_once FROM ({select})"
+        return f"{name} AS (SELECT * FROM ({select}) WHERE {name}_once >= 0)" if is_fence else f"{name} AS ({select})"
 
     def collected(self, sql: str, over: str) -> str:
         return f"collect_list({sql}){over}"
