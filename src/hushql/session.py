@@ -17,11 +17,10 @@ from hushql.dataset import Dataset, FollowedFile, Opened, followed
 from hushql.engines import Engine
 from hushql.engines.files.frames import from_frame
 from hushql.engines.opening import open_engine
-from hushql.errors import Error, PolicyError
+from hushql.errors import Error, PolicyError, suggestion
 from hushql.planner.plan import Plan
 from hushql.policy import Policy, load
 from hushql.policy.amounts import Amount
-from hushql.policy.catalog import suggestion
 from hushql.querying import explain_query, plan_query, run_query, store
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ def connect(
         if (key := str(name).lower()) not in loaded.tables:
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
         frames[key] = from_frame(frame, f"Table {name}")
-    engine, ledger = open_engine(loaded, frames, spark), Ledger(loaded.ledger, loaded.epsilon, loaded.delta)
+    engine, ledger = open_engine(loaded, frames, spark), Ledger.for_policy(loaded)
     return Session(loaded, engine, ledger, file and replace(file, frames=frames, spark=spark))
 
 

@@ -50,8 +50,7 @@ def _analysts(policy: Path) -> "Analysts":
     from hushql.core.ledger.analysts import Analysts
     from hushql.policy import load
 
-    loaded = load(policy)
-    return Analysts(Ledger(loaded.ledger, loaded.epsilon, loaded.delta))
+    return Analysts(Ledger.for_policy(load(policy)))
 
 
 @analyst.command()

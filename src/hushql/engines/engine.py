@@ -28,15 +28,18 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Advice:
-    """Something about how a table is stored that its owner should mend. It may quote private values."""
+class Finding:
+    """Something about a table that `hushql check` reports to its owner. It may quote private values."""
 
+    table: str
     column: str | None
     problem: str
     count: int
-    """Of rows, or 0 if the problem is not one of particular rows."""
+    """The number of rows that have the problem, or 0 if it is not a problem of particular rows."""
     example: str | None
     fix: str
+    is_warning: bool = False
+    """A warning is something to know, which the owner may be unable to change. It is not counted as a problem."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Engine(Protocol):
     def unread(self, table: str, column: str | None) -> LeftOut:
         """Counts a column's values that do not parse, or with no column the malformed rows. Only for the owner."""
 
-    def advice(self, table: str) -> list[Advice]:
+    def advice(self, table: str) -> list[Finding]:
         """Gives what `hushql check` should say about how the table is stored. Only for the owner."""
 
 

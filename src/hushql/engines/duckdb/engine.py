@@ -24,7 +24,7 @@ from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import Latest, being_written
 from hushql.engines.duckdb.scalars import DuckDBScalars
 from hushql.engines.duckdb.statement import render
-from hushql.engines.engine import Advice, Log, Statement
+from hushql.engines.engine import Finding, Log, Statement
 from hushql.engines.files.reader import left_out
 from hushql.engines.files.source import LeftOut
 from hushql.errors import QueryRefused
@@ -126,7 +126,7 @@ class DuckDB:
                 raise being_written(path)
             self.run(ONE_ROW)
 
-    def advice(self, table: str) -> list[Advice]:
+    def advice(self, table: str) -> list[Finding]:
         with self._database() as database:
             files = database.listing.files.get(table)
             return line_break_advice(database.stored[table].table, files) if files else []

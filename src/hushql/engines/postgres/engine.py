@@ -12,7 +12,7 @@ from psycopg.errors import InsufficientPrivilege, ObjectNotInPrerequisiteState
 
 from hushql.algebra.relations import Relation, Scan, walk
 from hushql.deadline import seconds_left
-from hushql.engines.engine import Advice
+from hushql.engines.engine import Finding
 from hushql.engines.files.source import LeftOut
 from hushql.engines.postgres.catalogue import described, row_security
 from hushql.engines.postgres.connection import Connection, connected
@@ -21,8 +21,6 @@ from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import RemoteTable
 from hushql.errors import DataError, PolicyError
 from hushql.policy import Policy
-
-__all__ = ["Postgres", "connected"]
 
 _BEGIN = """BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1; SET LOCAL jit = off;
@@ -102,7 +100,7 @@ class Postgres(Remote):
                     raise DataError(f"Table {table} cannot be queried: {found[0].problem}. {found[0].fix}")
                 self._transaction.get().readable.add(table)
 
-    def advice(self, table: str) -> list[Advice]:
+    def advice(self, table: str) -> list[Finding]:
         with self.snapshot():
             self._open(table)
             secured = row_security(self._rows, self._tables.stored[table])
@@ -112,7 +110,8 @@ class Postgres(Remote):
                 self._open(table)
                 self._rows("SET LOCAL row_security = on")
         return [
-            Advice(
+            Finding(
+                table,
                 None,
                 f"row-level security on {name} may hide rows from {role}",
                 0,

@@ -13,7 +13,7 @@ from hushql.algebra.rewrite import pruned, with_inputs
 from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.engines.duckdb import DuckDB
-from hushql.engines.engine import Advice, Log, Statement
+from hushql.engines.engine import Finding, Log, Statement
 from hushql.engines.files.source import LeftOut
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import RemoteScalars
@@ -103,7 +103,7 @@ class Remote(ABC):
                 done[node] = Values(node.columns, self.run(node))
         return done.get(node, node)
 
-    def advice(self, table: str) -> list[Advice]:
+    def advice(self, table: str) -> list[Finding]:
         return []
 
     def unread(self, table: str, column: str | None) -> LeftOut:

@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hushql.engines.files.headers import find
-from hushql.errors import DataError, Error
-from hushql.policy.catalog import suggestion
+from hushql.errors import DataError, Error, suggestion
 
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]

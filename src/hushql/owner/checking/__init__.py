@@ -1,12 +1,10 @@
 """Checks the data against the policy. What it finds is private, so nothing that an analyst can reach may call it."""
 
-from dataclasses import astuple
-
 from hushql.display.progress import progress
 from hushql.engines import Engine
+from hushql.engines.engine import Finding
 from hushql.owner.checking.contradictions import contradictions
 from hushql.owner.checking.declared import declared_keys, read_declarations
-from hushql.owner.checking.finding import Finding
 from hushql.owner.checking.people import other_people
 from hushql.owner.checking.rows import RowChecks
 
@@ -25,6 +23,6 @@ def findings(engine: Engine) -> list[Finding]:
             found += [each for each in RowChecks(engine, table).all() if each.count]
             found += contradictions(engine, table, declared)
             found += other_people(engine, catalog, table, declared[table.name])
-            found += [Finding(table.name, *astuple(each)) for each in engine.advice(table.name)]
+            found += engine.advice(table.name)
             advance(1)
     return found

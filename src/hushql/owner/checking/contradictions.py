@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 
 from hushql.engines import Engine
+from hushql.engines.engine import Finding
 from hushql.owner.checking.declared import DeclaredKeys, Names
-from hushql.owner.checking.finding import Finding
 from hushql.owner.checking.names import is_part_of_person
 from hushql.owner.checking.references import count_distinct
 from hushql.policy import Link, Table

@@ -123,7 +123,7 @@ def _query_declarations(source: Source) -> list[list[tuple[Any, ...]]]:
     check_extra(source.engine)
     import psycopg
 
-    from hushql.engines.postgres.engine import connected
+    from hushql.engines.postgres.connection import connected
 
     # Each statement commits by itself, so no transaction is open when the connection closes.
     with closing(connected(source)) as server:

@@ -12,9 +12,9 @@ from hushql.algebra.relations import Aggregate, Filter, Join
 from hushql.algebra.types import INTEGER, common
 from hushql.core.units.ownership import all_equal, with_owner
 from hushql.engines import Engine
+from hushql.engines.engine import Finding
 from hushql.owner.checking import names
 from hushql.owner.checking.declared import DeclaredKeys
-from hushql.owner.checking.finding import Finding
 from hushql.owner.checking.references import Evidence, Reference, can_identify, count_rows, guessed_references
 from hushql.policy import Table, TableKey
 from hushql.policy.catalog import Catalog

@@ -12,7 +12,7 @@ from hushql.algebra.types import INTEGER, TEXT
 from hushql.core.units.ownership import all_equal
 from hushql.display.text import exact_text
 from hushql.engines import Engine
-from hushql.owner.checking.finding import Finding
+from hushql.engines.engine import Finding
 from hushql.policy import Key, Table, TableKey
 from hushql.policy.catalog import Field
 

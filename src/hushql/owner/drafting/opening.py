@@ -14,7 +14,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate
 from hushql.algebra.types import INTEGER
 from hushql.engines import Engine
-from hushql.engines.engine import Advice, Log
+from hushql.engines.engine import Finding, Log
 from hushql.engines.opening import open_engine
 from hushql.errors import DataError, Error
 from hushql.owner.drafting.draft import Draft
@@ -33,7 +33,7 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
     """
     with TemporaryDirectory() as scratch:
         ledger = Path(scratch) / "ledger"
-        log, advice = Log.beside(ledger).path, dict[str, list[Advice]]()
+        log, advice = Log.beside(ledger).path, dict[str, list[Finding]]()
 
         def open_tables(names: Iterable[str]) -> Engine:
             tables = {name: _row_level_table(draft, name, folder) for name in names}

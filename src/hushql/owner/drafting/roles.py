@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from hushql.engines.files.headers import find
-from hushql.errors import DataError, Error
+from hushql.errors import DataError, Error, suggestion
 from hushql.owner.checking import names
 from hushql.owner.checking.contradictions import whole_unit
 from hushql.owner.checking.references import Evidence, Reference
 from hushql.owner.drafting.draft import Draft, DraftTable
-from hushql.policy.catalog import suggestion
 
 
 def set_units(draft: Draft, units: Iterable[str]) -> None:
