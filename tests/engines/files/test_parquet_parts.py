@@ -165,11 +165,23 @@ def test_a_value_that_duckdb_would_raise_on_changes_nobody_elses(load, stored, o
     assert values(load(usual, pa.concat_tables([odd, usual]), **options)) == expected
 
 
+@pytest.mark.parametrize(("first", "second", "name"), [("X", "x", "x_1"), ("x", "x", "x_1"), ("a", "a.b", '"a.b"')])
+@pytest.mark.parametrize("stored", [raw([5, 2**62], pa.timestamp("ms")), pa.array(["1", "{"], pa.json_())])
+def test_such_a_value_fails_nothing_in_a_column_whose_name_collides(load, first, second, name, stored):
+    rows = pa.table([[1, 7], [{"b": 1, "c": 2}] * 2, stored], names=["id", first, second])
+    one, other = load(rows[:1]), load(rows)
+    assert_same(one, other, f"SELECT count(CAST({name} AS VARCHAR)) FROM t WHERE id = 7")
+    late = f"SELECT count(*) FROM t WHERE CAST({name} AS VARCHAR) < '2020'"
+    assert answer(one, late) == answer(other, late) == [[1]]
+
+
 def test_a_nested_column_with_such_parts_is_refused_by_its_type_alone(load):
     nested = part(pa.array([[0]], pa.list_(pa.timestamp("ms"))))
     assert answer(load(nested), "SELECT count(*) FROM t") == [[1]]
     with pytest.raises(hushql.DataError, match="is nested"):
         load(nested, **AS_TEXT)
+    with pytest.raises(hushql.DataError, match=r"x_1 of .* is nested"):
+        load({"X": [1], **nested}, declared='columns.x_1.type = "text"')
 
 
 @pytest.mark.parametrize("kind", [pa.timestamp("s"), pa.timestamp("ms", "UTC")])

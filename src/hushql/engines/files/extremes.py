@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 _FURTHEST = 9 * 10**12
 """In seconds. It is far outside the calendar, so a value that is moved here still counts as the calendar's end."""
+_BATCH_ROWS = 65_536
 _DAY = 86_400
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -39,35 +40,35 @@ def mended(array: pa.Array) -> pa.Array:
     return pc.if_else(outside, pa.scalar(None, kind), array)
 
 
-def needs_mending(path: str, file: pq.ParquetFile, place: int) -> bool:
+def needs_mending(path: str, file: pq.ParquetFile, place: int, kind: pa.DataType) -> bool:
     """Whether a Parquet column that is not nested has such a value. `place` is its number among the schema's leaves.
 
     The file's statistics can only spare the reading: the answer is the same without them.
     """
-    name = file.schema.column(place).name
     if file.schema.column(place).physical_type == "INT96":
-        return any(mended(each) is not each for each in _batches(path, name, "ms"))
-    limits = _limits(file.schema_arrow.field(name).type)
+        return any(mended(each) is not each for each in _batches(path, place, "ms"))
+    limits = _limits(kind)
     chunks = (file.metadata.row_group(i).column(place) for i in range(file.num_row_groups))
     if limits is None or all(_is_within(each.statistics, *limits) for each in chunks):
         return False
-    return any(mended(each) is not each for each in _batches(path, name))
+    return any(mended(each) is not each for each in _batches(path, place))
 
 
-def mended_batches(path: str, leaf: Any) -> Iterator[pa.Array]:
+def mended_batches(path: str, file: pq.ParquetFile, place: int) -> Iterator[pa.Array]:
     """The values of a Parquet column that is not nested, with those that are out of range mended."""
-    if leaf.physical_type != "INT96":
-        yield from map(mended, _batches(path, leaf.name))
+    if file.schema.column(place).physical_type != "INT96":
+        yield from map(mended, _batches(path, place))
         return
     # Only milliseconds hold every INT96 timestamp, and only microseconds hold the ordinary ones exactly.
-    for coarse, fine in zip(_batches(path, leaf.name, "ms"), _batches(path, leaf.name, "us"), strict=True):
+    for coarse, fine in zip(_batches(path, place, "ms"), _batches(path, place, "us"), strict=True):
         moved = mended(coarse)
         yield pc.if_else(pc.equal(moved, coarse), fine, moved.cast(fine.type))
 
 
-def _batches(path: str, name: str, int96_unit: str | None = None) -> Iterator[pa.Array]:
+def _batches(path: str, place: int, int96_unit: str | None = None) -> Iterator[pa.Array]:
     with pq.ParquetFile(path, coerce_int96_timestamp_unit=int96_unit) as file:
-        for batch in file.iter_batches(columns=[name]):
+        # The file's own `iter_batches` takes names, which two columns can share.
+        for batch in file.reader.iter_batches(_BATCH_ROWS, range(file.num_row_groups), column_indices=[place]):
             yield batch[0].storage if isinstance(batch[0], pa.ExtensionArray) else batch[0]
 
 

@@ -46,7 +46,7 @@ def open_parquet(connection: duckdb.DuckDBPyConnection, files: Files, table: Tab
             alike.setdefault(signature(file), []).append(path)
     for paths in alike.values():
         first = described(connection, _read([files.alias(paths[0])]))
-        copies = {path: _mended_columns(connection, path, declared, scratch) for path in paths}
+        copies = {path: _mended_columns(connection, path, first.stored, declared, scratch) for path in paths}
         if sound := [files.alias(path) for path in paths if not copies[path]]:
             scans.append(_Scan(paths[0], FileRows(_read(sound), first.stored)))
         for path in (path for path in paths if copies[path]):
@@ -96,25 +96,36 @@ def _read(paths: list[str]) -> str:
 
 
 def _mended_columns(
-    connection: duckdb.DuckDBPyConnection, path: str, declared: Collection[str], scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: str, names: Iterable[str], declared: Collection[str], scratch: Path
 ) -> dict[str, str]:
-    """Writes a mended copy of each column with a value that DuckDB would raise on, and gives the copies' paths."""
+    """Writes a mended copy of each column with a value that DuckDB would raise on, and gives the copies' paths.
+
+    `names` are DuckDB's for the file's columns, in order. They are matched by position, since it renames duplicates.
+    """
     copies = {}
     with footer(path) as file:
-        for place, leaf in enumerate(file.schema):
+        fields = zip(names, file.schema_arrow.types, strict=True)
+        leaves = [(name, each) for name, whole in fields for each in _leaf_types(whole)]
+        for place, (leaf, (name, stored)) in enumerate(zip(file.schema, leaves, strict=True)):
             kind = leaf.logical_type.type
             if not (kind in ("TIME", "JSON", "DECIMAL") or leaf.physical_type == "INT96" or is_in_milliseconds(leaf)):
                 continue
             if leaf.path != leaf.name or leaf.max_repetition_level:
-                _refuse_nested(path, leaf.path, declared)
-            elif _has_bad_json(connection, path, leaf.name) if kind == "JSON" else needs_mending(path, file, place):
-                copies[leaf.name] = _saved(mended_batches(path, leaf), scratch)
+                _refuse_nested(path, name, leaf.path, declared)
+            elif _has_bad_json(connection, path, name) if kind == "JSON" else needs_mending(path, file, place, stored):
+                copies[name] = _saved(mended_batches(path, file, place), scratch)
     return copies
 
 
-def _refuse_nested(path: str, leaf: str, declared: Collection[str]) -> None:
+def _leaf_types(kind: pa.DataType) -> list[pa.DataType]:
+    """Gives the types of the Parquet leaves that store a column, in order. One that is not nested has one leaf."""
+    kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+    return [each for i in range(kind.num_fields) for each in _leaf_types(kind.field(i).type)] or [kind]
+
+
+def _refuse_nested(path: str, name: str, leaf: str, declared: Collection[str]) -> None:
     """Refuses a nested column whose type the policy declares. The others are never read, so need no mending."""
-    if name := next((name for name in declared if f"{leaf.lower()}.".startswith(f"{name}.")), None):
+    if name.lower() in declared:
         raise DataError(
             f"The column {name} of {path} is nested, and one value of its part {leaf} could fail a query. Take its "
             "`type` out of the policy, or write the column as text."
