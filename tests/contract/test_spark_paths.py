@@ -54,7 +54,7 @@ def test_a_new_file_is_seen_and_a_bad_one_costs_nothing(spark, tmp_path, monkeyp
     write(tmp_path / "a.parquet", id=[1, 2], x=[1, 1])
     with connect(spark, tmp_path, "*.parquet", unit="id", missing_unit="row") as db:
         write(new := tmp_path / "b.parquet", id=[3], x=["one"])
-        with pytest.raises(hushql.DataError, match=r"a\.parquet, but text in .*b\.parquet"):
+        with pytest.raises(hushql.QueryRefused, match="conflicting types"):
             db.query("SELECT sum(x) FROM t", 1)
         new.write_bytes(new.read_bytes()[:-20])
         with pytest.raises(hushql.DataError):

@@ -114,7 +114,19 @@ def test_an_identifier_declared_as_text_never_has_two_spellings(load):
 )
 def test_types_with_nothing_in_common_name_both_files_and_the_fix(load, other):
     with pytest.raises(hushql.DataError, match=r"decimal\(2,1\) in .*a\.parquet, but .*b\.parquet.*columns\.x\.type"):
-        load(part([Decimal("1.5")]), part(other))
+        load(part([Decimal("1.5")]), part(other), declared="columns.x.max = 5")
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [(["a"], [float("nan")]), (pa.array([1], pa.decimal128(38, 10)), pa.array([2], pa.decimal128(38, 2)))],
+)
+def test_such_a_column_that_the_policy_does_not_name_stops_only_the_queries_that_use_it(load, a, b):
+    db = load(part(a), part(b, 1))
+    with pytest.raises(hushql.QueryRefused, match=r'(?s)conflicting types.*type = "text"'):
+        db.query("SELECT count(x) FROM t", 1)
+    assert db.budget().epsilon.spent == 0
+    assert answer(db, "SELECT count(*) FROM t") == [[2]]
 
 
 def test_init_declares_such_a_column_as_text(tmp_path):

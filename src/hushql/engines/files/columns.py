@@ -13,6 +13,7 @@ from hushql.policy.catalog import Schema
 
 NOT_IN_EVERY_FILE = "column that some of the table's files lack"
 """Stands for such a column's type, in the refusal of a query that uses it."""
+_OF_MIXED_TYPES = "column with conflicting types in the table's files"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def settle(schemas: Mapping[str, Schema], table: Table | None) -> Settled:
     """Takes the schema of each file, or of one file for each schema. A column of nothing but NULLs is `UNTYPED`.
 
     Columns are matched by name, in any case and order. Where the types differ and the policy declares one, each file's
-    values go by way of their own text. Types with nothing in common are an error, or text if there is no policy yet.
+    values go by way of their own text. Types with nothing in common are text if there is no policy yet, an error if
+    the policy names the column, and otherwise make it unreadable.
     """
     names: dict[str, str] = {}
     found: dict[str, dict[str, Type | str]] = {}
@@ -78,10 +80,14 @@ def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, s
         settled.notes.append(f"{problem} It is read as text.")
         settled.through_text[name] = TEXT
         return TEXT
-    raise DataError(
-        f"{problem} Write them with one type, or declare the type to read both as, under [tables.{table.name}]: for "
-        f'example, columns.{name}.type = "text".'
+    advice = (
+        f"Write them with one type, or declare the type to read both as, under [tables.{table.name}]: for example, "
+        f'columns.{name}.type = "text".'
     )
+    if name.lower() in table.mentioned:
+        raise DataError(f"{problem} {advice}")
+    settled.notes.append(f"{problem} The column cannot be used. {advice}")
+    return _OF_MIXED_TYPES
 
 
 def _check_spellings(name: str, files: Mapping[Type | str, str]) -> None:
