@@ -1,14 +1,13 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 import hushql
 from hushql.cli.anonymizing import anonymize, risk
-from hushql.cli.auditing import audit
-from hushql.cli.checking import check
 from hushql.cli.drafting import init
 from hushql.cli.options import (
     DEFAULT_POLICY,
@@ -26,11 +25,16 @@ from hushql.cli.options import (
     SqlFile,
     plot_option,
 )
+from hushql.cli.printing import show_report, tell_notes
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
 from hushql.display.progress import progress
+from hushql.display.text import inert
 from hushql.errors import Error
+
+if TYPE_CHECKING:
+    from hushql.owner.checking import Finding
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -142,8 +146,79 @@ def evaluate(
 
 
 app.command()(init)
-app.command()(check)
-app.command()(audit)
+
+
+@app.command()
+def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
+    """Hold the data against the policy. Not private.
+
+    For the data's owner alone. Nothing is charged. The status is 1 if a problem is found. A warning leaves it 0.
+    """
+    from hushql.owner.checking import OWNER_ONLY, Finding
+
+    with progress("Opening the data"), hushql.connect(policy) as session:
+        found = session.check()
+    problems = [each for each in found if not each.is_warning]
+    warnings = [each for each in found if each.is_warning]
+    summary = f"{len(problems)} problem(s) found." if problems else "No problem found."
+    summary += f" Read the {len(warnings)} warning(s) above." if warnings else ""
+    text = "\n\n".join([*map(_paragraph, problems + warnings), summary])
+    data = {"problems": list(map(asdict, problems)), "warnings": list(map(asdict, warnings)), "notes": [OWNER_ONLY]}
+    show_report(form, text, data, [each.name for each in fields(Finding)], map(asdict, found))
+    tell_notes([OWNER_ONLY])
+    if problems:
+        raise Exit(1)
+
+
+def _paragraph(finding: "Finding") -> str:
+    place = ".".join(filter(None, [finding.table, finding.column]))
+    count = f": {finding.count:,}" if finding.count else ""
+    heading = "Warning: " * finding.is_warning + f"{place}: {finding.problem}{count}"
+    example = [f"Example: {finding.example}"] if finding.example else []
+    return "\n  ".join(map(inert, [heading, *example, f"Fix: {finding.fix}"]))
+
+
+@app.command()
+def audit(
+    sql: Sql = None,
+    *,
+    epsilon: Annotated[str, Option("--epsilon", metavar="E", help="The claim to test.")],
+    delta: AnyDelta = "0",
+    mechanism: Mechanism = "auto",
+    runs: Annotated[int, Option("--runs", metavar="N", help="How many answers to draw on each side.")] = 20_000,
+    neighbours: Annotated[
+        list[str] | None,
+        Option("--neighbour", metavar="KIND", help="Any of heaviest, typical, rarest, extreme and added. Default all."),
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        Option("--remove", metavar="WHOM", help="A person's identifier, or COLUMN=VALUE for one of their rows."),
+    ] = None,
+    false_alarm: Annotated[
+        float, Option("--false-alarm", metavar="P", help="The most chance of convicting a true claim.")
+    ] = 1e-6,
+    plot: Annotated[Path | None, plot_option("Draw the histograms and their ratio: .png, .svg or .html.")] = None,
+    file: SqlFile = None,
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Test the guarantee on neighbouring data. Not private.
+
+    For the data's owner alone. Nothing is charged or changed. The status is 1 if a violation is found.
+    """
+    text = read_sql(sql, file)
+    with hushql.connect(policy) as session:
+        found = session.audit(text, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+    data = found.to_dict()
+    columns = ["neighbour", "unit", "violated", "epsilon_lower_bound", "event", "replay_fault", "replay_use"]
+    show_report(form, str(found), data, columns, (each["audit"] | each for each in data["comparisons"]))
+    tell_notes(found.notes)
+    if plot is not None:
+        found.plot(plot)
+    if found.violated:
+        raise Exit(1)
+
+
 app.command()(anonymize)
 app.command()(risk)
 app.command()(serve)

@@ -16,11 +16,10 @@ from hushql.engines.files.frames import from_frame, like
 from hushql.errors import EngineError, Error
 from hushql.owner.anonymity.built import build_tree
 from hushql.owner.anonymity.coding import Mask, classes_of, names_in
-from hushql.owner.anonymity.datafly import datafly
 from hushql.owner.anonymity.hierarchy import Hierarchy, Tree, fit_tree
 from hushql.owner.anonymity.hierarchy_files import Hierarchies, trees_for
 from hushql.owner.anonymity.identifiers import Identifier, identifiers, linking_columns, unit_advice
-from hushql.owner.anonymity.lattice import Lattice, Suppressed
+from hushql.owner.anonymity.lattice import Lattice, Levels, Suppressed
 from hushql.owner.anonymity.model import SLACK, Model, diversity, tally_sensitive
 from hushql.owner.anonymity.mondrian import mondrian
 from hushql.owner.anonymity.optimal import optimal
@@ -141,7 +140,7 @@ class Job:
             lattice, places = Lattice([self._hierarchies[i] for i in order], entries, model), np.argsort(order).tolist()
             if algorithm == "datafly":
                 most = Fraction(model.k, self._people)
-                chosen = datafly(lattice, self._limit(most if share is None else min(most, share)), places)
+                chosen = _datafly(lattice, self._limit(most if share is None else min(most, share)), places)
             else:
                 chosen, proven = optimal(lattice, self._limit(SUPPRESS if share is None else share), float(seconds))
             levels = {name: chosen[place] for name, place in zip(self._names, places, strict=True)}
@@ -247,3 +246,15 @@ class Job:
             yield f"{self._unit.name} holds random numbers, which link a person's rows within each class."
         else:
             yield f"{self._unit.name} is left out of the copy, since it would identify people and link their rows."
+
+
+def _datafly(lattice: Lattice, limit: Suppressed, priority: Sequence[int]) -> Levels:
+    """Sweeney's heuristic: raises the column with the most different values until no more than `limit` is suppressed.
+
+    Of columns that tie, the first in `priority` is raised.
+    """
+    levels = [0] * len(lattice.top)
+    while not lattice.evaluate(tuple(levels))[0].within(limit):
+        open_columns = (i for i in priority if levels[i] < lattice.top[i])
+        levels[max(open_columns, key=lambda i: len(lattice.hierarchies[i].levels[levels[i]].labels))] += 1
+    return tuple(levels)
