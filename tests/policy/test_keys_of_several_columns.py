@@ -33,6 +33,8 @@ QUERIES = [
     FULL JOIN {PER_USER.format("total > 25")} b USING (tenant_id, user_id) GROUP BY 1, 2)""",
     """SELECT sum(n * n) FROM (SELECT count(*) n FROM (SELECT tenant_id, id FROM users
     UNION ALL SELECT tenant_id, user_id FROM orders) GROUP BY tenant_id, id)""",
+    "SELECT count(*) FROM (SELECT tenant_id, id FROM users UNION SELECT id, tenant_id FROM users)",
+    "SELECT count(*) FROM (SELECT tenant_id, user_id FROM orders UNION SELECT id, tenant_id FROM users)",
 ]
 # This person's orders repeat other people's keys, in both tenants.
 ODD = {

@@ -227,15 +227,15 @@ class Analyzer:
         parts = [
             after_projection(self(each), dict(zip(node.heading, each.columns, strict=True))) for each in node.branches
         ]
+        # Whole identifiers are compared, since branches may put the parts of one key in different columns.
+        identifiers = frozenset.intersection(*(part.identifiers for part in parts))
+        person = frozenset(each for label, columns in identifiers if label == PERSON for each in columns)
+        padded = frozenset[Column]().union(*(part.padded for part in parts))
         return Facts(
             private=any(part.private for part in parts),
             population=parts[0].population,
             required=frozenset.intersection(*(part.required for part in parts)),
-            identifiers=frozenset.intersection(*(part.identifiers for part in parts)),
-            padded=frozenset().union(*(part.padded for part in parts)),
-            per_owner=frozenset.intersection(*map(_person_columns, parts)),
+            identifiers=identifiers,
+            padded=padded,
+            per_owner=person - padded,
         )
-
-
-def _person_columns(facts: Facts) -> Columns:
-    return frozenset(each for label, columns in facts.identifiers if label == PERSON for each in columns) - facts.padded
