@@ -24,9 +24,9 @@ MIDNIGHT = "'2024-01-02 00:00:00-05'"
 @pytest.mark.parametrize("unit", ["us", "ms"])
 def test_an_offset_counts_only_beside_a_column_with_a_zone(backend, tmp_path, unit):
     columns = {"moment": pa.array(HOURS, pa.timestamp(unit, "UTC")), "local": pa.array(HOURS, pa.timestamp(unit))}
-    counts = ", ".join(f"count_if({column} < {MIDNIGHT})" for column in columns)
+    counts = ", ".join(f"count_if({column} < {MIDNIGHT})" for column in (*columns, "moment::TIMESTAMP"))
     with backend.connect(tmp_path, POLICY, {"t": COLUMNS | columns}) as db:
-        assert db.query(f"SELECT {counts} FROM t", 1e9).rows == [[29, 24]]
+        assert db.query(f"SELECT {counts} FROM t", 1e9).rows == [[29, 24, 24]]
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,15 @@ def both(tmp_path_factory):
         f"(SELECT moment FROM t UNION ALL SELECT moment FROM t) AS v(w) WHERE w < {MIDNIGHT}",
         f"t a WHERE (SELECT max(moment) FROM t b WHERE a.u = b.u) < {MIDNIGHT}",
         f"(SELECT local AS moment FROM t) WHERE moment < {MIDNIGHT}",
+        f"t WHERE moment::TIMESTAMP < {MIDNIGHT} OR moment = {MIDNIGHT}",
+        f"t WHERE moment::DATE + INTERVAL 1 HOUR < {MIDNIGHT}",
+        f"t WHERE CASE WHEN moment > '2024-01-01' THEN local END < {MIDNIGHT}",
+        f"t WHERE CASE WHEN local > '2024-01-01' THEN moment END < {MIDNIGHT}",
+        f"t WHERE local + INTERVAL (minute(moment)) HOUR < {MIDNIGHT}",
+        f"(SELECT u, moment::TIMESTAMP AS w FROM t GROUP BY u, moment) WHERE w < {MIDNIGHT}",
+        f"(SELECT u, moment::TIMESTAMP AS w FROM t GROUP BY ALL) WHERE w < {MIDNIGHT}",
+        f"(SELECT u FROM t GROUP BY u HAVING max(moment)::TIMESTAMP < {MIDNIGHT})",
+        f"(SELECT u FROM t GROUP BY u HAVING max(local) FILTER (moment > '2024-01-01') < {MIDNIGHT})",
     ],
 )
 def test_the_count_is_the_databases(both, rows):

@@ -108,6 +108,9 @@ class Typer:
                 f"the type {target.sql('duckdb')} is not supported.",
                 "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE or TIMESTAMP.",
             )
+        if kind == TIMESTAMP and self.has_zone(expression):
+            # The cast changes no value. It is kept to show that the result has no zone.
+            return Call("cast", (expression,), kind)
         result = cast(expression if lenient else self.coerce(expression, kind, has_zone=False), kind)
         if name in _INTEGER_BITS and expression.type != BOOLEAN:
             return self.call("within", result, -(2 ** _INTEGER_BITS[name]), 2 ** _INTEGER_BITS[name] - 1)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
-from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.expressions import Call, Column, Expression, TypeMismatch
 from hushql.algebra.relations import Aggregate, Project, Relation, Union, Window, walk
 from hushql.algebra.types import TIMESTAMP
 
@@ -52,8 +52,12 @@ class ZonedColumns:
         self._columns.update(columns)
 
     def includes(self, value: Expression) -> bool:
-        """Whether the value is a timestamp that is computed from such a column."""
-        return value.type == TIMESTAMP and not self._columns.isdisjoint(columns_of(value))
+        """Whether the value is a timestamp that gets its zone from such a column. A cast gives one without a zone."""
+        if value.type != TIMESTAMP:
+            return False
+        if isinstance(value, Call):
+            return value.operator != "cast" and any(map(self.includes, value.arguments))
+        return value in self._columns
 
     def follow(self, relation: Relation) -> None:
         """Adds the columns that the relation computes from known ones."""
