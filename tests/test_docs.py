@@ -69,7 +69,7 @@ def test_the_architecture_has_the_real_layers_and_files():
     page, contracts = (ROOT / "docs" / "architecture.md").read_text(), configparser.ConfigParser()
     contracts.read(ROOT / ".importlinter")
     layers = contracts["importlinter:contract:layers"]["layers"].strip().splitlines()
-    rows = re.findall(r"^\| (`.*?) \|", page.partition("## Layers")[2], re.M)
+    rows = re.findall(r"^\| (`.*?) \|", page.partition("## Layers")[2].partition("## ")[0], re.M)
     assert [set(re.findall(r"\w+", row)) for row in rows] == [set(re.findall(r"\w+", layer)) for layer in layers]
     paths = re.findall(r"`(\w+/[\w/.]*)`", page)
     assert [each for each in paths if not (ROOT / each).exists() and not (ROOT / "src/hushql" / each).exists()] == []

@@ -8,6 +8,7 @@ from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyE
 if TYPE_CHECKING:
     from hushql.answer.result import Result
     from hushql.client import Client
+    from hushql.display.notes import Note, NoteKind
     from hushql.owner.evaluation.report import Evaluation
     from hushql.session import Session, connect
 
@@ -18,6 +19,8 @@ __all__ = [
     "EngineError",
     "Error",
     "Evaluation",
+    "Note",
+    "NoteKind",
     "PolicyError",
     "QueryRefused",
     "Result",
@@ -32,6 +35,8 @@ __version__: str
 _LAZY = {
     "Client": "hushql.client",
     "Evaluation": "hushql.owner.evaluation.report",
+    "Note": "hushql.display.notes",
+    "NoteKind": "hushql.display.notes",
     "Result": "hushql.answer.result",
     "Session": "hushql.session",
     "connect": "hushql.session",

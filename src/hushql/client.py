@@ -49,7 +49,7 @@ class Client:
     def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
         """Answers a query. If the connection drops it retries under the same key, so the query is charged once."""
         body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
-        return self._ask("/v1/query?form=typed", Result.from_stored, body)
+        return self._ask("/v1/query?form=stored", Result.from_stored, body)
 
     def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
         return self._ask("/v1/explain", lambda found: Explanation(**found), _question(sql, epsilon, delta, mechanism))
@@ -59,7 +59,7 @@ class Client:
         return self._ask("/v1/budget", Budget.from_dict)
 
     def answer(self, id: int) -> Result:
-        return self._ask(f"/v1/answers/{int(id)}?form=typed", Result.from_stored)
+        return self._ask(f"/v1/answers/{int(id)}?form=stored", Result.from_stored)
 
     def _ask(self, path: str, read: Callable[[Any], _T], body: dict[str, Any] | None = None) -> _T:
         if not self._token:

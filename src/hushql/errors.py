@@ -73,6 +73,10 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "", quote: str 
     return otherwise or (f"There are: {', '.join(shown[:20])}{', …' * (len(shown) > 20)}." if shown else "")
 
 
+class PastLimit(QueryRefused):
+    """The query could be answered if it were smaller."""
+
+
 def not_installed(what: str, requirement: str) -> Error:
     """Gives the error for a missing optional package, with a command that installs it for this interpreter."""
     command = shlex.join([sys.executable, "-m", "pip", "install", requirement])

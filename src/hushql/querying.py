@@ -12,7 +12,6 @@ import pyarrow as pa
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Project, Relation
-from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import ONE_ROW, rows_of
 from hushql.algebra.types import Value
 from hushql.analysis.facts import Analyzer
@@ -23,13 +22,13 @@ from hushql.core.ledger.ledger import NOT_STORED, Ledger, Payment
 from hushql.core.release import check_requests, load_samplers, read_public, release
 from hushql.dataset import Opened
 from hushql.deadline import check_time, time_limit
+from hushql.display.notes import Note, NoteKind
 from hushql.engines import Engine
 from hushql.engines.engine import Log
 from hushql.errors import EngineError, Error, QueryRefused
 from hushql.planner import make_plan
-from hushql.planner.effort import check_effort
-from hushql.planner.plan import MECHANISMS, Plan
-from hushql.planner.rewrites.fanout import with_bounded_fanout
+from hushql.planner.plan import Plan, PublicData
+from hushql.planner.strategies import MECHANISMS
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
 from hushql.sql import bind
 
@@ -65,7 +64,8 @@ def run_query(
         with _working_on(opened, sql, seconds):
             plan = plan_query(opened, sql, epsilon, delta, mechanism, raw)
             charge, released = release(engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
-            return finish(plan, released, read, charge)
+            [result] = finish(plan, released, read, charge)
+            return result
     except EngineError as error:
         failure = f"{error} {'No budget was spent.' if payment.id is None else 'The query was charged.'}"
     except QueryRefused as refusal:
@@ -85,7 +85,7 @@ def store(ledger: Ledger, result: Result) -> Result:
             ledger.record(result.id, result.to_stored())
     except Exception as error:
         Log.beside(ledger.path).write(f"The answer to query {result.id} was not stored. {error!r}")
-        return replace(result, notes=[*result.notes, NOT_STORED])
+        return replace(result, notes=[*result.notes, Note(NOT_STORED, NoteKind.NOT_STORED)])
     return result
 
 
@@ -99,7 +99,8 @@ def explain_query(
             plan = plan_query(opened, sql, epsilon, delta, mechanism, raw=False, compare=True)
             certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
             statements = [each for _, own in checked if own for each in own.all()]
-            return explain(plan, certificate, [engine.render(each) for each in statements or [plan.finish.relation]])
+            exact = [each.query.relation for each in plan.outputs]
+            return explain(plan, certificate, [engine.render(each) for each in statements or exact])
     except EngineError as error:
         failure = f"{error} No budget was spent."
     raise EngineError(failure)
@@ -134,12 +135,9 @@ def plan_sql(
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
     facts = Analyzer(engine.catalog)
     query = bind(sql, facts, partial(_constant, engine))
-    check_effort(pruned(query.relation, query.relation.columns), facts)
-    fetch = partial(read_public, engine)
-    plan = with_bounded_fanout(
-        make_plan(query, epsilon, delta, mechanism, raw, facts, fetch, compare), engine.catalog, fetch
-    )
-    engine.check(plan.finish.relation)
+    plan = make_plan([query], epsilon, delta, mechanism, raw, PublicData(facts, partial(read_public, engine)), compare)
+    for output in plan.outputs:
+        engine.check(output.query.relation)
     return plan
 
 

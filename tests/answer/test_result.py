@@ -1,12 +1,15 @@
 import json
+import pickle
 import sys
 from datetime import date, datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 import hushql
 from hushql.answer.result import Result
+from tests.support.database import connect
 
 EVERY_TYPE = [
     True,
@@ -39,7 +42,30 @@ def test_json_has_the_documented_shape():
         "delta": 0.0,
         "mechanism": "clip",
         "notes": ["A note."],
+        "note_kinds": ["other"],
+        "types": [],
     }
+
+
+def test_an_answer_has_its_columns_types_with_or_without_rows(tmp_path):
+    rows = {"id": [1], "town": ["Oslo"], "day": [date(2024, 1, 1)], "price": [Decimal("1.50")], "ok": [True]}
+    with connect(tmp_path, '[tables.t]\nunit = "id"\n[tables.open]\npublic = true', {"t": rows, "open": rows}) as db:
+        full, empty = (db.query(f"SELECT * FROM open WHERE id = {each}", 1) for each in (1, 2))
+        assert full.types == empty.types == ["integer", "text", "date", "decimal(3,2)", "boolean"]
+        assert full.to_arrow().schema == empty.to_arrow().schema == pa.table(rows).schema
+        noisy = db.query("SELECT town, count(*), sum(price) FROM t GROUP BY town", 1)
+        assert noisy.to_arrow().schema.types == [pa.string(), pa.int64(), pa.float64()]
+
+
+def test_a_notes_kind_is_kept_in_the_ledger(tmp_path):
+    with connect(tmp_path, '[tables.t]\nunit = "id"', {"t": {"id": [1], "town": ["Oslo"]}}) as db:
+        result = db.query("SELECT town, count(*) FROM t GROUP BY town", 1)
+        stored = db.answer(result.id)
+    assert stored == result
+    assert [note.kind for note in stored.notes] == [note.kind for note in result.notes]
+    assert stored.has_note(hushql.NoteKind.LEFT_OUT)
+    assert not stored.has_note(hushql.NoteKind.EXACT)
+    assert pickle.loads(pickle.dumps(stored)).has_note(hushql.NoteKind.LEFT_OUT)
 
 
 def test_json_is_strict_and_keeps_whole_numbers_exact():

@@ -13,7 +13,7 @@ from itertools import count
 from hushql.algebra.operators import OPERATORS, can_cast
 from hushql.algebra.types import BOOLEAN, INTEGER, Kind, Type, Value
 from hushql.deadline import check_time
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit
 
 MAX_DEPTH = 250
 MAX_OPERATORS = 10_000
@@ -60,7 +60,7 @@ class Call:
     def __post_init__(self) -> None:
         check_time()
         if self.depth > MAX_DEPTH or self.size > MAX_OPERATORS:
-            raise QueryRefused(
+            raise PastLimit(
                 f"an expression is past the limit of {MAX_DEPTH} operators deep or {MAX_OPERATORS:,} in all.",
                 "Shorten it, or compute part of it in a derived table.",
             )

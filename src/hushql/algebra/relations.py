@@ -322,6 +322,11 @@ class Query:
     outputs: tuple[tuple[str, Column], ...]
     order: tuple[SortKey, ...] = ()
 
+    @property
+    def wanted(self) -> list[Column]:
+        """The columns that are shown or ordered by."""
+        return [*(column for _, column in self.outputs), *(key.column for key in self.order)]
+
 
 def walk(*relations: Relation, leaves: Container[Relation] = ()) -> Iterator[Relation]:
     """Yields every node once, after its inputs. It does not visit the inputs of a node in `leaves`."""

@@ -5,9 +5,8 @@ import numpy as np
 from hushql.answer.draws import ReleasedTable
 from hushql.core.bounding.search import SLOPE
 from hushql.core.request import DistinctCount, NoisySums, Search
+from hushql.display.notes import Note, NoteKind
 from hushql.planner.aggregates.tail import TYPICAL_NOISE
-
-WARNING = "Clipping the heaviest people"
 
 _SKEW = 0.04
 """Warn when the owners who were probably cut make up this share of a distinct count even after the cut."""
@@ -28,7 +27,8 @@ def is_overclipped(table: ReleasedTable, total: NoisySums) -> bool:
     return float(cut) * table.first(total.bound_column) > _SKEW * size
 
 
-def clipping_note(table: ReleasedTable, total: NoisySums) -> str:
+def clipping_note(table: ReleasedTable, total: NoisySums) -> Note:
     """Clipping pulls a total towards zero, so its sign says which way it is off."""
     way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
-    return f"{WARNING} may well have left {total.purpose} too {way}, by more than the noise."
+    text = f"Clipping the heaviest people may well have left {total.purpose} too {way}, by more than the noise."
+    return Note(text, NoteKind.OVERCLIPPED)

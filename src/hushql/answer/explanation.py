@@ -80,7 +80,7 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statemen
         sensitivity,
         [asdict(each) for each in plan.candidates],
         asdict(plan.delta_check) if plan.delta_check else None,
-        list(plan.notes),
+        list(map(str, plan.notes)),
         [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
     )
 

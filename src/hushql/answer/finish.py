@@ -12,13 +12,13 @@ from hushql.algebra.expressions import Column, columns_of
 from hushql.algebra.relations import Aggregate, Project, Query, Relation, Released, Union, Window, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
-from hushql.algebra.types import Value
+from hushql.algebra.types import FLOAT, Kind, Value
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
-from hushql.answer.notes import describe, drowned_inner
+from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, FAINT, Spread, Spreader
-from hushql.planner.plan import Plan
+from hushql.planner.plan import Output, Plan
 
 Interval = list[Value] | None
 
@@ -45,20 +45,22 @@ def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[ReleasedTable]:
     return tables
 
 
-def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None) -> Result:
-    [result] = _finish_batch(plan, [tables_of(plan, released)], read, charge, intervals=True)
-    return result
+def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None) -> list[Result]:
+    """The answer to each of the plan's queries."""
+    runs = [tables_of(plan, released)]
+    return [_finish_batch(plan, output, runs, read, charge, intervals=True)[0] for output in plan.outputs]
 
 
 def finish_runs(plan: Plan, runs: Iterable[Sequence[pa.Table]], read: Read, intervals: bool = True) -> Iterator[Result]:
-    """What `finish` gives for each run's released tables, many runs to a statement.
+    """What `finish` gives for each run of a plan with one query, many runs to a statement.
 
     Without `intervals` it is much quicker and gives the rows alone: no intervals, marks or notes.
     """
+    [output] = plan.outputs
     # The first run goes alone, to learn how large an answer is.
     remaining, size = iter(runs), 1
     while batch := [tables_of(plan, released) for released in islice(remaining, size)]:
-        results = _finish_batch(plan, batch, read, None, intervals)
+        results = _finish_batch(plan, output, batch, read, None, intervals)
         cells = max(sum(table.cells for table in tables) for tables in batch)
         rows = max(1, cells, *(len(result.rows) for result in results))
         draws = rows * (draw_count(cells) if intervals else 1)
@@ -67,38 +69,41 @@ def finish_runs(plan: Plan, runs: Iterable[Sequence[pa.Table]], read: Read, inte
 
 
 def _finish_batch(
-    plan: Plan, runs: list[list[ReleasedTable]], read: Read, charge: int | None, intervals: bool
+    plan: Plan, output: Output, runs: list[list[ReleasedTable]], read: Read, charge: int | None, intervals: bool
 ) -> list[Result]:
-    query = plan.finish
+    query = output.query
     names, outputs = [name for name, _ in query.outputs], [column for _, column in query.outputs]
-    relation = keep(query.relation, [*outputs, *(key.column for key in query.order)])
+    relation = keep(query.relation, query.wanted)
     spreader = Spreader(runs)
     spread = spreader.spread(relation)
-    shadows = spread.shadows if spread else {}
-    ties = sorted(outputs, key=lambda column: column in shadows)
+    drawn = spread.drawn if spread else {}
+    ties = sorted(outputs, key=lambda column: column in drawn)
     answers = read_runs(relation, (*query.order, *map(SortKey, ties)), len(runs), spreader.supply, read)
     doubts: list[dict[Row, _Doubt]] = [{} for _ in runs]
     if spread and intervals:
-        ranged = [column for column in outputs if column in shadows and (column.type.numeric or column.type.temporal)]
+        ranged = [column for column in outputs if column in drawn and (column.type.numeric or column.type.temporal)]
         summaries = read_runs(_summary(spread, relation, ranged), (), len(runs), spreader.supply, read)
         doubts = [_doubts(rows, len(relation.columns), ranged) for rows in summaries]
     places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
-    aggregated = _aggregated(plan.asked)
-    results = []
+    aggregated = _aggregated(output.asked)
+    # A noisy decimal is given as a float.
+    types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
+    cost, results = (float(plan.epsilon), float(plan.delta)), []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
         ends: list[list[Interval]] = [[None] * len(outputs) for _ in rows]
         found = [known.get(row, sure) for row in rows]
-        for i in (i for i, column in enumerate(outputs) if column in shadows):
+        for i in (i for i, column in enumerate(outputs) if column in drawn):
             for values, spans, doubt in zip(shown, ends, found, strict=True):
                 values[i] = _plain(values[i])
                 spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
-        drowned = intervals and drowned_inner(plan, tables)
-        noisy = [doubt.mark in (FAINT, ESTIMATED) or drowned for doubt in found]
+        all_noisy = intervals and has_faint_inner_groups(plan, tables)
+        noisy = [doubt.mark in (FAINT, ESTIMATED) or all_noisy for doubt in found]
         estimated = [doubt.mark == ESTIMATED for doubt in found]
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
-        cost = float(plan.epsilon), float(plan.delta)
-        results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated))
+        results.append(
+            Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated, types)
+        )
     return results
 
 
@@ -124,10 +129,10 @@ def _aggregated(query: Query) -> list[bool]:
 def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:
     """Each row of the answer, with its number of draws and its mark, then the draws and ends of each ranged cell."""
     calls = [Aggregation("count"), Aggregation("max", spread.mark)]
-    for shadow in map(spread.shadows.__getitem__, ranged):
+    for drawn_column in map(spread.drawn.__getitem__, ranged):
         calls += [
-            Aggregation("count", shadow),
-            *(Aggregation("quantile_disc", shadow, setting=q) for q in (TAIL, 1 - TAIL)),
+            Aggregation("count", drawn_column),
+            *(Aggregation("quantile_disc", drawn_column, setting=q) for q in (TAIL, 1 - TAIL)),
         ]
     summary = Aggregate(spread.relation, real.columns, {Column(each.type): each for each in calls})
     return pruned(summary, summary.columns)

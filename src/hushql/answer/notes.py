@@ -9,13 +9,12 @@ from hushql.algebra.relations import Released, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
-from hushql.core.request import CellsAbove, Method, Search, TopCells
+from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
+from hushql.display.notes import Note, NoteKind
 from hushql.planner.plan import InternalTotal, Plan
 
-MOSTLY_NOISE = "This answer is mostly noise"
 
-
-def drowned_inner(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
+def has_faint_inner_groups(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
     return any(tables[index].cells and tables[index].faint().mean() > 0.5 for index in plan.inner)
 
 
@@ -25,48 +24,60 @@ def describe(
     rows: list[list[Value]],
     intervals: list[list[list[Value] | None]],
     noisy: list[bool],
-) -> list[str]:
+) -> list[Note]:
+    """An answer's notes, with those that matter most first."""
     if not tables:
-        return ["This reads only public tables, so it is exact and free."]
-    # The warning that a different question was answered goes first.
-    notes = [note for note in plan.notes if plan.differs and plan.differs in note]
-    if plan.mechanism == "zero":
+        return [Note("This reads only public tables, so it is exact and free.", NoteKind.EXACT)]
+    notes = [note for note in plan.notes if note.kind is NoteKind.DIFFERENT_QUESTION]
+    if not plan.strategy.reads_rows:
         return notes
-    if drowned_inner(plan, tables):
-        notes.append(f"{MOSTLY_NOISE}: most groups of an inner aggregate were too small to measure.")
+    if has_faint_inner_groups(plan, tables):
+        notes.append(_mostly_noise(": most groups of an inner aggregate were too small to measure."))
     elif any(map(_is_chosen_by_chance, tables, tables[1:])):
-        notes.append(f"{MOSTLY_NOISE}: the chosen groups are no larger than the noise in choosing them.")
+        notes.append(_mostly_noise(": the chosen groups are no larger than the noise in choosing them."))
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
-        notes.append(f"{MOSTLY_NOISE}. Use fewer or larger groups, fewer aggregates, or more epsilon.")
+        notes.append(_mostly_noise(". Use fewer or larger groups, fewer aggregates, or more epsilon."))
     for table in tables:
-        notes += [*_warnings(table), *_selection_warnings(table, tables)]
+        notes += [*_on_cells(table), *_on_quantiles(table), *_on_selection(table, tables)]
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
-    if blind := [total.purpose for table, total in totals if table.has_too_few_people(total)]:
-        notes.append(f"There were too few people to choose a bound for {_listed(blind)}: it may be far too near zero.")
-    if saturated := [total.purpose for table, total in totals if table.is_saturated(total)]:
-        notes.append(
-            f"Some people add about {LARGEST_SHARE:.2g} or more to {_listed(saturated)}, which is the limit, so it "
-            "may be far too near zero and has no interval. Divide the values by a constant first."
-        )
-    notes += [
-        clipping_note(*each) for each in totals if not each[0].has_too_few_people(each[1]) and is_overclipped(*each)
-    ]
+    notes += _on_clipping(totals)
     if plan.inner:
-        notes.append(
-            "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
+        inner = "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
+        notes.append(Note(inner, NoteKind.APPROXIMATE))
+    return list(dict.fromkeys([*notes, *_on_bounds(totals), *plan.notes]))
+
+
+def _mostly_noise(ending: str) -> Note:
+    return Note(f"This answer is mostly noise{ending}", NoteKind.MOSTLY_NOISE)
+
+
+def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]]) -> Iterator[Note]:
+    if names := [total.purpose for table, total in totals if table.has_too_few_people(total)]:
+        text = f"There were too few people to choose a bound for {_listed(names)}: it may be far too near zero."
+        yield Note(text, NoteKind.TOO_FEW_PEOPLE)
+    if names := [total.purpose for table, total in totals if table.is_saturated(total)]:
+        yield Note(
+            f"Some people add about {LARGEST_SHARE:.2g} or more to {_listed(names)}, which is the limit, so it "
+            "may be far too near zero and has no interval. Divide the values by a constant first.",
+            NoteKind.BOUND,
         )
-    for clipped in (True, False):
+    for table, total in totals:
+        if not table.has_too_few_people(total) and is_overclipped(table, total):
+            yield clipping_note(table, total)
+
+
+def _on_bounds(totals: Sequence[tuple[ReleasedTable, NoisySums]]) -> Iterator[Note]:
+    for who, by_person in (("person", True), ("row", False)):
         bounds = [
             f"{_figure(table.first(total.bound_column))} to {total.purpose}"
             for table, total in totals
-            if not isinstance(total, InternalTotal) and clipped == (table.request.method is Method.CLIP)
+            if not isinstance(total, InternalTotal) and by_person == (table.request.method is Method.CLIP)
             # That a row counts once goes without saying.
-            if clipped or any(part.function == "sum" for part in total.parts.values())
+            if by_person or any(part.function == "sum" for part in total.parts.values())
         ]
         if bounds:
-            who = "person" if clipped else "row"
-            notes.append(f"One {who} adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise.")
-    return list(dict.fromkeys([*notes, *plan.notes]))
+            text = f"One {who} adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise."
+            yield Note(text, NoteKind.BOUND)
 
 
 def _is_chosen_by_chance(choice: ReleasedTable, values: ReleasedTable) -> bool:
@@ -103,61 +114,74 @@ def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | N
     return median(ratios) if ratios else 0.0
 
 
-def _warnings(table: ReleasedTable) -> Iterator[str]:
+def _on_cells(table: ReleasedTable) -> Iterator[Note]:
     request = table.request
     count = int(table.estimated.sum())
     if count and any(map(table.is_sparse, request.totals)):
-        yield (
+        yield Note(
             f"The table is too sparse to measure cell by cell. {count:,} of its {table.cells:,} cells are marked as "
-            "estimates, made from the totals of each key as if the two were independent. They have no intervals."
+            "estimates, made from the totals of each key as if the two were independent. They have no intervals.",
+            NoteKind.APPROXIMATE,
         )
     elif count:
-        yield (
+        yield Note(
             f"Noise swamps {count:,} of the {table.cells:,} groups. They are marked, and show estimates pulled "
-            "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured."
+            "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured.",
+            NoteKind.APPROXIMATE,
         )
     for total in filter(table.is_gaussian, request.totals):
-        yield f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
+        text = f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
+        yield Note(text, NoteKind.BOUND)
     if request.discovery:
         names = ", ".join(column.label for column in request.discovery.columns)
-        if table.cells:
-            yield f"Only values of {names} that enough people share are shown. The policy's `values` can list them all."
-        else:
-            yield (
-                f"No value of {names} is shared by enough people to be shown at this epsilon. List the values in the "
-                "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
-            )
-    for quantile in request.quantiles:
+        some = f"Only values of {names} that enough people share are shown. The policy's `values` can list them all."
+        none = (
+            f"No value of {names} is shared by enough people to be shown at this epsilon. List the values in the "
+            "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
+        )
+        yield Note(some if table.cells else none, NoteKind.LEFT_OUT)
+
+
+def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:
+    for quantile in table.request.quantiles:
         name, lacking = quantile.purpose, table.lacks_rows(quantile)
         room = table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
         if quantile.fraction in (0, 1):
-            yield (
+            yield Note(
                 f"{name} is an extreme quantile, with no interval: the true extreme is one person's value. "
-                f"About {_figure(round(table.first(quantile.margin_column)))} people lie beyond the one shown."
+                f"About {_figure(round(table.first(quantile.margin_column)))} people lie beyond the one shown.",
+                NoteKind.APPROXIMATE,
             )
         elif (~lacking & (room < table[quantile.margin_column])).any():
-            yield f"Too few rows lie beyond {name} in some groups. There it is pulled towards the median."
+            text = f"Too few rows lie beyond {name} in some groups. There it is pulled towards the median."
+            yield Note(text, NoteKind.TOO_FEW_PEOPLE)
         if lacking.any():
-            yield f"Some groups have too few rows for {name}, which is NULL or a guess there."
+            text = f"Some groups have too few rows for {name}, which is NULL or a guess there."
+            yield Note(text, NoteKind.TOO_FEW_PEOPLE)
 
 
-def _selection_warnings(table: ReleasedTable, tables: Sequence[ReleasedTable]) -> Iterator[str]:
+def _on_selection(table: ReleasedTable, tables: Sequence[ReleasedTable]) -> Iterator[Note]:
     if (selection := table.request.selection) is None:
         return
-    score = selection
+    purpose = selection.purpose
     if table.cells:
-        doubt = _figure(REACH * table.first(score.noise_column))
-        yield f"Noise was used in {score.purpose}: one within about {doubt} of the cut-off could have gone either way."
-    if table.has_too_few_people(score):
-        yield f"There were too few people to choose a bound for {score.purpose}, so the choice may be far off."
-    elif isinstance(score.bound, Search) and table.cells:
-        yield f"In {score.purpose}, one person counted for at most {_figure(table.first(score.bound_column))}."
+        doubt = _figure(REACH * table.first(selection.noise_column))
+        text = f"Noise was used in {purpose}: one within about {doubt} of the cut-off could have gone either way."
+        yield Note(text, NoteKind.CHOSEN_BY_NOISE)
+    if table.has_too_few_people(selection):
+        text = f"There were too few people to choose a bound for {purpose}, so the choice may be far off."
+        yield Note(text, NoteKind.TOO_FEW_PEOPLE)
+    elif isinstance(selection.bound, Search) and table.cells:
+        bound = _figure(table.first(selection.bound_column))
+        yield Note(f"In {purpose}, one person counted for at most {bound}.", NoteKind.BOUND)
     if isinstance(selection, CellsAbove) and table.cells < selection.count:
-        yield (
+        yield Note(
             "Other groups may be above the threshold too: noise can hide them, and so can clipping, above all when "
-            "they have few people. Without LIMIT every group is measured."
+            "they have few people. Without LIMIT every group is measured.",
+            NoteKind.LEFT_OUT,
         )
     if isinstance(selection, TopCells) and selection.within:
         groups = next(node for node in walk(table.request.lists[0].source) if isinstance(node, Released))
         if missing := tables[groups.index].cells - table.cells:
-            yield f"In {score.purpose}, {missing:,} groups had no common value or were past the limit, and show NULL."
+            text = f"In {purpose}, {missing:,} groups had no common value or were past the limit, and show NULL."
+            yield Note(text, NoteKind.LEFT_OUT)

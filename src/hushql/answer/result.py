@@ -1,6 +1,7 @@
 """A released answer, and the forms in which it leaves the library."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -11,13 +12,23 @@ from typing import Any, Self
 
 from hushql.algebra.types import MAX_DIGITS, Value
 from hushql.display.notebook import html_table
+from hushql.display.notes import Note, NoteKind
 from hushql.display.text import distinct_names, marks_of, table
 from hushql.errors import not_installed
+from hushql.planner.plan import EXACT
 
 _READERS: dict[str, Callable[[str], Value]] = {
     "decimal": Decimal,
     "date": date.fromisoformat,
     "timestamp": datetime.fromisoformat,
+}
+_ARROW_TYPES = {
+    "boolean": "bool",
+    "integer": "int64",
+    "float": "float64",
+    "text": "string",
+    "date": "date32",
+    "timestamp": "timestamp[us]",
 }
 
 
@@ -28,7 +39,8 @@ class Result:
     `intervals` has the shape of `rows`: `[low, high]` at 95% for a noisy cell, and None for a key, an
     exact cell or a cell that can have none. `noisy` marks the rows that cannot be told from noise, and
     `estimated` those of them that show an estimate in place of what was measured. `aggregated` marks the
-    columns that are computed from aggregates; the others are keys.
+    columns that are computed from aggregates; the others are keys. `types` has each column's type, such as
+    `integer` or `decimal(12,2)`, and is empty for an answer that version 0.1 stored. Each note has a `kind`.
     An exact answer from public tables has no `id` and an epsilon of 0. Column names may repeat.
     """
 
@@ -40,17 +52,27 @@ class Result:
     epsilon: float
     delta: float
     mechanism: str
-    notes: list[str]
+    notes: list[Note]
     estimated: list[bool] = field(default_factory=list)
     aggregated: list[bool] = field(default_factory=list)
+    types: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """Where they are not given, no row is an estimate, and the aggregates are the columns with intervals."""
+        object.__setattr__(self, "notes", [each if isinstance(each, Note) else Note(each) for each in self.notes])
         if not self.estimated:
             object.__setattr__(self, "estimated", [False] * len(self.rows))
         if not self.aggregated:
             ranged = [any(row[index] for row in self.intervals) for index in range(len(self.columns))]
             object.__setattr__(self, "aggregated", ranged)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the answer comes from public tables alone."""
+        return self.mechanism == EXACT
+
+    def has_note(self, kind: NoteKind) -> bool:
+        return any(note.kind is kind for note in self.notes)
 
     def __str__(self) -> str:
         return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated)
@@ -63,16 +85,19 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""
-        return _convert(vars(self), _plain)
+        return self._as_json(_plain)
 
     def to_stored(self) -> dict[str, Any]:
         """The answer as JSON data that keeps each value's type, for the ledger."""
-        return _convert(vars(self), _tagged)
+        return self._as_json(_tagged)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_stored`."""
-        return cls(**_convert(stored, _untagged))
+        fields = _convert(stored, _untagged)
+        if kinds := fields.pop("note_kinds", None):
+            fields["notes"] = list(map(Note, fields["notes"], map(NoteKind, kinds)))
+        return cls(**fields)
 
     def to_arrow(self) -> Any:
         """The rows as a `pyarrow.Table`."""
@@ -95,8 +120,13 @@ class Result:
 
         return drawn_to(path, lambda: chart(self))
 
+    def _as_json(self, cell: Callable[[Any], Any]) -> dict[str, Any]:
+        notes = {"notes": list(map(str, self.notes)), "note_kinds": [note.kind.value for note in self.notes]}
+        return _convert(vars(self), cell) | notes
+
     def _arrow(self, names: list[str]) -> Any:
-        arrays = [_arrow_array([row[index] for row in self.rows]) for index in range(len(names))]
+        types = self.types or [""] * len(names)
+        arrays = [_arrow_array([row[index] for row in self.rows], kind) for index, kind in enumerate(types)]
         return _library("pyarrow").Table.from_arrays(arrays, names=names)
 
 
@@ -142,7 +172,8 @@ def _untagged(stored: Value | dict[str, str]) -> Value:
     return _READERS[tag](text)
 
 
-def _arrow_array(values: list[Any]) -> Any:
+def _arrow_array(values: list[Any], type_name: str) -> Any:
+    """A column of the named type. Without a name, its type is inferred from its values."""
     pyarrow = _library("pyarrow")
     kinds = {type(value) for value in values if value is not None}
     if float in kinds:
@@ -150,7 +181,9 @@ def _arrow_array(values: list[Any]) -> Any:
     if kinds == {int} and any(value is not None and not -(2**63) <= value < 2**63 for value in values):
         # Arrow has no 128-bit integer.
         return pyarrow.array(values, pyarrow.decimal128(MAX_DIGITS, 0))
-    return pyarrow.array(values)
+    if type_name.startswith("decimal"):
+        return pyarrow.array(values, pyarrow.decimal128(*map(int, re.findall(r"\d+", type_name))))
+    return pyarrow.array(values, _ARROW_TYPES.get(type_name))
 
 
 def _library(name: str) -> Any:

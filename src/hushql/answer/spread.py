@@ -1,7 +1,7 @@
 """Carries the noise through the rest of the query, so that any expression over aggregates gets an interval.
 
 The query is run once for each draw of plausible true values, all in one statement. Each noisy column has a
-*shadow* that holds the drawn value. Filters, joins, groups and limits keep reading the shown values, so
+*drawn column* that holds the drawn value. Filters, joins, groups and limits keep reading the shown values, so
 every draw has the same rows as the answer.
 """
 
@@ -45,7 +45,8 @@ class Spread:
     draw: Column
     mark: Column
     """A group of cells has the lowest mark among them, and a joined row the higher of its two."""
-    shadows: dict[Column, Column]
+    drawn: dict[Column, Column]
+    """The drawn column of each noisy column."""
 
 
 class Spreader:
@@ -94,14 +95,14 @@ class Spreader:
         table, requests = self._runs[0][node.index], len(self._runs[0])
         noisy = [node.heading[table.request.heading.index(column)] for column in table.draws(1)]
         cell, again, draw, mark = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(INTEGER)
-        shadows = {column: column.twin() for column in noisy}
+        drawn = {column: column.twin() for column in noisy}
         both = Join(
             Released((*node.heading, cell, mark), _MARKED * requests + node.index, node.key_count),
-            Released((again, draw, *shadows.values()), _DRAWN * requests + node.index, 2),
+            Released((again, draw, *drawn.values()), _DRAWN * requests + node.index, 2),
             "inner",
             call("eq", cell, again),
         )
-        return Spread(both, draw, mark, shadows)
+        return Spread(both, draw, mark, drawn)
 
     def _drawn(self, table: ReleasedTable) -> pa.Table:
         cells, numbers = np.divmod(np.arange(table.cells * self._count, dtype=np.int32), self._count)
@@ -127,7 +128,7 @@ class Spreader:
             mark: call("greatest", left.mark, right.mark),
         }
         joined = replace(node, left=left.relation, right=right.relation, condition=condition)
-        return Spread(extend(joined, merged), draw, mark, left.shadows | right.shadows)
+        return Spread(extend(joined, merged), draw, mark, left.drawn | right.drawn)
 
     def _union(self, node: Union) -> Spread | None:
         found = [self.spread(branch) for branch in node.branches]
@@ -136,22 +137,22 @@ class Spreader:
         parts = [
             (part or self._repeated(branch), branch.columns) for part, branch in zip(found, node.branches, strict=True)
         ]
-        places = [i for i in range(len(node.heading)) if any(columns[i] in part.shadows for part, columns in parts)]
+        places = [i for i in range(len(node.heading)) if any(columns[i] in part.drawn for part, columns in parts)]
         branches = []
         for part, columns in parts:
             picked = (
                 *columns,
                 part.draw,
                 part.mark,
-                *(part.shadows.get(columns[i], columns[i]) for i in places),
+                *(part.drawn.get(columns[i], columns[i]) for i in places),
             )
             branches.append(Project(part.relation, {column.twin(): column for column in picked}))
-        draw, mark, shadows = (
+        draw, mark, drawn = (
             Column(INTEGER),
             Column(INTEGER),
             {node.heading[i]: node.heading[i].twin() for i in places},
         )
-        return Spread(Union((*node.heading, draw, mark, *shadows.values()), tuple(branches)), draw, mark, shadows)
+        return Spread(Union((*node.heading, draw, mark, *drawn.values()), tuple(branches)), draw, mark, drawn)
 
 
 def _marked(table: ReleasedTable) -> pa.Table:
@@ -165,46 +166,46 @@ def _is_as_shown(value: Expression) -> bool:
 
 
 def _project(node: Project, below: Spread) -> Spread:
-    noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.shadows.keys()}
-    shadows = {column: column.twin() for column in noisy}
+    noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.drawn.keys()}
+    drawn = {column: column.twin() for column in noisy}
     items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.mark: below.mark}
     for column, value in noisy.items():
         if isinstance(value, Column):
-            items[shadows[column]] = below.shadows[value]
+            items[drawn[column]] = below.drawn[value]
             continue
         # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
-        inputs = in_order(columns_of(value) & below.shadows.keys())
-        drawn = all_of(any_of([present(below.shadows[each]), call("is_null", each)]) for each in inputs)
-        items[shadows[column]] = when(drawn, _shadowed(value, below.shadows))
-    return replace(below, relation=Project(below.relation, items), shadows=shadows)
+        inputs = in_order(columns_of(value) & below.drawn.keys())
+        has_draws = all_of(any_of([present(below.drawn[each]), call("is_null", each)]) for each in inputs)
+        items[drawn[column]] = when(has_draws, _as_drawn(value, below.drawn))
+    return replace(below, relation=Project(below.relation, items), drawn=drawn)
 
 
-def _shadowed(value: Expression, shadows: dict[Column, Column]) -> Expression:
+def _as_drawn(value: Expression, drawn: dict[Column, Column]) -> Expression:
     if not isinstance(value, Call):
-        return substitute(value, shadows)
-    if _is_as_shown(value) or value.columns.isdisjoint(shadows):
+        return substitute(value, drawn)
+    if _is_as_shown(value) or value.columns.isdisjoint(drawn):
         return value
-    return replace(value, arguments=tuple(_shadowed(each, shadows) for each in value.arguments))
+    return replace(value, arguments=tuple(_as_drawn(each, drawn) for each in value.arguments))
 
 
 def _aggregate(node: Aggregate, below: Spread) -> Spread:
-    noisy = {column: item for column, item in node.items.items() if columns_of(*item.reads) & below.shadows.keys()}
-    shadows, mark = {column: column.twin() for column in noisy}, below.mark.twin()
+    noisy = {column: item for column, item in node.items.items() if columns_of(*item.reads) & below.drawn.keys()}
+    drawn, mark = {column: column.twin() for column in noisy}, below.mark.twin()
     items = {**node.items, mark: Aggregation("min", below.mark)}
-    items |= {shadows[column]: item.renamed(below.shadows) for column, item in noisy.items()}
-    for key in (each for each in node.keys if each in below.shadows):
-        shadows[key] = key.twin()
-        items[shadows[key]] = Aggregation("min", below.shadows[key])
-    return Spread(Aggregate(below.relation, (*node.keys, below.draw), items), below.draw, mark, shadows)
+    items |= {drawn[column]: item.renamed(below.drawn) for column, item in noisy.items()}
+    for key in (each for each in node.keys if each in below.drawn):
+        drawn[key] = key.twin()
+        items[drawn[key]] = Aggregation("min", below.drawn[key])
+    return Spread(Aggregate(below.relation, (*node.keys, below.draw), items), below.draw, mark, drawn)
 
 
 def _window(node: Window, below: Spread) -> Spread:
     # The answer's own columns come first, so that ties fall as they do there.
-    rows = keep(below.relation, (*node.input.columns, below.draw, below.mark, *below.shadows.values()))
+    rows = keep(below.relation, (*node.input.columns, below.draw, below.mark, *below.drawn.values()))
     real = replace(node, input=rows, partition=(*node.partition, below.draw))
     ranks = node.item.function in RANKINGS
-    if not columns_of(*(node.reads if ranks else node.item.reads)) & below.shadows.keys():
+    if not columns_of(*(node.reads if ranks else node.item.reads)) & below.drawn.keys():
         return replace(below, relation=real)
-    shadow, order = node.column.twin(), renamed_order(node.order, below.shadows) if ranks else node.order
-    both = replace(real, input=real, column=shadow, item=node.item.renamed(below.shadows), order=order)
-    return replace(below, relation=both, shadows={**below.shadows, node.column: shadow})
+    drawn_column, order = node.column.twin(), renamed_order(node.order, below.drawn) if ranks else node.order
+    both = replace(real, input=real, column=drawn_column, item=node.item.renamed(below.drawn), order=order)
+    return replace(below, relation=both, drawn={**below.drawn, node.column: drawn_column})

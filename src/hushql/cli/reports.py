@@ -7,7 +7,7 @@ from hushql.answer.result import Result
 from hushql.cli.options import Format
 from hushql.cli.printing import CSV_ENCODING, show_json, show_report, tell_notes
 from hushql.cli.streams import show, tell
-from hushql.core.ledger.ledger import NOT_STORED
+from hushql.display.notes import NoteKind
 from hushql.display.spreadsheet import result_csv
 from hushql.display.text import exact_text, table
 
@@ -38,7 +38,7 @@ def print_result(result: Result, form: Format, again: bool = False) -> None:
                 show(str(result))
         is_written = True
     finally:
-        if not is_written and NOT_STORED in result.notes:
+        if not is_written and result.has_note(NoteKind.NOT_STORED):
             tell(str(result))
         # JSON holds the notes and the id itself.
         if form is not Format.JSON or not is_written:
@@ -75,7 +75,7 @@ def _receipt(result: Result, again: bool) -> str:
         cost += f" and delta {_amount(result.delta)}"
     if again:
         return f"Answer {result.id} cost {cost} when it was asked. Showing it again is free."
-    if NOT_STORED in result.notes:
+    if result.has_note(NoteKind.NOT_STORED):
         return f"Answer {result.id} cost {cost}."
     return f"Answer {result.id} cost {cost}. `hushql budget --show {result.id}` shows it again, free."
 

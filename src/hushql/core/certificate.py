@@ -28,7 +28,7 @@ from hushql.core.request import (
 from hushql.core.units.elastic import MIN_SMOOTHING, smoothing
 from hushql.core.units.methods import Units, units_of
 from hushql.core.units.ownership import is_public
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit, QueryRefused
 from hushql.policy.catalog import Catalog
 
 MAX_EPSILON = Fraction(10**11)
@@ -111,7 +111,7 @@ def most_cells(request: Request) -> int:
 def _check_cells(request: Request) -> None:
     count = listed_cells(request)
     if count > most_cells(request):
-        raise QueryRefused(
+        raise PastLimit(
             f"the public keys make {count:,} groups, past the limit of {most_cells(request):,} cells"
             + (" for a quantile." if request.quantiles else "."),
             "Group by fewer or coarser columns, or narrow them in WHERE.",

@@ -3,24 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 
-from hushql.algebra.relations import Query
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.frequencies import most_sharing
 from hushql.core.certificate import certify, smoothing_for
 from hushql.core.request import Cost, Request, Search
 from hushql.core.units.methods import Units
-from hushql.errors import QueryRefused
-from hushql.planner.keys.domains import Fetch
-from hushql.planner.keys.public import Sizes
-from hushql.planner.plan import Candidate, Plan
-from hushql.planner.rewrites.repeats import remembering
-from hushql.planner.separate import plan_with
-from hushql.planner.strategies import STRATEGIES
+from hushql.errors import PastLimit, QueryRefused
+from hushql.planner.passes import run_passes
+from hushql.planner.plan import Candidate, Plan, PublicData
+from hushql.planner.strategies import CAP, CLIP, STRATEGIES
 from hushql.planner.strategies.cuts import Undeclared
+from hushql.planner.strategies.strategy import Strategy
 
 _LOST_GROUP = 20
 """An inner group of about this many noise scales can be missed or misjudged, and all its rows with it."""
@@ -34,64 +30,57 @@ class _Option:
     searches: bool
 
 
-def make_plan(
-    query: Query,
-    epsilon: Decimal,
-    delta: Decimal,
-    mechanism: str,
-    raw: bool,
-    facts: Analyzer,
-    fetch: Fetch,
-    compare: bool = False,
-) -> Plan:
-    """With `compare`, the plan lists every strategy as a candidate, even where the choice was plain."""
-    mixing, fetch = Analyzer(facts.catalog, mixing=True), Sizes(facts, remembering(fetch)).fetch_within_limit
+def choose_plan(wanted: Plan, is_free: bool, public: PublicData, compare: bool) -> Plan:
+    """Runs the passes with the plan's strategy. If the choice `is_free` and that does badly, it tries the others.
+
+    With `compare`, the plan lists every strategy as a candidate, even where the choice was plain.
+    """
+    mixing = replace(public, facts=Analyzer(public.facts.catalog, mixing=True))
 
     @cache
-    def attempt(name: str) -> Plan | QueryRefused:
-        strategy = STRATEGIES[name]
+    def attempt(strategy: Strategy) -> Plan | QueryRefused:
         try:
-            return plan_with(strategy, query, epsilon, delta, raw, mixing if strategy.mixes else facts, fetch)
+            return run_passes(replace(wanted, strategy=strategy), mixing if strategy.mixes else public)
         except QueryRefused as refusal:
             return refusal
 
     @cache
-    def option(name: str) -> _Option | QueryRefused:
-        plan = attempt(name)
+    def option(strategy: Strategy) -> _Option | QueryRefused:
+        plan = attempt(strategy)
         try:
-            return plan if isinstance(plan, QueryRefused) else _predicted(plan, mixing)
+            return plan if isinstance(plan, QueryRefused) else _predicted(plan, mixing.facts)
         except QueryRefused as refusal:
             return refusal
 
-    chosen = attempt("clip" if mechanism == "auto" else mechanism)
-    if mechanism == "auto" and (isinstance(chosen, QueryRefused) or _releases_inner_groups(chosen)):
+    chosen = attempt(wanted.strategy)
+    if is_free and (isinstance(chosen, QueryRefused) or _releases_inner_groups(chosen)):
         chosen = _best(option)
     if isinstance(chosen, QueryRefused):
         raise QueryRefused(chosen.reason, chosen.advice, chosen.place)
     if compare and chosen.requests:
-        return replace(chosen, candidates=tuple(_candidate(name, option(name)) for name in STRATEGIES))
+        return replace(chosen, candidates=tuple(_candidate(each, option(each)) for each in STRATEGIES.values()))
     return chosen
 
 
 def _releases_inner_groups(plan: Plan) -> bool:
-    """Otherwise a plan that clips has no noise to spare: it takes the least bound that it can find."""
+    """Whether groups are released only to be aggregated again. It is the one case where clipping can be beaten."""
     return any(plan.requests[index].keys for index in plan.inner)
 
 
-def _best(option: Callable[[str], _Option | QueryRefused]) -> Plan | QueryRefused:
-    found = (option(name) for name in STRATEGIES if name != "zero")
+def _best(option: Callable[[Strategy], _Option | QueryRefused]) -> Plan | QueryRefused:
+    """The plan with the least predicted error that answers the question asked, or else the most useful refusal."""
+    found = (option(each) for each in STRATEGIES.values() if each.reads_rows)
     faithful = [each for each in found if isinstance(each, _Option) and not each.plan.differs]
     if faithful:
         # Among mixed rows a search needs many times more of them, so it is a last resort.
         return min(
-            faithful,
-            key=lambda each: (each.error == math.inf, each.searches and each.plan.mechanism != "clip", each.error),
+            faithful, key=lambda each: (each.error == math.inf, each.searches and each.plan.strategy.mixes, each.error)
         ).plan
-    refusal, capped = option("clip"), option("cap")
+    refusal, capped = option(CLIP), option(CAP)
     assert isinstance(refusal, QueryRefused)
     if isinstance(capped, Undeclared):
         return QueryRefused(refusal.reason, f"{refusal.advice} {capped.advice}", refusal.place)
-    return capped if isinstance(capped, QueryRefused) and "limit of" in capped.reason else refusal
+    return capped if isinstance(capped, PastLimit) else refusal
 
 
 def _predicted(plan: Plan, facts: Analyzer) -> _Option:
@@ -109,12 +98,12 @@ def _predicted(plan: Plan, facts: Analyzer) -> _Option:
             hopeless = most_sharing(request.rows, request.keys, facts) <= _LOST_GROUP * scale
             lost += math.inf if hopeless else _LOST_GROUP * scale
         else:
-            shown = max(shown, math.log(2) * scale * plan.noise_factor)
+            shown = max(shown, math.log(2) * scale * max(each.noise_factor for each in plan.outputs))
     return _Option(plan, shown + lost, searches)
 
 
 def _stability(request: Request, units: Units, facts: Analyzer) -> float:
-    """The data's own frequencies are private, so the policy's stand in for them, or failing that 1."""
+    """How many rows one unit can change. The data's frequencies are private, so it uses the policy's, or else 1."""
     if units.elastic is None:
         return float(units.most)
     limits = {each: most_sharing(each[0].input, [each[1]], facts) for each in units.elastic.questions}
@@ -122,10 +111,11 @@ def _stability(request: Request, units: Units, facts: Analyzer) -> float:
     return 2 * units.elastic.smoothed(guessed, smoothing_for(request))
 
 
-def _candidate(name: str, option: _Option | QueryRefused) -> Candidate:
+def _candidate(strategy: Strategy, option: _Option | QueryRefused) -> Candidate:
+    name = strategy.name
     if isinstance(option, QueryRefused):
         return Candidate(name, refused=f"{option.reason} {option.advice}".strip())
     if option.error == math.inf:
         return Candidate(name, refused="the policy's limits make every inner group too small to be released.")
-    error = None if name == "zero" else option.error
-    return Candidate(name, error, option.searches and name != "zero", option.plan.differs)
+    error = option.error if strategy.reads_rows else None
+    return Candidate(name, error, option.searches and strategy.reads_rows, option.plan.differs)

@@ -4,9 +4,14 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from hushql.algebra.relations import Query
+from hushql.analysis.facts import Analyzer
 from hushql.core.request import GaussianOption, Margins, NoisySums, Request, Total
+from hushql.display.notes import Note
+from hushql.planner.keys.domains import Fetch
+from hushql.planner.strategies.strategy import Strategy
 
-MECHANISMS = ("auto", "clip", "cap", "elastic", "pinq", "wpinq", "zero")
+EXACT = "exact"
+"""What is shown as the mechanism of a plan that releases nothing."""
 _SMALL_RISK = Decimal("0.01")
 
 
@@ -63,23 +68,49 @@ class DeltaCheck:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Output:
+    """One query of a plan."""
+
     asked: Query
     """The query as plain SQL means it."""
-    mechanism: str
-    epsilon: Decimal
-    delta: Decimal
-    """With `epsilon`, what the plan costs."""
-    raw: bool
-    requests: tuple[Request, ...]
-    finish: Query
-    """Reads only public tables and what the requests release."""
-    inner: frozenset[int]
-    """The requests whose results feed a later step, rather than being shown."""
-    notes: tuple[str, ...]
-    differs: str = ""
-    """How the question that is answered differs from the one that was asked, if it does."""
+    query: Query
+    """The query as the passes have left it. In a finished plan it reads only public and released tables."""
     noise_factor: float = 1.0
     """A shown value's typical noise, over a released value's."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Any number of queries, with the releases that they share and one cost for all."""
+
+    outputs: tuple[Output, ...]
+    strategy: Strategy
+    epsilon: Decimal
+    delta: Decimal
+    """With `epsilon`, what the plan may spend. In a finished plan it is what the plan costs."""
+    raw: bool
+    """Whether values are shown as they were measured, without post-processing."""
+    requests: tuple[Request, ...] = ()
+    inner: frozenset[int] = frozenset()
+    """The requests whose results feed a later step, rather than being shown."""
+    notes: tuple[Note, ...] = ()
+    differences: tuple[str, ...] = ()
+    """How the question that is answered differs from the one that was asked."""
     delta_check: DeltaCheck | None = None
     candidates: tuple[Candidate, ...] = ()
+
+    @property
+    def mechanism(self) -> str:
+        return self.strategy.name if self.requests else EXACT
+
+    @property
+    def differs(self) -> str:
+        return "; ".join(dict.fromkeys(filter(None, self.differences)))
+
+
+@dataclass(frozen=True)
+class PublicData:
+    """All that a pass may know about the data: what the policy implies, and the rows of public tables."""
+
+    facts: Analyzer
+    fetch: Fetch

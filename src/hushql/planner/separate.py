@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from fractions import Fraction
 from functools import cache
 
 from hushql.algebra.aggregates import SortKey
@@ -31,21 +29,19 @@ from hushql.analysis.outline import Outline
 from hushql.core.request import Method
 from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import numbers_copies
+from hushql.display.notes import Note, NoteKind
 from hushql.errors import Place, QueryRefused
 from hushql.planner.aggregates.releases import Release
 from hushql.planner.aggregates.selections import Selected, selected
-from hushql.planner.keys.domains import Fetch
 from hushql.planner.keys.emptiness import Doubtful, Doubts, ignores_empty_groups
 from hushql.planner.keys.lists import Demand
-from hushql.planner.plan import Plan
-from hushql.planner.records import check_delta
+from hushql.planner.plan import Plan, PublicData
+from hushql.planner.requested import as_inner, requested_in
 from hushql.planner.rewrites.cutoffs import cutoff_of
 from hushql.planner.rewrites.distinct import as_distinct_count
 from hushql.planner.rewrites.joins import arranged, checked, factored, implied_for
 from hushql.planner.rewrites.mixing import distinct_first, simplified
 from hushql.planner.rewrites.repeats import fingerprint
-from hushql.planner.shares import scaled
-from hushql.planner.strategies.strategy import Strategy
 from hushql.planner.work import Work
 
 
@@ -67,38 +63,19 @@ class _Use:
         return replace(self, doubtful=max(self.doubtful, doubtful))
 
 
-def plan_with(
-    strategy: Strategy, asked: Query, epsilon: Decimal, delta: Decimal, raw: bool, facts: Analyzer, fetch: Fetch
-) -> Plan:
-    rewritten = strategy.rewritten(asked, facts, raw)
-    query, work = rewritten.query, Work(facts, fetch, epsilon, delta, raw, strategy)
-    if strategy.needs_delta and not delta and not is_public(query.relation, facts.catalog):
-        raise QueryRefused(f"{strategy.name} needs a delta above 0.", "Give one, if the policy's budget has any.")
-    wanted = [*(column for _, column in query.outputs), *(key.column for key in query.order)]
-    separator = _Separator(query, wanted, work)
-    finish = separator.visit(query.relation, _Use(last=True))
-    if facts(finish).private:
-        raise _lists_individuals(finish, facts)
-    requests = scaled(work.requests, Fraction(epsilon), Fraction(delta))
-    if work.uncut and all(request.method is Method.CLIP for request in requests):
+def separate(plan: Plan, public: PublicData) -> Plan:
+    """Puts a requested table in place of each aggregate across people. One that occurs twice is requested once."""
+    work = Work(public.facts, public.fetch, plan.epsilon, plan.delta, plan.raw, plan.strategy)
+    separator, outputs = _Separator([each.query for each in plan.outputs], work), []
+    for output in plan.outputs:
+        relation = separator.visit(output.query.relation, _Use(last=True))
+        if public.facts(relation).private:
+            raise _lists_individuals(relation, public.facts)
+        outputs.append(replace(output, query=replace(output.query, relation=relation)))
+    uses = requested_in(*(each.query.relation for each in outputs))
+    if work.uncut and all(each.request.method is Method.CLIP for each in uses):
         raise work.uncut
-    differs = "; ".join(dict.fromkeys(filter(None, [rewritten.differs, *work.differences])))
-    warning = [f"This answers a different question: {differs}."] if differs else []
-    check = check_delta(delta, requests, facts.catalog, fetch) if any(each.cost.delta for each in requests) else None
-    return Plan(
-        asked,
-        strategy.name if requests else "exact",
-        epsilon if any(request.cost.epsilon for request in requests) else Decimal(0),
-        delta if check else Decimal(0),
-        raw,
-        requests,
-        replace(query, relation=pruned(finish, wanted)),
-        frozenset(separator.inner),
-        tuple(dict.fromkeys([*warning, *([str(check)] if check else []), *rewritten.notes, *work.notes])),
-        differs,
-        rewritten.noise_factor,
-        check,
-    )
+    return replace(plan, outputs=tuple(outputs), notes=(*plan.notes, *work.notes))
 
 
 def _lists_individuals(relation: Relation, facts: Analyzer) -> QueryRefused:
@@ -119,19 +96,18 @@ def _lists_individuals(relation: Relation, facts: Analyzer) -> QueryRefused:
 
 
 class _Separator:
-    def __init__(self, query: Query, wanted: list[Column], work: Work) -> None:
-        root = query.relation
+    def __init__(self, queries: Sequence[Query], work: Work) -> None:
         self.work, self._facts = work, work.facts
-        self.inner: set[int] = set()
-        self._needed = {column for node in walk(pruned(root, wanted)) for column in node.columns}
+        needed = walk(*(pruned(each.relation, each.wanted) for each in queries))
+        self._needed = {column for node in needed for column in node.columns}
         self._uses: dict[Hashable, list[Aggregate]] = {}
-        aggregates = list(self._aggregates(root))
+        aggregates = [node for each in queries for node in self._aggregates(each.relation)]
         self._mark: Callable[[Relation], Hashable] = cache(fingerprint) if len(aggregates) > 1 else lambda _: None
         for node in aggregates:
             self._uses.setdefault(self._mark(node), []).append(node)
         self._doubts = Doubts()
         self._released: dict[Hashable, Release | Selected] = {}
-        limits = (cutoff_of(node, query) for node in walk(root) if isinstance(node, Limit))
+        limits = (cutoff_of(node, each) for each in queries for node in walk(each.relation) if isinstance(node, Limit))
         self._cutoffs = {each.groups: each for each in limits if each}
 
     def _aggregates(self, node: Relation) -> Iterator[Aggregate]:
@@ -150,7 +126,7 @@ class _Separator:
             case Join(kind="inner"):
                 return self._inner(node, use, list(conditions))
             case Join() if self._facts.mixing and (simpler := simplified(node, conditions, self._facts)):
-                self.work.notes += [simpler.note] if simpler.note else []
+                self.work.notes += [Note(simpler.note, NoteKind.APPROXIMATE)] if simpler.note else []
                 conditions = [substitute(each, simpler.constants) for each in conditions]
                 return extend(self.visit(simpler.relation, use, conditions), simpler.constants)
             case Join():
@@ -177,8 +153,9 @@ class _Separator:
                 result = self._over_inputs(node, replace(use, demand=None))
                 self._check(result, use)
         if (conditions or isinstance(node, Limit)) and not self._facts(result).private:
-            self.work.notes.append(
-                "Rows were chosen by noisy values, so those near the cut-off could have gone either way."
+            self.work.note(
+                NoteKind.CHOSEN_BY_NOISE,
+                "Rows were chosen by noisy values, so those near the cut-off could have gone either way.",
             )
         return where(result, conditions)
 
@@ -197,7 +174,9 @@ class _Separator:
         if isinstance(node, Limit) and self._doubts.of(rows := inputs[0]):
             grade = Column(INTEGER)
             if not self.work.has_ample_epsilon:
-                self.work.notes.append("Groups that cannot be told from empty only fill what room the LIMIT has left.")
+                self.work.note(
+                    NoteKind.LEFT_OUT, "Groups that cannot be told from empty only fill what room the LIMIT has left."
+                )
             rows = extend(rows, {grade: self._doubts.worst(rows)})
             return keep(replace(node, input=rows, order=(SortKey(grade), *node.order)), inputs[0].columns)
         return with_inputs(node, inputs)
@@ -274,13 +253,14 @@ class _Separator:
             )
             self._uses[mark] = [node, *uses]
         release, first = self._released[mark], self._uses[mark][0]
-        self.inner |= {release.index} if use.inner else set()
-        rows = release.sifted if use.inner else release.shown
+        rows = as_inner(release.sifted, release.request) if use.inner else release.shown
         outputs = {new: old for new, old in zip(node.columns, first.columns, strict=True) if old in rows.columns}
         if use.doubtful and not use.inner and isinstance(release, Release) and release.graded:
             rows, outputs[self._doubts.new()] = release.graded.rows(use.doubtful), release.graded.doubt
             if use.doubtful is Doubtful.LEFT_OUT:
-                self.work.notes.append("Groups too small to tell from noise are treated as absent, unless all are.")
+                self.work.note(
+                    NoteKind.LEFT_OUT, "Groups too small to tell from noise are treated as absent, unless all are."
+                )
         copy, names = copied(rows)
         return Project(copy, {new: names[old] for new, old in outputs.items()})
 

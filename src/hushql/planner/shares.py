@@ -1,19 +1,20 @@
 """Turns the requests' weights into shares of the query's epsilon and delta."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from hushql.core.certificate import MAX_EPSILON
 from hushql.core.request import Method, Request, Total
+from hushql.planner.plan import Plan, PublicData
 
 
-def scaled(requests: Sequence[Request], epsilon: Fraction, delta: Fraction) -> tuple[Request, ...]:
+def allocate(plan: Plan, public: PublicData) -> Plan:
     """Epsilon is shared in proportion to the weights, and delta equally among the steps that can use it."""
+    requests, epsilon, delta = plan.requests, Fraction(plan.epsilon), Fraction(plan.delta)
     weight = sum(each.cost.epsilon for each in requests)
     factor = min(epsilon, MAX_EPSILON) / weight if weight else Fraction(1)
     users = sum(_with_delta(each, delta).cost.delta for each in requests) / delta if delta else 0
-    return tuple(_with_delta(each, delta / (users or 1)).scaled(factor) for each in requests)
+    return replace(plan, requests=tuple(_with_delta(each, delta / (users or 1)).scaled(factor) for each in requests))
 
 
 def _with_delta(request: Request, delta: Fraction) -> Request:

@@ -1,11 +1,11 @@
-"""What planning has gathered so far."""
+"""What the parts of the planner share while they separate a plan's queries, and how they ask for a release."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from hushql.algebra.expressions import columns_of
-from hushql.algebra.relations import Relation, Released, Values
+from hushql.algebra.relations import Relation, Values
 from hushql.algebra.rewrite import pruned
 from hushql.analysis.facts import Analyzer
 from hushql.core.request import (
@@ -19,8 +19,10 @@ from hushql.core.request import (
     Search,
     Selection,
 )
+from hushql.display.notes import Note, NoteKind
 from hushql.errors import QueryRefused
 from hushql.planner.keys.domains import Fetch
+from hushql.planner.requested import Requested
 from hushql.planner.strategies.cuts import Undeclared, cut
 from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
@@ -29,15 +31,15 @@ _AMPLE_EPSILON = 1_000
 
 @dataclass
 class Work:
+    """The plan's settings, with the notes that have been made for it so far."""
+
     facts: Analyzer
     fetch: Fetch
     epsilon: Decimal
     delta: Decimal
     raw: bool
     strategy: Strategy
-    requests: list[Request] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    differences: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     uncut: Undeclared | None = None
     """Why a release that does not mix units was left to the clip."""
 
@@ -46,9 +48,12 @@ class Work:
         """Whether the noise is so small that steps which only add precision are worth a share of epsilon."""
         return self.epsilon >= _AMPLE_EPSILON
 
+    def note(self, kind: NoteKind, text: str) -> None:
+        self.notes.append(Note(text, kind))
+
     def by_row(self, rows: Relation) -> bool:
         """Whether a release of these rows takes each row as a unit, rather than each owner."""
-        if not self.strategy.mixes or self.facts(rows).mixed or self.strategy.name == "zero":
+        if not self.strategy.mixes or self.facts(rows).mixed or not self.strategy.reads_rows:
             return self.strategy.mixes
         try:
             cut(rows, self.facts, self.fetch)
@@ -65,8 +70,8 @@ class Work:
         quantiles: Sequence[Quantile] = (),
         discovery: Discovery | None = None,
         selection: Selection | None = None,
-    ) -> Released:
-        """Ask for a release, and get the table that it will give."""
+    ) -> Requested:
+        """The table that such a release would give. It is made only if a query comes to use the table."""
         keys = [*(column for each in lists for column in each.columns), *(discovery.columns if discovery else ())]
         summed = [*totals, *([selection] if selection else [])]
         reads = [each for total in summed for part in total.parts.values() for each in part.reads]
@@ -85,10 +90,7 @@ class Work:
         )
         if request.method in (Method.ELASTIC, Method.WEIGHTED):
             _check_sums_only(request, self.strategy.name)
-        self.requests.append(request)
-        self.notes += bounded.notes
-        self.differences += [bounded.differs] if bounded.differs else []
-        return Released(request.heading, len(self.requests) - 1, len(keys))
+        return Requested(request.heading, 0, len(keys), request, bounded.notes, bounded.differs)
 
 
 def _check_sums_only(request: Request, name: str) -> None:

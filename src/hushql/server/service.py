@@ -15,9 +15,9 @@ from hushql.answer.explanation import Explanation
 from hushql.answer.result import Result
 from hushql.core.ledger import Budget
 from hushql.core.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
-from hushql.core.ledger.ledger import NOT_STORED
 from hushql.dataset import Dataset, Opened
 from hushql.deadline import time_limit
+from hushql.display.notes import NoteKind
 from hushql.errors import DataError, Error
 from hushql.policy.amounts import read_delta, read_epsilon
 from hushql.policy.catalog import Catalog
@@ -185,7 +185,7 @@ class Service:
 
     def _check_deliverable(self, query: _Query, outcome: Result | Error) -> None:
         """Raise if the analyst has been revoked, or the policy made invalid, since the query began."""
-        is_unstored = isinstance(outcome, Result) and NOT_STORED in outcome.notes
+        is_unstored = isinstance(outcome, Result) and outcome.has_note(NoteKind.NOT_STORED)
         if is_unstored and query.payment:
             self._unstored.add(query.payment)
             self.record_deliveries()

@@ -13,7 +13,7 @@ from hushql.core import sampler
 from hushql.core.accounting import Accountant
 from hushql.core.mechanisms import discovery, noise, totals
 from hushql.core.units.methods import Units
-from hushql.planner.plan import MECHANISMS
+from hushql.planner.strategies import MECHANISMS
 
 
 @pytest.fixture(scope="module")

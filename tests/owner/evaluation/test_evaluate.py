@@ -9,7 +9,7 @@ import pytest
 
 import hushql
 from hushql.owner.evaluation import compare
-from hushql.planner.plan import MECHANISMS
+from hushql.planner.strategies import MECHANISMS
 from tests.support import database
 
 POLICY = """
@@ -86,14 +86,14 @@ def test_zero_is_always_the_last_row(db, given, rows):
 
 
 def test_a_mechanism_that_refuses_has_its_reason_beside_the_others(db, monkeypatch):
-    prepare = compare.prepare
+    prepare = compare.plan_sql
 
     def picky(engine, sql, epsilon, delta, mechanism, raw):
         if mechanism == "auto":
             raise hushql.QueryRefused("not \x1b[2J this.", "Try clip.")
         return prepare(engine, sql, epsilon, delta, mechanism, raw)
 
-    monkeypatch.setattr(compare, "prepare", picky)
+    monkeypatch.setattr(compare, "plan_sql", picky)
     evaluation = db.evaluate(COUNT, 1e9, 1, "auto,clip")
     assert evaluation.mechanisms["auto"] == {"refused": "not \x1b[2J this. Try clip."}
     assert evaluation.mechanisms["clip"]["rmse"] == 0

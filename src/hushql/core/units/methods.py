@@ -18,7 +18,7 @@ from hushql.core.units.elastic import ElasticSensitivity
 from hushql.core.units.ownership import with_owner
 from hushql.core.units.stability import MAX_JOINS, Population, Stability, populations
 from hushql.core.units.weights import Weighted, weighted
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit, QueryRefused
 from hushql.policy.catalog import Catalog
 
 MAX_STABILITY = 2**40
@@ -43,7 +43,7 @@ class Units:
 
 def check_joins(rows: Relation) -> None:
     if sum(isinstance(node, Join) for node in walk(rows)) > MAX_JOINS:
-        raise QueryRefused(
+        raise PastLimit(
             f"a query that mixes units is past the limit of {MAX_JOINS} joins and subqueries.", "Split it into several."
         )
 
@@ -69,7 +69,7 @@ def _checked(stability: dict[Population, float]) -> dict[Population, float]:
     if most == math.inf:
         raise QueryRefused("one unit could change any number of rows here.")
     if most > MAX_STABILITY:
-        raise QueryRefused(
+        raise PastLimit(
             f"one unit could change {most:.2g} rows here, which is past the limit of 2^40.",
             "Join fewer tables, or lower max_frequency in the policy.",
         )

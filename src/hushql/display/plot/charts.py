@@ -65,8 +65,7 @@ def _draw_panels(result: Result, layout: ChartLayout, panels: list[Panel]) -> An
 def _subtitle(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
     """The sentences that say what the answer cost, and how the picture shows its noise."""
     if not result.epsilon:
-        is_zero = result.mechanism == "zero"
-        yield "Not measured: no private row is read." if is_zero else "Exact: this reads only public tables."
+        yield "Exact: this reads only public tables." if result.is_exact else "Not measured: no private row is read."
         return
     cost = f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
     half_widths = [

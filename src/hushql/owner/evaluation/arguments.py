@@ -6,7 +6,7 @@ from numbers import Integral
 
 from hushql.errors import Error
 from hushql.owner.evaluation.flex import FLEX
-from hushql.planner.plan import MECHANISMS
+from hushql.planner.strategies import MECHANISMS
 from hushql.policy.amounts import Amount, read_epsilon
 
 ZERO = "zero"

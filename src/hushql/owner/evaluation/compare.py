@@ -13,6 +13,7 @@ from hushql.core.accounting import Accountant
 from hushql.core.release import check_requests, read_public
 from hushql.core.request import Cost
 from hushql.core.sampler import Sampler
+from hushql.display.notes import Note
 from hushql.engines import Engine
 from hushql.errors import QueryRefused
 from hushql.owner.evaluation.arguments import ZERO, read_epsilons, read_mechanisms, read_run_count
@@ -36,10 +37,10 @@ class _Contender:
     name: str
     mechanism: str
     sampler: type[Sampler] = Sampler
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
-_FLEX = _Contender(FLEX, "elastic", FlexSampler, (CAUTION,))
+_FLEX = _Contender(FLEX, "elastic", FlexSampler, (Note(CAUTION),))
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def compare(
     }
     plan = _first_plan(trials.values())
     engine.check_ready()
-    truth = Truth(true_rows(engine, plan.asked), measured_places(plan), chosen_places(plan))
+    truth = Truth(true_rows(engine, plan.outputs[0].asked), measured_places(plan), chosen_places(plan.outputs[0]))
     found: dict[Decimal, dict[str, Figures]] = {amount: {} for amount in epsilons}
     # Each sampler holds its exact sums, so it is let go as soon as it is scored.
     for amount, name in list(trials) if names else []:
@@ -120,7 +121,7 @@ def _figures(engine: Engine, trial: _Trial | QueryRefused, truth: Truth, runs: i
         score.add_notes(result)
     for result in finish_runs(plan, draws, read, intervals=False):
         score.add(result)
-    figures, notes = score.figures(), list(plan.notes)
+    figures, notes = score.figures(), list(map(str, plan.notes))
     if figures["coverage"] is None:
         covered = 0
     elif covered < runs:
@@ -141,5 +142,5 @@ def _notes(plan: Plan, truth: Truth) -> Iterator[str]:
         yield "Every noisy cell of the true answer is zero or NULL, so there is no relative error."
     if truth.has_repeats:
         yield "Rows with the same keys are paired by size, which can understate the error. Select every GROUP BY key."
-    if any(plan.asked.outputs[i][1].type.temporal for i in truth.measured):
+    if any(plan.outputs[0].asked.outputs[i][1].type.temporal for i in truth.measured):
         yield "Dates and timestamps are scored as days since 1970-01-01, so read their RMSE, which is in days."

@@ -2,32 +2,33 @@
 
 from hushql.algebra.expressions import Column, columns_of
 from hushql.algebra.relations import Aggregate, Join, Project, Relation, Released, Union, Window, walk
-from hushql.planner.plan import Plan
+from hushql.planner.plan import Output, Plan
 
 
 def measured_places(plan: Plan) -> tuple[int, ...]:
     """The positions of the columns to score. An exact answer has no noisy ones, so there they are its numbers."""
-    outputs = [column for _, column in plan.finish.outputs]
+    [output] = plan.outputs
+    outputs = [column for _, column in output.query.outputs]
     if not plan.requests:
         return tuple(i for i, column in enumerate(outputs) if column.type.numeric)
     noisy: set[Column] = set()
     varying: set[Relation] = set()
-    for node in walk(plan.finish.relation):
+    for node in walk(output.query.relation):
         if isinstance(node, Released) or varying.intersection(node.inputs):
             varying.add(node)
             noisy.update(_made_noisy(node, noisy))
     return tuple(i for i, column in enumerate(outputs) if column in noisy)
 
 
-def chosen_places(plan: Plan) -> tuple[int, ...]:
+def chosen_places(output: Output) -> tuple[int, ...]:
     """The positions of the columns that show a mode, which is right or wrong rather than near or far."""
     modes: set[Column] = set()
-    for node in walk(plan.asked.relation):
+    for node in walk(output.asked.relation):
         if isinstance(node, Aggregate):
             modes.update(column for column, item in node.items.items() if item.function == "mode")
         elif isinstance(node, Project):
             modes.update([column for column, value in node.items.items() if value in modes])
-    return tuple(i for i, (_, column) in enumerate(plan.asked.outputs) if column in modes)
+    return tuple(i for i, (_, column) in enumerate(output.asked.outputs) if column in modes)
 
 
 def _made_noisy(node: Relation, noisy: set[Column]) -> list[Column]:

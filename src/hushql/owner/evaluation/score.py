@@ -10,9 +10,8 @@ from typing import Any
 
 from hushql.algebra.tables import Row
 from hushql.algebra.types import Value
-from hushql.answer.clipping import WARNING
-from hushql.answer.notes import MOSTLY_NOISE
 from hushql.answer.result import Result
+from hushql.display.notes import NoteKind
 
 Figures = dict[str, Any]
 """One mechanism's entry in the JSON."""
@@ -88,7 +87,7 @@ class Score:
                     low, high = (_number(end) or 0 for end in span)
                     self._intervals += 1
                     self._held += low <= number <= high
-                    self._held_or_warned += low <= number <= high or _warns_of_clipping(result)
+                    self._held_or_warned += low <= number <= high or result.has_note(NoteKind.OVERCLIPPED)
         self._distance = math.hypot(self._distance, *gaps)
         self._numbers += len(gaps)
         if self._truth.rows:
@@ -97,8 +96,8 @@ class Score:
                 self._errors.append(median(ratios) if ratios else self._misses[-1])
 
     def add_notes(self, result: Result) -> None:
-        self._warnings.append(any(note.startswith(MOSTLY_NOISE) for note in result.notes))
-        self._clippings.append(_warns_of_clipping(result))
+        self._warnings.append(result.has_note(NoteKind.MOSTLY_NOISE))
+        self._clippings.append(result.has_note(NoteKind.OVERCLIPPED))
 
     def figures(self) -> Figures:
         """A figure that the truth leaves undefined is None."""
@@ -121,10 +120,6 @@ def zero_figures(truth: Truth) -> Figures:
     score = Score(truth)
     score.add(Result(None, [], [], [], [], 0, 0, "zero", []))
     return score.figures()
-
-
-def _warns_of_clipping(result: Result) -> bool:
-    return any(note.startswith(WARNING) for note in result.notes)
 
 
 def _number(value: Value) -> float | None:

@@ -6,21 +6,22 @@ from fractions import Fraction
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.build import all_of, call, present
 from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, Released, extend, keep
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, extend, keep
 from hushql.algebra.rewrite import copied
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.certificate import listed_cells
 from hushql.core.request import Discovery, KeyList, TopCells
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit
 from hushql.planner.aggregates.measures import Measures
 from hushql.planner.keys.lists import public_keys, size
+from hushql.planner.requested import Requested
 from hushql.planner.work import Work
 
 MAX_GROUPS = 10_000
 
 
 def with_mode(
-    relation: Relation, first: Released, node: Aggregate, argument: Expression, mode: Column, work: Work
+    relation: Relation, first: Requested, node: Aggregate, argument: Expression, mode: Column, work: Work
 ) -> Relation:
     """`relation` with the column `mode`. It has a row for each cell of `first`, a release of the same rows."""
     keys, value = (
@@ -38,8 +39,8 @@ def with_mode(
         source, names = copied(first)
         groups = keep(source, [names[key] for key in keys])
         room = min(MAX_GROUPS, MAX_CELLS // max(size(lists), 1))
-        if listed_cells(work.requests[first.index]) > room:
-            raise QueryRefused(
+        if listed_cells(first.request) > room:
+            raise PastLimit(
                 f"{mode.label} is past the limit of {MAX_GROUPS:,} groups, or {MAX_CELLS:,} groups times values.",
                 "Group by less, or narrow the values in WHERE.",
                 node.place,

@@ -11,6 +11,7 @@ from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
 from hushql.core.request import Discovery, KeyList, NoisySums, Quantile
+from hushql.display.notes import NoteKind
 from hushql.errors import QueryRefused
 from hushql.planner.aggregates.followups import FollowUps
 from hushql.planner.aggregates.means import centred_mean, is_centred, is_far_from_zero
@@ -68,7 +69,9 @@ class Release:
     ) -> None:
         self._node, self._work = node, work
         # Elastic's noise is of a private size, so nothing can be held against it.
-        grades = bool(doubtful or sift) and bool(node.keys) and work.strategy.name not in ("elastic", "zero")
+        grades = (
+            bool(doubtful or sift) and bool(node.keys) and work.strategy.reads_rows and not work.strategy.hides_noise
+        )
         self._needs_nulls = (sift or grades) and work.epsilon >= _TELLS_EMPTY
         by_row = work.by_row(node.input)
         self._measures = measures = Measures(node.input, node.keys, work.facts, by_row)
@@ -86,7 +89,7 @@ class Release:
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
-        if occupied and work.strategy.needs_delta:
+        if occupied and work.strategy.hides_noise:
             raise QueryRefused(
                 "elastic cannot tell which groups exist, since the size of its noise is private.",
                 'Select COUNT(*) for every group, or use the mechanism "cap".',
@@ -109,7 +112,7 @@ class Release:
         for column, argument in self._modes.items():
             relation = with_mode(relation, first, node, argument, column, work)
         outputs = {**{key: key for key in node.keys}, **items}
-        self.index = first.index
+        self.request = first.request
         cells = where(relation, self._null_keys_clear(nullable))
         self.shown = self.sifted = Project(cells, outputs)
         self.graded = occupancy and graded(cells, first, totals, occupancy.total).computing(outputs)
@@ -119,11 +122,11 @@ class Release:
             least = call("greatest", call("multiply", occupied.total.noise_column, level), 0.5)
             self.sifted = Project(where(relation, [call("lt", least, occupied.value)]), outputs)
             self.shown = self.shown if items else self.sifted
-            work.notes.append("Groups too small to tell from noise are treated as absent.")
+            work.note(NoteKind.LEFT_OUT, "Groups too small to tell from noise are treated as absent.")
         self._note_declarations(lists)
         # Rounding matters where a quantile is compared with rows, or with another quantile.
         for label in self._quantiles.rounded if sift or len(self._quantiles.rounded) > 1 else ():
-            work.notes.append(f"{label} has six significant figures, so it may equal no row's value.")
+            work.note(NoteKind.APPROXIMATE, f"{label} has six significant figures, so it may equal no row's value.")
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
         hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
@@ -202,7 +205,7 @@ class Release:
         in_range = clamp(mean, *ends_as(within, FLOAT))
         if item.function in VARIANCES:
             if not (within.ends or self._work.has_ample_epsilon):
-                self._work.notes.append(_FAR_FROM_ZERO)
+                self._work.note(NoteKind.APPROXIMATE, _FAR_FROM_ZERO)
             return self._variances.estimate(item, label, count, Centre(in_range, size))
         return when(count.surely_below(1), cast(None, FLOAT), mean if self._work.raw else in_range)
 
@@ -216,17 +219,20 @@ class Release:
         return [any_of([all_of(map(present, nullable)), *clear])] if nullable else []
 
     def _note_declarations(self, lists: list[KeyList]) -> None:
-        outline, notes = self._measures.outline, self._work.notes
+        outline, note = self._measures.outline, self._work.note
         keys = columns_of(*(outline.inlined(column) for each in lists for column in each.columns))
         arguments = (item.argument for item in self._node.items.values() if item.function != "count")
         aggregated = columns_of(*(outline.inlined(argument) for argument in arguments if argument))
         fields = outline.fields.items()
         if names := [each.name for column, each in fields if column in keys and (each.values or each.range.ends)]:
-            notes.append(f"Rows whose {' or '.join(names)} is outside the policy's values or range are left out.")
+            note(
+                NoteKind.LEFT_OUT,
+                f"Rows whose {' or '.join(names)} is outside the policy's values or range are left out.",
+            )
         if names := [column.label for column in outline.counts if column in keys | aggregated]:
-            notes.append(f"The policy's unique and max_frequency are taken to limit {' and '.join(names)}.")
+            note(NoteKind.BOUND, f"The policy's unique and max_frequency are taken to limit {' and '.join(names)}.")
         if names := [each.name for column, each in fields if column in aggregated and each.range != Range()]:
-            notes.append(f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
+            note(NoteKind.BOUND, f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
 
 
 def _is_not_zero(value: Expression, noise: Expression) -> Expression:

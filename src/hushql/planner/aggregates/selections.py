@@ -10,10 +10,12 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, Project, Relation, keep
 from hushql.algebra.rewrite import copied
 from hushql.analysis.frequencies import most_owned
-from hushql.core.request import CellsAbove, DistinctCount, KeyList, Selection, TopCells
+from hushql.core.request import CellsAbove, DistinctCount, KeyList, Request, Selection, TopCells
+from hushql.display.notes import NoteKind
 from hushql.planner.aggregates.measures import Measures
 from hushql.planner.aggregates.releases import Chosen, Release
 from hushql.planner.keys.lists import public_keys, size
+from hushql.planner.requested import Requested, requested_in
 from hushql.planner.rewrites.cutoffs import Cutoff
 from hushql.planner.work import Work
 
@@ -27,7 +29,9 @@ _MAX_WORK = 5_000_000
 
 @dataclass(frozen=True)
 class Selected:
-    index: int
+    """The chosen groups, and the request whose table has a row for each."""
+
+    request: Request
     shown: Relation
 
     @property
@@ -100,18 +104,31 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
         {} if cutoff.shown else {cutoff.column: cast(call("subtract", 0, selection.rank_column), cutoff.column.type)}
     )
     if not (items or inner):
-        return Selected(chosen.index, Project(chosen, {**{key: key for key in node.keys}, **ranked}))
-    source, names = copied(chosen)
-    keys = KeyList(node.keys, keep(source, [names[key] for key in node.keys]))
-    values = Release(replace(node, items=items), None, inner, work, Chosen(keys, cutoff.count))
-    weight = sum(each.cost.epsilon for each in work.requests[chosen.index + 1 :]) * _SHARE / (1 - _SHARE)
-    work.requests[chosen.index] = work.requests[chosen.index].scaled(weight / work.requests[chosen.index].cost.epsilon)
-    work.notes.append("The chosen groups were measured afresh, so their values need not agree with the choice.")
+        return Selected(chosen.request, Project(chosen, {**{key: key for key in node.keys}, **ranked}))
+
+    def measure(choice: Requested) -> Release:
+        source, names = copied(choice)
+        keys = KeyList(node.keys, keep(source, [names[key] for key in node.keys]))
+        return Release(replace(node, items=items), None, inner, work, Chosen(keys, cutoff.count))
+
+    # The choice's weight follows from that of the values, so they are planned once just to be weighed.
+    weight = (_weight(measure(chosen).shown) - _weight(chosen)) * _SHARE / (1 - _SHARE)
+    chosen = replace(chosen, request=chosen.request.scaled(weight / chosen.request.cost.epsilon))
+    values = measure(chosen)
+    work.note(
+        NoteKind.CHOSEN_BY_NOISE,
+        "The chosen groups were measured afresh, so their values need not agree with the choice.",
+    )
     measured = values.sifted if inner else values.shown
     if cutoff.shown:
-        return Selected(values.index, measured)
+        return Selected(values.request, measured)
     ranks, names = copied(Project(chosen, {**{key: key for key in node.keys}, **ranked}))
     both = Join(measured, ranks, "inner", all_of(call("same", key, names[key]) for key in node.keys))
     return Selected(
-        values.index, Project(both, {**{c: c for c in measured.columns}, cutoff.column: names[cutoff.column]})
+        values.request, Project(both, {**{c: c for c in measured.columns}, cutoff.column: names[cutoff.column]})
     )
+
+
+def _weight(relation: Relation) -> Fraction:
+    """The sum of the weights of all the requests behind a relation."""
+    return sum((each.cost.epsilon for each in {use.request for use in requested_in(relation)}), Fraction())

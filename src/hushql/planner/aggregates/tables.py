@@ -26,14 +26,14 @@ class Shape:
 
 
 def equipped(total: NoisySums, shape: Shape, measures: Measures, work: Work) -> NoisySums:
-    if isinstance(total, InternalTotal) or work.strategy.needs_delta:
+    if isinstance(total, InternalTotal) or work.strategy.hides_noise:
         return total
     spreads = not measures.one_cell_each and shape.listed_cells >= _SPREAD
     if work.delta and isinstance(total, Total) and isinstance(total.bound, Search) and spreads:
         total = replace(total, gaussian=GaussianOption())
     if work.raw or not shape.shown or shape.listed_cells <= _MANY:
         return total
-    if shape.lists == 2 and work.strategy.name != "wpinq" and isinstance(total, Total) and _is_a_size(total, measures):
+    if shape.lists == 2 and not work.strategy.weighs_rows and isinstance(total, Total) and _is_a_size(total, measures):
         test = Margins(sum(cost for _, cost in total.shares) * _TEST_SHARE)
         total = replace(total.scaled(1 - _TEST_SHARE), margins=test)
     pool = Pool(total.epsilon * _POOL_SHARE, tuple(part.twin() for part in total.parts))

@@ -21,7 +21,7 @@ from hushql.algebra.types import BOOLEAN, DATE, TIMESTAMP, Kind, Value
 from hushql.analysis.facts import never_null
 from hushql.analysis.outline import Outline
 from hushql.core.bounding.cells import MAX_CELLS
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit
 
 Fetch = Callable[[Relation], pa.Table]
 """Reads a public relation."""
@@ -154,7 +154,7 @@ class Domains:
         size = DAY if kind.kind is Kind.DATE else 1
         first, last = math.ceil(ends[0] / size), math.floor(ends[1] / size)
         if last - first >= most == MAX_CELLS:
-            raise QueryRefused(
+            raise PastLimit(
                 f"the declared range of a key has {last - first + 1:,} values, past the limit of {most:,} cells.",
                 "Narrow it in WHERE, or group by a coarser value such as x // 1000.",
             )

@@ -16,7 +16,7 @@ from hushql.algebra.types import Value
 from hushql.analysis.outline import Outline
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.request import KeyList
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit
 from hushql.planner.keys.domains import Domains, Fetch, distinct, distinct_rows, row_count
 from hushql.planner.keys.public import Sizes, flattened
 
@@ -55,7 +55,7 @@ def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None,
         options.append(outer + _lists(outline, {key: key for key in keys if key not in covered}, fetch))
     best = min(options, key=lambda lists: (-sum(len(each.columns) for each in lists), _cells(lists)))
     if (count := max([_cells(best), *(each.count for each in best)])) > MAX_CELLS:
-        raise QueryRefused(
+        raise PastLimit(
             f"the public keys make {count:,} groups, past the limit of {MAX_CELLS:,} cells.",
             "Group by fewer or coarser columns, or narrow them in WHERE.",
         )

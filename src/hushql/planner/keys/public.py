@@ -15,7 +15,7 @@ from hushql.algebra.expressions import Call, Column, Expression, columns_of, con
 from hushql.algebra.relations import Aggregate, Filter, Join, Relation, Scan, extend, walk, where
 from hushql.algebra.types import FLOAT, INTEGER
 from hushql.analysis.facts import Analyzer
-from hushql.errors import QueryRefused
+from hushql.errors import PastLimit, QueryRefused
 from hushql.planner.keys.domains import Fetch, row_count
 from hushql.planner.rewrites.joins import factored
 
@@ -138,7 +138,7 @@ def _between(conditions: Sequence[Expression], left: Relation, right: Relation) 
 
 def _too_large(relation: Relation) -> QueryRefused:
     names = ", ".join(dict.fromkeys(node.table for node in walk(relation) if isinstance(node, Scan))) or "values"
-    return QueryRefused(
+    return PastLimit(
         f"a join of public rows ({names}) is past the limit of {MAX_JOINED:,} pairs.",
         "Join them on equal keys, filter them first, or join each to the private rows by itself.",
         relation.place,

@@ -38,6 +38,7 @@ from hushql.analysis.frequencies import most_sharing
 from hushql.core.request import Method, Request
 from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import Stability
+from hushql.display.notes import Note, NoteKind
 from hushql.errors import QueryRefused
 from hushql.planner.effort import row_cost
 from hushql.planner.keys.domains import Fetch
@@ -86,8 +87,11 @@ def with_bounded_fanout(plan: Plan, catalog: Catalog, fetch: Fetch) -> Plan:
             rooms += guards.rooms
         requests.append(replace(request, rows=rows))
     notes = [
-        f"A person whose rows would make more than {limit:,} pairs in a join or a window is left out of it."
-        + (f" With these public tables, that can be a person with over {min(rooms):,} rows." if rooms else "")
+        Note(
+            f"A person whose rows would make more than {limit:,} pairs in a join or a window is left out of it."
+            + (f" With these public tables, that can be a person with over {min(rooms):,} rows." if rooms else ""),
+            NoteKind.LEFT_OUT,
+        )
         for limit in sorted(limits)[:1]
     ]
     return replace(plan, requests=tuple(requests), notes=(*plan.notes, *notes))

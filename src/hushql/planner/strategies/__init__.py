@@ -8,4 +8,8 @@ from hushql.planner.strategies.strategy import Strategy
 from hushql.planner.strategies.wpinq import Wpinq
 from hushql.planner.strategies.zero import Zero
 
-STRATEGIES: dict[str, Strategy] = {each.name: each for each in (Clip(), Cap(), Elastic(), Pinq(), Wpinq(), Zero())}
+CLIP, CAP, ZERO = Clip(), Cap(), Zero()
+STRATEGIES: dict[str, Strategy] = {each.name: each for each in (CLIP, CAP, Elastic(), Pinq(), Wpinq(), ZERO)}
+AUTO = "auto"
+MECHANISMS = (AUTO, *STRATEGIES)
+"""What an analyst may give as the `mechanism`."""

@@ -10,6 +10,7 @@ from hushql.algebra.rewrite import with_inputs
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.frequencies import most_sharing
 from hushql.core.units.stability import Measure, Stability
+from hushql.display.notes import Note, NoteKind
 from hushql.errors import QueryRefused
 from hushql.planner.strategies.cuts import Undeclared
 
@@ -79,7 +80,7 @@ def named(cap: Capped) -> str:
     return " and ".join(column.label for column in cap.keys or ()) or "the filtered key"
 
 
-def what_is_dropped(rows: Relation, caps: Sequence[Capped]) -> list[str]:
+def what_is_dropped(rows: Relation, caps: Sequence[Capped]) -> list[Note]:
     limits = [f"{cap.limit:,} for each {named(cap)}" for cap in caps]
     limits += [
         f"{node.limit:,} for each person"
@@ -87,4 +88,5 @@ def what_is_dropped(rows: Relation, caps: Sequence[Capped]) -> list[str]:
         if isinstance(node, Capped) and node.keys is None and node.limit > 1
     ]
     listed = "; ".join(dict.fromkeys(limits))
-    return [f"If the data breaks the policy's limits ({listed}), rows are left out."] if limits else []
+    note = Note(f"If the data breaks the policy's limits ({listed}), rows are left out.", NoteKind.LEFT_OUT)
+    return [note] if limits else []

@@ -12,6 +12,7 @@ from hushql.analysis.facts import Analyzer, never_null
 from hushql.analysis.frequencies import most_sharing
 from hushql.core.request import Method
 from hushql.core.units.stability import Stability, matched
+from hushql.display.notes import Note, NoteKind
 from hushql.planner.keys.domains import Fetch
 from hushql.planner.strategies.capping import what_is_dropped
 from hushql.planner.strategies.cuts import cut
@@ -27,6 +28,7 @@ _WEIGHTED = (
 
 class Wpinq(Strategy):
     name = "wpinq"
+    weighs_rows = True
 
     def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
         rows = cut(rows, facts, fetch)
@@ -51,7 +53,7 @@ class Wpinq(Strategy):
             node = where(node, [call("lt", 0, node.columns[-1])])
         for each in above:
             node = with_inputs(each, [node])
-        note = "A count that is not shown is included in the next lower one."
+        note = Note("A count that is not shown is included in the next lower one.", NoteKind.APPROXIMATE)
         return Rewritten(Query(node, query.outputs, query.order), [note], differs, _TWO_DRAWS)
 
 

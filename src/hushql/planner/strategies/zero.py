@@ -9,6 +9,7 @@ from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
 class Zero(Strategy):
     name = "zero"
+    reads_rows = False
 
     def bounded(self, rows: Relation, facts: Analyzer, fetch: Fetch) -> BoundedRows:
         return BoundedRows(

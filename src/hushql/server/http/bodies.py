@@ -7,13 +7,16 @@ from hushql.display.spreadsheet import result_csv
 from hushql.display.text import cell_text, inert, legends, marks_of
 from hushql.policy.catalog import Catalog
 
-Form = Literal["json", "typed", "shown"]
+Form = Literal["json", "typed", "stored", "shown"]
 _SHOWN_ROWS = 1000
 
 
 def result_body(result: Result, form: Form) -> dict[str, Any]:
+    if form == "typed":
+        # The client of version 0.1 asks for this form, and fails on a field that it does not know.
+        return {name: value for name, value in result.to_stored().items() if name not in ("types", "note_kinds")}
     if form != "shown":
-        return result.to_stored() if form == "typed" else result.to_dict()
+        return result.to_stored() if form == "stored" else result.to_dict()
     marks, rows = marks_of(result.noisy, result.estimated), result.rows[:_SHOWN_ROWS]
     cells = [list(map(cell_text, row, spans)) for row, spans in zip(rows, result.intervals, strict=False)]
     shown = {"columns": list(map(inert, result.columns)), "cells": cells, "marks": marks, "legends": legends(marks)}

@@ -1,0 +1,35 @@
+"""A note that goes with an answer. Its words are for people, and its kind is for programs."""
+
+from enum import StrEnum, auto
+from typing import Self
+
+
+class NoteKind(StrEnum):
+    EXACT = auto()
+    """The answer reads only public tables."""
+    DIFFERENT_QUESTION = auto()
+    MOSTLY_NOISE = auto()
+    TOO_FEW_PEOPLE = auto()
+    OVERCLIPPED = auto()
+    """Clipping probably cost more than the noise."""
+    BOUND = auto()
+    """A limit on what one person or one value adds."""
+    LEFT_OUT = auto()
+    """Some rows or groups may be missing."""
+    CHOSEN_BY_NOISE = auto()
+    APPROXIMATE = auto()
+    """A value is an estimate or is rounded, or its interval does not cover all of its error."""
+    DELTA = auto()
+    NOT_STORED = auto()
+    OTHER = auto()
+
+
+class Note(str):
+    """A sentence with a `kind`. It is a string in every other way."""
+
+    kind: NoteKind
+
+    def __new__(cls, text: str, kind: NoteKind = NoteKind.OTHER) -> Self:
+        note = super().__new__(cls, text)
+        note.kind = kind
+        return note
