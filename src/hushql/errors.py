@@ -14,6 +14,11 @@ _EXCERPT_WIDTH = 100
 class Error(Exception):
     """The base of hushql's errors. Raised itself for a bad argument, such as an impossible epsilon."""
 
+    def __init__(self, *args: object, cites_log: bool = False) -> None:
+        super().__init__(*args)
+        self.cites_log = cites_log
+        """Whether the message sends its reader to the owner's log for the reason."""
+
 
 class PolicyError(Error):
     """The policy is missing, malformed, or does not fit the tables."""

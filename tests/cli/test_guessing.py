@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+from hushql.engines import Statement
 from tests.support import tenants
 
 IDS = list(range(1, 31))
@@ -108,3 +109,16 @@ def test_one_damaged_file_is_left_out_with_its_cause(run):
     done = run("init", ".", "--unit", "users.id")
     assert (done.status, list(written())) == (0, ["users"])
     assert ("orders is left out, because it cannot be read" in done.err, ".log" in done.err) == (True, False)
+
+
+def test_a_failure_after_the_tables_are_opened_gives_the_logged_cause(run, monkeypatch):
+    save(users={"id": IDS})
+    broken = Statement("SELECT error('the disk is gone')", (), {})
+    monkeypatch.setattr("hushql.engines.duckdb.engine.render", lambda *_: broken)
+    done = run("init", ".", "--unit", "users.id")
+    assert (done.status, "the disk is gone. Nothing was written." in done.err, ".log" in done.err) == (2, True, False)
+
+
+def test_a_mistake_that_happens_to_name_the_log_keeps_its_message(run):
+    save(users={"id": IDS})
+    assert "--unit ledger.log is not a column" in run("init", ".", "--unit", "ledger.log").err

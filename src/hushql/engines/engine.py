@@ -13,7 +13,7 @@ import pyarrow as pa
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation, Released, Values
 from hushql.engines.files.source import LeftOut
-from hushql.errors import EngineError
+from hushql.errors import DataError, EngineError
 from hushql.policy import Policy, Table
 from hushql.policy.catalog import Catalog, Schema, build_catalog
 from hushql.policy.collation import Collation
@@ -111,8 +111,11 @@ class Log:
 
     def failure(self) -> EngineError:
         """Gives the error for the analyst. Raise it outside `except`, or the engine's error becomes its context."""
+        reason = f"The data's owner can read why in {self.path.name}, beside the ledger."
         if not os.access(self.path, os.W_OK):
-            return EngineError(f"The engine failed or timed out. The reason could not be written to {self.path.name}.")
-        return EngineError(
-            f"The engine failed or timed out. The data's owner can read why in {self.path.name}, beside the ledger."
-        )
+            reason = f"The reason could not be written to {self.path.name}."
+        return EngineError(f"The engine failed or timed out. {reason}", cites_log=True)
+
+    def unreadable(self, problem: str) -> DataError:
+        """Gives the error for data that cannot be opened, once the engine's reason has been written here."""
+        return DataError(f"{problem} The reason is in {self.path.name}, beside the ledger.", cites_log=True)

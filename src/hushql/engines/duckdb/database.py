@@ -157,10 +157,7 @@ class Database:
                 return _FileTable(from_files(self.connection, table, files, Path(copies)), held, resources.pop_all())
             except duckdb.Error as error:
                 self._log.write(str(error))
-        raise DataError(
-            f"{table.path} cannot be read as {files.kind.value}. The reason is in {self._log.path.name}, "
-            "beside the ledger."
-        )
+        raise self._log.unreadable(f"{table.path} cannot be read as {files.kind.value}.")
 
     def _copy(self, table: Table, frame: pa.Table) -> DuckDBTable:
         """Copies a frame into DuckDB, so that later changes to it are not seen and Arrow never evaluates a filter."""
@@ -173,7 +170,9 @@ class Database:
             return DuckDBTable.of(table, described(self.connection, name), collations.of_frame(table, frame))
         except (duckdb.Error, pa.ArrowException) as error:
             self._log.write(str(error))
-        raise DataError(f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.")
+        raise DataError(
+            f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.", cites_log=True
+        )
 
     def _copy_from(self, before: "Database", table: Table) -> DuckDBTable:
         """Copies a frame's rows from the earlier database, since the caller may have changed the frame itself."""
@@ -197,4 +196,4 @@ class Database:
             return
         except duckdb.Error as error:
             self._log.write(str(error))
-        raise DataError(f"The data cannot be opened. The reason is in {self._log.path.name}, beside the ledger.")
+        raise self._log.unreadable("The data cannot be opened.")

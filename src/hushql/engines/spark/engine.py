@@ -164,7 +164,7 @@ class Spark(Remote):
                 column for column, kind in names.items() if kind == "timestamp_ntz" and column.lower() not in zoned
             }
             return RemoteTable(table, types, collations, local, sql, names)
-        raise DataError(
+        raise self._log.unreadable(
             f"Spark cannot read {table.path or table.source_name}, for table {table.name}. Check its `path` or `name`, "
-            f"and that Spark is running. The reason is in {self._log.path.name}, beside the ledger."
+            "and that Spark is running."
         )

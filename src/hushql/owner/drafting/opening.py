@@ -67,7 +67,7 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
                     draft.notes += [f"{name}: {each.problem}. {each.fix}" for each in advice[name]]
                 yield engine
         except Error as error:
-            if log.name not in str(error):
+            if not error.cites_log:
                 raise
             raise DataError(f"The data cannot be read: {_first_logged(log)} Nothing was written.") from None
 
