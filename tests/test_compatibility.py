@@ -117,3 +117,10 @@ def test_tokens_revocations_and_retries_still_hold(recorded):
         assert [ask("ann", epsilon=each)[0] for each in (1.6, 1.5, 0.1)] == [403, 200, 403]
     analysts().add("bob", Decimal(1), Decimal(0))
     assert [each.epsilon.remaining for each in analysts().all()] == [0, Decimal("0.75")]
+
+
+def test_the_typed_form_has_only_the_fields_that_the_first_client_knows(recorded):
+    with serving(POLICY) as (url, _):
+        status, answer = send(url, "GET", "/v1/answers/5?form=typed", recorded["tokens"]["ann"])
+    assert status == 200
+    assert " ".join(answer) == "id columns rows intervals noisy epsilon delta mechanism notes estimated aggregated"

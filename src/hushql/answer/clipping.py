@@ -28,7 +28,7 @@ def is_overclipped(table: ReleasedTable, total: NoisySums) -> bool:
 
 
 def clipping_note(table: ReleasedTable, total: NoisySums) -> Note:
-    """Clipping pulls a total towards zero, so its sign says which way it is off."""
+    """The warning that a total is overclipped. Clipping pulls it towards zero, so its sign gives the direction."""
     way = "low" if sum(float(table[part].sum()) for part in total.parts) >= 0 else "high"
     text = f"Clipping the heaviest people may well have left {total.purpose} too {way}, by more than the noise."
     return Note(text, NoteKind.OVERCLIPPED)

@@ -28,7 +28,7 @@ class Noisy:
 
 
 def standing_out(values: Floats, scale: float) -> NDArray[np.bool_]:
-    """By the rule of Benjamini and Hochberg."""
+    """Marks the cells that stand out from the noise, by the rule of Benjamini and Hochberg."""
     chances = np.exp(-np.abs(values) / scale)
     ranked = np.sort(chances)
     passing = ranked[ranked <= _FALSE_DISCOVERIES * np.arange(1, len(values) + 1) / len(values)]

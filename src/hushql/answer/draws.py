@@ -30,7 +30,7 @@ REACH = math.log(1 / (2 * TAIL))
 
 
 def draw_count(cells: int) -> int:
-    """One less than a multiple of 40, so that a draw falls exactly on each end of the interval."""
+    """How many draws make an interval: one less than a multiple of 40, so that a draw falls on each of its ends."""
     return 40 * max(5 if cells <= 2_000 else 1, min(25, 5_000 // max(cells, 1))) - 1
 
 
@@ -145,7 +145,7 @@ class ReleasedTable:
         return found
 
     def _noise(self, count: int, normal: bool = False) -> Floats:
-        """Evenly spaced quantiles, shuffled for each cell: exact for one value, and independent across them."""
+        """Simulated noise: evenly spaced quantiles, shuffled for each cell so that cells are independent."""
         offsets = np.arange(1, count + 1) / (count + 1) - 0.5
         quantiles = -np.sign(offsets) * np.log1p(-2 * np.abs(offsets))
         if normal:
@@ -153,7 +153,7 @@ class ReleasedTable:
         return np.random.default_rng().permuted(np.tile(quantiles, (self.cells, 1)), axis=1)
 
     def _positions(self, quantile: Quantile, count: int) -> Floats:
-        """Spread between the two outer picks, which aimed low and high on purpose."""
+        """Plausible positions of a quantile. They lie between its outer picks, which aim low and high on purpose."""
         if len(quantile.picks) == 1:
             return np.full((self.cells, count), math.nan)
         middle, low, high = (self[pick.column] for pick in quantile.picks)

@@ -139,7 +139,7 @@ def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:
 
 
 def _doubts(summary: list[Row], width: int, ranged: list[Column]) -> dict[Row, _Doubt]:
-    """By row of the answer. A cell that is NULL in more than a tail's worth of draws has no interval."""
+    """The intervals and the mark of each row. A cell that is NULL in too many draws gets no interval."""
     found = {}
     for row in summary:
         draws, mark, *rest = row[width:]
@@ -153,7 +153,7 @@ def _doubts(summary: list[Row], width: int, ranged: list[Column]) -> dict[Row, _
 
 
 def _plain(value: Value) -> Value:
-    """A noisy number is not exact, so it need not be a Decimal."""
+    """The value, with a Decimal turned into a float, since a noisy number is not exact."""
     return float(value) if isinstance(value, Decimal) else value
 
 

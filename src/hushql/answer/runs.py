@@ -81,7 +81,7 @@ class _Stacker:
         return Values((run,), table_of([pa.array(np.arange(self._count))], self._count)), run
 
     def _each_run(self, node: Relation) -> _Stacked:
-        """A relation that is the same in all runs is repeated."""
+        """The relation's rows for every run. One that is the same in all runs is repeated."""
         if node in self._varying:
             return self._varying[node]
         numbers, run = self._numbers()
@@ -139,7 +139,7 @@ class _Stacker:
         return Union((*node.heading, run), tuple(branches)), run
 
     def _one_row_each(self, node: Aggregate, below: Relation, run: Column) -> _Stacked:
-        """A run with no rows has its one row too, in which counts are 0 and all else is NULL."""
+        """An aggregate without keys, with a row for every run. With no input, counts are 0 and all else NULL."""
         found = {column: column.twin() for column in node.items}
         grouped = Aggregate(below, (run,), {found[column]: item for column, item in node.items.items()})
         numbers, every = self._numbers()

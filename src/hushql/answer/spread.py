@@ -50,14 +50,14 @@ class Spread:
 
 
 class Spreader:
-    """Its relations hold no rows, so one serves any number of runs. `supply` gives the tables that they read."""
+    """Builds relations that carry the draws. They hold no rows themselves, and read the tables from `supply`."""
 
     def __init__(self, runs: Sequence[Sequence[ReleasedTable]]) -> None:
         self._runs = runs
         self._count = draw_count(max((table.cells for tables in runs for table in tables), default=0))
 
     def supply(self, index: int) -> list[pa.Table]:
-        """The shown tables keep their indexes. After them come all with their marks, and then all their draws."""
+        """Each run's table with that index. The shown tables come first, then those with marks, and then the draws."""
         form, place = divmod(index, len(self._runs[0]))
         tables = [each[place] for each in self._runs]
         if form == _MARKED:
@@ -65,7 +65,7 @@ class Spreader:
         return [self._drawn(table) if form == _DRAWN else table.shown for table in tables]
 
     def spread(self, node: Relation) -> Spread | None:
-        """None for a relation whose columns hold no noise."""
+        """The relation with a row for each draw, or None if its columns hold no noise."""
         match node:
             case Released():
                 return self._released(node)

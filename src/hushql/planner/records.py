@@ -18,7 +18,7 @@ _MICROSECONDS = 10**6
 
 
 def check_delta(delta: Decimal, requests: Sequence[Request], catalog: Catalog, fetch: Fetch) -> DeltaCheck:
-    """A record is a row of a private table, in the columns that the query reads other than those naming its owner."""
+    """Compares delta with the number of possible records: the values that a row can have in the columns read."""
     scans = [node for request in requests for node in walk(request.rows) if isinstance(node, Scan)]
     sizes: dict[str, dict[str, int | None]] = {}
     for scan in (each for each in scans if not catalog.tables[each.table].public):

@@ -160,7 +160,7 @@ class _Separator:
         return where(result, conditions)
 
     def _over_inputs(self, node: Relation, use: _Use) -> Relation:
-        """A union, a limit or a window."""
+        """Separates the inputs of a union, a limit or a window."""
         if isinstance(node, Limit):
             use = use.needing(Doubtful.GRADED)
         elif isinstance(node, Window) and node.item.function != "sum":

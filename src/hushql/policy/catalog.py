@@ -8,8 +8,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
 from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
-from hushql.errors import PolicyError
-from hushql.errors import suggestion as suggestion
+from hushql.errors import PolicyError, suggestion
 from hushql.policy import Key, Policy, Source, Table, TableKey
 from hushql.policy.collation import Collation, collations_of, merge_overlapping
 

@@ -6,8 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from hushql.engines.files.source import LeftOut
-from hushql.errors import DataError
-from hushql.policy.catalog import suggestion
+from hushql.errors import DataError, suggestion
 
 
 @contextmanager

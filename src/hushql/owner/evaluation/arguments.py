@@ -21,7 +21,7 @@ def read_epsilons(given: Amount | Iterable[Amount]) -> list[Decimal]:
 
 
 def read_mechanisms(given: str | Iterable[str]) -> list[str]:
-    """Those that need a plan, which `zero` does not."""
+    """The mechanisms to compare. `zero` is left out, since it is always scored and needs no plan."""
     names, known = _listed(given), dict.fromkeys(("all", *MECHANISMS, FLEX))
     for name in names or [""]:
         if name not in known:

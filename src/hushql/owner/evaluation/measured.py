@@ -32,7 +32,7 @@ def chosen_places(output: Output) -> tuple[int, ...]:
 
 
 def _made_noisy(node: Relation, noisy: set[Column]) -> list[Column]:
-    """Noise also decides which rows there are, so even a count of released rows is noisy."""
+    """The node's columns that depend on noise. Noise decides which rows there are, so a count of them is one."""
     match node:
         case Released():
             return list(node.heading[node.key_count :])

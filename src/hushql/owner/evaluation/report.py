@@ -36,7 +36,7 @@ class Evaluation:
 
     @property
     def epsilon(self) -> float:
-        """The first that was given."""
+        """The first epsilon that was given."""
         return next(iter(self.by_epsilon))
 
     @property

@@ -71,7 +71,7 @@ class Score:
         self._numbers = self._intervals = self._held = self._held_or_warned = 0
 
     def add(self, result: Result) -> None:
-        """A missing row or a NULL counts as a report of zero. Text, booleans and modes are either right or score 1."""
+        """Scores one run. A missing row or NULL counts as zero, and a wrong text, boolean or mode as an error of 1."""
         ratios, gaps, missed = [], [], 0
         for true, place in self._truth.pairs(result.rows):
             missed += place is None or any(result.rows[place][i] != true[i] for i in self._truth.chosen)
@@ -100,7 +100,7 @@ class Score:
         self._clippings.append(result.has_note(NoteKind.OVERCLIPPED))
 
     def figures(self) -> Figures:
-        """A figure that the truth leaves undefined is None."""
+        """The figures over all runs so far. One that the true answer leaves undefined is None."""
         errors = sorted(self._errors)
         figures = {
             "median_relative_error": median(errors) if errors else None,
@@ -116,14 +116,14 @@ class Score:
 
 
 def zero_figures(truth: Truth) -> Figures:
-    """To report zero for every cell scores the same as to report no rows."""
+    """The figures for an answer of all zeros, which scores the same as an answer with no rows."""
     score = Score(truth)
     score.add(Result(None, [], [], [], [], 0, 0, "zero", []))
     return score.figures()
 
 
 def _number(value: Value) -> float | None:
-    """A date or timestamp is its days since 1970 began."""
+    """The value as a number to score. A date or timestamp counts as its days since 1970 began."""
     if isinstance(value, date):
         return ((value if isinstance(value, datetime) else datetime.combine(value, time())) - _EPOCH) / _DAY
     return float(value) if isinstance(value, int | float | Decimal) and not isinstance(value, bool) else None

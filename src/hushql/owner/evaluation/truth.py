@@ -12,7 +12,7 @@ from hushql.policy.catalog import Catalog
 
 
 def true_rows(engine: Engine, query: Query) -> list[Row]:
-    """In no particular order."""
+    """The exact answer's rows, in no particular order."""
     outputs = [column for _, column in query.outputs]
     asked = keep(pruned(query.relation, [*outputs, *(key.column for key in query.order)]), outputs)
     owned = rebuilt(
@@ -24,7 +24,7 @@ def true_rows(engine: Engine, query: Query) -> list[Row]:
 
 
 def _owned(scan: Scan, catalog: Catalog) -> Relation:
-    """A link straight to a unit column names its person even if that table lacks them. Any other must be followed."""
+    """The rows that have an owner. A link straight to a unit column needs no parent row, and any other link does."""
     table = catalog.tables[scan.table]
     if not table.ties:
         return scan

@@ -12,7 +12,7 @@ from hushql.planner.work import Work
 
 
 class FollowUps:
-    """`cells` has a row for each cell of the first release, with the columns of every release so far."""
+    """Plans later releases over the first one's cells. `cells` has a row for each, with every release's columns."""
 
     def __init__(self, first: Released, rows: Relation, work: Work) -> None:
         self.cells: Relation = first

@@ -22,7 +22,7 @@ _NARROW = Fraction(1, 1000)
 
 @dataclass(frozen=True)
 class Grid:
-    """Days for dates, and seconds for timestamps. For numbers, significant figures of the distance from `origin`."""
+    """Numbers the values that a quantile can take: days, seconds, or rounded distances of a number from `origin`."""
 
     kind: Type
     places: int
@@ -72,7 +72,7 @@ class Grid:
         return cast(call("multiply", call("sign", value), call("round", steps, 0)), INTEGER)
 
     def value(self, position: Expression) -> Expression:
-        """In seconds from 1970 for a date or a timestamp."""
+        """The value at a position. A date or a timestamp is given in seconds from 1970."""
         if self.kind.temporal:
             return call("multiply", cast(position, FLOAT), DAY if self.kind == DATE else 1)
         decade = self._decade(position)

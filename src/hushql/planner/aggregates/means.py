@@ -13,7 +13,7 @@ _LARGEST = 10**300
 
 
 def is_centred(argument: Expression, measures: Measures) -> bool:
-    """A range from WHERE or for many rows a person may be far too wide. It is used only if it cannot add noise."""
+    """Whether to measure a mean within the argument's range. A range may be far too wide, so it must add no noise."""
     ends = measures.range(argument).ends
     if ends is None or not 0 < ends[1] - ends[0] <= max(map(abs, ends)) * 2 < _LARGEST:
         return False
@@ -27,8 +27,9 @@ def is_far_from_zero(argument: Expression, measures: Measures) -> bool:
 
 
 def centred_mean(argument: Expression, label: str, measures: Measures) -> tuple[Expression, Estimate]:
-    """The mean, and the count of values. A value's distances to the two ends of its range always add up to the same.
+    """The mean and the count, both from the sums of the values' distances to the two ends of their range.
 
+    The two distances always add up to the same.
     So one total measures both sums for the price of one, they give the count too, and clipping scales them alike.
     This is the transformed Laplace mechanism of Kulesza, Suresh and Wang.
     """

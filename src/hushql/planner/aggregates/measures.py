@@ -108,7 +108,7 @@ class Measures:
         return present(argument)
 
     def add_counts(self, arguments: list[Expression | None], purpose: str | None, raw: bool = True) -> None:
-        """Several counts share one total, split so that a row that is in all of them weighs only once.
+        """Measures several counts as parts of one total, split so that a row that is in all of them weighs once.
 
         Its parts are the rows that are in every count and, for each count, its other rows. Where the counts
         differ only by NULLs that are rare or absent, they together cost hardly more than one.
@@ -184,7 +184,7 @@ class Measures:
         return isinstance(source, Column) and any(key <= {source} for key in self.facts.keys)
 
     def distinct(self, argument: Expression, purpose: str) -> Estimate:
-        """Values that identify their owner need no comparing across owners."""
+        """The number of the argument's distinct values. Those that identify their owner are counted owner by owner."""
         source, column = _unfiltered(argument), Column(argument.type)
         facts = Facts(single=True) if self._by_row else self._analyzer(extend(self._rows, {column: source}))
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
@@ -265,7 +265,7 @@ def _unfiltered(argument: Expression) -> Expression:
 
 
 def _in_floats(value: Expression) -> Expression:
-    """Products of decimals need 128 bits. Floats are far quicker, and finer than the fixed point they end in."""
+    """The same arithmetic in floats, which are far quicker than products of decimals and precise enough here."""
     match value:
         case Call("add" | "subtract" | "multiply" as operator, arguments) if value.type.kind is Kind.DECIMAL:
             return call(operator, *map(_in_floats, arguments))

@@ -37,7 +37,7 @@ def fraction_of(item: Aggregation) -> Fraction:
 
 
 class Quantiles:
-    """With `refines`, a pick that the grid may have rounded is followed by one of the rows' distances from it."""
+    """Plans one release's quantiles. With `refines`, a second pick corrects what the grid rounded in the first."""
 
     def __init__(self, measures: Measures, work: Work, refines: bool) -> None:
         self.first: list[Quantile] = []
@@ -124,7 +124,7 @@ def _moved(value: Expression) -> Expression:
 
 
 def _interpolated(quantile: Quantile, grid: Grid, rows: Estimate) -> Expression:
-    """Once the noise is far below one row, the outer picks are the two rows that SQL interpolates between."""
+    """The value between the two outer picks, as SQL interpolates it. It is used once noise is far below one row."""
     middle, below, above = (grid.value(pick.column) for pick in quantile.picks)
     rank = call("multiply", call("subtract", call("round", rows.value, 0), 1), float(quantile.fraction))
     share = call("subtract", rank, call("floor", call("add", rank, 1e-9)))

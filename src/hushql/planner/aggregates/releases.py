@@ -52,7 +52,7 @@ class Chosen:
 
 
 class Release:
-    """`shown` has a row for each cell, and `sifted` only for those that clearly hold rows.
+    """Plans one aggregate across people. `shown` has all its cells, and `sifted` those that clearly hold rows.
 
     `graded` has the cells that may hold rows, with how doubtful each is. It is None unless the use needs it and some
     cells could be empty.
@@ -210,7 +210,7 @@ class Release:
         return when(count.surely_below(1), cast(None, FLOAT), mean if self._work.raw else in_range)
 
     def _null_keys_clear(self, nullable: list[Column]) -> list[Expression]:
-        """Most columns that could be NULL never are, so a NULL key is shown only if its cell is clearly not empty."""
+        """Conditions that hide a NULL key unless its cell is clearly not empty. Most columns never hold a NULL."""
         clear = [
             call("lt", call("multiply", total.noise_column, _CLEAR + math.log(len(total.parts))), call("abs", part))
             for total in self._measures.totals

@@ -36,7 +36,7 @@ class Selected:
 
     @property
     def sifted(self) -> Relation:
-        """Groups that were chosen for an inner use have been sifted already."""
+        """The same rows as `shown`, since groups that were chosen for an inner use have been sifted already."""
         return self.shown
 
 
@@ -62,7 +62,7 @@ def score_of(item: Aggregation, label: str, measures: Measures) -> TopCells | No
 
 
 def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Selected | None:
-    """None where a noisy histogram is likely to do better.
+    """Plans the groups as a noisy selection, or gives None where a noisy histogram is likely to do better.
 
     A histogram's noise grows with the number of groups that one owner touches, and a selection's with the number
     that it chooses. Unless the policy limits the first, it is taken to be the square root of the number of groups.

@@ -32,7 +32,7 @@ class Sum:
 
 
 def plan_sum(argument: Expression, purpose: str, measures: Measures, finely: bool) -> Sum:
-    """With `finely`, the sum is also measured in a tiny unit, which is used if every owner's share is tiny.
+    """Plans a noisy sum. With `finely` it is also measured in a tiny unit, for when every contribution is tiny.
 
     That pays only where the noise could be smaller than the fixed point's step.
     """

@@ -41,7 +41,7 @@ def equipped(total: NoisySums, shape: Shape, measures: Measures, work: Work) -> 
 
 
 def _is_a_size(total: Total, measures: Measures) -> bool:
-    """Only a table that is never negative can be shared out in proportion to its margins."""
+    """Whether the total is never negative. Only such a table can be shared out in proportion to its margins."""
     (part, *others) = total.parts.values()
     least = measures.range(part.argument).low if part.function == "sum" and part.argument else 0
     return not others and least is not None and least >= 0

@@ -32,7 +32,7 @@ _SPAN = 64
 
 
 def extrapolate(seen: SearchOutputs) -> tuple[int, float]:
-    """The bound, from the pick up, past which a step probably adds more noise than it saves, and what it clips.
+    """Raises the search's pick while that probably saves more than the noise it adds, and estimates what is clipped.
 
     The bound follows the median curve: a mean would be carried off by heavy tails that are merely possible.
     One owner is never enough to raise it, so where epsilon is ample the pick stands.

@@ -63,7 +63,7 @@ class Domains:
         return self._of(expression, MAX_CELLS if declared else _MAX_GUESSED)
 
     def _of(self, expression: Expression, most: int = _MAX_GUESSED) -> list[Value] | None:
-        """With None in it if NULL is possible. A list in the policy rules out NULL, as it does all other values."""
+        """The values that the expression can take, with None if it can be NULL. A list in the policy rules out NULL."""
         if isinstance(expression, Literal):
             return [expression.value]
         listed = self._declared(expression) if isinstance(expression, Column) else None
@@ -86,7 +86,7 @@ class Domains:
         return [row[0] for row in rows_of(distinct(self.fetch, relation, [expression]), [Column(expression.type)])]
 
     def _narrowed(self, expression: Expression, found: list[Value]) -> list[Value]:
-        """Without the values that the query's conditions on this expression alone rule out."""
+        """The values, without those that the query's conditions on this expression alone rule out."""
         stand_in = Column(expression.type)
         conditions = (_replaced(each, expression, stand_in) for each in self.outline.conditions)
         own = [each for each in conditions if columns_of(each) == {stand_in} and _options(each, stand_in) is None]

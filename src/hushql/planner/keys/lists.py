@@ -26,7 +26,7 @@ _WORTH_JOINING = 2_000_000
 
 @dataclass(frozen=True)
 class Demand:
-    """An inner aggregate matters only where its keys equal columns of an outer relation."""
+    """The keys at which an inner aggregate is needed: those that equal columns of an outer relation."""
 
     outer: Relation
     pairs: Mapping[Column, Column]
@@ -77,7 +77,7 @@ def narrowed(rows: Relation, lists: Sequence[KeyList]) -> Relation:
 
 
 def _lists(outline: Outline, keys: Mapping[Column, Column], fetch: Fetch) -> list[_Listing]:
-    """Keys from the same public tables are listed together, so that only real combinations appear."""
+    """Groups the keys into lists. Keys from the same public tables share one, so only real combinations appear."""
     public = {column for relation in outline.public for column in relation.columns}
     stand_ins: dict[Column, Column] = {}
     for _ in range(3):

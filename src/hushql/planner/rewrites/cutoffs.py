@@ -23,7 +23,7 @@ class Cutoff:
 
 
 def _uncast(value: Expression) -> Expression:
-    """A cast that widens a number keeps its order."""
+    """The expression without a cast that only widens a number, and so keeps its order."""
     match value:
         case Call("cast", (source,)) if source.type.numeric and common(source.type, value.type) == value.type:
             return _uncast(source)
@@ -31,7 +31,7 @@ def _uncast(value: Expression) -> Expression:
 
 
 def _threshold(least: Fraction | None, strict: bool, value: Expression) -> Fraction | None:
-    """For whole numbers, halfway between the last that fails and the first that passes."""
+    """The threshold that a condition sets. For whole numbers it is halfway between failing and passing."""
     if least is None or value.type.kind is not Kind.INTEGER:
         return least
     return (math.floor(least) if strict else math.ceil(least) - 1) + Fraction(1, 2)

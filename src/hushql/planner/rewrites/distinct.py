@@ -9,7 +9,7 @@ from hushql.analysis.facts import Analyzer
 
 
 def as_distinct_count(node: Aggregate, needed: set[Column], facts: Analyzer) -> Aggregate:
-    """Releasing the distinct rows and then counting them would miss every one that few people have."""
+    """Rewrites a count of distinct rows as COUNT(DISTINCT …). Releasing the rows first would miss the rare ones."""
     inner, keys = node.input, dict[Column, Expression]({key: key for key in node.keys})
     while isinstance(inner, Project) and can_inline(inner.items, *keys.values()):
         keys = {key: substitute(value, inner.items) for key, value in keys.items()}

@@ -19,7 +19,7 @@ class Simpler:
 
 
 def simplified(join: Join, conditions: Sequence[Expression], facts: Analyzer) -> Simpler | None:
-    """NOT IN and LEFT JOIN … IS NULL as the antijoins that they are."""
+    """Rewrites NOT IN and LEFT JOIN … IS NULL as antijoins, or gives None if the join is neither."""
     if not facts(join.right).private:
         return None
     anti = replace(join, kind="anti", mark=None)
@@ -43,7 +43,7 @@ def simplified(join: Join, conditions: Sequence[Expression], facts: Analyzer) ->
 
 
 def distinct_first(node: Aggregate) -> Aggregate:
-    """INTERSECT and EXCEPT remove duplicates last. Removed first, a row of the right side switches only one."""
+    """Removes the duplicates of INTERSECT or EXCEPT before the join, so that a right row changes only one result."""
     join = node.input
     while isinstance(join, Project) and all(new is old for new, old in join.items.items()):
         join = join.input

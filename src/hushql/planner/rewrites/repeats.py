@@ -12,7 +12,7 @@ from hushql.planner.keys.domains import Fetch
 
 
 def fingerprint(relation: Relation) -> Hashable:
-    """Equal for two relations that differ only in which columns they use, and in where they were written."""
+    """A key that is equal for relations that differ only in their columns' identities and their place in the SQL."""
     numbers: dict[Column, int] = {}
 
     def shape(part: object) -> Hashable:
@@ -35,7 +35,7 @@ def fingerprint(relation: Relation) -> Hashable:
 
 
 def remembering(fetch: Fetch) -> Fetch:
-    """Each strategy that is tried asks for the same public keys."""
+    """A `fetch` that reads each relation once, since every strategy that is tried asks for the same public keys."""
     known: dict[Hashable, pa.Table] = {}
 
     def fetch_once(relation: Relation) -> pa.Table:

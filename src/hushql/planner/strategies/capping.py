@@ -25,7 +25,7 @@ def declared_caps(rows: Relation, facts: Analyzer) -> Iterator[Capped]:
 
 
 def _with_caps(node: Relation, caps: Sequence[Capped]) -> Relation:
-    """Each cap's input says where it goes."""
+    """The rows with each cap placed over the relation that is that cap's input."""
     result = with_inputs(node, [_with_caps(each, caps) for each in node.inputs])
     for cap in caps:
         result = replace(cap, input=result) if cap.input is node else result
