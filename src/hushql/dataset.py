@@ -62,7 +62,8 @@ class Opened:
     def is_current(self) -> bool:
         if self.file is None:
             return True
-        return self.file.version is not None and self.file.version == _version_of(self.file.path)
+        is_same = self.file.version is not None and self.file.version == _version_of(self.file.path)
+        return is_same and all(each.is_unchanged() for each in self.policy.values_files)
 
     def check_current(self) -> None:
         if not self.is_current():

@@ -37,6 +37,14 @@ def init(
     public: Annotated[
         list[str] | None, Option("--public", metavar="A,B,…", help="Tables that are about nobody.")
     ] = None,
+    public_values: Annotated[
+        list[str] | None,
+        Option(
+            "--public-values",
+            metavar="TABLE.COLUMN",
+            help="Declare this column's present values public, as a catalogue of products is. Repeat it for others.",
+        ),
+    ] = None,
     epsilon: Annotated[str, Option("--epsilon", metavar="E", help="The budget for the life of the data set.")] = "10",
     policy: Annotated[Path, Option("--policy", metavar="FILE", help="The file to write.")] = DEFAULT_POLICY,
     hints: "Hints",
@@ -45,8 +53,9 @@ def init(
 
     It finds each file's layout and types, and proposes keys and links. It overwrites nothing.
     """
+    from hushql.owner.drafting.catalogues import rarity_warning
+    from hushql.owner.drafting.files import write_draft
     from hushql.owner.drafting.proposal import propose
-    from hushql.owner.drafting.text import policy_text
     from hushql.policy.amounts import read_epsilon
 
     budget = read_epsilon(epsilon)
@@ -54,18 +63,16 @@ def init(
         raise Error(f"{policy} is there already, and is not overwritten. Edit it, or name another with --policy.")
     if not policy.parent.is_dir():
         raise Error(f"There is no folder {policy.parent} for the policy. Create it first.")
-    draft = propose(data, unit or (), row_level, split_commas(*public or ()), hints, policy.parent.resolve())
+    folder = policy.parent.resolve()
+    draft = propose(data, unit or (), row_level, split_commas(*public or ()), hints, folder, public_values or ())
     tell_notes(draft.notes)
     for warning in draft.warnings:
         tell(f"Warning: {inert(warning)}")
     if not public and sys.stdin and sys.stdin.isatty():
         _ask_about_public(draft)
-    try:
-        content = policy_text(draft, budget).encode()
-        with policy.open("xb") as file:
-            file.write(content)
-    except OSError as error:
-        raise Error(f"Cannot write {policy}: {error.strerror}. Name another file with --policy.") from None
+    write_draft(draft, budget, policy)
+    for warning in filter(None, map(rarity_warning, draft.catalogues)):
+        tell(f"Warning: {inert(warning)}")
     show(_summary(draft, policy))
 
 
@@ -92,7 +99,11 @@ def _summary(draft: "Draft", policy: Path) -> str:
         plain = "public" if own.public else "each row is protected alone" if own.row_level else "left out"
         return f"{own.spelt(own.unit)} is the unit" if own.unit else plain
 
-    lines = [f"Wrote {policy}.", "", table(["table", "role"], [[name, role(name)] for name in draft.tables]), ""]
+    lines = [f"Wrote {policy}."]
+    for each in draft.catalogues:
+        count = f"{len(each.people):,} public value{'s' * (len(each.people) > 1)}"
+        lines.append(inert(f"Wrote {policy.with_name(each.file)}, with the {count} of {each.name}."))
+    lines += ["", table(["table", "role"], [[name, role(name)] for name in draft.tables]), ""]
     if guesses := list(_guesses(draft)):
         lines += ["These are guesses from names and values. Keep those that hold by design:", *map(inert, guesses), ""]
     left_out = [each for each in draft.tables.values() if not each.has_role]

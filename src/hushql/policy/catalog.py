@@ -162,7 +162,7 @@ def _field(
         raise PolicyError(f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}")
     if isinstance(values, tuple):
         for value in values:
-            if convert(value, kind) is None:
+            if value is not None and convert(value, kind) is None:
                 raise PolicyError(f"{key} is {kind}, so {value!r} cannot be one of its values. {mend}")
         values = tuple(dict.fromkeys(convert(value, kind) for value in values))
     ends = [convert(end, kind) if kind.temporal else end for end in (declared.min, declared.max)]

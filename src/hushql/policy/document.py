@@ -11,9 +11,13 @@ from hushql.policy.mistake import Mistake
 
 
 def read(path: Path) -> dict[str, Any]:
-    """Parse the file. Fractions become exact decimals, so that a budget of 0.3 is three times 0.1."""
+    return parse(_content(path), "the policy")
+
+
+def parse(content: bytes, what: str) -> dict[str, Any]:
+    """Parse a file. Fractions become exact decimals, so that a budget of 0.3 is three times 0.1."""
     try:
-        return tomllib.loads(_text(path), parse_float=_exact)
+        return tomllib.loads(_text(content, what), parse_float=_exact)
     except ValueError as error:
         raise Mistake((), f"not valid TOML. {error}.") from None
     except RecursionError:
@@ -31,20 +35,23 @@ def from_mapping(given: Any) -> Any:
     return str(given) if isinstance(given, Path) else given
 
 
-def _text(path: Path) -> str:
+def _content(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
+        return path.read_bytes()
     except FileNotFoundError:
         raise Mistake((), "there is no such policy file. Give the path of one, or write one there.") from None
     except IsADirectoryError:
         raise Mistake((), "this is a folder. Give the path of the policy file itself.") from None
     except OSError as error:
         raise Mistake((), f"the policy cannot be read: {error.strerror}.") from None
+
+
+def _text(data: bytes, what: str) -> str:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
-        raise Mistake((), f"byte {error.start} is not valid text. Save the policy as UTF-8.") from None
+        raise Mistake((), f"byte {error.start} is not valid text. Save {what} as UTF-8.") from None
 
 
 def _exact(number: str) -> Decimal:

@@ -15,6 +15,7 @@ from hushql.errors import PolicyError
 from hushql.policy import document, formats, references, schema, source
 from hushql.policy.mistake import Mistake, Where, spelling_advice
 from hushql.policy.model import ColumnPolicy, Key, Layout, Link, Policy, Source, Table, TableKey
+from hushql.policy.value_files import read_values
 
 _T = TypeVar("_T")
 
@@ -60,7 +61,7 @@ def _table(
     if section.name and not in_database:
         raise Mistake((*where, "name"), "there is no [source] to find it in. Add one, or give a `path`.")
     columns = {
-        column: _column(facts, tables, (*where, "columns", column))
+        column: _column(facts, tables, folder, (*where, "columns", column))
         for column, facts in _lower_cased(section.columns, (*where, "columns")).items()
     }
     return Table(
@@ -146,7 +147,7 @@ def _link(entries: Mapping[str, str] | None, tables: Collection[str], where: Whe
     return Link(tuple(pairs), TableKey(parents.pop(), tuple(target.column for target in pairs.values())))
 
 
-def _column(section: schema.ColumnSection, tables: Collection[str], where: Where) -> ColumnPolicy:
+def _column(section: schema.ColumnSection, tables: Collection[str], folder: Path, where: Where) -> ColumnPolicy:
     if section.min is not None and section.max is not None:
         _check_range(section.min, section.max, where)
     try:
@@ -154,7 +155,9 @@ def _column(section: schema.ColumnSection, tables: Collection[str], where: Where
             formats.check_format(section.format, section.type)
     except ValueError as error:
         raise Mistake((*where, "format"), str(error)) from None
-    values = section.values
+    values, file = section.values, None
+    if isinstance(values, Path):
+        values, file = read_values(folder / values, (*where, "values"))
     return ColumnPolicy(
         type=section.type,
         values=_key(values, tables, (*where, "values")) if isinstance(values, str) else values,
@@ -162,6 +165,7 @@ def _column(section: schema.ColumnSection, tables: Collection[str], where: Where
         max=section.max,
         max_frequency=section.max_frequency,
         format=section.format,
+        values_file=file,
     )
 
 

@@ -50,6 +50,18 @@ class Link:
 
 
 @dataclass(frozen=True)
+class FileAsRead:
+    path: Path
+    content: bytes = field(repr=False)
+
+    def is_unchanged(self) -> bool:
+        try:
+            return self.path.read_bytes() == self.content
+        except OSError:
+            return False
+
+
+@dataclass(frozen=True)
 class ColumnPolicy:
     """Public facts about a column. Values are as TOML gave them, not yet in the column's type."""
 
@@ -59,6 +71,8 @@ class ColumnPolicy:
     max: Value = None
     max_frequency: int | None = None
     format: str | None = None
+    values_file: FileAsRead | None = None
+    """The file that `values` came from. Such a list is in no meaningful order, and may hold None for NULL."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +155,11 @@ class Policy:
     epsilon: Decimal
     delta: Decimal
     ledger: Path
+
+    @property
+    def values_files(self) -> list[FileAsRead]:
+        columns = (column for table in self.tables.values() for column in table.columns.values())
+        return [column.values_file for column in columns if column.values_file]
 
     def declared(self, key: Key) -> ColumnPolicy:
         return self.tables[key.table].columns.get(key.column, ColumnPolicy())

@@ -4,7 +4,8 @@ import math
 import re
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -107,14 +108,29 @@ def _value(raw: object) -> Value:
     raise ValueError("a value must be a number, text, true or false, a date or a timestamp.")
 
 
-def _values(raw: object) -> tuple[Value, ...] | str:
-    if isinstance(raw, str):
-        return raw
+def _values(raw: object) -> tuple[Value, ...] | str | Path:
+    match raw:
+        case str():
+            return raw
+        case {"file": str(path), **others} if not others:
+            return Path(_name(path))
+        case []:
+            raise ValueError("the list is empty, so every row would be left out. List the values, or remove it.")
+        case list():
+            return _list(raw)
+    raise ValueError('must be a list of values, a public column written as "table.column", or { file = "list.toml" }.')
+
+
+def _key_value(raw: object) -> Value:
+    """A group key must match exactly, so a number stays a decimal if a float would change it."""
+    value = _value(raw)
+    return raw if isinstance(raw, Decimal) and Decimal(repr(value)) != raw else value
+
+
+def _list(raw: object) -> tuple[Value, ...]:
     if not isinstance(raw, list):
-        raise ValueError('must be a list of values, or a public column written as "table.column".')
-    if not raw:
-        raise ValueError("the list is empty, so every row would be left out. List the values, or remove it.")
-    values = tuple(map(_value, raw))
+        raise ValueError(_PROBLEMS["list_type"])
+    values = tuple(map(_key_value, raw))
     seen: set[Value] = set()
     for value in values:
         if value in seen:
@@ -157,7 +173,7 @@ class _Section(BaseModel):
 
 class ColumnSection(_Section):
     type: Annotated[Type | None, PlainValidator(_type)] = None
-    values: Annotated[tuple[Value, ...] | str | None, PlainValidator(_values)] = None
+    values: Annotated[tuple[Value, ...] | str | Path | None, PlainValidator(_values)] = None
     min: Annotated[Value, PlainValidator(_value)] = None
     max: Annotated[Value, PlainValidator(_value)] = None
     max_frequency: int | None = Field(default=None, gt=0)
@@ -208,14 +224,27 @@ class PolicyFile(_Section):
     tables: dict[str, TableSection]
 
 
+class ValuesFile(_Section):
+    values: Annotated[tuple[Value, ...], PlainValidator(_list)]
+    null: bool = False
+    """Whether NULL is a value too. TOML has no way to write one in the list."""
+
+
+_S = TypeVar("_S", bound=_Section)
+
+
 def validate(document: dict[str, Any]) -> PolicyFile:
-    """Check the shape of a document, and report its first fault."""
     # The version comes first, because another version's keys would only look misspelt.
     version = document.get("version", VERSION)
     if type(version) is not int or version != VERSION:
         raise Mistake(("version",), f"this hushql reads only policies that say `version = {VERSION}`.")
+    return shaped(PolicyFile, document)
+
+
+def shaped(shape: type[_S], document: dict[str, Any]) -> _S:
+    """Check the shape of a document, and report its first fault."""
     try:
-        return PolicyFile.model_validate(document)
+        return shape.model_validate(document)
     except ValidationError as error:
         fault = error.errors()[0]
     if fault["loc"] == ("version",):

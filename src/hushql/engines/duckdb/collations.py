@@ -76,8 +76,9 @@ def of_parquet(table: Table, schemas: Iterable[pa.Schema], stored: Mapping[str, 
 
 
 def _listed(table: Table, column: str) -> tuple[str, ...] | None:
-    listed = table.columns.get(column.lower(), ColumnPolicy()).values
-    return tuple(map(str, listed)) if isinstance(listed, tuple) else None
+    """The labels in the order that the policy gives them. A list in a file of its own gives no order."""
+    declared = table.columns.get(column.lower(), ColumnPolicy())
+    return tuple(map(str, declared.values)) if isinstance(declared.values, tuple) and not declared.values_file else None
 
 
 def _category(labels: tuple[str, ...] | None) -> Collation:

@@ -3,10 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from hushql.algebra.types import Value
 from hushql.engines.files.values import Typed
 from hushql.owner.checking.declared import DeclaredKeys, Names
 from hushql.owner.checking.references import Evidence, Reference
 from hushql.policy import Layout
+
+
+@dataclass
+class Catalogue:
+    """The present values of a column that the owner declares public."""
+
+    name: str
+    """The table and the column, as the data spells it."""
+    people: dict[Value, int]
+    """The values in order, each with the number of people who hold it. Those numbers stay private."""
+    file: str = ""
 
 
 @dataclass
@@ -31,6 +43,7 @@ class DraftTable:
     link: Reference | None = None
     row_level: bool = False
     public: bool = False
+    catalogues: dict[str, Catalogue] = field(default_factory=dict)
 
     @property
     def has_role(self) -> bool:
@@ -61,6 +74,10 @@ class Draft:
     """Warnings about people whom the policy does not protect. They quote no value, so the policy repeats them."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """The tables that are left out because they cannot be read, each with the cause."""
+
+    @property
+    def catalogues(self) -> list[Catalogue]:
+        return [each for table in self.tables.values() for each in table.catalogues.values()]
 
     def leave_out(self, name: str, cause: str) -> None:
         self.tables.pop(name, None)

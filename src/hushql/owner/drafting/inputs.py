@@ -71,7 +71,7 @@ def _patterns(given: str) -> Iterator[str]:
     yield from found
 
 
-def _sql_name(text: str) -> str:
+def sql_name(text: str) -> str:
     name = re.sub(r"[\W_]+", "_", tidy(text).lower()).strip("_") or "data"
     return f"t_{name}" if name[0].isdigit() else name
 
@@ -82,11 +82,11 @@ def _table_names(patterns: Sequence[str]) -> list[str]:
     def stem(pattern: str) -> str:
         path = Path(re.sub(r"(?i)\.gz$", "", pattern))
         bare = path.stem if os.path.isfile(pattern) else re.sub(r"\[.*?\]|[*?]", "", path.stem)
-        return _sql_name(bare if bare.strip("-_ .") else path.absolute().parent.name)
+        return sql_name(bare if bare.strip("-_ .") else path.absolute().parent.name)
 
     stems, names = Counter(map(stem, patterns)), list[str]()
     for pattern in patterns:
-        name = stem(pattern) if stems[stem(pattern)] == 1 else _sql_name(stem(pattern) + suffix(pattern))
+        name = stem(pattern) if stems[stem(pattern)] == 1 else sql_name(stem(pattern) + suffix(pattern))
         names.append(f"{name}_{len(names) + 1}" if name in names else name)
     return names
 
@@ -120,8 +120,8 @@ def from_database(source: Source, declarations: Mapping[TablePath, Declaration],
         draft.notes.append(f"The URL holds a secret, so the policy reads it from {VARIABLE}. Set that to the URL.")
     found = _spark_tables(source) if source.engine == "spark" else [p for p, d in declarations.items() if d.is_readable]
     for parts in found:
-        repeated = sum(_sql_name(other[-1]) == _sql_name(parts[-1]) for other in found) > 1
-        name = _sql_name("_".join(parts) if repeated else parts[-1])
+        repeated = sum(sql_name(other[-1]) == sql_name(parts[-1]) for other in found) > 1
+        name = sql_name("_".join(parts) if repeated else parts[-1])
         name += f"_{len(draft.tables)}" * (name in draft.tables)
         path = ".".join(each if re.fullmatch(r"\w+", each) else '"' + each.replace('"', '""') + '"' for each in parts)
         draft.tables[name] = DraftTable(name, source_name=path)

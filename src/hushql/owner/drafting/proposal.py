@@ -10,12 +10,14 @@ from hushql.engines import Engine
 from hushql.errors import Error
 from hushql.owner.checking.declared import declared_keys, read_declarations
 from hushql.owner.checking.people import other_people
+from hushql.owner.drafting.catalogues import add_catalogue, named_columns
 from hushql.owner.drafting.draft import Draft, DraftTable
 from hushql.owner.drafting.inputs import from_database, from_files, is_url, read_url
 from hushql.owner.drafting.keys import find_keys, find_links, find_unit_keys, likely_units
 from hushql.owner.drafting.opening import opened
 from hushql.owner.drafting.roles import follow_links, note_repeated_units, set_public, set_units
-from hushql.policy import Link, Source, Table, references
+from hushql.policy import Key, Link, Source, Table, references
+from hushql.policy.catalog import Catalog
 from hushql.policy.mistake import Mistake
 from hushql.sniffing.layout import Hints
 
@@ -23,7 +25,13 @@ _LISTED = 8
 
 
 def propose(
-    data: Sequence[str], units: Sequence[str], row_level: bool, public: Sequence[str], hints: Hints, folder: Path
+    data: Sequence[str],
+    units: Sequence[str],
+    row_level: bool,
+    public: Sequence[str],
+    hints: Hints,
+    folder: Path,
+    public_values: Sequence[str] = (),
 ) -> Draft:
     """Draft a policy for some files or for one database URL. Paths in the draft are relative to `folder`."""
     source = read_url(data) if is_url(data[0]) else Source()
@@ -37,6 +45,7 @@ def propose(
         if not (units or row_level):
             raise _needs_unit(draft)
         set_units(draft, units)
+        listed = named_columns(draft, public_values)
         find_unit_keys(draft, engine)
         note_repeated_units(draft)
         set_public(draft, public)
@@ -45,8 +54,10 @@ def propose(
             follow_links(draft)
         for table in draft.tables.values():
             table.row_level = row_level and not table.has_role and not draft.leads_to_people(table)
-        if units:
-            _warn_of_other_people(draft, engine)
+        catalog = _drafted_catalog(draft, engine)
+        naming_people = _warn_of_other_people(draft, engine, catalog) if units else set()
+        for column in listed:
+            add_catalogue(draft, engine, catalog, column, naming_people)
     for key in likely_units(draft, people_only=True):
         if (table := draft.tables[key.table]).row_level and key.columns not in table.unique:
             draft.notes.append(
@@ -57,16 +68,22 @@ def propose(
     return draft
 
 
-def _warn_of_other_people(draft: Draft, engine: Engine) -> None:
-    """Gives the warnings that `hushql check` will give of the policy."""
+def _drafted_catalog(draft: Draft, engine: Engine) -> Catalog:
     tables = {name: _policy_table(each) for name, each in draft.tables.items() if each.has_role}
     try:
-        catalog = replace(engine.catalog, tables=references.resolved(tables))
+        return replace(engine.catalog, tables=references.resolved(tables))
     except Mistake as mistake:
         raise Error(f"{mistake} Nothing was written.") from None
+
+
+def _warn_of_other_people(draft: Draft, engine: Engine, catalog: Catalog) -> set[Key]:
+    """Adds the warnings that `hushql check` will give of the policy, and returns the columns that they are about."""
+    columns = set()
     for name, table in catalog.tables.items():
         for found in other_people(engine, catalog, table, draft.tables[name].declared):
             draft.warnings.append(f"{name}.{found.column} {found.problem}. {found.fix}")
+            columns.add(Key(name, str(found.column).lower()))
+    return columns
 
 
 def _policy_table(table: DraftTable) -> Table:

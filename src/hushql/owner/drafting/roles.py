@@ -13,7 +13,7 @@ from hushql.owner.drafting.draft import Draft, DraftTable
 def set_units(draft: Draft, units: Iterable[str]) -> None:
     """Set the units that the owner names. Each is TABLE.COLUMN, TABLE.A,B, or a column that only one table has."""
     for unit in units:
-        table, columns = _unit_named(draft, unit)
+        table, columns = columns_named(draft, unit, "--unit", "the unit")
         if table.unit not in ((), columns):
             listed = ",".join((*table.unit, *columns))
             raise Error(
@@ -39,21 +39,22 @@ def _give_unit_to_parents(draft: Draft, table: DraftTable) -> None:
             _give_unit_to_parents(draft, parent)
 
 
-def _unit_named(draft: Draft, unit: str) -> tuple[DraftTable, tuple[str, ...]]:
-    splits = [(find(unit[:i], draft.tables), unit[i + 1 :]) for i, each in enumerate(unit) if each == "."]
-    places = [(name, column) for name, column in splits if name] or [(name, unit) for name in draft.tables]
-    found = [(draft.tables[name], own) for name, text in places if (own := _columns_named(draft.tables[name], text))]
+def columns_named(draft: Draft, given: str, option: str, what: str) -> tuple[DraftTable, tuple[str, ...]]:
+    """The table and the columns that the owner gives to an option. `what` is their name in an error."""
+    splits = [(find(given[:i], draft.tables), given[i + 1 :]) for i, each in enumerate(given) if each == "."]
+    places = [(name, column) for name, column in splits if name] or [(name, given) for name in draft.tables]
+    found = [(draft.tables[name], own) for name, text in places if (own := _columns_in(draft.tables[name], text))]
     if len(found) == 1:
         return found[0]
-    if name := find(unit.partition(".")[0], draft.unreadable):
-        raise DataError(f"{name} holds the unit, but cannot be read: {draft.unreadable[name]}")
+    if name := find(given.partition(".")[0], draft.unreadable):
+        raise DataError(f"{name} holds {what}, but cannot be read: {draft.unreadable[name]}")
     known = (f"{table.name}.{column}" for table in draft.tables.values() for column in table.columns.values())
     problem = "is a column of several tables" if found else "is not a column"
     unread = "".join(f" {name} cannot be read: {cause}" for name, cause in draft.unreadable.items())
-    raise Error(f"--unit {unit} {problem}. Write it as TABLE.COLUMN. {suggestion(unit, known)}{unread}")
+    raise Error(f"{option} {given} {problem}. Write it as TABLE.COLUMN. {suggestion(given, known)}{unread}")
 
 
-def _columns_named(table: DraftTable, text: str) -> tuple[str, ...]:
+def _columns_in(table: DraftTable, text: str) -> tuple[str, ...]:
     """The table's columns that the text lists, or none. A column may have a comma in its own name."""
     if text.lower() in table.columns:
         return (text.lower(),)

@@ -4,9 +4,10 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import fields
+from datetime import date
 from decimal import Decimal
 
-from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.owner.drafting.draft import Catalogue, Draft, DraftTable
 from hushql.policy import Layout, TableKey
 
 _WIDTH = 118
@@ -32,6 +33,19 @@ def policy_text(draft: Draft, epsilon: Decimal) -> str:
             lines = [f"# {why}", "", *(f"# {line}" for line in lines)]
         parts.append("\n".join(lines) + "\n")
     return "\n".join(parts)
+
+
+def values_text(catalogue: Catalogue) -> str:
+    """The file that lists a column's public values. It does not say how many people hold them."""
+    lines = [
+        f"# The public values of {_value(catalogue.name)}. Anyone who may query can see them.",
+        "# An answer that groups by the column leaves out rows with any other value.",
+        *["null = true  # NULL is one of them"] * (None in catalogue.people),
+        "values = [",
+        *(f"  {_value(value)}," for value in catalogue.people if value is not None),
+        "]",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _lines(draft: Draft, table: DraftTable) -> Iterator[str]:
@@ -67,10 +81,19 @@ def _lines(draft: Draft, table: DraftTable) -> Iterator[str]:
         # Names alone mean that there is no header.
         if value != (not table.layout.names if setting.name == "header" else setting.default):
             yield f"layout.{setting.name} = {_value(value)}"
-    for name, typed in table.types.items():
-        kind = _value(str(typed.type))
-        spelt = f" = {{ type = {kind}, format = {_value(typed.format)} }}" if typed.format else f".type = {kind}"
-        yield f"columns.{_key(name)}{spelt}"
+    yield from _column_lines(table)
+
+
+def _column_lines(table: DraftTable) -> Iterator[str]:
+    spellings = {name.lower(): name for name in table.types}
+    for name in dict.fromkeys([*spellings, *table.catalogues]):
+        spelt, facts = spellings.get(name) or table.columns[name], {}
+        if typed := table.types.get(spelt):
+            facts = {"type": _value(str(typed.type))} | ({"format": _value(typed.format)} if typed.format else {})
+        if catalogue := table.catalogues.get(name):
+            facts["values"] = f"{{ file = {_value(catalogue.file)} }}"
+        entries = ", ".join(f"{key} = {value}" for key, value in facts.items())
+        yield f"columns.{_key(spelt)}" + (f" = {{ {entries} }}" if len(facts) > 1 else f".{entries}")
 
 
 def _columns(table: DraftTable, key: tuple[str, ...]) -> str:
@@ -89,4 +112,8 @@ def _value(value: object) -> str:
             return '"' + "".join(each if each.isprintable() else f"\\U{ord(each):08X}" for each in escaped) + '"'
         case list() | tuple():
             return f"[{', '.join(map(_value, value))}]"
+        case date():
+            return value.isoformat()
+        case Decimal():
+            return f"{value:f}"
     return str(value).lower()
