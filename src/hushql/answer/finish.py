@@ -8,11 +8,12 @@ from itertools import islice
 import pyarrow as pa
 
 from hushql.algebra.aggregates import Aggregation, SortKey
-from hushql.algebra.expressions import Column, columns_of
-from hushql.algebra.relations import Aggregate, Project, Query, Relation, Released, Union, Window, keep, walk
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Aggregate, Relation, Released, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import FLOAT, Kind, Value
+from hushql.answer.columns import aggregated_outputs, noisy_outputs
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.result import Result
@@ -85,9 +86,9 @@ def _finish_batch(
         summaries = read_runs(_summary(spread, relation, ranged), (), len(runs), spreader.supply, read)
         doubts = [_doubts(rows, len(relation.columns), ranged) for rows in summaries]
     places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
-    aggregated = _aggregated(output.asked)
     # A noisy decimal is given as a float.
     types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
+    described = aggregated_outputs(output.asked), types, noisy_outputs(query)
     cost, results = (float(plan.epsilon), float(plan.delta)), []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
@@ -101,29 +102,8 @@ def _finish_batch(
         noisy = [doubt.mark in (FAINT, ESTIMATED) or all_noisy for doubt in found]
         estimated = [doubt.mark == ESTIMATED for doubt in found]
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
-        results.append(
-            Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated, types)
-        )
+        results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, *described))
     return results
-
-
-def _aggregated(query: Query) -> list[bool]:
-    """For each output, whether it is computed from an aggregate or a window, and not grouped by afterwards."""
-    found: dict[Relation, set[Column]] = {}
-    for node in walk(query.relation):
-        columns = {column for each in node.inputs for column in found[each]}
-        match node:
-            case Aggregate() if node.items:
-                columns = set(node.items)
-            case Window():
-                columns.add(node.column)
-            case Project():
-                columns = {column for column, value in node.items.items() if columns_of(value) & columns}
-            case Union():
-                pairs = (pair for branch in node.branches for pair in zip(node.heading, branch.columns, strict=True))
-                columns = {column for column, source in pairs if source in columns}
-        found[node] = columns
-    return [column in found[query.relation] for _, column in query.outputs]
 
 
 def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:

@@ -56,15 +56,19 @@ class Result:
     estimated: list[bool] = field(default_factory=list)
     aggregated: list[bool] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
+    has_noise: list[bool] = field(default_factory=list)
+    """For each column, whether it is computed from noisy values. Such a column is rounded when it is shown."""
 
     def __post_init__(self) -> None:
-        """Where they are not given, no row is an estimate, and the aggregates are the columns with intervals."""
+        """Where they are not given, no row is an estimate, and the columns with intervals are noisy aggregates."""
         object.__setattr__(self, "notes", [each if isinstance(each, Note) else Note(each) for each in self.notes])
         if not self.estimated:
             object.__setattr__(self, "estimated", [False] * len(self.rows))
         if not self.aggregated:
             ranged = [any(row[index] for row in self.intervals) for index in range(len(self.columns))]
             object.__setattr__(self, "aggregated", ranged)
+        if not self.has_noise:
+            object.__setattr__(self, "has_noise", [each and not self.is_exact for each in self.aggregated])
 
     @property
     def is_exact(self) -> bool:
@@ -75,17 +79,18 @@ class Result:
         return any(note.kind is kind for note in self.notes)
 
     def __str__(self) -> str:
-        return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated)
+        return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated, self.has_noise)
 
     def _repr_html_(self) -> str:
         """What Jupyter shows."""
         marks = marks_of(self.noisy, self.estimated)
         cost = f"Epsilon {self.epsilon:g}" + f", delta {self.delta:g}" * bool(self.delta) + ". Intervals are at 95%."
-        return html_table(self.columns, self.rows, self.intervals, marks, [*self.notes, *[cost] * bool(self.epsilon)])
+        notes = [*self.notes, *[cost] * bool(self.epsilon)]
+        return html_table(self.columns, self.rows, self.intervals, self.has_noise, marks, notes)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""
-        return self._as_json(_plain)
+        return {name: value for name, value in self._as_json(_plain).items() if name != "has_noise"}
 
     def to_stored(self) -> dict[str, Any]:
         """The answer as JSON data that keeps each value's type, for the ledger."""

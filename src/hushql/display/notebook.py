@@ -13,12 +13,13 @@ def html_table(
     columns: Sequence[str],
     rows: Sequence[Sequence[Value]],
     intervals: Sequence[Sequence[Sequence[Value] | None]],
+    has_noise: Sequence[bool],
     marks: Sequence[str],
     notes: Sequence[str],
 ) -> str:
     lines = [f"<tr>{''.join(f'<th>{_safe(name)}</th>' for name in columns)}<th></th></tr>"]
     for row, spans, mark in zip(rows[:MAX_ROWS], intervals, marks, strict=False):
-        cells = (cell_text(value, span) for value, span in zip(row, spans, strict=True))
+        cells = map(cell_text, row, spans, has_noise)
         texts = (_safe(text) + f' <span style="opacity: 0.6">{_safe(span)}</span>' * bool(span) for text, span in cells)
         lines.append(f"<tr>{''.join(f'<td>{text}</td>' for text in texts)}<td>{mark}</td></tr>")
     cut = [f"The first {MAX_ROWS} of {len(rows):,} rows are shown."] * (len(rows) > MAX_ROWS)

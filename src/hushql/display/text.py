@@ -1,17 +1,15 @@
 """Answers as text for a terminal: aligned, rounded to the digits that noise leaves, with controls escaped."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import date, datetime
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
-from functools import cache
+from decimal import Decimal
 from itertools import zip_longest
 
 from rich.cells import cell_len
 
 from hushql.algebra.types import Value
+from hushql.display.digits import rough, with_interval
 
 _LEGENDS = {
     "?": "This row cannot be told from noise.",
@@ -23,12 +21,6 @@ _UNUSUAL_IN_LINES = re.compile(r"[^ -~\n\t]")
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\u200c\u200d"
 """Format characters that Persian, Indic scripts and emoji need, and that reorder nothing."""
-
-_LOPSIDED = Decimal("1.2")
-"""An interval with one arm this many times the other is shown by its ends."""
-
-_ANY_SIZE = Context(prec=700)
-"""Enough precision to round the largest float at the decimal place of the smallest."""
 
 
 def inert(text: str) -> str:
@@ -47,11 +39,12 @@ def table(
     intervals: Sequence[Sequence[Sequence[Value] | None]] = (),
     noisy: Sequence[bool] = (),
     estimated: Sequence[bool] = (),
+    has_noise: Sequence[bool] = (),
 ) -> str:
-    """Lay out the rows under their header, one line each however long. Without intervals, values are not rounded."""
+    """Lay out the rows under their header, one line each however long. `has_noise` has a flag for each column."""
     laid_out = [
-        _column(name, [row[index] for row in rows], [row[index] for row in intervals] or [None] * len(rows))
-        for index, name in enumerate(columns)
+        _column(name, [row[i] for row in rows], [row[i] for row in intervals] or [None] * len(rows), is_rough)
+        for i, (name, is_rough) in enumerate(zip(columns, has_noise or [False] * len(columns), strict=True))
     ]
     marks = marks_of(noisy, estimated)
     if any(marks):
@@ -92,9 +85,9 @@ def _spell_out(match: re.Match[str]) -> str:
     return character.encode("unicode_escape").decode()
 
 
-def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | None]) -> list[str]:
+def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | None], has_noise: bool) -> list[str]:
     """The header, its rule and the cells, all of one width."""
-    cells = [cell_text(value, interval) for value, interval in zip(values, intervals, strict=True)]
+    cells = [cell_text(value, interval, has_noise) for value, interval in zip(values, intervals, strict=True)]
     numeric = any(type(value) in (int, float, Decimal) for value in values)
     texts = [text for text, _ in cells]
     if interval_width := max((len(interval) for _, interval in cells), default=0):
@@ -109,50 +102,13 @@ def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | No
     return [padded[0], "-" * width, *padded[1:]]
 
 
-def cell_text(value: Value, interval: Sequence[Value] | None) -> tuple[str, str]:
-    """The text of the value, and of its interval."""
+def cell_text(value: Value, interval: Sequence[Value] | None, has_noise: bool = False) -> tuple[str, str]:
+    """The text of the value, and of its interval. A value with no interval is in full unless it `has_noise`."""
     if isinstance(value, str):
-        return f"'{value}'" if value in ("", "NULL") else inert(value), ""
+        return f"'{value}'" if value in ("", "NULL") else inert(rough(value) if has_noise else value), ""
     if value is None or interval is None:
-        return exact_text(value), ""
-    low, high = interval
-    if isinstance(value, date):
-        return _time_text(value), f"({_time_text(low)} to {_time_text(high)})"
-    middle, bottom, top = _finite(value), _finite(low), _finite(high)
-    if middle is None or bottom is None or top is None:
-        return exact_text(value), f"({exact_text(low)} to {exact_text(high)})"
-    if bottom == middle == top:
-        return f"{middle:,f}", "± 0"
-    return _rounded(middle, bottom, top, isinstance(value, int))
-
-
-def _time_text(value: Value) -> str:
-    return value.isoformat(" ", "seconds") if isinstance(value, datetime) else exact_text(value)
-
-
-def _finite(value: Value) -> Decimal | None:
-    if isinstance(value, float):
-        return Decimal(repr(value)) if math.isfinite(value) else None
-    return Decimal(value) if isinstance(value, (int, Decimal)) else None
-
-
-def _rounded(value: Decimal, low: Decimal, high: Decimal, whole: bool) -> tuple[str, str]:
-    """Round a value and its interval at the half-width's first digit, or at its second if the first is 1 or 2."""
-    place = ((high - low) / 6).adjusted()
-    step = _power_of_ten(0 if whole and place < 0 else place)
-    below, above = value - low, high - value
-    if below <= above * _LOPSIDED and above <= below * _LOPSIDED:
-        return _round_to(step, value), f"± {_round_to(step, max(below, above, step))}"
-    return _round_to(step, value), f"({_round_to(step, low, ROUND_FLOOR)} to {_round_to(step, high, ROUND_CEILING)})"
-
-
-@cache
-def _power_of_ten(exponent: int) -> Decimal:
-    return Decimal(1).scaleb(exponent)
-
-
-def _round_to(step: Decimal, number: Decimal, rounding: str = ROUND_HALF_EVEN) -> str:
-    return f"{number.quantize(step, rounding, _ANY_SIZE):z,f}"
+        return rough(value) if has_noise else exact_text(value), ""
+    return with_interval(value, interval)
 
 
 def distinct_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:

@@ -55,7 +55,7 @@ def lay_out(result: Result) -> ChartLayout:
     varied = [key for key in keys if _count_distinct(result, [key]) > 1] or keys
     layout = _choose_kind(result, ChartLayout("bars", measures[:_MOST_PANELS], varied, [], rows))
     for key in (each for each in keys if each not in varied):
-        layout = layout.noting(f"In every row, {short(result.columns[key])} is {label([result.rows[0][key]])}.")
+        layout = layout.noting(f"In every row, {short(result.columns[key])} is {label_of(result, 0, [key])}.")
     if lost := [result.columns[each] for each in columns if each not in (*keys, *layout.measures)]:
         layout = layout.noting(f"Columns not drawn: {short(', '.join(lost), 80)}.")
     return _drop_excess_rows(result, layout)
@@ -63,6 +63,10 @@ def lay_out(result: Result) -> ChartLayout:
 
 def key_of(result: Result, row: int, keys: list[int]) -> tuple[Value, ...]:
     return tuple([result.rows[row][key] for key in keys])
+
+
+def label_of(result: Result, row: int, keys: list[int]) -> str:
+    return label((result.rows[row][key], result.has_noise[key]) for key in keys)
 
 
 def is_time(result: Result, column: int) -> bool:

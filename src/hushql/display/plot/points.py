@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from hushql.display.plot.layout import ChartLayout, has_order, key_of
-from hushql.display.plot.values import figure, label, number, position
+from hushql.display.plot.layout import ChartLayout, has_order, key_of, label_of
+from hushql.display.plot.values import figure, number, position
 
 if TYPE_CHECKING:
     from hushql.answer.result import Result
@@ -22,7 +22,7 @@ def points(result: Result, layout: ChartLayout, measure: int) -> list[Point]:
     if layout.kind in ("bars", "list"):
         unnamed = "row {:,}" if len(result.rows) > 1 else ""
         names = {
-            row: _ranked(rank, label(key_of(result, row, layout.keys)) or unnamed.format(row + 1))
+            row: _ranked(rank, label_of(result, row, layout.keys) or unnamed.format(row + 1))
             for rank, row in enumerate(layout.rows)
         }
     else:
@@ -36,7 +36,8 @@ def points(result: Result, layout: ChartLayout, measure: int) -> list[Point]:
     for row in layout.rows:
         value, interval = result.rows[row][measure], result.intervals[row][measure]
         low, high = map(number, interval or (None, None))
-        text, place = figure(value, interval), label(key_of(result, row, layout.keys + layout.across))
+        text = figure(value, interval, result.has_noise[measure])
+        place = label_of(result, row, layout.keys + layout.across)
         found.append(
             {
                 "name": names[row],
@@ -70,10 +71,11 @@ def cut_wide_intervals(panel: list[Point]) -> bool:
 def _categories(result: Result, layout: ChartLayout, keys: list[int]) -> dict[int, str]:
     """Each row's label, with its rank. Numbers and times rank by value, and anything else in the answer's order."""
     values = {row: key_of(result, row, keys) for row in layout.rows}
-    distinct = list(dict.fromkeys(values.values()))
+    example = {each: row for row, each in values.items()}
+    distinct = list(example)
     if all(has_order(result, key) for key in keys):
         distinct.sort(key=lambda each: [(position(value) is None, position(value)) for value in each])
-    names = {each: _ranked(rank, label(each)) for rank, each in enumerate(distinct)}
+    names = {each: _ranked(rank, label_of(result, example[each], keys)) for rank, each in enumerate(distinct)}
     return {row: names[each] for row, each in values.items()}
 
 

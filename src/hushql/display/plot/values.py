@@ -32,14 +32,18 @@ def short(text: str, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[1 - most // 3 :]}"
 
 
-def label(keys: Iterable[Value]) -> str:
-    texts = [cell_text(key, None)[0].removesuffix(" 00:00:00" if isinstance(key, datetime) else "") for key in keys]
+def label(cells: Iterable[tuple[Value, bool]]) -> str:
+    """The name of a bar or a line, from some values that each come with whether they have noise."""
+    texts = [
+        cell_text(value, None, has_noise)[0].removesuffix(" 00:00:00" if isinstance(value, datetime) else "")
+        for value, has_noise in cells
+    ]
     return short(" · ".join(map(short, texts)), 60)
 
 
-def figure(value: Value, interval: Sequence[Value] | None) -> str:
+def figure(value: Value, interval: Sequence[Value] | None, has_noise: bool = False) -> str:
     """A value's text. It is rounded as in a table if it has an interval, and otherwise to about five digits."""
     size = number(value)
     if interval is not None or size is None:
-        return short(" ".join(cell_text(value, interval)).rstrip(), 60)
+        return short(" ".join(cell_text(value, interval, has_noise)).rstrip(), 60)
     return f"{size:,.0f}" if 1e4 <= abs(size) < 1e15 else f"{size:,.5g}"

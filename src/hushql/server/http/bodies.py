@@ -9,16 +9,19 @@ from hushql.policy.catalog import Catalog
 
 Form = Literal["json", "typed", "stored", "shown"]
 _SHOWN_ROWS = 1000
+_NEWER_FIELDS = ("types", "note_kinds", "has_noise")
 
 
 def result_body(result: Result, form: Form) -> dict[str, Any]:
     if form == "typed":
         # The client of version 0.1 asks for this form, and fails on a field that it does not know.
-        return {name: value for name, value in result.to_stored().items() if name not in ("types", "note_kinds")}
+        return {name: value for name, value in result.to_stored().items() if name not in _NEWER_FIELDS}
     if form != "shown":
         return result.to_stored() if form == "stored" else result.to_dict()
     marks, rows = marks_of(result.noisy, result.estimated), result.rows[:_SHOWN_ROWS]
-    cells = [list(map(cell_text, row, spans)) for row, spans in zip(rows, result.intervals, strict=False)]
+    cells = [
+        list(map(cell_text, row, spans, result.has_noise)) for row, spans in zip(rows, result.intervals, strict=False)
+    ]
     shown = {"columns": list(map(inert, result.columns)), "cells": cells, "marks": marks, "legends": legends(marks)}
     return {**result.to_dict(), "shown": shown, "csv": result_csv(result)}
 
