@@ -3,6 +3,7 @@
 Each `epsilon` made here is only a weight. `shares.py` scales them all to add up to the query's.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -15,6 +16,7 @@ from hushql.algebra.types import FLOAT, Kind, Type, Value
 from hushql.analysis.facts import PERSON, Analyzer, Facts, never_null
 from hushql.analysis.outline import Outline
 from hushql.core.request import DistinctCount, NoisySums, Search, Total
+from hushql.planner.aggregates.parts import Split, as_counted, conditional, is_filter, split
 from hushql.planner.aggregates.tail import extrapolate
 from hushql.planner.plan import ChoiceSupport, InternalTotal
 
@@ -93,6 +95,9 @@ class Measures:
         """How many cells one owner is taken to reach, if that is known to be about right."""
         self._counts: dict[Expression, Estimate] = {}
         self._made: dict[tuple[str, Expression], Estimate] = {}
+        self._sum_tests: dict[Expression, dict[Expression, None]] = {}
+        """For each value that is to be summed, the conditions under which it is."""
+        self._shared_sums: dict[Expression, dict[Expression, Estimate]] = {}
 
     def _counted(self, argument: Expression | None) -> Expression:
         """The condition under which COUNT(argument) counts a row."""
@@ -108,27 +113,24 @@ class Measures:
         return present(argument)
 
     def add_counts(self, arguments: list[Expression | None], purpose: str | None, raw: bool = True) -> None:
-        """Measures several counts as parts of one total, split so that a row that is in all of them weighs once.
+        """Measures several counts as parts of one total.
 
-        Its parts are the rows that are in every count and, for each count, its other rows. Where the counts
-        differ only by NULLs that are rare or absent, they together cost hardly more than one.
+        Where the counts differ only by NULLs that are rare or absent, they together cost hardly more than one.
         """
         tests = list(dict.fromkeys(map(self._counted, arguments)))
         if not tests:
             return
-        every = all_of(tests)
-        others = {test: all_of([test, call("not", call("same", every, True))]) for test in tests if test != every}
-        parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in (every, *others.values())]
-        # A row outside the first part is missing from at least one count.
-        bound = Fraction(max(1, len(tests) - 1)) if self.facts.single else search()
-        filtered = sum(test != TRUE and not _is_presence(test) for test in tests)
-        total = make_total(purpose or "the row count", parts, bound, Fraction(max(1, filtered)))
+        divided, filtered = split(tests), sum(map(is_filter, tests))
+        parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in divided.parts]
+        bound = Fraction(divided.most) if self.facts.single else search()
+        total = make_total(purpose or "the row count", parts, bound, divided.weight(max(1, filtered)))
+        for test, count in self._add_parts(total, divided).items():
+            self._counts[test] = count if raw or filtered else replace(count, doubted=count.parts[1:])
+
+    def _add_parts(self, total: NoisySums, divided: Split) -> dict[Expression, Estimate]:
         self.totals.append(total)
-        first, *rest = total.parts
-        own = dict(zip(others, rest, strict=True))
-        for test in tests:
-            more = (own[test],) if test in own else ()
-            self._counts[test] = Estimate(total, (first, *more), () if raw or filtered else more)
+        columns = list(total.parts)
+        return {test: Estimate(total, tuple(columns[i] for i in own)) for test, own in divided.places.items()}
 
     def count(self, argument: Expression | None) -> Estimate:
         return self._counts[self._counted(argument)]
@@ -212,20 +214,20 @@ class Measures:
     def is_proven(self, argument: Expression) -> bool:
         return self.facts.single and self.outline.range(argument, filtered=False).ends is not None
 
+    def expect_sums(self, arguments: Iterable[Expression]) -> None:
+        """Says which sums will be asked for, so that those of one value under several conditions share a total."""
+        for test, value in map(conditional, arguments):
+            self._sum_tests.setdefault(_in_floats(value), {})[test] = None
+
     def sum(
         self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), kind: type[NoisySums] = Total
     ) -> Estimate:
-        argument = without_float_cast(argument)
-        ends = self.range(argument).ends
-        largest = max(map(abs, ends)) if ends else None
-        bound: Fraction | Search
-        if largest and self.is_proven(argument):
-            bound = largest
-        elif argument.type.kind is Kind.INTEGER:
-            bound = search()
-        else:
-            likely = min(Fraction(1), largest or Fraction(1))
-            bound = search(max(step(argument.type), likely * _LOWEST_FRACTION), likely)
+        argument, (test, value) = without_float_cast(argument), conditional(argument)
+        if (counted := as_counted(argument)) and self._counted(counted) in self._counts:
+            return self.count(counted)
+        tests = self._sum_tests.get(_in_floats(value), {})
+        if test in tests and len(tests) > 1:
+            return self._shared_sum(value, list(tests), purpose, weight, kind)[test]
         narrow = (
             isinstance(argument, Column)
             and argument.type.exact
@@ -233,7 +235,29 @@ class Measures:
             and self.range(argument) == self.outline.range(argument, declared=False)
         )
         part = Aggregation("sum", argument if narrow else self.clamped(argument))
-        return self.once("sum", argument, make_total(purpose, [part], bound, weight, kind))
+        return self.once("sum", argument, make_total(purpose, [part], self._sum_bound(argument), weight, kind))
+
+    def _shared_sum(
+        self, value: Expression, tests: list[Expression], purpose: str, weight: Fraction, kind: type[NoisySums]
+    ) -> dict[Expression, Estimate]:
+        if (name := _in_floats(value)) not in self._shared_sums:
+            divided = split(tests)
+            parts = [Aggregation("sum", when(each, self.clamped(value))) for each in divided.parts]
+            bound, weight = self._sum_bound(value, divided.most), weight * divided.weight(len(tests))
+            total = make_total(f"{purpose} with the other sums of that value", parts, bound, weight, kind)
+            self._shared_sums[name] = self._add_parts(total, divided)
+        return self._shared_sums[name]
+
+    def _sum_bound(self, value: Expression, times: int = 1) -> Fraction | Search:
+        """The bound for a sum to which each row adds the value at most that many times."""
+        ends = self.range(value).ends
+        largest = max(map(abs, ends)) if ends else None
+        if largest and self.is_proven(value):
+            return largest * times
+        if value.type.kind is Kind.INTEGER:
+            return search()
+        likely = min(Fraction(1), largest or Fraction(1))
+        return search(max(step(value.type), likely * _LOWEST_FRACTION), likely)
 
     def once(self, kind: str, argument: Expression, total: NoisySums) -> Estimate:
         if (kind, argument) not in self._made:
@@ -248,13 +272,6 @@ def without_float_cast(value: Expression) -> Expression:
         case Call("cast", (source,)) if value.type == FLOAT and source.type.numeric:
             return without_float_cast(source)
     return value
-
-
-def _is_presence(test: Expression) -> bool:
-    match test:
-        case Call("not", (Call("is_null"),)):
-            return True
-    return False
 
 
 def _unfiltered(argument: Expression) -> Expression:

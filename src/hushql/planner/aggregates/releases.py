@@ -17,6 +17,7 @@ from hushql.planner.aggregates.followups import FollowUps
 from hushql.planner.aggregates.means import centred_mean, is_centred, is_far_from_zero
 from hushql.planner.aggregates.measures import Measures, ends_as
 from hushql.planner.aggregates.modes import with_mode
+from hushql.planner.aggregates.parts import as_counted
 from hushql.planner.aggregates.quantiles import Quantiles, fraction_of
 from hushql.planner.aggregates.sums import plan_sum
 from hushql.planner.aggregates.tables import Shape, equipped
@@ -82,10 +83,7 @@ class Release:
         lists = [chosen.keys] if chosen else public_keys(measures.outline, node.keys, demand, work.fetch)
         # The most popular groups tend to share their people.
         measures.most_cells = chosen.count if chosen else measures.most_cells
-        counted = {column: item for column, item in node.items.items() if self._needs_count(item)}
-        named = len(counted) == 1 and all(item.function == "count" for item in counted.values())
-        purpose = next(iter(counted)).label if named else None
-        measures.add_counts([item.argument for item in counted.values()], purpose, work.raw)
+        self._share_totals()
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
@@ -127,6 +125,17 @@ class Release:
         # Rounding matters where a quantile is compared with rows, or with another quantile.
         for label in self._quantiles.rounded if sift or len(self._quantiles.rounded) > 1 else ():
             work.note(NoteKind.APPROXIMATE, f"{label} has six significant figures, so it may equal no row's value.")
+
+    def _share_totals(self) -> None:
+        """Tells the measures of all the counts and sums at once, so that they can be parts of few totals."""
+        items, measures = self._node.items, self._measures
+        adding = {column: item for column, item in items.items() if item.function in ("sum", "avg", *VARIANCES)}
+        summed = {column: item.reads[0] for column, item in adding.items() if not self._is_centred(item)}
+        counted = [(column, item.argument) for column, item in items.items() if self._needs_count(item)]
+        counted += [(column, rows) for column, value in summed.items() if (rows := as_counted(value))]
+        named = len(counted) == 1 and items[counted[0][0]].function in ("count", "sum")
+        measures.add_counts([rows for _, rows in counted], counted[0][0].label if named else None, self._work.raw)
+        measures.expect_sums(summed.values())
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
         hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
