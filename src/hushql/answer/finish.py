@@ -13,7 +13,7 @@ from hushql.algebra.relations import Aggregate, Relation, Released, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import FLOAT, Kind, Value
-from hushql.answer.columns import aggregated_outputs, noisy_outputs
+from hushql.answer.columns import aggregated_outputs, noise_sources
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.result import Result
@@ -88,7 +88,7 @@ def _finish_batch(
     places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
     # A noisy decimal is given as a float.
     types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
-    described = aggregated_outputs(output.asked), types, noisy_outputs(query)
+    described = aggregated_outputs(output.asked), types, list(map(bool, noise_sources(query)))
     cost, results = (float(plan.epsilon), float(plan.delta)), []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
