@@ -142,7 +142,7 @@ def test_new_numbers_link_a_persons_rows_within_a_class_only():
 
 def test_a_search_that_counts_rows_lets_no_table_out(monkeypatch):
     module = import_module("hushql.owner.anonymity.anonymize")
-    monkeypatch.setattr(module, "datafly", lambda *_: (0,))
+    monkeypatch.setattr(module, "_datafly", lambda *_: (0,))
     monkeypatch.setattr(module, "kept_rows", lambda *_: np.ones(10, dtype=bool))
     with pytest.raises(hushql.EngineError, match="withheld"):
         anonymize(VISITS, "town", 2, algorithm="datafly", unit="who")

@@ -103,7 +103,7 @@ def test_a_column_that_may_identify_is_pointed_out():
 
 def test_a_faulty_search_lets_no_table_out(monkeypatch):
     module = import_module("hushql.owner.anonymity.anonymize")
-    monkeypatch.setattr(module, "datafly", lambda *_: (0,))
+    monkeypatch.setattr(module, "_datafly", lambda *_: (0,))
     monkeypatch.setattr(module, "kept_rows", lambda *_: np.ones(4, dtype=bool))
     with pytest.raises(hushql.EngineError, match="withheld"):
         anonymize(PEOPLE, "age", 2, algorithm="datafly")
