@@ -18,8 +18,9 @@ from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
-from hushql.answer.spread import CLEAR, ESTIMATED, FAINT, Spread, Spreader
+from hushql.answer.spread import CLEAR, ESTIMATED, Spread, Spreader
 from hushql.planner.plan import Output, Plan
+from hushql.planner.windows import compared_releases
 
 Interval = list[Value] | None
 
@@ -40,6 +41,8 @@ def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[ReleasedTable]:
     # A table that a later step has read must stay as that step saw it.
     reads = (node for request in plan.requests for node in walk(request.rows))
     used = plan.inner | {node.index for node in reads if isinstance(node, Released)}
+    # Groups that were pulled to one average would tie in every rank, and show no growth.
+    used |= compared_releases(plan)
     for index, table in enumerate(tables):
         if not plan.raw and index not in used:
             table.denoise()
@@ -99,7 +102,7 @@ def _finish_batch(
                 values[i] = _plain(values[i])
                 spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
         all_noisy = intervals and has_faint_inner_groups(plan, tables)
-        noisy = [doubt.mark in (FAINT, ESTIMATED) or all_noisy for doubt in found]
+        noisy = [doubt.mark not in (None, CLEAR) or all_noisy for doubt in found]
         estimated = [doubt.mark == ESTIMATED for doubt in found]
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
         results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, *described))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from hushql.algebra.aggregates import RANKINGS, Aggregation, renamed_order
+from hushql.algebra.aggregates import NEIGHBOURS, RANKINGS, Aggregation, Frame, renamed_order
 from hushql.algebra.build import all_of, any_of, call, cast, present, when
 from hushql.algebra.expressions import Call, Column, Expression, columns_of, in_order, substitute
 from hushql.algebra.relations import (
@@ -27,16 +27,19 @@ from hushql.algebra.relations import (
     Window,
     extend,
     keep,
+    walk,
 )
 from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import table_of
-from hushql.algebra.types import INTEGER
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.answer.draws import ReleasedTable, draw_count
 
-CLEAR, FAINT, ESTIMATED = range(3)
-"""A cell's mark. Each level is further from a sound measurement than the one before."""
+CLEAR, BESIDE_FAINT, FAINT, ESTIMATED = range(4)
+"""A row's mark. Each level is further from a sound measurement than the last. The second comes from a window."""
 
 _MARKED, _DRAWN = 1, 2
+_FEW = 0.2
+"""A rank or a mean over many rows is marked if more than this share of them are."""
 
 
 @dataclass(frozen=True)
@@ -204,8 +207,58 @@ def _window(node: Window, below: Spread) -> Spread:
     rows = keep(below.relation, (*node.input.columns, below.draw, below.mark, *below.drawn.values()))
     real = replace(node, input=rows, partition=(*node.partition, below.draw))
     ranks = node.item.function in RANKINGS
-    if not columns_of(*(node.reads if ranks else node.item.reads)) & below.drawn.keys():
-        return replace(below, relation=real)
-    drawn_column, order = node.column.twin(), renamed_order(node.order, below.drawn) if ranks else node.order
-    both = replace(real, input=real, column=drawn_column, item=node.item.renamed(below.drawn), order=order)
-    return replace(below, relation=both, drawn={**below.drawn, node.column: drawn_column})
+    noisy = in_order(columns_of(*(node.reads if ranks else node.item.reads)) & below.drawn.keys())
+    if not noisy:
+        spread = replace(below, relation=real)
+        return spread if node.item.argument else _with_others_marks(real, spread)
+    found, lacking, drawn_column = node.column.twin(), Column(BOOLEAN), node.column.twin()
+    order = renamed_order(node.order, below.drawn) if ranks else node.order
+    both = replace(real, input=real, column=found, item=node.item.renamed(below.drawn), order=order)
+    # A value that has no draw would otherwise be skipped, as a NULL is, and leave the interval too narrow.
+    lacks = any_of(all_of([present(each), call("is_null", below.drawn[each])]) for each in noisy)
+    checked = replace(real, input=both, column=lacking, item=_over_rows_read(node, lacks), frame=_frame_read(node))
+    relation = extend(checked, {drawn_column: when(call("not", lacking), found)})
+    return _with_others_marks(real, replace(below, relation=relation, drawn={**below.drawn, node.column: drawn_column}))
+
+
+def _over_rows_read(node: Window, value: Expression) -> Aggregation:
+    """The value in the one row that the window picks, or else its highest in the frame."""
+    return replace(node.item, argument=value) if node.item.function in NEIGHBOURS else Aggregation("max", value)
+
+
+def _frame_read(node: Window) -> Frame:
+    return Frame("rows", None, None) if node.item.function in RANKINGS else node.frame
+
+
+def _with_others_marks(node: Window, spread: Spread) -> Spread:
+    """Gives each row the mark of the rows that its window reads, if that is higher than its own.
+
+    A row that is picked, or is in a moving frame, passes its mark on. Among many rows a few faint ones do not. They
+    leave a total or a highest value as sound as its interval says, however many they are.
+    """
+    function, moves = node.item.function, None not in (node.frame.start, node.frame.end)
+    if function in ("sum", "max") and not moves:
+        return spread
+    # A rank counts the rows before it.
+    frame = Frame() if function in ("row_number", "rank", "dense_rank") else _frame_read(node)
+    highest, share, mark = spread.mark.twin(), Column(FLOAT), spread.mark.twin()
+    rows = replace(node, input=spread.relation, column=highest, item=_over_rows_read(node, spread.mark), frame=frame)
+    # A mark that another window has passed to a row goes further only if that window's value does.
+    least = BESIDE_FAINT if _reads_a_window(node) else FAINT
+    passes = call("le", least, highest)
+    if not (moves or function in (*NEIGHBOURS, "min")):
+        is_marked = when(call("le", least, spread.mark), 1, 0)
+        rows = replace(rows, input=rows, column=share, item=Aggregation("avg", is_marked))
+        passes = call("lt", _FEW, share)
+    marked = extend(rows, {mark: call("greatest", spread.mark, when(passes, BESIDE_FAINT))})
+    return replace(spread, relation=marked, mark=mark)
+
+
+def _reads_a_window(node: Window) -> bool:
+    computed: set[Column] = set()
+    for each in walk(node.input):
+        if isinstance(each, Window):
+            computed.add(each.column)
+        elif isinstance(each, Project):
+            computed.update([column for column, value in each.items.items() if columns_of(value) & computed])
+    return not computed.isdisjoint(columns_of(*node.reads))

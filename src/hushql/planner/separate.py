@@ -42,6 +42,7 @@ from hushql.planner.rewrites.distinct import as_distinct_count
 from hushql.planner.rewrites.joins import arranged, checked, factored, implied_for
 from hushql.planner.rewrites.mixing import distinct_first, simplified
 from hushql.planner.rewrites.repeats import fingerprint
+from hushql.planner.windows import over_shown_groups
 from hushql.planner.work import Work
 
 
@@ -58,6 +59,8 @@ class _Use:
     """An aggregate is still to come."""
     doubtful: Doubtful = Doubtful.SHOWN
     """What a LIMIT, a join or a window needs done with groups that may be empty. `inner` overrides it."""
+    windows: tuple[Window, ...] = ()
+    """The windows that they go through before any aggregate."""
 
     def needing(self, doubtful: Doubtful) -> "_Use":
         return replace(self, doubtful=max(self.doubtful, doubtful))
@@ -106,6 +109,7 @@ class _Separator:
         for node in aggregates:
             self._uses.setdefault(self._mark(node), []).append(node)
         self._doubts = Doubts()
+        self._incomplete: dict[Aggregate, Sequence[Column]] = {}
         self._released: dict[Hashable, Release | Selected] = {}
         limits = (cutoff_of(node, each) for each in queries for node in walk(each.relation) if isinstance(node, Limit))
         self._cutoffs = {each.groups: each for each in limits if each}
@@ -163,12 +167,13 @@ class _Separator:
         """Separates the inputs of a union, a limit or a window."""
         if isinstance(node, Limit):
             use = use.needing(Doubtful.GRADED)
-        elif isinstance(node, Window) and node.item.function != "sum":
-            # A public key with no rows would take a rank or dilute a mean.
-            use = replace(use, inner=True)
-        elif isinstance(node, Window) and not ignores_empty_groups(node):
-            use = use.needing(Doubtful.LEFT_OUT)
+        elif isinstance(node, Window):
+            use = replace(use, windows=(*use.windows, node))
+            use = use if ignores_empty_groups(node) else self._unless_surely_empty(use)
         inputs = [self.visit(each, use) for each in node.inputs]
+        if isinstance(node, Window):
+            window = replace(node, input=inputs[0])
+            return over_shown_groups(node, window, self._incomplete, self.work)
         if isinstance(node, Union):
             return self._doubts.united(node, inputs)
         if isinstance(node, Limit) and self._doubts.of(rows := inputs[0]):
@@ -182,9 +187,13 @@ class _Separator:
         return with_inputs(node, inputs)
 
     def _joining(self, parts: Iterable[Relation], use: _Use) -> _Use:
-        """The use of a join's inputs. Groups that are only labelled or scaled stay, unless they are surely empty."""
-        if sum(map(self._has_groups, parts)) > 1:
+        """The use of a join's inputs. Groups that are only labelled or scaled stay, as do those under a window."""
+        if sum(map(self._has_groups, parts)) > 1 and not use.windows:
             return use.needing(Doubtful.LEFT_OUT)
+        return self._unless_surely_empty(use)
+
+    def _unless_surely_empty(self, use: _Use) -> _Use:
+        """The use that keeps every group, except those that the noise is too small to hide a row in."""
         return use.needing(Doubtful.GRADED) if self.work.has_ample_epsilon else use
 
     def _has_groups(self, node: Relation) -> bool:
@@ -261,6 +270,10 @@ class _Separator:
                 self.work.note(
                     NoteKind.LEFT_OUT, "Groups too small to tell from noise are treated as absent, unless all are."
                 )
+        if isinstance(release, Release):
+            sifts = use.inner or use.doubtful is Doubtful.LEFT_OUT or set(rows.columns) <= set(first.keys)
+            found = release.request.discovery.columns if release.request.discovery else ()
+            self._incomplete[node] = [key for key in node.keys if sifts or outputs[key] in found]
         copy, names = copied(rows)
         return Project(copy, {new: names[old] for new, old in outputs.items()})
 

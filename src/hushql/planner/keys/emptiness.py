@@ -109,7 +109,7 @@ def _margins_stand_out(margins: Margins, level: Column) -> Expression:
 
 
 def ignores_empty_groups(window: Window) -> bool:
-    """Whether empty groups leave a window's sum unchanged: it adds counts or sums, and its frame has no offset."""
+    """Whether empty groups leave a window unchanged: it adds counts or sums, and its frame has no offset."""
     value, node = window.item.argument, window.input
     while value is not None and isinstance(node, Project | Filter | Window):
         if isinstance(node, Project) and not can_inline(node.items, value):
@@ -119,7 +119,7 @@ def ignores_empty_groups(window: Window) -> bool:
     zeros = {column for column, item in totals if item.function in ("count", "sum")}
     while isinstance(value, Call) and value.operator == "cast":
         value = value.arguments[0]
-    return value in zeros and not (window.frame.start or window.frame.end)
+    return window.item.function == "sum" and value in zeros and not (window.frame.start or window.frame.end)
 
 
 class Doubts:
