@@ -26,7 +26,7 @@ from hushql.errors import PastLimit
 Fetch = Callable[[Relation], pa.Table]
 """Reads a public relation."""
 
-_MAX_GUESSED = 10_000
+MAX_GUESSED = 10_000
 """A longer range that the policy does not declare is likely to be sparse, so its keys are discovered."""
 _MAX_MAPPED = 200_000
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
@@ -60,9 +60,9 @@ class Domains:
     def of_key(self, key: Column) -> list[Value] | None:
         expression = self.outline.inlined(key)
         declared = isinstance(expression, Column) and self.outline.range(expression, filtered=False).ends
-        return self._of(expression, MAX_CELLS if declared else _MAX_GUESSED)
+        return self.of_value(expression, MAX_CELLS if declared else MAX_GUESSED)
 
-    def _of(self, expression: Expression, most: int = _MAX_GUESSED) -> list[Value] | None:
+    def of_value(self, expression: Expression, most: int = MAX_GUESSED) -> list[Value] | None:
         """The values that the expression can take, with None if it can be NULL. A list in the policy rules out NULL."""
         if isinstance(expression, Literal):
             return [expression.value]
@@ -104,7 +104,7 @@ class Domains:
                 sources = self.outline.branches[expression]
                 found = _joined([Domains(outline, self.fetch).of_key(column) for outline, column in sources])
             case Call("case", arguments):
-                found = _joined([self._of(each) for each in (*arguments[1::2], arguments[-1])])
+                found = _joined([self.of_value(each) for each in (*arguments[1::2], arguments[-1])])
             case Call():
                 found = self._mapped(expression)
             case _:
@@ -117,7 +117,7 @@ class Domains:
         lists = []
         for each in inputs:
             found = self._moments(call, each) if each.type == TIMESTAMP else None
-            found = self._of(each) if found is None else found
+            found = self.of_value(each) if found is None else found
             if found is None:
                 return None
             lists.append(found)
@@ -138,7 +138,7 @@ class Domains:
             case _:
                 return None
         ends = self.outline.range(argument).ends
-        if ends and (ends[1] - ends[0]) / size <= _MAX_GUESSED * (1 if size < DAY or call.type == DATE else 8):
+        if ends and (ends[1] - ends[0]) / size <= MAX_GUESSED * (1 if size < DAY or call.type == DATE else 8):
             return [moment(Fraction(tick * size)) for tick in range(ends[0] // size, ends[1] // size + 1)]
         return list(_LEAP_YEAR) if call.operator in ("dayname", "monthname") else None
 
