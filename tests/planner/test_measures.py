@@ -42,8 +42,8 @@ def spending(db, sql):
     return len(purposes) - searches, searches
 
 
-def test_sum_mean_and_count_need_two_measurements(db):
-    assert spending(db, "SELECT sum(x), avg(x), count(*) FROM sales") == (2, 2)
+def test_sum_mean_and_count_need_no_more_measurements_than_the_mean(db):
+    assert spending(db, "SELECT sum(x), avg(x), count(*) FROM sales") == spending(db, "SELECT avg(x) FROM sales")
 
 
 def test_an_aggregate_that_is_written_twice_is_measured_once(db):

@@ -11,7 +11,7 @@ from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
 from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
 from hushql.display.notes import Note, NoteKind
-from hushql.planner.plan import InternalTotal, Plan
+from hushql.planner.plan import InternalTotal, PilotTotal, Plan
 
 
 def has_faint_inner_groups(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
@@ -40,7 +40,7 @@ def describe(
     for table in tables:
         notes += [*_on_cells(table), *_on_quantiles(table), *_on_selection(table, tables)]
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
-    notes += _on_clipping(totals)
+    notes += _on_clipping([(table, total) for table, total in totals if not isinstance(total, PilotTotal)])
     if plan.inner:
         inner = "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
         notes.append(Note(inner, NoteKind.APPROXIMATE))

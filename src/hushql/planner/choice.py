@@ -13,7 +13,7 @@ from hushql.core.request import Cost, Request, Search
 from hushql.core.units.methods import Units
 from hushql.errors import PastLimit, QueryRefused
 from hushql.planner.passes import run_passes
-from hushql.planner.plan import Candidate, Plan, PublicData
+from hushql.planner.plan import Candidate, PilotTotal, Plan, PublicData
 from hushql.planner.strategies import CAP, CLIP, STRATEGIES
 from hushql.planner.strategies.cuts import Undeclared
 from hushql.planner.strategies.strategy import Strategy
@@ -87,7 +87,7 @@ def _predicted(plan: Plan, facts: Analyzer) -> _Option:
     certificate = certify(plan.requests, Cost(Fraction(plan.epsilon), Fraction(plan.delta)), facts.catalog)
     shown, lost, searches = 0.0, 0.0, False
     for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
-        if units is None:
+        if units is None or any(isinstance(total, PilotTotal) for total in request.totals):
             continue
         rows = _stability(request, units, facts)
         bounds = [1 if isinstance(total.bound, Search) else total.bound for total in request.totals]

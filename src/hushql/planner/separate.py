@@ -32,6 +32,7 @@ from hushql.core.units.stability import numbers_copies
 from hushql.display.notes import Note, NoteKind
 from hushql.errors import Place, QueryRefused
 from hushql.planner.aggregates.releases import Release
+from hushql.planner.aggregates.residuals import ratios_in
 from hushql.planner.aggregates.selections import Selected, selected
 from hushql.planner.keys.emptiness import Doubtful, Doubts, ignores_empty_groups
 from hushql.planner.keys.lists import Demand
@@ -68,7 +69,8 @@ class _Use:
 
 def separate(plan: Plan, public: PublicData) -> Plan:
     """Puts a requested table in place of each aggregate across people. One that occurs twice is requested once."""
-    work = Work(public.facts, public.fetch, plan.epsilon, plan.delta, plan.raw, plan.strategy)
+    ratios = ratios_in(each.query.relation for each in plan.outputs)
+    work = Work(public.facts, public.fetch, plan.epsilon, plan.delta, plan.raw, plan.strategy, ratios)
     separator, outputs = _Separator([each.query for each in plan.outputs], work), []
     for output in plan.outputs:
         relation = separator.visit(output.query.relation, _Use(last=True))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from hushql.algebra.expressions import columns_of
+from hushql.algebra.expressions import Column, columns_of
 from hushql.algebra.relations import Relation, Values
 from hushql.algebra.rewrite import pruned
 from hushql.analysis.facts import Analyzer
@@ -39,6 +39,8 @@ class Work:
     delta: Decimal
     raw: bool
     strategy: Strategy
+    ratios: frozenset[tuple[Column, Column]] = frozenset()
+    """The pairs of columns of which the queries divide the first by the second."""
     notes: list[Note] = field(default_factory=list)
     uncut: Undeclared | None = None
     """Why a release that does not mix units was left to the clip."""

@@ -18,7 +18,7 @@ from hushql.analysis.outline import Outline
 from hushql.core.request import DistinctCount, NoisySums, Search, Total
 from hushql.planner.aggregates.parts import Split, as_counted, conditional, is_filter, split
 from hushql.planner.aggregates.tail import extrapolate
-from hushql.planner.plan import ChoiceSupport, InternalTotal
+from hushql.planner.plan import ChoiceSupport, InternalTotal, ResidualTotal
 
 _SEARCH_SHARE = Fraction(1, 5)
 """Of a total's epsilon."""
@@ -33,6 +33,8 @@ _RANK_NOISE = 4
 """A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
 _LOWEST_FRACTION = Fraction(1, 128)
 """The lowest bound tried for values that are not whole, unless their range is known to be smaller."""
+_LOWEST_RESIDUAL = _LOWEST_FRACTION / 2**8
+"""Values that hardly differ have residuals that are this much smaller than they are."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,9 @@ class Measures:
                 return self._counted(source)
         return present(argument)
 
-    def add_counts(self, arguments: list[Expression | None], purpose: str | None, raw: bool = True) -> None:
+    def add_counts(
+        self, arguments: list[Expression | None], purpose: str | None, raw: bool = True, weight: Fraction = Fraction(1)
+    ) -> None:
         """Measures several counts as parts of one total.
 
         Where the counts differ only by NULLs that are rare or absent, they together cost hardly more than one.
@@ -123,7 +127,7 @@ class Measures:
         divided, filtered = split(tests), sum(map(is_filter, tests))
         parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in divided.parts]
         bound = Fraction(divided.most) if self.facts.single else search()
-        total = make_total(purpose or "the row count", parts, bound, divided.weight(max(1, filtered)))
+        total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)))
         for test, count in self._add_parts(total, divided).items():
             self._counts[test] = count if raw or filtered else replace(count, doubted=count.parts[1:])
 
@@ -182,12 +186,12 @@ class Measures:
 
     def counts_rows(self, argument: Expression) -> bool:
         """Whether the argument differs in every row, so that counting it with DISTINCT changes nothing."""
-        source = _unfiltered(argument)
+        source = unfiltered(argument)
         return isinstance(source, Column) and any(key <= {source} for key in self.facts.keys)
 
     def distinct(self, argument: Expression, purpose: str) -> Estimate:
         """The number of the argument's distinct values. Those that identify their owner are counted owner by owner."""
-        source, column = _unfiltered(argument), Column(argument.type)
+        source, column = unfiltered(argument), Column(argument.type)
         facts = Facts(single=True) if self._by_row else self._analyzer(extend(self._rows, {column: source}))
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
         if PERSON in labels or (labels and column in facts.per_owner):
@@ -235,7 +239,7 @@ class Measures:
             and self.range(argument) == self.outline.range(argument, declared=False)
         )
         part = Aggregation("sum", argument if narrow else self.clamped(argument))
-        return self.once("sum", argument, make_total(purpose, [part], self._sum_bound(argument), weight, kind))
+        return self.once("sum", argument, make_total(purpose, [part], self._sum_bound(argument, kind), weight, kind))
 
     def _shared_sum(
         self, value: Expression, tests: list[Expression], purpose: str, weight: Fraction, kind: type[NoisySums]
@@ -243,12 +247,12 @@ class Measures:
         if (name := _in_floats(value)) not in self._shared_sums:
             divided = split(tests)
             parts = [Aggregation("sum", when(each, self.clamped(value))) for each in divided.parts]
-            bound, weight = self._sum_bound(value, divided.most), weight * divided.weight(len(tests))
+            bound, weight = self._sum_bound(value, kind, divided.most), weight * divided.weight(len(tests))
             total = make_total(f"{purpose} with the other sums of that value", parts, bound, weight, kind)
             self._shared_sums[name] = self._add_parts(total, divided)
         return self._shared_sums[name]
 
-    def _sum_bound(self, value: Expression, times: int = 1) -> Fraction | Search:
+    def _sum_bound(self, value: Expression, kind: type[NoisySums], times: int = 1) -> Fraction | Search:
         """The bound for a sum to which each row adds the value at most that many times."""
         ends = self.range(value).ends
         largest = max(map(abs, ends)) if ends else None
@@ -257,7 +261,8 @@ class Measures:
         if value.type.kind is Kind.INTEGER:
             return search()
         likely = min(Fraction(1), largest or Fraction(1))
-        return search(max(step(value.type), likely * _LOWEST_FRACTION), likely)
+        lowest = _LOWEST_RESIDUAL if kind is ResidualTotal else _LOWEST_FRACTION
+        return search(max(step(value.type), likely * lowest), likely)
 
     def once(self, kind: str, argument: Expression, total: NoisySums) -> Estimate:
         if (kind, argument) not in self._made:
@@ -274,10 +279,11 @@ def without_float_cast(value: Expression) -> Expression:
     return value
 
 
-def _unfiltered(argument: Expression) -> Expression:
+def unfiltered(argument: Expression) -> Expression:
+    """The argument without its FILTER, or without a CASE that only makes it NULL in some rows."""
     match argument:
         case Call("case", (_, value, Literal(None))):
-            return _unfiltered(value)
+            return unfiltered(value)
     return argument
 
 

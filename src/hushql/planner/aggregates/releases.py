@@ -8,7 +8,7 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, clamp, present, when
 from hushql.algebra.expressions import Column, Expression, columns_of
 from hushql.algebra.ranges import Range
-from hushql.algebra.relations import Aggregate, Project, Values, where
+from hushql.algebra.relations import Aggregate, Join, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
 from hushql.core.request import Discovery, KeyList, NoisySums, Quantile
 from hushql.display.notes import NoteKind
@@ -19,7 +19,7 @@ from hushql.planner.aggregates.measures import Measures, ends_as
 from hushql.planner.aggregates.modes import with_mode
 from hushql.planner.aggregates.parts import as_counted
 from hushql.planner.aggregates.quantiles import Quantiles, fraction_of
-from hushql.planner.aggregates.sums import plan_sum
+from hushql.planner.aggregates.residuals import Residuals
 from hushql.planner.aggregates.tables import Shape, equipped
 from hushql.planner.aggregates.variances import VARIANCES, Centre, Variances
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, Doubtful, graded
@@ -83,7 +83,8 @@ class Release:
         lists = [chosen.keys] if chosen else public_keys(measures.outline, node.keys, demand, work.fetch)
         # The most popular groups tend to share their people.
         measures.most_cells = chosen.count if chosen else measures.most_cells
-        self._share_totals()
+        # A pilot reads all the rows again, which does not pay for a few chosen groups or where noise is negligible.
+        self._residuals = self._share_totals(not (by_row or chosen or demand or work.has_ample_epsilon), sift)
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
         occupied = measures.presence() if lists and (sift or not items) else None
@@ -102,8 +103,10 @@ class Release:
         plain = not (self._quantiles.first or self._variances)
         shape = Shape(size(lists), len(lists) + bool(discovery), plain and not sift)
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
-        first = work.request(rows, lists, totals, self._quantiles.first, discovery)
+        pilot = self._residuals.pilot(rows)
+        first = work.request(Join(rows, pilot) if pilot else rows, lists, totals, self._quantiles.first, discovery)
         later = FollowUps(first, rows, work)
+        later.cells = Join(first, pilot) if pilot else first
         self._variances.request(later)
         self._quantiles.request(later)
         relation = later.cells
@@ -126,7 +129,7 @@ class Release:
         for label in self._quantiles.rounded if sift or len(self._quantiles.rounded) > 1 else ():
             work.note(NoteKind.APPROXIMATE, f"{label} has six significant figures, so it may equal no row's value.")
 
-    def _share_totals(self) -> None:
+    def _share_totals(self, may_pilot: bool, sift: bool) -> Residuals:
         """Tells the measures of all the counts and sums at once, so that they can be parts of few totals."""
         items, measures = self._node.items, self._measures
         adding = {column: item for column, item in items.items() if item.function in ("sum", "avg", *VARIANCES)}
@@ -134,8 +137,15 @@ class Release:
         counted = [(column, item.argument) for column, item in items.items() if self._needs_count(item)]
         counted += [(column, rows) for column, value in summed.items() if (rows := as_counted(value))]
         named = len(counted) == 1 and items[counted[0][0]].function in ("count", "sum")
-        measures.add_counts([rows for _, rows in counted], counted[0][0].label if named else None, self._work.raw)
-        measures.expect_sums(summed.values())
+        residuals = Residuals(items, summed if may_pilot else {}, measures, self._work)
+        # A count that tells which groups exist keeps its share.
+        weight = max(
+            residuals.count_weight([column for column, _ in counted]), Fraction(sift and bool(self._node.keys))
+        )
+        purpose = counted[0][0].label if named else None
+        measures.add_counts([rows for _, rows in counted], purpose, self._work.raw, weight)
+        measures.expect_sums(map(residuals.measured, summed.values()))
+        return residuals
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
         hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
@@ -190,7 +200,7 @@ class Release:
 
     def _sum(self, label: str, item: Aggregation) -> Expression:
         measures, (argument,) = self._measures, item.reads
-        total, within = plan_sum(argument, label, measures, self._sums_finely), measures.range(argument)
+        total, within = self._residuals.sum(argument, label, self._sums_finely), measures.range(argument)
         low = 0.0 if within.low is not None and within.low >= 0 else None
         high = 0.0 if within.high is not None and within.high <= 0 else None
         value = total.value if self._work.raw else clamp(total.value, low, high)
@@ -208,7 +218,7 @@ class Release:
             size = cast(float(within.ends[1] - within.ends[0]), FLOAT)
         else:
             finely = self._sums_finely and item.function == "avg"
-            total, count = plan_sum(argument, f"the sum behind {label}", measures, finely), measures.count(argument)
+            total, count = self._residuals.sum(argument, f"the sum behind {label}", finely), measures.count(argument)
             mean = call("divide", total.value, call("greatest", count.value, 1))
             size = call("divide", total.bound, count.total.bound_column)
         in_range = clamp(mean, *ends_as(within, FLOAT))

@@ -37,10 +37,8 @@ def plan_sum(argument: Expression, purpose: str, measures: Measures, finely: boo
     That pays only where the noise could be smaller than the fixed point's step.
     """
     argument = without_float_cast(argument)
-    ends = measures.range(argument).ends
-    largest = max(map(abs, ends)) if ends else 0
-    if 0 < largest < _SMALL or (largest > _LARGE and measures.is_proven(argument)):
-        return _in_unit(2.0 ** math.floor(math.log2(largest)), argument, purpose, measures, Fraction(1))
+    if unit := unit_for(argument, measures):
+        return _in_unit(unit, argument, purpose, measures, Fraction(1))
     plain = measures.sum(argument, purpose)
     total = plain.total
     coarse = Sum(plain.value, total.noise_column, total.bound_column, plain)
@@ -51,6 +49,14 @@ def plan_sum(argument: Expression, purpose: str, measures: Measures, finely: boo
     is_tiny = all_of([call("lt", coarse.bound, _FINE_REACH), call("lt", fine.noise, coarse.noise)])
     value, noise = when(is_tiny, fine.value, coarse.value), when(is_tiny, fine.noise, coarse.noise)
     return Sum(value, noise, coarse.bound, plain)
+
+
+def unit_for(argument: Expression, measures: Measures) -> float | None:
+    """The unit in which to measure values whose range is too small or too large for the fixed point."""
+    ends = measures.range(argument).ends
+    largest = max(map(abs, ends)) if ends else 0
+    is_extreme = 0 < largest < _SMALL or (largest > _LARGE and measures.is_proven(argument))
+    return 2.0 ** math.floor(math.log2(largest)) if is_extreme else None
 
 
 def _in_unit(unit: float, argument: Expression, purpose: str, measures: Measures, weight: Fraction) -> Sum:
