@@ -12,6 +12,7 @@ from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
 from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
 from hushql.display.notes import Note, NoteKind
 from hushql.planner.plan import InternalTotal, PilotTotal, Plan
+from hushql.planner.windows import LOSES_NONE, compared_releases
 
 
 def has_faint_inner_groups(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
@@ -39,6 +40,7 @@ def describe(
         notes.append(_mostly_noise(". Use fewer or larger groups, fewer aggregates, or more epsilon."))
     for table in tables:
         notes += [*_on_cells(table), *_on_quantiles(table), *_on_selection(table, tables)]
+    notes += _on_windows(plan, tables)
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
     notes += _on_clipping([(table, total) for table, total in totals if not isinstance(total, PilotTotal)])
     if plan.inner:
@@ -140,6 +142,13 @@ def _on_cells(table: ReleasedTable) -> Iterator[Note]:
             "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
         )
         yield Note(some if table.cells else none, NoteKind.LEFT_OUT)
+
+
+def _on_windows(plan: Plan, tables: Sequence[ReleasedTable]) -> Iterator[Note]:
+    listed = (tables[index] for index in compared_releases(plan) - plan.inner if tables[index].request.lists)
+    if plan.epsilon < LOSES_NONE and any(table.faint().any() for table in listed):
+        text = "A window counts listed groups that cannot be told from empty. Plain SQL would skip any that are."
+        yield Note(text, NoteKind.APPROXIMATE)
 
 
 def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:

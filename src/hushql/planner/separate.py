@@ -43,7 +43,7 @@ from hushql.planner.rewrites.distinct import as_distinct_count
 from hushql.planner.rewrites.joins import arranged, checked, factored, implied_for
 from hushql.planner.rewrites.mixing import distinct_first, simplified
 from hushql.planner.rewrites.repeats import fingerprint
-from hushql.planner.windows import over_shown_groups
+from hushql.planner.windows import compares_groups, over_shown_groups
 from hushql.planner.work import Work
 
 
@@ -259,8 +259,9 @@ class _Separator:
             cutoff = self._cutoffs.get(node) if once else None
             chosen = cutoff and selected(wanted, cutoff, use.inner, self.work)
             demand = use.demand if once else None
+            compared = any(map(compares_groups, use.windows))
             self._released[mark] = chosen or Release(
-                wanted, demand, use.inner or not once, self.work, doubtful=use.doubtful
+                wanted, demand, use.inner or not once, self.work, doubtful=use.doubtful, compared=compared
             )
             self._uses[mark] = [node, *uses]
         release, first = self._released[mark], self._uses[mark][0]

@@ -10,7 +10,7 @@ from hushql.planner.keys.adjacency import without_gaps
 from hushql.planner.plan import Plan
 from hushql.planner.work import Work
 
-_LOSES_NONE = 10**6
+LOSES_NONE = 10**6
 """From about this epsilon a group is left out only if it has no rows, so that a gap is plain SQL's too."""
 
 
@@ -33,7 +33,7 @@ def over_shown_groups(
 
     `incomplete` has, for each aggregate that was released, the keys of which some values may have been left out.
     """
-    if work.epsilon >= _LOSES_NONE or work.facts(window).private:
+    if work.epsilon >= LOSES_NONE or work.facts(window).private:
         return window
     outline = Outline(work.facts).add(asked.input)
     order = {outline.inlined(key.column) for key in asked.order}

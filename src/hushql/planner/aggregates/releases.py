@@ -24,6 +24,7 @@ from hushql.planner.aggregates.tables import Shape, equipped
 from hushql.planner.aggregates.variances import VARIANCES, Centre, Variances
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, Doubtful, graded
 from hushql.planner.keys.lists import Demand, narrowed, public_keys, size
+from hushql.planner.keys.related import RelatedKeys
 from hushql.planner.work import Work
 
 DISCOVERY_SHARE = Fraction(2, 5)
@@ -56,7 +57,7 @@ class Release:
     """Plans one aggregate across people. `shown` has all its cells, and `sifted` those that clearly hold rows.
 
     `graded` has the cells that may hold rows, with how doubtful each is. It is None unless the use needs it and some
-    cells could be empty.
+    cells could be empty. `compared` is whether a window sets the cells against each other.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Release:
         work: Work,
         chosen: Chosen | None = None,
         doubtful: Doubtful = Doubtful.SHOWN,
+        compared: bool = False,
     ) -> None:
         self._node, self._work = node, work
         # Elastic's noise is of a private size, so nothing can be held against it.
@@ -80,7 +82,10 @@ class Release:
         self._quantiles, self._variances = Quantiles(measures, work, refines), Variances(measures, refines)
         self._sums_finely = refines and work.epsilon >= _FINER_THAN_FIXED_POINT
         self._modes: dict[Column, Expression] = {}
-        lists = [chosen.keys] if chosen else public_keys(measures.outline, node.keys, demand, work.fetch)
+        related = RelatedKeys(node.input, node.keys, work.facts, work.fetch)
+        lists = (
+            [chosen.keys] if chosen else related.listed(public_keys(measures.outline, node.keys, demand, work.fetch))
+        )
         # The most popular groups tend to share their people.
         measures.most_cells = chosen.count if chosen else measures.most_cells
         # A pilot reads all the rows again, which does not pay for a few chosen groups or where noise is negligible.
@@ -101,7 +106,7 @@ class Release:
         rows = narrowed(node.input, lists) if demand else node.input
         discovery = self._discovery(lists)
         plain = not (self._quantiles.first or self._variances)
-        shape = Shape(size(lists), len(lists) + bool(discovery), plain and not sift)
+        shape = Shape(size(lists), len(lists) + bool(discovery), plain and not (sift or compared), related.span(lists))
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
         pilot = self._residuals.pilot(rows)
         first = work.request(Join(rows, pilot) if pilot else rows, lists, totals, self._quantiles.first, discovery)
@@ -109,7 +114,7 @@ class Release:
         later.cells = Join(first, pilot) if pilot else first
         self._variances.request(later)
         self._quantiles.request(later)
-        relation = later.cells
+        relation = where(later.cells, related.conditions(lists))
         for column, argument in self._modes.items():
             relation = with_mode(relation, first, node, argument, column, work)
         outputs = {**{key: key for key in node.keys}, **items}

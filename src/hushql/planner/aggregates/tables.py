@@ -23,6 +23,8 @@ class Shape:
     lists: int
     shown: bool
     """Whether the cells go to the answer, where they can be denoised."""
+    is_tied: bool
+    """Whether the query ties keys of different lists together, so that they cannot be independent."""
 
 
 def equipped(total: NoisySums, shape: Shape, measures: Measures, work: Work) -> NoisySums:
@@ -33,7 +35,8 @@ def equipped(total: NoisySums, shape: Shape, measures: Measures, work: Work) -> 
         total = replace(total, gaussian=GaussianOption())
     if work.raw or not shape.shown or shape.listed_cells <= _MANY:
         return total
-    if shape.lists == 2 and not work.strategy.weighs_rows and isinstance(total, Total) and _is_a_size(total, measures):
+    is_two_way = shape.lists == 2 and not shape.is_tied
+    if is_two_way and not work.strategy.weighs_rows and isinstance(total, Total) and _is_a_size(total, measures):
         test = Margins(sum(cost for _, cost in total.shares) * _TEST_SHARE)
         total = replace(total.scaled(1 - _TEST_SHARE), margins=test)
     pool = Pool(total.epsilon * _POOL_SHARE, tuple(part.twin() for part in total.parts))
