@@ -11,7 +11,7 @@ from hushql.core import release, sampler
 from hushql.core.accounting import Accountant, Overdraft
 from hushql.core.bounding import search
 from hushql.core.certificate import MAX_EPSILON
-from hushql.core.mechanisms import margins, selection, totals
+from hushql.core.mechanisms import ladder, margins, selection, totals
 from hushql.core.mechanisms.discovery import KeySelection
 from hushql.core.mechanisms.noise import Gaussian, Laplace, NoisyMax, NoisyTop
 from hushql.core.mechanisms.quantile import RankChoice
@@ -95,8 +95,9 @@ PLANTS = {
     "a total": ("count", totals, Laplace),
     "a pooled total": ("pooled total", totals, Laplace),
     "gaussian noise": ("gaussian", totals, Gaussian),
-    "the pick of a bound": ("searched bound", search, NoisyMax),
-    "the histogram of a bound": ("searched bound", search, Laplace),
+    "the ladder": ("ladder, by cell", ladder, Laplace),
+    "the ladder before a clip": ("ladder, then a clip", ladder, Laplace),
+    "the test for shared values": ("owned values", ladder, Laplace),
     "the bound of a distinct count": ("distinct count", search, NoisyMax),
     "top-k": ("top-k", selection, NoisyTop),
     "the sparse vector": ("sparse vector", selection, SparseVector),
@@ -110,6 +111,7 @@ PLANTS = {
 }
 """The query, and the module and kind of the step that overspends."""
 ONLY = {
+    "the test for shared values": lambda step: len(step.values) == 1,
     "a pooled total": lambda step: len(step.values) == 1,
     "the test for sparseness": lambda step: len(step.values) == 2,
     "margins": lambda step: len(step.values) > 2,

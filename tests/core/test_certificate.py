@@ -44,9 +44,11 @@ from hushql.core.request import (
     TopCells,
 )
 from hushql.engines.duckdb import engine
+from hushql.estimation.guide import Guide
 from tests.core.plans import POLICY, Planned, count_of, counted, scan, tables
 from tests.support.database import connect
 
+SEARCH = Search(Guide((1, 64)))
 HALF, TINY = Fraction(1, 2), Fraction(1, 10**6)
 ROWS, N = scan()
 OTHERS, M = scan()
@@ -74,7 +76,7 @@ def median(*epsilons):
 SOUND = {
     "two halves": [FIRST, count_of(ROWS, HALF)],
     "one request made twice": [FIRST, FIRST],
-    "a search": [Request(ROWS, (), None, (counted(HALF, Search(HALF, Fraction(1), Fraction(1))),))],
+    "a search": [Request(ROWS, (), None, (counted(1, SEARCH),))],
     "discovery": [Request(ROWS, (), Discovery((N,), HALF), (COUNTED,))],
     "picks": [median(HALF / 2, HALF / 2)],
     "a public key list": [count_of(ROWS, lists=(KeyList((N,), OPEN),))],
@@ -86,7 +88,7 @@ UNSOUND = {
     "two parts overspend": ([FIRST, count_of(ROWS, HALF + TINY)], OVERSPENT),
     "one request is made three times": ([FIRST] * 3, OVERSPENT),
     "a search overspends": (
-        [Request(ROWS, (), None, (counted(HALF, Search(HALF + TINY, Fraction(1), Fraction(1))),))],
+        [Request(ROWS, (), None, (counted(1 + TINY, SEARCH),))],
         OVERSPENT,
     ),
     "discovery overspends": ([Request(ROWS, (), Discovery((N,), HALF + TINY), (COUNTED,))], OVERSPENT),

@@ -62,7 +62,7 @@ def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
     with (
         patch.object(release, "Accountant", accountant),
         patch.object(noise, "_saturated", side_effect=Fault("a draw went round the accountant")),
-        patch.object(np.random, "default_rng", lambda: generator(seed)),
+        patch.object(np.random, "default_rng", lambda own=seed: generator(own)),
     ):
         try:
             result, status = {**db.query(sql, epsilon, delta, mechanism).to_dict(), "id": None}, "answered"

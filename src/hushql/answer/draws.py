@@ -4,6 +4,7 @@ These draws only describe noise that has been added already, so an ordinary gene
 """
 
 import math
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np
@@ -15,7 +16,10 @@ from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
 from hushql.answer.margins import deconvolved, estimated
+from hushql.core.bounding.rounds import Finding
 from hushql.core.request import Bounded, Method, NoisySums, Quantile, Request
+from hushql.estimation.cells import Estimated
+from hushql.estimation.clipping import Restored
 from hushql.planner.plan import ChoiceSupport, InternalTotal, gaussian_of, margins_of
 
 _RESCALED = 1.25
@@ -37,8 +41,8 @@ def draw_count(cells: int) -> int:
 class ReleasedTable:
     """A released table, by column."""
 
-    def __init__(self, request: Request, rows: pa.Table) -> None:
-        self.request, self.rows, self.cells = request, rows, rows.num_rows
+    def __init__(self, request: Request, rows: pa.Table, findings: Mapping[Column, Finding]) -> None:
+        self.request, self.rows, self.cells, self._findings = request, rows, rows.num_rows, findings
         self.shown = rows
         """The values that the answer is made of. Intervals and marks come from `rows`."""
         self.estimated = np.zeros(self.cells, dtype=np.bool_)
@@ -57,7 +61,7 @@ class ReleasedTable:
             for i, part in enumerate(total.parts):
                 pool = total.pool
                 pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
-                self._show(part, *shrunk(self[part], self.first(total.noise_column), pooled))
+                self._show(part, *shrunk(self[part], float(np.median(self[total.noise_column])), pooled))
 
     def is_sparse(self, total: NoisySums) -> bool:
         """Whether the total measured the table's margins."""
@@ -94,6 +98,13 @@ class ReleasedTable:
     def has_too_few_people(self, total: Bounded) -> bool:
         return bool(self.first(total.too_few_column))
 
+    def finding(self, total: NoisySums) -> Finding:
+        return self._findings.get(total.noise_column) or Finding(1)
+
+    def has_tail(self, total: NoisySums) -> bool:
+        """Whether the total's value includes an estimate of what the heaviest owners add."""
+        return isinstance(self.finding(total), Estimated | Restored)
+
     def is_saturated(self, total: NoisySums) -> bool:
         """Whether the bound has reached the size at which the engine cuts off what one owner adds to a sum."""
         kinds = {part.argument.type for part in total.parts.values() if part.function == "sum" and part.argument}
@@ -129,28 +140,33 @@ class ReleasedTable:
         """For each noisy column, `count` values for each cell; NaN where there can be no interval."""
         found: dict[Column, Floats] = {}
         for total in self.request.totals:
-            counts = all(part.function != "sum" for part in total.parts.values())
-            # With no idea of how large the values are, the noise says nothing of how far off their sum is.
-            unknown = (self.has_too_few_people(total) and not counts) or self.request.method in (
-                Method.ELASTIC,
-                Method.ZERO,
-            )
-            unknown |= self.is_saturated(total)
-            scale = self[total.noise_column] * (math.nan if unknown or isinstance(total, ChoiceSupport) else 1)
-            scale = np.where(self.estimated, math.nan, scale) if self.is_sparse(total) else scale
-            normal = self.is_gaussian(total)
-            found |= {part: self[part][:, None] + scale[:, None] * self._noise(count, normal) for part in total.parts}
+            found |= dict(zip(total.parts, np.split(self._plausible(total, count), len(total.parts)), strict=True))
         for quantile in self.request.quantiles:
             found[quantile.picks[0].column] = self._positions(quantile, count)
         return found
 
-    def _noise(self, count: int, normal: bool = False) -> Floats:
+    def _plausible(self, total: NoisySums, count: int) -> Floats:
+        """Plausible true values for each cell of the total's first part, then for each of its second, and so on."""
+        parts, finding = len(total.parts), self.finding(total)
+        values, scales = np.concatenate([self[part] for part in total.parts]), np.tile(self[total.noise_column], parts)
+        noise = self._noise(count, self.is_gaussian(total), parts)
+        is_unknown = self.has_too_few_people(total) or self.is_saturated(total) or isinstance(total, ChoiceSupport)
+        if is_unknown or self.request.method in (Method.ELASTIC, Method.ZERO):
+            return noise * math.nan
+        if isinstance(finding, Estimated):
+            return finding.draws(values, noise, np.random.default_rng())
+        if isinstance(finding, Restored) and self.cells:
+            return finding.draws(values, scales[:, None] * noise, np.random.default_rng())
+        scales = np.where(self.estimated, math.nan, scales) if self.is_sparse(total) else scales
+        return values[:, None] + scales[:, None] * noise
+
+    def _noise(self, count: int, normal: bool = False, parts: int = 1) -> Floats:
         """Simulated noise: evenly spaced quantiles, shuffled for each cell so that cells are independent."""
         offsets = np.arange(1, count + 1) / (count + 1) - 0.5
         quantiles = -np.sign(offsets) * np.log1p(-2 * np.abs(offsets))
         if normal:
             quantiles = np.array([NormalDist(0, math.sqrt(2)).inv_cdf(each + 0.5) for each in offsets])
-        return np.random.default_rng().permuted(np.tile(quantiles, (self.cells, 1)), axis=1)
+        return np.random.default_rng().permuted(np.tile(quantiles, (self.cells * parts, 1)), axis=1)
 
     def _positions(self, quantile: Quantile, count: int) -> Floats:
         """Plausible positions of a quantile. They lie between its outer picks, which aim low and high on purpose."""

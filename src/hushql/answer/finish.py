@@ -1,11 +1,9 @@
 """Runs the rest of the query on the released tables, and gives each noisy cell its interval."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
-
-import pyarrow as pa
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.expressions import Column
@@ -19,6 +17,7 @@ from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, Spread, Spreader
+from hushql.core.bounding.rounds import Releases
 from hushql.planner.plan import Output, Plan
 from hushql.planner.windows import compared_releases
 
@@ -36,8 +35,10 @@ class _Doubt:
     mark: Value
 
 
-def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[ReleasedTable]:
-    tables = [ReleasedTable(request, rows) for request, rows in zip(plan.requests, released, strict=True)]
+def tables_of(plan: Plan, released: Releases) -> list[ReleasedTable]:
+    tables = [
+        ReleasedTable(request, rows, released.findings) for request, rows in zip(plan.requests, released, strict=True)
+    ]
     # A table that a later step has read must stay as that step saw it.
     reads = (node for request in plan.requests for node in walk(request.rows))
     used = plan.inner | {node.index for node in reads if isinstance(node, Released)}
@@ -49,13 +50,13 @@ def tables_of(plan: Plan, released: Sequence[pa.Table]) -> list[ReleasedTable]:
     return tables
 
 
-def finish(plan: Plan, released: Sequence[pa.Table], read: Read, charge: int | None) -> list[Result]:
+def finish(plan: Plan, released: Releases, read: Read, charge: int | None) -> list[Result]:
     """The answer to each of the plan's queries."""
     runs = [tables_of(plan, released)]
     return [_finish_batch(plan, output, runs, read, charge, intervals=True)[0] for output in plan.outputs]
 
 
-def finish_runs(plan: Plan, runs: Iterable[Sequence[pa.Table]], read: Read, intervals: bool = True) -> Iterator[Result]:
+def finish_runs(plan: Plan, runs: Iterable[Releases], read: Read, intervals: bool = True) -> Iterator[Result]:
     """What `finish` gives for each run of a plan with one query, many runs to a statement.
 
     Without `intervals` it is much quicker and gives the rows alone: no intervals, marks or notes.

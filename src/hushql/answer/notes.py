@@ -11,8 +11,16 @@ from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
 from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
 from hushql.display.notes import Note, NoteKind
+from hushql.estimation.guide import people_needed
 from hushql.planner.plan import InternalTotal, PilotTotal, Plan
 from hushql.planner.windows import LOSES_NONE, compared_releases
+
+_USEFUL_DOUBT = 0.2
+"""The advice on epsilon aims at intervals that reach this share of the value each way."""
+_TAIL = (
+    "No bound on what one person adds was known, so the heaviest people's part is estimated. Intervals hold the true "
+    "answer unless a few people lie far beyond the trend of the rest, which no private method can see."
+)
 
 
 def has_faint_inner_groups(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
@@ -37,12 +45,15 @@ def describe(
     elif any(map(_is_chosen_by_chance, tables, tables[1:])):
         notes.append(_mostly_noise(": the chosen groups are no larger than the noise in choosing them."))
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
-        notes.append(_mostly_noise(". Use fewer or larger groups, fewer aggregates, or more epsilon."))
+        factor = _typical_doubt(rows, intervals) / _USEFUL_DOUBT
+        more = f"an epsilon of about {_rough(float(plan.epsilon) * factor)} or more" if factor > 2 else "more epsilon"
+        notes.append(_mostly_noise(f". Use fewer or larger groups, fewer aggregates, or {more}."))
     for table in tables:
         notes += [*_on_cells(table), *_on_quantiles(table), *_on_selection(table, tables)]
     notes += _on_windows(plan, tables)
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
-    notes += _on_clipping([(table, total) for table, total in totals if not isinstance(total, PilotTotal)])
+    totals = [(table, total) for table, total in totals if not isinstance(total, PilotTotal)]
+    notes += _on_clipping(totals, float(plan.epsilon))
     if plan.inner:
         inner = "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
         notes.append(Note(inner, NoteKind.APPROXIMATE))
@@ -53,10 +64,17 @@ def _mostly_noise(ending: str) -> Note:
     return Note(f"This answer is mostly noise{ending}", NoteKind.MOSTLY_NOISE)
 
 
-def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]]) -> Iterator[Note]:
-    if names := [total.purpose for table, total in totals if table.has_too_few_people(total)]:
-        text = f"There were too few people to choose a bound for {_listed(names)}: it may be far too near zero."
-        yield Note(text, NoteKind.TOO_FEW_PEOPLE)
+def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]], epsilon: float) -> Iterator[Note]:
+    ranked = {quantile.rows for table, _ in totals for quantile in table.request.quantiles}
+    lacking = [(table, total) for table, total in totals if table.has_too_few_people(total) and total not in ranked]
+    if lacking:
+        needed = max(people_needed(float(total.epsilon), table.cells * len(total.parts)) for table, total in lacking)
+        yield Note(
+            f"Too few people add to {_listed([total.purpose for _, total in lacking])} to measure it, so it is NULL. "
+            f"It takes about {_rough(needed)} people at this epsilon, or a tenth as many at {_rough(10 * epsilon)}. "
+            "If each person has one row, the policy's min and max for the column would also do.",
+            NoteKind.TOO_FEW_PEOPLE,
+        )
     if names := [total.purpose for table, total in totals if table.is_saturated(total)]:
         yield Note(
             f"Some people add about {LARGEST_SHARE:.2g} or more to {_listed(names)}, which is the limit, so it "
@@ -65,10 +83,14 @@ def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]]) -> Iterator[
         )
     for table, total in totals:
         if not table.has_too_few_people(total) and is_overclipped(table, total):
-            yield clipping_note(table, total)
+            yield clipping_note(total)
 
 
 def _on_bounds(totals: Sequence[tuple[ReleasedTable, NoisySums]]) -> Iterator[Note]:
+    if any(table.has_tail(total) for table, total in totals):
+        yield Note(_TAIL, NoteKind.BOUND)
+    totals = [(table, total) for table, total in totals if not table.has_tail(total)]
+    totals = [(table, total) for table, total in totals if not table.has_too_few_people(total)]
     for who, by_person in (("person", True), ("row", False)):
         bounds = [
             f"{_figure(table.first(total.bound_column))} to {total.purpose}"
@@ -99,6 +121,10 @@ def _listed(phrases: list[str]) -> str:
 
 def _figure(number: float) -> str:
     return f"{number:,.0f}" if number >= 10 or number % 1 == 0 else f"{number:.3g}"
+
+
+def _rough(number: float) -> str:
+    return f"{float(f'{number:.2g}'):,.15g}"
 
 
 def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:

@@ -148,7 +148,7 @@ def _has_margins(sums: Bounded) -> bool:
 
 def _check_sums(sums: Bounded, request: Request) -> None:
     parts, bound = list(sums.parts.values()), sums.bound
-    least = min(bound.lowest, bound.likely) if isinstance(bound, Search) else bound
+    least = bound.lowest if isinstance(bound, Search) else bound
     pooled = not (isinstance(sums, NoisySums) and sums.pool) or len(sums.pool.columns) == len(parts)
     _require(least > 0 and 0 < len(parts) <= 1024 and pooled, "a total is malformed")
     _require(all(p.function in ("count", "sum", "max") and p.type.numeric for p in parts), "a part is not a number")

@@ -9,6 +9,7 @@ import pyarrow as pa
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation
 from hushql.core.accounting import Accountant
+from hushql.core.bounding.rounds import Releases
 from hushql.core.certificate import Certificate, certify, check_public
 from hushql.core.ledger.ledger import Payment
 from hushql.core.mechanisms.noise import load_samplers
@@ -45,10 +46,10 @@ def check_requests(
 
 def release(
     engine: Engine, payment: Payment, sql: str, requests: Sequence[Request], epsilon: Decimal, delta: Decimal
-) -> tuple[int | None, list[pa.Table]]:
+) -> tuple[int | None, Releases]:
     """Returns the charge's id and a noisy table for each request. The charge is on disk before any row is read."""
     if not requests:
-        return None, []
+        return None, Releases()
     certificate, checked = check_requests(engine, requests, epsilon, delta)
     engine.check_ready()
     charge = payment.charge(sql, epsilon, delta)

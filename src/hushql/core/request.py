@@ -5,7 +5,6 @@ whose name ends in `_column` names a column of the released table, so that the r
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum, auto
 from fractions import Fraction
@@ -16,6 +15,7 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
+from hushql.core.bounding.rounds import Guide
 
 Shares = list[tuple[str, Fraction]]
 """Parts of epsilon, each with what it is spent on."""
@@ -55,33 +55,12 @@ def _float() -> Column:
 
 
 @dataclass(frozen=True)
-class SearchOutputs:
-    """What a search for a bound has released so far, and its public settings."""
-
-    pick: int
-    pick_epsilon: float
-    penalties: Mapping[int, float]
-    """For each candidate in ascending order, what is taken off the log of its chance of being picked."""
-    affordable: float
-    """Raising the bound is worth its noise only while it clips more owners than this."""
-    cuts: Sequence[int]
-    counts: Sequence[int]
-    """The noisy number of owners from each cut up to the next. The last cut is the pick, and its bin has no end."""
-    scale: float
-    """The scale of the noise on each count."""
-
-
-@dataclass(frozen=True)
 class Search:
-    """A contribution bound that is chosen privately, from `lowest` up. One above `likely` needs more evidence."""
+    """Stands for a contribution bound that is not known. The guide finds out with the ladder what owners add."""
 
-    epsilon: Fraction
-    lowest: Fraction
-    likely: Fraction
-    noise_weight: int = 1
-    """How many times worse noise is for this measurement than clipping of the same size."""
-    extrapolate: Callable[[SearchOutputs], tuple[int, float]] = lambda outputs: (outputs.pick, 0.0)
-    """Post-processing that gives the final bound, and an estimate of how much that clips."""
+    guide: Guide
+    lowest: Fraction = Fraction(1)
+    """No bound under this is worth having."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,27 +75,20 @@ class Bounded:
     noise_column: Column = field(default_factory=_float)
     """The scale of the Laplace noise. Under `Method.ELASTIC` the scale is private, and this is 0."""
     bound_column: Column = field(default_factory=_float)
-    lost_column: Column = field(default_factory=_float)
-    """The search's estimate of how much the bound clips from all cells together."""
     too_few_column: Column = field(default_factory=lambda: Column(BOOLEAN))
     """Whether the search found too few owners to tell how large their contributions are."""
 
     @property
     def bound_heading(self) -> tuple[Column, ...]:
-        return (self.noise_column, self.bound_column, self.lost_column, self.too_few_column)
+        return (self.noise_column, self.bound_column, self.too_few_column)
 
     @property
     def shares(self) -> Shares:
-        own = [(self.purpose, self.epsilon)]
-        if isinstance(self.bound, Search):
-            return [(f"choose the bound for {self.purpose}", self.bound.epsilon), *own]
-        return own
+        return [(self.purpose, self.epsilon)]
 
     def scaled(self, factor: Fraction) -> Self:
         """The same measurement, with each step's epsilon multiplied."""
-        bound = self.bound
-        bound = replace(bound, epsilon=bound.epsilon * factor) if isinstance(bound, Search) else bound
-        return replace(self, bound=bound, epsilon=self.epsilon * factor)
+        return replace(self, epsilon=self.epsilon * factor)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pyarrow as pa
 
+from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Relation, Released, Values, walk
 from hushql.algebra.tables import Row, rows_of, table_of
 from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
 from hushql.core.accounting import Accountant
 from hushql.core.bounding.cells import Cells
 from hushql.core.bounding.clip import read_buckets
+from hushql.core.bounding.rounds import Finding, Releases
 from hushql.core.certificate import most_cells, smoothing_for
 from hushql.core.mechanisms.discovery import KeySelection
 from hushql.core.mechanisms.quantile import ROW, RankChoice, Ranks
@@ -43,9 +45,9 @@ class Sampler:
         """Elastic sensitivity's beta. The owner's evaluation overrides this to compare with Flex."""
         return smoothing_for(request)
 
-    def draw(self, accountant: Accountant) -> list[pa.Table]:
+    def draw(self, accountant: Accountant) -> Releases:
         """A table for each request, with fresh noise that the accountant pays for."""
-        released: list[pa.Table] = []
+        released = Releases()
         for request, statements in self._checked:
             sources = (each.source for each in request.lists)
             tables = (each.rows if isinstance(each, Values) else self._run(each, released) for each in sources)
@@ -59,10 +61,12 @@ class Sampler:
                 self._readers[statements] = _ExactValues(statements, listed, self._run, tuple(released))
             # Discovering the keys and summing under them start from the same rows.
             with self._keeping(statements.contributions.rows) if request.discovery else nullcontext():
-                released.append(self._release(accountant, statements, self._readers[statements]))
+                released.append(self._release(accountant, statements, self._readers[statements], released.findings))
         return released
 
-    def _release(self, accountant: Accountant, statements: Statements, exact: "_ExactValues") -> pa.Table:
+    def _release(
+        self, accountant: Accountant, statements: Statements, exact: "_ExactValues", findings: dict[Column, Finding]
+    ) -> pa.Table:
         request, columns, keys = statements.request, Columns(), tuple[Row, ...]()
         if statements.units.elastic:
             smoothing = self.smoothing(request)
@@ -75,16 +79,16 @@ class Sampler:
         if found := request.discovery:
             types = [column.type for column in found.columns]
             keys = tuple(accountant.take(KeySelection(exact.key_weights, types, found.epsilon, found.delta)))
-        (cells, sums), bounds = exact.sums(keys), {}
+        cells, sums = exact.sums(keys)
         if request.selection:
             chosen, columns = select(accountant, request.selection, sums[request.selection][0], cells)
             return _table(request, cells, columns, chosen)
         for total in request.totals:
             width = cells.lists[-1][1].num_rows if cells.lists else 1
-            measured, bounds[total] = measure(accountant, total, sums[total], width)
+            measured, findings[total.noise_column] = measure(accountant, total, sums[total], width)
             columns |= measured
         for quantile in request.quantiles:
-            ranks = Ranks(quantile, bounds[quantile.rows], cells.count)
+            ranks = Ranks(quantile, findings[quantile.rows.noise_column].bound, cells.count)
             for pick in quantile.picks:
                 columns[pick.column] = accountant.take(RankChoice(ranks, pick, exact.ranks(ranks, keys)))
             columns[quantile.margin_column] = ranks.margin(quantile.picks[0]) / ROW

@@ -2,7 +2,7 @@
 
 An owner's *norm* is the sum of the absolute values that they add to all cells and parts of a total, in
 exact fixed-point integers. The engine sorts owners into buckets by an edge at or above their norm, and
-returns for each bucket and cell the exact sum and the sum of the owners' shares of their norms.
+returns for each bucket, cell and sign the exact sum and the sum of the owners' shares of their norms.
 """
 
 from collections import defaultdict
@@ -105,7 +105,7 @@ class Contributions:
             norm = norms[number]
             if total.norm is Norm.EUCLID and not self._one_row_each:
                 rows, norm = _euclidean(rows, owner, list(fixed[number]), norm)
-            if total.fixed_bound is None:
+            if total.norm is not Norm.SUM and total.fixed_bound is None:
                 counted = cast(when(all_of([is_first, call("lt", 0, norm)]), 1), WIDE)
                 addends.append(_Addend(number, OWNERS, literal(0), counted, norm))
             clipped_by = sizes[number] if total.norm is Norm.MAX else norm
@@ -140,7 +140,8 @@ class Contributions:
         bounds = [self._plain[each.total].fixed_bound for each in addends]
         edges = [call("edge", norm) if b is None else cast(when(call("le", norm, b), b, b + 1), WIDE) for b in bounds]
         share = call("share", value, norm, each_own([literal(min(bound or STEPS, STEPS)) for bound in bounds]))
-        return _summed(Filter(rows, call("ne", value, 0)), [total, part, cell, each_own(edges)], [value, share])
+        keys = [total, part, cell, each_own(edges), call("lt", value, 0)]
+        return _summed(Filter(rows, call("ne", value, 0)), keys, [value, share])
 
 
 def of_one_row(part: Aggregation) -> Expression:
@@ -186,7 +187,8 @@ def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: S
     scattered = extend(pairs, {shuffle: call("scramble", call("concat", *(cast(each, TEXT) for each in seeds)))})
     ranked = Window(scattered, rank, Aggregation("row_number"), (owner,), (SortKey(shuffle),))
     firsts = Aggregate(ranked, (cell, value), {best: Aggregation("min", rank)})
-    return _summed(firsts, [literal(number), literal(0), cell, call("edge", best)], [literal(1), literal(0)])
+    keys: list[Expression] = [literal(number), literal(0), cell, call("edge", best), literal(False)]
+    return _summed(firsts, keys, [literal(1), literal(0)])
 
 
 def _summed(rows: Relation, keys: Sequence[Expression], amounts: Sequence[Expression]) -> Relation:

@@ -4,7 +4,6 @@
 exactly, and owners above it count as their shares of the bound.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ import pyarrow.compute as pc
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.tables import arrow_type
-from hushql.algebra.types import INTEGER, WIDE, Kind
+from hushql.algebra.types import BOOLEAN, INTEGER, WIDE, Kind
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.request import Bounded, CellsAbove, DistinctCount, GaussianOption, Search, TopCells, Total
 
@@ -28,7 +27,11 @@ STEPS = 2**30
 
 OWNERS = -1
 """A row with this in place of a part's number counts the owners in a bucket."""
-HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "exact": WIDE, "shares": WIDE}
+HEADING = {"total": INTEGER, "part": INTEGER, "cell": INTEGER, "edge": WIDE, "negative": BOOLEAN}
+HEADING |= {"exact": WIDE, "shares": WIDE}
+
+BucketSum = tuple[int, bool, int, int, int]
+"""A bucket's edge, whether the values are the negative ones, the sum's number, and their exact sum and shares."""
 
 
 class Norm(Enum):
@@ -39,6 +42,8 @@ class Norm(Enum):
     MAX = auto()
     """What an owner adds to each cell by itself."""
     EUCLID = auto()
+    RANK = auto()
+    """How many of their distinct values an owner keeps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +59,7 @@ class Sums:
 
     @property
     def is_distinct(self) -> bool:
-        return isinstance(self.measurement, DistinctCount)
+        return self.norm is Norm.RANK
 
     @property
     def resolution(self) -> Fraction:
@@ -76,6 +81,9 @@ def sums_for(measurement: Bounded) -> list[Sums]:
             return [Sums(measurement, Norm.MAX)]
         case Total(gaussian=GaussianOption()):
             return [Sums(measurement, Norm.SUM), Sums(measurement, Norm.EUCLID)]
+        case DistinctCount(bound=bound):
+            # A search also counts each owner's values apart from the other owners'.
+            return [Sums(measurement, Norm.RANK)] + [Sums(measurement, Norm.SUM)] * isinstance(bound, Search)
     return [Sums(measurement, Norm.SUM)]
 
 
@@ -89,10 +97,32 @@ class Buckets:
     _known: dict[int, tuple[list[int], int, int]] = field(default_factory=dict)
     """Results of `clipped`, since the owner's tools draw many times from the same sums."""
 
+    @property
+    def width(self) -> int:
+        """How many sums the ladder can tell apart. Only under an L1 norm do an owner's shares of them add up to 1."""
+        return max(1, self.cells * len(self.sums.parts)) if self.sums.norm is Norm.SUM else 1
+
     @cached_property
-    def owners(self) -> Counter[int]:
-        counts = self.rows.filter(pc.equal(self.rows["part"], OWNERS))
-        return Counter(dict(zip(_integers(counts["edge"]), _integers(counts["exact"]), strict=True)))
+    def by_sum(self) -> list[BucketSum]:
+        """The ladder's input. Under another norm than L1, each owner stands for one value at their bucket's edge."""
+        rows = self.rows if self.sums.norm is Norm.SUM else self.rows.filter(pc.equal(self.rows["part"], OWNERS))
+        found = zip(*(_integers(rows[name]) for name in HEADING), strict=True)
+        if self.sums.norm is not Norm.SUM:
+            return [(edge, False, 0, owners * edge, owners * STEPS) for *_, edge, _, owners, _ in found]
+        return [
+            (edge, bool(sign), part * self.cells + cell, exact, shares)
+            for _, part, cell, edge, sign, exact, shares in found
+        ]
+
+    @cached_property
+    def pooled(self) -> list[BucketSum]:
+        """The same, with all the sums taken as one."""
+        if self.sums.norm is not Norm.SUM:
+            return self.by_sum
+        rows = self.rows.group_by(["edge", "negative"], use_threads=False)
+        added = rows.aggregate([("exact", "sum"), ("shares", "sum")])
+        found = zip(*(_integers(added[name]) for name in ("edge", "negative", "exact_sum", "shares_sum")), strict=True)
+        return [(edge, bool(sign), 0, exact, shares) for edge, sign, exact, shares in found]
 
     def within(self, bound: int) -> int:
         """The sum over all cells of the buckets up to the bound."""
@@ -122,7 +152,7 @@ class Buckets:
         within = self._up_to(rows, bound)
         exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
         sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
-        rounded = {Norm.SUM: len(sums), Norm.MAX: 1, Norm.EUCLID: isqrt(len(sums)) + 1}[self.sums.norm]
+        rounded = {Norm.MAX: 1, Norm.EUCLID: isqrt(len(sums)) + 1}.get(self.sums.norm, len(sums))
         return sums, steps, steps if steps == bound else steps + rounded
 
     def _sums(self, rows: pa.Table, name: str) -> list[int]:

@@ -15,8 +15,9 @@ _DENSE = 2
 """Cells that average this many noise scales are worth measuring."""
 _CONCENTRATED = 0.3
 """Cells are also worth measuring if this share of the total would stand clear of the noise."""
-_CELLS_SHARE = Fraction(1, 20)
-"""The share of epsilon that goes to finding cells that are large enough to contradict the margins."""
+_LEAST_ON_CELLS, _MOST_ON_CELLS = Fraction(1, 20), Fraction(1, 2)
+_ON_CELLS = 10
+"""The cells get this share of epsilon over the root of their number, which lets them contradict the margins."""
 
 
 def is_sparse(
@@ -34,6 +35,7 @@ def margin_steps(sums: Sequence[int], width: int, sensitivity: int, epsilon: Fra
     """Noise on the cells, on the sums of the table's rows, and on those of its columns. The longer margin gets more."""
     rows = [sum(sums[start : start + width]) for start in range(0, len(sums), width)]
     columns = [sum(sums[start::width]) for start in range(width)]
-    share = (1 - _CELLS_SHARE) / Fraction(1 + math.sqrt(width / len(rows)))
-    parts = ((sums, _CELLS_SHARE), (rows, share), (columns, 1 - _CELLS_SHARE - share))
+    on_cells = min(_MOST_ON_CELLS, max(_LEAST_ON_CELLS, Fraction(_ON_CELLS, math.isqrt(len(sums)))))
+    share = (1 - on_cells) / Fraction(1 + math.sqrt(width / len(rows)))
+    parts = ((sums, on_cells), (rows, share), (columns, 1 - on_cells - share))
     return [Laplace(values, sensitivity, epsilon * part) for values, part in parts]

@@ -27,15 +27,15 @@ def select(accountant: Accountant, selection: Selection, exact: Exact, cells: Ce
     # among its rivals grows with the number of choices.
     ways, rivals = 1 if selection.floored else 2, math.ceil(math.log(exact.cells + 2))
     noisy_cells = ways * count * rivals * max(count, len(groups), _LEADERS)
-    choice = bound_for(accountant, exact, selection.bound, selection.epsilon, noisy_cells)
-    scores, sensitivity, granularity = clipped(exact, choice.bound)
+    found, left = bound_for(accountant, exact, selection.epsilon, noisy_cells)
+    scores, sensitivity, granularity = clipped(exact, found.bound)
     span = sensitivity * ways
     if isinstance(selection, CellsAbove):
         threshold = math.floor(selection.threshold / Fraction(granularity))
-        chosen = accountant.take(SparseVector(scores, threshold, count, span, choice.epsilon))
+        chosen = accountant.take(SparseVector(scores, threshold, count, span, left))
     else:
-        chosen = accountant.take(NoisyTop(scores, groups, count, span, choice.epsilon))
-    columns = bound_columns(exact, choice, scale_for(span * count, choice.epsilon) * granularity)
+        chosen = accountant.take(NoisyTop(scores, groups, count, span, left))
+    columns = bound_columns(exact, found, scale_for(span * count, left) * granularity)
     return chosen, {selection.rank_column: range(1, len(chosen) + 1), **columns}
 
 

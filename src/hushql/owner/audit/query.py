@@ -10,6 +10,7 @@ import pyarrow as pa
 from hushql.algebra.relations import Relation
 from hushql.answer.finish import finish_runs
 from hushql.core.accounting import Accountant, Overdraft
+from hushql.core.bounding.rounds import Releases
 from hushql.core.release import check_requests, read_public
 from hushql.core.request import Cost
 from hushql.core.sampler import Sampler
@@ -31,7 +32,7 @@ _REPLAYS = 10
 """In each direction. The steps that run depend on earlier noise, so one replay sees only one path."""
 _CHUNK_RUNS, _CHUNK_CELLS = 1000, 200_000
 
-_Drawn = list[pa.Table] | Exception
+_Drawn = Releases | Exception
 
 
 def audit_query(
@@ -142,9 +143,7 @@ def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
     """The released values, besides the cells, from which intervals and notes are made."""
     for request, table in zip(plan.requests, released, strict=True):
         for total in request.summed if table.num_rows else ():
-            for name, column in zip(
-                ("noise", "bound", "clipped amount", "lack of people"), total.bound_heading, strict=True
-            ):
+            for name, column in zip(("noise", "bound", "lack of people"), total.bound_heading, strict=True):
                 value = table.column(request.heading.index(column))[0].as_py()
                 yield from parts_of(value, f"the {name} of {total.purpose}")
 

@@ -6,10 +6,9 @@ from decimal import Decimal
 from functools import partial
 from itertools import chain, islice
 
-import pyarrow as pa
-
 from hushql.answer.finish import finish_runs
 from hushql.core.accounting import Accountant
+from hushql.core.bounding.rounds import Releases
 from hushql.core.release import check_requests, read_public
 from hushql.core.request import Cost
 from hushql.core.sampler import Sampler
@@ -49,7 +48,7 @@ class _Trial:
     sampler: Sampler
     cost: Cost
 
-    def draw(self) -> list[pa.Table]:
+    def draw(self) -> Releases:
         return self.sampler.draw(Accountant(self.cost))
 
 

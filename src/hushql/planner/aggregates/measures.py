@@ -6,6 +6,7 @@ Each `epsilon` made here is only a weight. `shares.py` scales them all to add up
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from hushql.algebra.aggregates import NARROW_DIGITS, Aggregation
 from hushql.algebra.build import all_of, call, cast, clamp, convert, present, when
@@ -16,12 +17,10 @@ from hushql.algebra.types import FLOAT, Kind, Type, Value
 from hushql.analysis.facts import PERSON, Analyzer, Facts, never_null
 from hushql.analysis.outline import Outline
 from hushql.core.request import DistinctCount, NoisySums, Search, Total
+from hushql.estimation.guide import Guide
 from hushql.planner.aggregates.parts import Split, as_counted, conditional, is_filter, split
-from hushql.planner.aggregates.tail import extrapolate
-from hushql.planner.plan import ChoiceSupport, InternalTotal, ResidualTotal
+from hushql.planner.plan import ChoiceSupport, InternalTotal
 
-_SEARCH_SHARE = Fraction(1, 5)
-"""Of a total's epsilon."""
 _WITNESS_WEIGHT = Fraction(1, 50)
 _OCCUPANCY_WEIGHT = Fraction(1, 20)
 """For the count that finds groups which hold rows although all their other values are zero."""
@@ -31,10 +30,10 @@ _STANDS_OUT = 2.0
 """In scales of noise. Dropping a part below this leaves an interval true over 90% of the time, whatever it holds."""
 _RANK_NOISE = 4
 """A quantile needs many bounds' worth of rows on each side, and weighting heavy owners down hardly moves it."""
-_LOWEST_FRACTION = Fraction(1, 128)
-"""The lowest bound tried for values that are not whole, unless their range is known to be smaller."""
-_LOWEST_RESIDUAL = _LOWEST_FRACTION / 2**8
-"""Values that hardly differ have residuals that are this much smaller than they are."""
+_LOWEST_FRACTION = Fraction(1, 2**20)
+"""The ladder's lowest rung for values that are not whole, unless their range is known to be smaller."""
+_LIKELY_ROWS, _LIKELY_AMOUNT = 64, 2**17
+"""Most people add less than this to most counts, and to most sums."""
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,7 @@ def make_total(
     weight: Fraction = Fraction(1),
     kind: type[NoisySums] = Total,
 ) -> NoisySums:
-    if isinstance(bound, Search):
-        share = Fraction(1, 2) if kind is DistinctCount or bound.noise_weight > 1 else _SEARCH_SHARE
-        bound, weight = replace(bound, epsilon=weight * share), weight * (1 - share)
     return kind(purpose, {Column(FLOAT): part for part in parts}, bound, weight)
-
-
-def search(lowest: Fraction = Fraction(1), likely: Fraction = Fraction(1), noise_weight: int = 1) -> Search:
-    return Search(Fraction(0), lowest, likely, noise_weight, extrapolate)
 
 
 def ends_as(within: Range, kind: Type) -> tuple[Value, Value]:
@@ -100,6 +92,12 @@ class Measures:
         self._sum_tests: dict[Expression, dict[Expression, None]] = {}
         """For each value that is to be summed, the conditions under which it is."""
         self._shared_sums: dict[Expression, dict[Expression, Estimate]] = {}
+
+    def search(
+        self, lowest: Fraction = Fraction(1), likely: tuple[float, float] = (1, _LIKELY_ROWS), **known: Any
+    ) -> Search:
+        """Leaves it to the ladder to find what owners add. `known` has any other fields of its guide."""
+        return Search(Guide(likely, one_cell_each=self.one_cell_each, **known), lowest)
 
     def _counted(self, argument: Expression | None) -> Expression:
         """The condition under which COUNT(argument) counts a row."""
@@ -126,7 +124,7 @@ class Measures:
             return
         divided, filtered = split(tests), sum(map(is_filter, tests))
         parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in divided.parts]
-        bound = Fraction(divided.most) if self.facts.single else search()
+        bound = Fraction(divided.most) if self.facts.single else self.search()
         total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)))
         for test, count in self._add_parts(total, divided).items():
             self._counts[test] = count if raw or filtered else replace(count, doubted=count.parts[1:])
@@ -167,7 +165,7 @@ class Measures:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
         if self.facts.single:
             return self.count(argument)
-        test, bound = self._counted(argument), search(noise_weight=_RANK_NOISE)
+        test, bound = self._counted(argument), self.search(noise_weight=_RANK_NOISE)
         return self.once(
             "ranked", test, make_total(purpose, [Aggregation("count", when(test, True))], bound, Fraction(1, 2))
         )
@@ -181,7 +179,9 @@ class Measures:
         return self.once(
             "owners",
             test,
-            make_total(purpose, [part], Fraction(self.most_cells) if self.most_cells else search(), weight),
+            make_total(
+                purpose, [part], Fraction(self.most_cells) if self.most_cells else self.search(most_in_a_sum=1), weight
+            ),
         )
 
     def counts_rows(self, argument: Expression) -> bool:
@@ -196,7 +196,7 @@ class Measures:
         labels = {label for label, columns in facts.identifiers if columns == (column,)}
         if PERSON in labels or (labels and column in facts.per_owner):
             return self.owners(argument, purpose)
-        bound = Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else search()
+        bound = Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else self.search()
         part = Aggregation("count", argument, distinct=True)
         return self.once(
             "distinct", argument, make_total(purpose, [part], bound, kind=Total if labels else DistinctCount)
@@ -258,11 +258,10 @@ class Measures:
         largest = max(map(abs, ends)) if ends else None
         if largest and self.is_proven(value):
             return largest * times
-        if value.type.kind is Kind.INTEGER:
-            return search()
-        likely = min(Fraction(1), largest or Fraction(1))
-        lowest = _LOWEST_RESIDUAL if kind is ResidualTotal else _LOWEST_FRACTION
-        return search(max(step(value.type), likely * lowest), likely)
+        least = self.range(value).low
+        small = min(Fraction(1), largest or Fraction(1))
+        lowest = Fraction(1) if value.type.kind is Kind.INTEGER else max(step(value.type), small * _LOWEST_FRACTION)
+        return self.search(lowest, (float(small), _LIKELY_AMOUNT), is_signed=least is None or least < 0)
 
     def once(self, kind: str, argument: Expression, total: NoisySums) -> Estimate:
         if (kind, argument) not in self._made:

@@ -10,7 +10,7 @@ from hushql.algebra.expressions import Column, Expression, columns_of
 from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Join, Project, Values, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
-from hushql.core.request import Discovery, KeyList, NoisySums, Quantile
+from hushql.core.request import Discovery, KeyList, NoisySums, Quantile, Search
 from hushql.display.notes import NoteKind
 from hushql.errors import QueryRefused
 from hushql.planner.aggregates.followups import FollowUps
@@ -25,6 +25,7 @@ from hushql.planner.aggregates.variances import VARIANCES, Centre, Variances
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, Doubtful, graded
 from hushql.planner.keys.lists import Demand, narrowed, public_keys, size
 from hushql.planner.keys.related import RelatedKeys
+from hushql.planner.requested import requested_in
 from hushql.planner.work import Work
 
 DISCOVERY_SHARE = Fraction(2, 5)
@@ -117,6 +118,11 @@ class Release:
         relation = where(later.cells, related.conditions(lists))
         for column, argument in self._modes.items():
             relation = with_mode(relation, first, node, argument, column, work)
+        measured = [total for each in requested_in(later.cells) for total in each.request.totals]
+        items = {
+            column: value if node.items[column].function in _SELECTIONS else _unless_too_few(value, measured)
+            for column, value in items.items()
+        }
         outputs = {**{key: key for key in node.keys}, **items}
         self.request = first.request
         cells = where(relation, self._null_keys_clear(nullable))
@@ -257,6 +263,13 @@ class Release:
             note(NoteKind.BOUND, f"The policy's unique and max_frequency are taken to limit {' and '.join(names)}.")
         if names := [each.name for column, each in fields if column in aggregated and each.range != Range()]:
             note(NoteKind.BOUND, f"Values are clamped to what the policy's min and max for {', '.join(names)} allow.")
+
+
+def _unless_too_few(value: Expression, totals: list[NoisySums]) -> Expression:
+    """The value, or NULL if a total that it reads found too few people to tell what they add."""
+    reads = (each for each in totals if isinstance(each.bound, Search) and columns_of(value) & each.parts.keys())
+    lacking = list(dict.fromkeys(each.too_few_column for each in reads))
+    return when(call("not", any_of(lacking)), value) if lacking else value
 
 
 def _is_not_zero(value: Expression, noise: Expression) -> Expression:

@@ -13,13 +13,14 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.types import FLOAT
 from hushql.core.request import NoisySums
 from hushql.planner.aggregates.followups import FollowUps
-from hushql.planner.aggregates.measures import Estimate, Measures, make_total, search
+from hushql.planner.aggregates.measures import Estimate, Measures, make_total
 from hushql.planner.plan import InternalTotal
 
 VARIANCES = ("var_samp", "var_pop")
 
 _STEPS = 2**20
 """A deviation of one unit, or its square, is measured as this much, which is well inside the fixed point."""
+_LIKELY = (_STEPS / 2**10, _STEPS)
 _CORRECTIONS = 2
 """Each divides the mean's error by about epsilon times the number of people. Two reach a float's precision."""
 _CORRECTION_WEIGHT = Fraction(1, 2)
@@ -95,7 +96,7 @@ class Variances:
             steps.append(step)
         deviation, given = self._deviation(argument, centre)
         part = Aggregation("sum", call("multiply", call("multiply", deviation, deviation), _STEPS))
-        bound = Fraction(_STEPS) if is_bounded else search(Fraction(1, 16), Fraction(_STEPS, 4))
+        bound = Fraction(_STEPS) if is_bounded else self._measures.search(Fraction(1, 16), _LIKELY)
         total = make_total(f"the squares behind {label}", [part], bound, kind=InternalTotal)
         per_step = call("divide", call("multiply", centre.unit, centre.unit), _STEPS)
         return _Squares([*steps, _Step(total, given)], centre.mean, call("multiply", next(iter(total.parts)), per_step))
@@ -107,7 +108,7 @@ class Variances:
         """
         deviation, given = self._deviation(argument, centre)
         parts = [Aggregation("sum", call("greatest", call("multiply", deviation, n), 0)) for n in (_STEPS, -_STEPS)]
-        bound = search(Fraction(1, 2**10), Fraction(_STEPS))
+        bound = self._measures.search(Fraction(1, 2**10), _LIKELY)
         total = make_total(f"the mean behind {label}", parts, bound, _CORRECTION_WEIGHT, InternalTotal)
         above, below = total.parts
         per_row = call("divide", centre.unit, call("multiply", call("greatest", count.value, 1), _STEPS))

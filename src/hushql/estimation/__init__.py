@@ -1,0 +1,1 @@
+"""Steers the ladder and estimates true totals from its noisy readings. It sees nothing private."""
