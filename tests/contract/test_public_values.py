@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 import hushql
 from tests.cli import conftest as commands
+from tests.support.effort import THOROUGH
 
 run = commands.run
 
@@ -58,7 +59,9 @@ def test_awkward_values_of_every_type_come_back_exactly(backend, request, run, t
     columns = {name: each.take([i % len(each) for i in range(PEOPLE)]) for name, each in COLUMNS.items()}
     url, table = stored(backend, request, pa.table({**columns, "who": range(PEOPLE)}))
     monkeypatch.setenv("HUSHQL_URL", url)
-    listed = [f"--public-values={table}.{name}" for name in COLUMNS]
+    if backend.name == "spark" and not THOROUGH:
+        columns = {"odd.name": columns["odd.name"]}
+    listed = [f"--public-values={table}.{name}" for name in columns]
     done = run("init", "${HUSHQL_URL}", "--unit", f"{table}.who", "--epsilon", "1e12", *listed)
     assert done.status == 0, done.err
     with hushql.connect("hushql.toml") as db:
