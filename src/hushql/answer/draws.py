@@ -4,7 +4,7 @@ These draws only describe noise that has been added already, so an ordinary gene
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from statistics import NormalDist
 
 import numpy as np
@@ -15,7 +15,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
-from hushql.answer.margins import deconvolved, estimated
+from hushql.answer.margins import contradicts, deconvolved, estimated
 from hushql.core.bounding.rounds import Finding
 from hushql.core.request import Bounded, Method, NoisySums, Quantile, Request
 from hushql.estimation.cells import Estimated
@@ -47,6 +47,8 @@ class ReleasedTable:
         """The values that the answer is made of. Intervals and marks come from `rows`."""
         self.estimated = np.zeros(self.cells, dtype=np.bool_)
         """The cells in which `shown` is not what was measured."""
+        self.has_related_keys = False
+        """Whether the cells contradicted an estimate from the margins, which was therefore not used."""
         self._places = {column: i for i, column in enumerate(request.heading)}
 
     def denoise(self) -> None:
@@ -79,10 +81,23 @@ class ReleasedTable:
         mass, whole = float(min(rows, columns, key=len).sum()), self.first(margins.whole_column)
         rows = deconvolved(rows, self.first(margins.row_noise_column))
         columns = deconvolved(columns, self.first(margins.column_noise_column))
-        values, changed = estimated(self[part], self.first(total.noise_column), rows, columns, mass)
-        if whole > _RESCALED * mass > 0:
+        cells, scale, is_clipped = self[part], self.first(total.noise_column), whole > _RESCALED * mass > 0
+        values, changed = estimated(cells, scale, rows, columns, mass)
+        if contradicts(cells, scale, values, rows, columns):
+            self.has_related_keys = True
+            if is_clipped:
+                self._rescale((part, total.noise_column), whole / mass)
+            return
+        if is_clipped:
             values, changed = values * whole / max(mass, values.sum()), np.ones_like(changed)
         self._show(part, values, changed)
+
+    def _rescale(self, columns: Iterable[Column], factor: float) -> None:
+        """Puts measured values, and their noise, in other units."""
+        for column in columns:
+            place, values = self._places[column], pa.array(self[column] * factor)
+            name = self.rows.column_names[place]
+            self.rows, self.shown = (each.set_column(place, name, values) for each in (self.rows, self.shown))
 
     def _show(self, part: Column, values: Floats, changed: NDArray[np.bool_]) -> None:
         place = self._places[part]

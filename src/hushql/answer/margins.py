@@ -1,4 +1,6 @@
-"""Estimates a sparse two-way table from its noisy margins, as if its two keys were independent."""
+"""Estimates a sparse two-way table from its noisy margins as if its keys were independent, and tests that they are."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,10 @@ _LEVELS = 60
 _ROUNDS = 60
 _MOST = 20_000
 """The distribution of a longer margin is learnt from this many of its values."""
+_BLOCKS = (2, 4, 8, 16, 32)
+"""Into how many parts the test cuts each key's values. It also tries them one by one."""
+_SURPRISE = 7.0
+"""Noise alone takes one of the test's statistics past its limit less than once in e to this power."""
 
 
 def deconvolved(noisy: Floats, scale: float) -> Floats:
@@ -35,3 +41,28 @@ def estimated(
     by_row, by_column = np.maximum(rows - known.sum(axis=1), 0), np.maximum(columns - known.sum(axis=0), 0)
     shape = np.where(measured, 0, np.outer(by_row, by_column).ravel())
     return known.ravel() + shape / max(mass - known.sum(), by_row.sum(), by_column.sum(), cell_scale), ~measured
+
+
+def contradicts(cells: Floats, scale: float, estimate: Floats, rows: Floats, columns: Floats) -> bool:
+    """Whether the noisy cells show a relation between the keys that the estimate from these margins lacks.
+
+    It is a chi-squared test of their differences. Neighbouring cells are also added up in blocks, since a trend, a band
+    or a triangle can show there when each of its cells is far under the noise.
+    """
+    errors = (cells - estimate).reshape(len(rows), len(columns)) / (math.sqrt(2) * scale)
+    for parts in (*_BLOCKS, max(errors.shape)):
+        blocks = _apart_from_margin(_apart_from_margin(errors, rows, parts).T, columns, parts)
+        freedom = (blocks.shape[0] - 1) * (blocks.shape[1] - 1)
+        # This is Laurent and Massart's bound, widened for the long tails of Laplace noise in blocks of few cells.
+        variance = 2 + 3 * blocks.size / errors.size
+        if np.sum(blocks**2) > freedom + math.sqrt(2 * variance * freedom * _SURPRISE) + variance * _SURPRISE:
+            return True
+    return False
+
+
+def _apart_from_margin(errors: Floats, margin: Floats, parts: int) -> Floats:
+    """Adds up runs of rows, keeping a variance of 1, and removes what an error in the other margin explains."""
+    starts = np.unique(np.arange(parts) * len(margin) // parts)
+    spread = np.sqrt(np.diff(starts, append=len(margin)))
+    blocks, shape = np.add.reduceat(errors, starts) / spread[:, None], np.add.reduceat(margin, starts) / spread
+    return np.asarray(blocks - np.outer(shape, shape @ blocks) / (shape @ shape or 1))

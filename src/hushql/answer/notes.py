@@ -145,6 +145,13 @@ def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | N
 def _on_cells(table: ReleasedTable) -> Iterator[Note]:
     request = table.request
     count = int(table.estimated.sum())
+    if table.has_related_keys:
+        yield Note(
+            "The table is sparse, and its keys are related, so the totals of each key cannot fill it in. Its cells are "
+            "shown as measured, and may understate those with the heaviest people. Use coarser keys, or ask for raw "
+            "values, which spends all of epsilon on the cells.",
+            NoteKind.APPROXIMATE,
+        )
     if count and any(map(table.is_sparse, request.totals)):
         yield Note(
             f"The table is too sparse to measure cell by cell. {count:,} of its {table.cells:,} cells are marked as "
@@ -173,8 +180,11 @@ def _on_cells(table: ReleasedTable) -> Iterator[Note]:
 def _on_windows(plan: Plan, tables: Sequence[ReleasedTable]) -> Iterator[Note]:
     listed = (tables[index] for index in compared_releases(plan) - plan.inner if tables[index].request.lists)
     if plan.epsilon < LOSES_NONE and any(table.faint().any() for table in listed):
-        text = "A window counts listed groups that cannot be told from empty. Plain SQL would skip any that are."
-        yield Note(text, NoteKind.APPROXIMATE)
+        yield Note(
+            "A window counts listed groups that cannot be told from empty, and marks the rows that lean on them. "
+            "Plain SQL would skip any that are empty.",
+            NoteKind.APPROXIMATE,
+        )
 
 
 def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:

@@ -15,6 +15,7 @@ from hushql.display.notes import NoteKind
 from hushql.planner.aggregates.measures import Measures
 from hushql.planner.aggregates.releases import Chosen, Release
 from hushql.planner.keys.lists import public_keys, size
+from hushql.planner.keys.related import RelatedKeys
 from hushql.planner.requested import Requested, requested_in
 from hushql.planner.rewrites.cutoffs import Cutoff
 from hushql.planner.work import Work
@@ -77,7 +78,8 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
     highest = measures.range(item.reads[0]).high if item.function == "sum" else None
     if highest is not None and highest <= 0:
         return None
-    lists = public_keys(measures.outline, node.keys, None, work.fetch)
+    related = RelatedKeys(node.input, node.keys, work.facts, work.fetch)
+    lists = related.listed(public_keys(measures.outline, node.keys, None, work.fetch))
     touched = min(math.sqrt(size(lists)), most_owned(node.input, work.facts))
     items = {column: item for column, item in node.items.items() if cutoff.shown or column is not cutoff.column}
     cost = cutoff.count * (1 if score.floored else 2) / (_SHARE if items or inner else 1)
