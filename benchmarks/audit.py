@@ -69,6 +69,10 @@ CASES = {
     "antijoin": Case("SELECT count(*) FROM people WHERE NOT EXISTS (SELECT 1 FROM orders WHERE buyer = id)"),
     "inner aggregate": Case("SELECT count(*) FROM people WHERE age > (SELECT avg(age) FROM people)"),
     "discovered keys": Case("SELECT pet, count(*) FROM people GROUP BY pet", "keys", epsilon=2),
+    "keys of a sum": Case("SELECT pet, sum(age) FROM people GROUP BY pet", "keys", epsilon=2),
+    "popular keys": Case(
+        "SELECT price, count(*) FROM items GROUP BY price ORDER BY 2 DESC LIMIT 1", "popular_keys", epsilon=0.7
+    ),
     "keys with delta": Case("SELECT pet, count(*) FROM people GROUP BY pet", "keys", delta=1e-3),
     "gaussian": Case("SELECT product, count(*) FROM items GROUP BY product", "gaussian", epsilon=4, delta=0.02),
     "top-k": Case("SELECT product FROM items GROUP BY product ORDER BY count(*) DESC LIMIT 2", "top"),

@@ -11,9 +11,10 @@ from hushql.core import release, sampler
 from hushql.core.accounting import Accountant, Overdraft
 from hushql.core.bounding import search
 from hushql.core.certificate import MAX_EPSILON
-from hushql.core.mechanisms import ladder, margins, selection, totals
+from hushql.core.mechanisms import ladder, margins, popular, selection, totals
 from hushql.core.mechanisms.discovery import KeySelection
 from hushql.core.mechanisms.noise import Gaussian, Laplace, NoisyMax, NoisyTop
+from hushql.core.mechanisms.popular import PopularKeys
 from hushql.core.mechanisms.quantile import RankChoice
 from hushql.core.mechanisms.selection import SparseVector
 from hushql.core.request import Cost
@@ -51,7 +52,7 @@ def books(monkeypatch):
 
     monkeypatch.setattr(release, "Accountant", opened)
     monkeypatch.setattr(Accountant, "take", recorded(take, found.offered))
-    for kind in (Laplace, Gaussian, NoisyMax, NoisyTop, SparseVector, KeySelection, RankChoice):
+    for kind in (Laplace, Gaussian, NoisyMax, NoisyTop, SparseVector, KeySelection, PopularKeys, RankChoice):
         monkeypatch.setattr(kind, "draw", recorded(kind.draw, found.drawn))
     return found
 
@@ -101,7 +102,10 @@ PLANTS = {
     "the bound of a distinct count": ("distinct count", search, NoisyMax),
     "top-k": ("top-k", selection, NoisyTop),
     "the sparse vector": ("sparse vector", selection, SparseVector),
-    "discovery": ("discovered keys", sampler, KeySelection),
+    "discovery": ("keys of a sum", sampler, KeySelection),
+    "a count from discovery": ("discovered keys", sampler, KeySelection),
+    "popular keys": ("popular keys", sampler, PopularKeys),
+    "the choice of how many keys to pick": ("popular keys", popular, NoisyMax),
     "a quantile": ("median", sampler, RankChoice),
     "the test for sparseness": ("margins", margins, Laplace),
     "margins": ("margins", margins, Laplace),
@@ -221,4 +225,5 @@ def test_rounding_never_makes_a_step_cost_more_than_its_epsilon(sensitivity):
     ):
         steps = [Laplace([], sensitivity, epsilon), NoisyMax([], sensitivity, epsilon), KeySelection({}, [], epsilon)]
         steps += [NoisyTop([], [], 7, sensitivity, epsilon), SparseVector([], 0, 7, sensitivity, epsilon)]
+        steps += [PopularKeys({}, [], 7, epsilon)]
         assert all(1 - 1e-14 < step.cost.epsilon / epsilon <= 1 for step in steps)

@@ -34,10 +34,12 @@ from hushql.core.request import (
     Discovery,
     DistinctCount,
     GaussianOption,
+    KeyCount,
     KeyList,
     Margins,
     Method,
     Pick,
+    Popular,
     Quantile,
     Request,
     Search,
@@ -73,11 +75,16 @@ def median(*epsilons):
     return Request(ROWS, (), None, (COUNTED,), (Quantile("median", N, 0, 9, HALF, picks, COUNTED, ()),))
 
 
+def popular(epsilon, borrowed):
+    return Request(ROWS, (), Discovery((N,), HALF / 2, popular=Popular(3, epsilon, borrowed)), (COUNTED,))
+
+
 SOUND = {
     "two halves": [FIRST, count_of(ROWS, HALF)],
     "one request made twice": [FIRST, FIRST],
     "a search": [Request(ROWS, (), None, (counted(1, SEARCH),))],
     "discovery": [Request(ROWS, (), Discovery((N,), HALF), (COUNTED,))],
+    "popular keys": [popular(HALF / 2, HALF)],
     "picks": [median(HALF / 2, HALF / 2)],
     "a public key list": [count_of(ROWS, lists=(KeyList((N,), OPEN),))],
     "a limit on public rows": [count_of(Join(ROWS, Limit(OPEN, (SortKey(KEY),), 3)))],
@@ -92,6 +99,12 @@ UNSOUND = {
         OVERSPENT,
     ),
     "discovery overspends": ([Request(ROWS, (), Discovery((N,), HALF + TINY), (COUNTED,))], OVERSPENT),
+    "the choice of popular keys overspends": ([popular(TINY + HALF / 2, HALF)], OVERSPENT),
+    "popular keys borrow more than there is": ([popular(HALF / 2, 1)], "popular keys are malformed"),
+    "a count of keys with no discovery": (
+        [Request(ROWS, (), None, (KeyCount("people", COUNTED.parts, Fraction(1), HALF),))],
+        "count of keys is malformed",
+    ),
     "a second pick overspends": ([median(HALF, TINY)], OVERSPENT),
     "a negative part hides an overspend": ([count_of(ROWS, 2), count_of(OTHERS, -1)], "too small"),
     "a private key list": ([count_of(ROWS, lists=(KeyList((N,), OTHERS),))], PRIVATE),

@@ -46,7 +46,9 @@ class Awkward(Tape):
                 *_, count, threshold = inputs.settings
                 return [i for i, score in enumerate(exact) if score > threshold][:count]
             case "keys":
-                return [key for key in sorted(exact, key=repr)[:1000] if rng.random() < 0.9]
+                return {key: 2**30 + exact[key] for key in sorted(exact, key=repr)[:1000] if rng.random() < 0.9}
+            case "popular_keys":
+                return sorted(exact, key=lambda key: (-exact[key], repr(key)))[: inputs.settings[-1]]
             case "rank":
                 return [min(runs, key=lambda run: run[2])[0] for runs in exact]
         return list(exact)

@@ -15,9 +15,10 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
+from hushql.answer.discovered import below_count
 from hushql.answer.margins import contradicts, deconvolved, estimated
 from hushql.core.bounding.rounds import Finding
-from hushql.core.request import Bounded, Method, NoisySums, Quantile, Request
+from hushql.core.request import Bounded, KeyCount, Method, NoisySums, Quantile, Request
 from hushql.estimation.cells import Estimated
 from hushql.estimation.clipping import Restored
 from hushql.planner.plan import ChoiceSupport, InternalTotal, gaussian_of, margins_of
@@ -168,6 +169,8 @@ class ReleasedTable:
         is_unknown = self.has_too_few_people(total) or self.is_saturated(total) or isinstance(total, ChoiceSupport)
         if is_unknown or self.request.method in (Method.ELASTIC, Method.ZERO):
             return noise * math.nan
+        if isinstance(total, KeyCount):
+            noise = below_count(noise, (values - self[total.threshold_column]) / scales)
         if isinstance(finding, Estimated):
             return finding.draws(values, noise, np.random.default_rng())
         if isinstance(finding, Restored) and self.cells:

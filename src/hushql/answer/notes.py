@@ -8,6 +8,7 @@ import numpy as np
 from hushql.algebra.relations import Released, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
+from hushql.answer.discovered import discovery_notes
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
 from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
 from hushql.display.notes import Note, NoteKind
@@ -49,7 +50,12 @@ def describe(
         more = f"an epsilon of about {_rough(float(plan.epsilon) * factor)} or more" if factor > 2 else "more epsilon"
         notes.append(_mostly_noise(f". Use fewer or larger groups, fewer aggregates, or {more}."))
     for table in tables:
-        notes += [*_on_cells(table), *_on_quantiles(table), *_on_selection(table, tables)]
+        notes += [
+            *_on_cells(table),
+            *_on_keys(table, float(plan.epsilon)),
+            *_on_quantiles(table),
+            *_on_selection(table, tables),
+        ]
     notes += _on_windows(plan, tables)
     totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
     totals = [(table, total) for table, total in totals if not isinstance(total, PilotTotal)]
@@ -167,14 +173,12 @@ def _on_cells(table: ReleasedTable) -> Iterator[Note]:
     for total in filter(table.is_gaussian, request.totals):
         text = f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
         yield Note(text, NoteKind.BOUND)
-    if request.discovery:
-        names = ", ".join(column.label for column in request.discovery.columns)
-        some = f"Only values of {names} that enough people share are shown. The policy's `values` can list them all."
-        none = (
-            f"No value of {names} is shared by enough people to be shown at this epsilon. List the values in the "
-            "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
-        )
-        yield Note(some if table.cells else none, NoteKind.LEFT_OUT)
+
+
+def _on_keys(table: ReleasedTable, epsilon: float) -> Iterator[Note]:
+    if found := table.request.discovery:
+        by_popularity = bool(found.popular and table.first(found.popular.used_column))
+        yield from discovery_notes(found, table.cells, by_popularity, epsilon)
 
 
 def _on_windows(plan: Plan, tables: Sequence[ReleasedTable]) -> Iterator[Note]:

@@ -14,10 +14,12 @@ from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, Type
 from hushql.core.bounding import cells
 from hushql.core.mechanisms import quantile
 from hushql.core.request import (
+    MAX_PICKS,
     Bounded,
     CellsAbove,
     Cost,
     DistinctCount,
+    KeyCount,
     Method,
     NoisySums,
     Request,
@@ -128,14 +130,25 @@ def _check_request(request: Request, earlier: Sequence[Request], catalog: Catalo
     _require(
         request.method is Method.CLIP or request.cost.delta == request.delta, "a delta is multiplied by the stability"
     )
+    _check_discovery(request)
     for measurement in request.summed:
         _check_sums(measurement, request)
     for wanted in request.quantiles:
         ranged = -quantile.MAX_POSITION <= wanted.low <= wanted.high <= quantile.MAX_POSITION
-        counted = wanted.rows in request.totals and wanted.position.type == INTEGER
+        counted = wanted.rows in request.totals and wanted.rows in request.summed and wanted.position.type == INTEGER
         _require(ranged and counted and 0 <= wanted.fraction <= 1, "a quantile is malformed")
     _check_operators(request.reads, [])
     _require(columns_of(*request.reads) <= set(request.rows.columns), "it measures a column that its rows lack")
+
+
+def _check_discovery(request: Request) -> None:
+    found = request.discovery
+    for count in (each for each in request.totals if isinstance(each, KeyCount)):
+        is_plain = found is not None and found.popular is None and not request.lists
+        _require(is_plain and len(count.parts) == 1, "a count of keys is malformed")
+    if found and (wanted := found.popular):
+        _require(0 < wanted.most <= MAX_PICKS and 0 <= wanted.borrowed < 1, "popular keys are malformed")
+        _require(not (request.quantiles or request.selection), "only totals can lend epsilon to popular keys")
 
 
 def _types(columns: Iterable[Column]) -> list[Type]:

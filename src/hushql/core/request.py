@@ -19,6 +19,8 @@ from hushql.core.bounding.rounds import Guide
 
 Shares = list[tuple[str, Fraction]]
 """Parts of epsilon, each with what it is spent on."""
+MAX_PICKS = 50
+"""The most popular keys that one release may look for."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,22 @@ class NoisySums(Bounded):
 
 class DistinctCount(NoisySums):
     """Counts each value of its one part's argument once in a cell, however many owners have it."""
+
+
+@dataclass(frozen=True, eq=False)
+class KeyCount(NoisySums):
+    """The noisy weights that discovered the keys, at discovery's epsilon. They count owners if each has one key."""
+
+    threshold_column: Column = field(default_factory=_float, kw_only=True)
+    """The least count with which the cell's key could have been shown."""
+
+    @property
+    def heading(self) -> tuple[Column, ...]:
+        return (*super().heading, self.threshold_column)
+
+    @property
+    def shares(self) -> Shares:
+        return []
 
 
 @dataclass(frozen=True)
@@ -249,6 +267,18 @@ class KeyList:
     source: Relation
 
 
+@dataclass(frozen=True)
+class Popular:
+    """Allows up to `most` popular keys to be chosen in place of partition selection, if that would find more."""
+
+    most: int
+    epsilon: Fraction
+    """For deciding that, and how many to look for."""
+    borrowed: Fraction
+    """The part of the totals' epsilon that then goes to choosing the keys too."""
+    used_column: Column = field(default_factory=lambda: Column(BOOLEAN))
+
+
 @dataclass(frozen=True, eq=False)
 class Discovery:
     """Partition selection: finds the values of some key columns that many owners have."""
@@ -256,6 +286,15 @@ class Discovery:
     columns: tuple[Column, ...]
     epsilon: Fraction
     delta: Fraction = Fraction(0)
+    popular: Popular | None = None
+
+    @property
+    def heading(self) -> tuple[Column, ...]:
+        return (self.popular.used_column,) if self.popular else ()
+
+    def scaled(self, factor: Fraction) -> "Discovery":
+        popular = self.popular and replace(self.popular, epsilon=self.popular.epsilon * factor)
+        return replace(self, epsilon=self.epsilon * factor, popular=popular)
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,7 +317,7 @@ class Request:
 
     @property
     def summed(self) -> tuple[Bounded, ...]:
-        return (*self.totals, *filter(None, [self.selection]))
+        return tuple(each for each in (*self.totals, self.selection) if each and not isinstance(each, KeyCount))
 
     @property
     def reads(self) -> list[Expression]:
@@ -293,13 +332,16 @@ class Request:
 
     @cached_property
     def heading(self) -> tuple[Column, ...]:
-        return self.keys + tuple(column for each in self.measurements for column in each.heading)
+        return self.keys + tuple(c for each in (*self.measurements, self.discovery) if each for c in each.heading)
 
     @property
     def shares(self) -> Shares:
         shares = [share for each in self.measurements for share in each.shares]
         if found := self.discovery:
-            shares.insert(0, (f"discover the values of {', '.join(c.label for c in found.columns)}", found.epsilon))
+            names = ", ".join(column.label for column in found.columns)
+            counts = "".join(f", and {each.purpose}" for each in self.totals if isinstance(each, KeyCount))
+            shares[:0] = [(f"discover the values of {names}{counts}", found.epsilon)]
+            shares[:0] = [(f"choose how to discover {names}", found.popular.epsilon)] if found.popular else []
         return [] if self.method is Method.ZERO else shares
 
     @property
@@ -325,6 +367,6 @@ class Request:
             self,
             totals=tuple(totals[each] for each in self.totals),
             quantiles=tuple(quantiles),
-            discovery=self.discovery and replace(self.discovery, epsilon=self.discovery.epsilon * factor),
+            discovery=self.discovery and self.discovery.scaled(factor),
             selection=self.selection and self.selection.scaled(factor),
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +19,11 @@ from hushql.core.bounding.clip import read_buckets
 from hushql.core.bounding.rounds import Finding, Releases
 from hushql.core.certificate import most_cells, smoothing_for
 from hushql.core.mechanisms.discovery import KeySelection
+from hushql.core.mechanisms.popular import PopularKeys, choice_of_picks
 from hushql.core.mechanisms.quantile import ROW, RankChoice, Ranks
 from hushql.core.mechanisms.selection import select
 from hushql.core.mechanisms.totals import Columns, Exact, measure, measure_elastic
-from hushql.core.request import Bounded, Request
+from hushql.core.request import Bounded, Discovery, KeyCount, Request
 from hushql.core.statements import Statements
 from hushql.core.units.weights import read_sums
 
@@ -76,16 +78,16 @@ class Sampler:
                 columns |= measure_elastic(accountant, total, sums[total][0])
             return _table(request, cells, columns)
         accountant.begin_release(statements.units.most)
-        if found := request.discovery:
-            types = [column.type for column in found.columns]
-            keys = tuple(accountant.take(KeySelection(exact.key_weights, types, found.epsilon, found.delta)))
+        kept = Fraction(1)
+        if request.discovery:
+            keys, columns, kept = _discover(accountant, request, request.discovery, exact.by_key)
         cells, sums = exact.sums(keys)
         if request.selection:
             chosen, columns = select(accountant, request.selection, sums[request.selection][0], cells)
             return _table(request, cells, columns, chosen)
-        for total in request.totals:
+        for total in (each for each in request.totals if each in request.summed):
             width = cells.lists[-1][1].num_rows if cells.lists else 1
-            measured, findings[total.noise_column] = measure(accountant, total, sums[total], width)
+            measured, findings[total.noise_column] = measure(accountant, total.scaled(kept), sums[total], width)
             columns |= measured
         for quantile in request.quantiles:
             ranks = Ranks(quantile, findings[quantile.rows.noise_column].bound, cells.count)
@@ -93,6 +95,23 @@ class Sampler:
                 columns[pick.column] = accountant.take(RankChoice(ranks, pick, exact.ranks(ranks, keys)))
             columns[quantile.margin_column] = ranks.margin(quantile.picks[0]) / ROW
         return _table(request, cells, columns)
+
+
+def _discover(
+    accountant: Accountant, request: Request, found: Discovery, by_key: Sequence[dict[Row, int]]
+) -> tuple[tuple[Row, ...], Columns, Fraction]:
+    """The keys, the columns that are released with them, and the part of their epsilon that the totals keep."""
+    types, columns = [column.type for column in found.columns], Columns()
+    selection = KeySelection(by_key[0], types, found.epsilon, found.delta)
+    if wanted := found.popular:
+        lent = wanted.borrowed * sum(share for total in request.totals for _, share in total.shares)
+        if picks := accountant.take(choice_of_picks(wanted, selection, by_key[1], found.epsilon + lent)):
+            picked = accountant.take(PopularKeys(by_key[1], types, picks, found.epsilon + lent))
+            return tuple(picked), {wanted.used_column: True}, 1 - wanted.borrowed
+    weights = dict(islice(accountant.take(selection).items(), most_cells(request)))
+    for count in (each for each in request.totals if isinstance(each, KeyCount)):
+        columns |= selection.counted(count, weights)
+    return tuple(weights), columns, Fraction(1)
 
 
 class _ExactValues:
@@ -115,10 +134,15 @@ class _ExactValues:
         return 2 * Fraction(elastic.smoothed(frequencies, smoothing))
 
     @cached_property
-    def key_weights(self) -> dict[Row, int]:
+    def by_key(self) -> list[dict[Row, int]]:
+        """Each of the values that `key_weights` gives for a key."""
+        found = self._statements.request.discovery
+        assert found is not None
         statement = self._statements.keys(self.listed.slots(len(self._earlier)))
         rows = rows_of(self._read(statement, self.listed), statement.columns)
-        return {row[:-1]: row[-1] for row in rows if isinstance(row[-1], int)}
+        width = len(found.columns)
+        places = range(width, len(statement.columns))
+        return [{row[:width]: each for row in rows if isinstance(each := row[i], int)} for i in places]
 
     def _sums(self, keys: tuple[Row, ...]) -> tuple[Cells, dict[Bounded, list[Exact]]]:
         statements, found = self._statements, dict[Bounded, list[Exact]]()

@@ -261,7 +261,13 @@ class _Separator:
             demand = use.demand if once else None
             compared = any(map(compares_groups, use.windows))
             self._released[mark] = chosen or Release(
-                wanted, demand, use.inner or not once, self.work, doubtful=use.doubtful, compared=compared
+                wanted,
+                demand,
+                use.inner or not once,
+                self.work,
+                doubtful=use.doubtful,
+                compared=compared,
+                cutoff=cutoff,
             )
             self._uses[mark] = [node, *uses]
         release, first = self._released[mark], self._uses[mark][0]

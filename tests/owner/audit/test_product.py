@@ -64,7 +64,9 @@ def test_keys_from_the_data_are_caught_by_removing_the_rarest(db, monkeypatch):
     real = Accountant.take
 
     def exact_keys(accountant, step):
-        return sorted(step.weights) if isinstance(step, discovery.KeySelection) else real(accountant, step)
+        return (
+            dict(sorted(step.weights.items())) if isinstance(step, discovery.KeySelection) else real(accountant, step)
+        )
 
     monkeypatch.setattr(Accountant, "take", exact_keys)
     found = db.audit(CASES["discovered keys"].sql, 40, runs=100, neighbours="rarest")

@@ -103,6 +103,14 @@ class Laplace(Step[list[int]]):
         return _on_all_cores(_laplace(self.scale), self.values)
 
 
+def geometric(count: int, scale: float) -> list[int]:
+    """Independent draws that are at least m >= 0 with the chance e^(-m / scale). The calling step pays for them."""
+    found: list[int] = []
+    while len(found) < count:
+        found += [each for each in _on_all_cores(_laplace(scale), [0] * (count - len(found))) if each >= 0]
+    return found
+
+
 @lru_cache(maxsize=64)
 def _laplace(scale: float) -> Any:
     dp = _opendp()

@@ -16,6 +16,7 @@ from hushql.algebra.tables import Row
 from hushql.core.accounting import Accountant, Step
 from hushql.core.mechanisms.discovery import KeySelection, whole_weight
 from hushql.core.mechanisms.noise import Gaussian, Laplace, NoisyMax, NoisyTop
+from hushql.core.mechanisms.popular import PopularKeys
 from hushql.core.mechanisms.quantile import RankChoice
 from hushql.core.mechanisms.selection import SparseVector
 from hushql.core.request import Cost
@@ -94,6 +95,8 @@ def _inputs(step: Step[Any]) -> Inputs:
             return Inputs("sparse_vector", (span, len(scores), count, threshold), epsilon, list(scores), _span)
         case KeySelection(weights, types, epsilon, delta):
             return Inputs("keys", (whole_weight(epsilon), tuple(types)), epsilon, dict(weights), _weight_change, delta)
+        case PopularKeys(owners, types, picks, epsilon):
+            return Inputs("popular_keys", (1, tuple(types), picks), epsilon, dict(owners), _span_by_key)
         case RankChoice(ranks, pick, weights):
             runs = [ranks.runs(pick, each) for each in weights]
             return Inputs(
@@ -147,6 +150,11 @@ def _span(ours: Sequence[int], theirs: Sequence[int]) -> int:
     """From the greatest fall of a score to the greatest rise. Zero counts too, since a threshold never moves."""
     changes = [0, *_changes(ours, theirs)]
     return max(changes) - min(changes)
+
+
+def _span_by_key(ours: Mapping[Row, int], theirs: Mapping[Row, int]) -> int:
+    keys = list({*ours, *theirs})
+    return _span([ours.get(key, 0) for key in keys], [theirs.get(key, 0) for key in keys])
 
 
 def _spans(groups: Sequence[Sequence[int]], ours: Sequence[int], theirs: Sequence[int]) -> int:

@@ -22,16 +22,13 @@ from hushql.planner.aggregates.quantiles import Quantiles, fraction_of
 from hushql.planner.aggregates.residuals import Residuals
 from hushql.planner.aggregates.tables import Shape, equipped
 from hushql.planner.aggregates.variances import VARIANCES, Centre, Variances
+from hushql.planner.keys.discovered import discovery_for, with_key_count, with_popular
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, Doubtful, graded
 from hushql.planner.keys.lists import Demand, narrowed, public_keys, size
 from hushql.planner.keys.related import RelatedKeys
 from hushql.planner.requested import requested_in
+from hushql.planner.rewrites.cutoffs import Cutoff
 from hushql.planner.work import Work
-
-DISCOVERY_SHARE = Fraction(2, 5)
-_LEAST_DISCOVERY = Fraction(1, 10)
-_DISCOVERED = 100
-"""About how many people, times its epsilon, discovery needs for a short text."""
 
 _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _TELLS_EMPTY, _TRACE = 10**8, 1e-4
@@ -70,6 +67,7 @@ class Release:
         chosen: Chosen | None = None,
         doubtful: Doubtful = Doubtful.SHOWN,
         compared: bool = False,
+        cutoff: Cutoff | None = None,
     ) -> None:
         self._node, self._work = node, work
         # Elastic's noise is of a private size, so nothing can be held against it.
@@ -110,6 +108,11 @@ class Release:
         shape = Shape(size(lists), len(lists) + bool(discovery), plain and not (sift or compared), related.span(lists))
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
         pilot = self._residuals.pilot(rows)
+        # At an ample epsilon, plain discovery finds every key, and a count from it could pass the limit on weights.
+        if discovery and not (lists or work.has_ample_epsilon):
+            discovery, totals = with_key_count(discovery, totals, self._quantiles.first, measures)
+            if cutoff and not self._quantiles.first:
+                discovery = with_popular(discovery, node, cutoff, measures, work)
         first = work.request(Join(rows, pilot) if pilot else rows, lists, totals, self._quantiles.first, discovery)
         later = FollowUps(first, rows, work)
         later.cells = Join(first, pilot) if pilot else first
@@ -159,14 +162,9 @@ class Release:
         return residuals
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
-        hidden = tuple(key for key in self._node.keys if not any(key in each.columns for each in lists))
         measured: list[NoisySums | Quantile] = [*self._measures.totals, *self._quantiles.first]
-        weight = sum(cost for each in measured for _, cost in each.shares) + len(self._variances) + len(
-            self._modes
-        ) or Fraction(1)
-        # Beside a long list, a key is of use only if it has many more people than discovery needs.
-        share = min(DISCOVERY_SHARE, max(_LEAST_DISCOVERY, Fraction(_DISCOVERED, max(size(lists), 1))))
-        return Discovery(hidden, weight * share / (1 - share)) if hidden else None
+        weight = sum(cost for each in measured for _, cost in each.shares) + len(self._variances) + len(self._modes)
+        return discovery_for(self._node.keys, lists, Fraction(weight))
 
     def _needs_count(self, item: Aggregation) -> bool:
         if item.function in _SELECTIONS:
