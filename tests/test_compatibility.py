@@ -119,8 +119,15 @@ def test_tokens_revocations_and_retries_still_hold(recorded):
     assert [each.epsilon.remaining for each in analysts().all()] == [0, Decimal("0.75")]
 
 
-def test_the_typed_form_has_only_the_fields_that_the_first_client_knows(recorded):
+def test_the_first_client_gets_only_the_fields_that_it_knows(recorded):
+    """It asks for answers in the typed form, and sends a key with every request."""
     with serving(POLICY) as (url, _):
         status, answer = send(url, "GET", "/v1/answers/5?form=typed", recorded["tokens"]["ann"])
+        first, later = (
+            send(url, "POST", "/v1/explain", recorded["tokens"]["ann"], recorded["request"]["body"], key)[1]
+            for key in ("any", None)
+        )
+    assert " ".join(first) == "mechanism epsilon delta steps parts sensitivity candidates delta_check notes statements"
+    assert later["expected_errors"]
     assert status == 200
     assert " ".join(answer) == "id columns rows intervals noisy epsilon delta mechanism notes estimated aggregated"

@@ -49,7 +49,7 @@ class Client:
     def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
         """Answers a query. If the connection drops it retries under the same key, so the query is charged once."""
         body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
-        return self._ask("/v1/query?form=stored", Result.from_stored, body)
+        return self._ask("/v1/query?form=stored", Result.from_stored, body, secrets.token_hex(16))
 
     def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
         return self._ask("/v1/explain", lambda found: Explanation(**found), _question(sql, epsilon, delta, mechanism))
@@ -61,10 +61,10 @@ class Client:
     def answer(self, id: int) -> Result:
         return self._ask(f"/v1/answers/{int(id)}?form=stored", Result.from_stored)
 
-    def _ask(self, path: str, read: Callable[[Any], _T], body: dict[str, Any] | None = None) -> _T:
+    def _ask(self, path: str, read: Callable[[Any], _T], body: dict[str, Any] | None = None, key: str = "") -> _T:
         if not self._token:
             raise Error("This connection is closed. Call hushql.connect again.")
-        key, sent, dropped = secrets.token_hex(16), False, False
+        sent, dropped = False, False
         for pause in (*_PAUSES, None):
             try:
                 with closing(self._connected()) as connection:
@@ -99,7 +99,8 @@ class Client:
     def _exchange(
         self, connection: http.client.HTTPConnection, path: str, body: dict[str, Any] | None, key: str
     ) -> tuple[int, bytes]:
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json", "Idempotency-Key": key}
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers |= {"Idempotency-Key": key} if key else {}
         connection.request(
             "POST" if body else "GET", self._url.path.rstrip("/") + path, json.dumps(body) if body else None, headers
         )

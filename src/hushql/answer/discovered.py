@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hushql.answer.denoise import Floats
-from hushql.core.request import Discovery
+from hushql.answer.key_sizes import shortfall
+from hushql.core.request import Discovery, Method
 from hushql.display.notes import Note, NoteKind
 from hushql.planner.keys.discovered import TopKeys
 
@@ -28,16 +29,21 @@ def below_count(noise: Floats, above_threshold: Floats) -> Floats:
     return np.where(noise >= 0, noise, np.where(chance < luck, -_FURTHEST, widened))
 
 
-def discovery_notes(discovery: Discovery, found: int, by_popularity: bool, epsilon: float) -> Iterator[Note]:
+def discovery_notes(
+    discovery: Discovery, method: Method, found: int, by_popularity: bool, epsilon: float
+) -> Iterator[Note]:
     """The notes for a release that found so many cells, in a query of that epsilon."""
     names, top = ", ".join(column.label for column in discovery.columns), discovery.popular
     if isinstance(top, TopKeys) and (by_popularity or found < top.wanted):
         yield from _on_top_keys(top, names, found, by_popularity, epsilon)
         return
     some = f"Only values of {names} that enough people share are shown. The policy's `values` can list them all."
+    # Where rows mix units, discovery counts rows, at a share of epsilon that only the certificate knows.
+    needed = shortfall(discovery, epsilon) if method is Method.CLIP else "More epsilon would help."
     none = (
-        f"No value of {names} is shared by enough people to be shown at this epsilon. List the values in the "
-        "policy; or, if each belongs to one person, group by the person's key too and aggregate the result."
+        f"No value of {names} is shared by enough people to be shown. {needed} If the values are no secret, the owner "
+        "can list them in the policy, as `hushql init --public-values TABLE.COLUMN` does. If each belongs to one "
+        "person, group by the person's key too and aggregate the result."
     )
     yield Note(some if found else none, NoteKind.LEFT_OUT)
 

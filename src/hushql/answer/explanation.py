@@ -1,10 +1,12 @@
 """What a query would do, told without reading a private row."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from hushql.algebra.relations import Released, Scan, Values, walk
+from hushql.answer.forecast import expected_errors
+from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
 from hushql.core.request import CellsAbove, Method, Request, Search
 from hushql.planner.plan import Candidate, Plan, gaussian_of, margins_of
@@ -30,6 +32,10 @@ class Explanation:
     notes: list[str]
     statements: list[dict[str, Any]]
     """What the engine would run: `sql`, and the `parameters` that carry the query's text values."""
+    expected_errors: list[dict[str, Any]] = field(default_factory=list)
+    """For each noisy `column`, its `half_width` or `half_width_times_size` if either is known, and a `text`."""
+    people_needed: list[dict[str, Any]] = field(default_factory=list)
+    """For keys that must be discovered: their `columns`, and how many `people` make an `example` of them appear."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -46,6 +52,12 @@ class Explanation:
                 "Epsilon:",
                 *(f"  {part['epsilon']:<10.4g}{part['purpose']}" for part in self.parts),
             ]
+        if self.expected_errors:
+            lines += ["", "Expected error, at 95%:"]
+            lines += [f"  {each['column']}: {each['text']}" for each in self.expected_errors]
+        if self.people_needed:
+            lines += ["", "To appear, where a person with n values counts 1/n towards each:"]
+            lines += [f"  {', '.join(each['columns'])}: {each['text']}" for each in self.people_needed]
         if self.candidates:
             lines += ["", "Candidates, with the median noise that public facts predict:"]
             lines += [f"  {each['mechanism']:<9}{_verdict(Candidate(**each))}" for each in self.candidates]
@@ -82,6 +94,13 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statemen
         asdict(plan.delta_check) if plan.delta_check else None,
         list(map(str, plan.notes)),
         [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
+        list(map(asdict, expected_errors(plan, certificate))),
+        [
+            asdict(each)
+            for request, units in zip(plan.requests, certificate.units, strict=True)
+            if units
+            for each in key_sizes(request, units.most)
+        ],
     )
 
 

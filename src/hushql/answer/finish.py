@@ -1,7 +1,7 @@
 """Runs the rest of the query on the released tables, and gives each noisy cell its interval."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice
 
@@ -92,7 +92,7 @@ def _finish_batch(
     places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
     # A noisy decimal is given as a float.
     types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
-    described = aggregated_outputs(output.asked), types, list(map(bool, noise_sources(query)))
+    aggregated, has_noise = aggregated_outputs(output.asked), list(map(bool, noise_sources(query)))
     cost, results = (float(plan.epsilon), float(plan.delta)), []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
@@ -106,7 +106,8 @@ def _finish_batch(
         noisy = [doubt.mark not in (None, CLEAR) or all_noisy for doubt in found]
         estimated = [doubt.mark == ESTIMATED for doubt in found]
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
-        results.append(Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, *described))
+        result = Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated, types)
+        results.append(replace(result, has_noise=has_noise))
     return results
 
 

@@ -12,6 +12,7 @@ from hushql.answer.discovered import discovery_notes
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
 from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
 from hushql.display.notes import Note, NoteKind
+from hushql.display.text import listed
 from hushql.estimation.guide import people_needed
 from hushql.planner.plan import InternalTotal, PilotTotal, Plan
 from hushql.planner.windows import LOSES_NONE, compared_releases
@@ -76,14 +77,14 @@ def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]], epsilon: flo
     if lacking:
         needed = max(people_needed(float(total.epsilon), table.cells * len(total.parts)) for table, total in lacking)
         yield Note(
-            f"Too few people add to {_listed([total.purpose for _, total in lacking])} to measure it, so it is NULL. "
+            f"Too few people add to {listed([total.purpose for _, total in lacking])} to measure it, so it is NULL. "
             f"It takes about {_rough(needed)} people at this epsilon, or a tenth as many at {_rough(10 * epsilon)}. "
             "If each person has one row, the policy's min and max for the column would also do.",
             NoteKind.TOO_FEW_PEOPLE,
         )
     if names := [total.purpose for table, total in totals if table.is_saturated(total)]:
         yield Note(
-            f"Some people add about {LARGEST_SHARE:.2g} or more to {_listed(names)}, which is the limit, so it "
+            f"Some people add about {LARGEST_SHARE:.2g} or more to {listed(names)}, which is the limit, so it "
             "may be far too near zero and has no interval. Divide the values by a constant first.",
             NoteKind.BOUND,
         )
@@ -106,7 +107,7 @@ def _on_bounds(totals: Sequence[tuple[ReleasedTable, NoisySums]]) -> Iterator[No
             if by_person or any(part.function == "sum" for part in total.parts.values())
         ]
         if bounds:
-            text = f"One {who} adds at most {_listed(bounds)}. More is clipped; intervals cover only the noise."
+            text = f"One {who} adds at most {listed(bounds)}. More is clipped; intervals cover only the noise."
             yield Note(text, NoteKind.BOUND)
 
 
@@ -118,11 +119,6 @@ def _is_chosen_by_chance(choice: ReleasedTable, values: ReleasedTable) -> bool:
     return any(
         np.median(values[part]) < REACH * choice.first(score.noise_column) for total in same for part in total.parts
     )
-
-
-def _listed(phrases: list[str]) -> str:
-    *most, last = dict.fromkeys(phrases)
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _figure(number: float) -> str:
@@ -178,7 +174,7 @@ def _on_cells(table: ReleasedTable) -> Iterator[Note]:
 def _on_keys(table: ReleasedTable, epsilon: float) -> Iterator[Note]:
     if found := table.request.discovery:
         by_popularity = bool(found.popular and table.first(found.popular.used_column))
-        yield from discovery_notes(found, table.cells, by_popularity, epsilon)
+        yield from discovery_notes(found, table.request.method, table.cells, by_popularity, epsilon)
 
 
 def _on_windows(plan: Plan, tables: Sequence[ReleasedTable]) -> Iterator[Note]:

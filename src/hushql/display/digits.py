@@ -63,6 +63,11 @@ def rough(value: Value) -> str:
     return str(value) if number is None else _to_digits(number, digits)
 
 
+def about(number: float) -> str:
+    """A forecast, to two digits."""
+    return str(number) if (finite := _finite(number)) is None else _to_digits(finite, 2)
+
+
 def _finite(value: Value) -> Decimal | None:
     if isinstance(value, float):
         return Decimal(repr(value)) if math.isfinite(value) else None

@@ -65,6 +65,11 @@ def legends(marks: Sequence[str]) -> list[str]:
     return [f"{mark} {legend}" for mark, legend in _LEGENDS.items() if mark in marks]
 
 
+def listed(phrases: list[str]) -> str:
+    *most, last = dict.fromkeys(phrases)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def exact_text(value: Value) -> str:
     """A value in full, as SQL would print it."""
     match value:

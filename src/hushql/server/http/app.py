@@ -13,7 +13,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hushql.errors import Error
-from hushql.server.http.bodies import Form, result_body, schema_body
+from hushql.server.http.bodies import Form, explanation_body, result_body, schema_body
 from hushql.server.http.gate import Gate, token_of
 from hushql.server.http.replies import failure, problem, reply
 from hushql.server.service import Question, Service
@@ -61,8 +61,10 @@ def make_app(service: Service) -> FastAPI:
 
     @app.post("/v1/explain", **guarded)
     async def explain(asked: Question, request: Request) -> Response:
-        """The plan and the split of epsilon. It is free."""
-        return await service.explain(token_of(request.headers), asked, lambda plan: reply(plan.to_dict()))
+        """The plan, the split of epsilon and the error to expect. It is free."""
+        # Only the client of version 0.1 sends a key with a request that costs nothing.
+        token, is_first = token_of(request.headers), "idempotency-key" in request.headers
+        return await service.explain(token, asked, lambda plan: reply(explanation_body(plan, is_first)))
 
     @app.get("/v1/budget", **guarded)
     async def budget(request: Request) -> Response:

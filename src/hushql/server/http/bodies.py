@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from hushql.answer.explanation import Explanation
 from hushql.answer.result import Result
 from hushql.display.spreadsheet import result_csv
 from hushql.display.text import cell_text, inert, legends, marks_of
@@ -9,12 +10,13 @@ from hushql.policy.catalog import Catalog
 
 Form = Literal["json", "typed", "stored", "shown"]
 _SHOWN_ROWS = 1000
-_NEWER_FIELDS = ("types", "note_kinds", "has_noise")
+_NEWER_FIELDS = ("types", "note_kinds", "has_noise", "expected_errors", "people_needed")
+"""The client of version 0.1 fails on a field that it does not know."""
 
 
 def result_body(result: Result, form: Form) -> dict[str, Any]:
     if form == "typed":
-        # The client of version 0.1 asks for this form, and fails on a field that it does not know.
+        # The client of version 0.1 asks for this form.
         return {name: value for name, value in result.to_stored().items() if name not in _NEWER_FIELDS}
     if form != "shown":
         return result.to_stored() if form == "stored" else result.to_dict()
@@ -24,6 +26,10 @@ def result_body(result: Result, form: Form) -> dict[str, Any]:
     ]
     shown = {"columns": list(map(inert, result.columns)), "cells": cells, "marks": marks, "legends": legends(marks)}
     return {**result.to_dict(), "shown": shown, "csv": result_csv(result)}
+
+
+def explanation_body(plan: Explanation, for_first_client: bool) -> dict[str, Any]:
+    return {name: value for name, value in plan.to_dict().items() if not (for_first_client and name in _NEWER_FIELDS)}
 
 
 def schema_body(catalog: Catalog) -> dict[str, Any]:

@@ -11,6 +11,10 @@ export function planView(plan, budget) {
   return [
     element("h2", {}, "Plan"),
     element("p", {}, `It costs epsilon ${plan.epsilon}, and you have ${amount(left)} left. ${after}`),
+    list([
+      ...plan.expected_errors.map((each) => `Expected error of ${each.column}: ${each.text}`),
+      ...plan.people_needed.map((each) => `To appear in ${each.columns.join(", ")}: ${each.text}`),
+    ]),
     element("pre", {}, plan.steps.join("\n")),
     list([...plan.parts.map((part) => `${Number(part.epsilon.toPrecision(3))} for: ${part.purpose}`), ...plan.notes]),
   ];

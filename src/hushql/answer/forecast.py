@@ -1,0 +1,131 @@
+"""Says before any charge how large each output's error will be, or else what it will depend on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hushql.algebra.relations import Values
+from hushql.answer.columns import Source, noise_sources
+from hushql.answer.draws import REACH
+from hushql.answer.linear import Form, Linear, Noise, Ratio, forms_of
+from hushql.core.certificate import Certificate, most_cells
+from hushql.core.request import Method, NoisySums, Quantile, Request, Search, Selection
+from hushql.display.digits import about
+from hushql.display.text import listed
+from hushql.estimation.guide import people_needed
+from hushql.planner.keys.lists import size
+from hushql.planner.plan import InternalTotal, PilotTotal, Plan, margins_of
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """A released column."""
+
+    measurement: NoisySums | Quantile | Selection
+    request: Request
+    noise: Noise | None
+    """None unless the bound is proven, so that the scale of the noise follows from public facts."""
+
+
+@dataclass(frozen=True)
+class ExpectedError:
+    column: str
+    half_width: float | None
+    """The ± at 95%, in the column's own units, if public facts fix it."""
+    half_width_times_size: float | None
+    """For a mean or a share: the ± is at most this, divided by the number of rows that the value is taken over."""
+    text: str
+
+
+def expected_errors(plan: Plan, certificate: Certificate) -> list[ExpectedError]:
+    """An entry for each output column that is computed from noisy values."""
+    if not plan.strategy.reads_rows:
+        return []
+    read = dict(_released_columns(plan, certificate))
+    noises = {source: each.noise for source, each in read.items() if each.noise}
+    return [
+        _expected(name, form, [read[each] for each in sorted(sources & read.keys())], bool(plan.inner))
+        for query in (output.query for output in plan.outputs)
+        for (name, _), form, sources in zip(query.outputs, forms_of(query, noises), noise_sources(query), strict=True)
+        if sources
+    ]
+
+
+def _released_columns(plan: Plan, certificate: Certificate) -> Iterator[tuple[Source, _Measured]]:
+    """A pilot's columns are left out, since its noise cancels out of the answer."""
+    for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
+        # Picking popular keys takes some of the totals' epsilon. If they are not picked, the noise is less than this.
+        kept = 1 - request.discovery.popular.borrowed if request.discovery and request.discovery.popular else 1
+        for each in (each for each in request.measurements if not isinstance(each, PilotTotal)):
+            noises = {}
+            if units and not units.elastic and isinstance(each, NoisySums) and isinstance(each.bound, Fraction):
+                scale = float(each.bound) * float(units.most / (each.epsilon * kept))
+                noises = {column: Noise(scale, part.function != "sum") for column, part in each.parts.items()}
+            for column in each.heading:
+                yield (index, request.heading.index(column)), _Measured(each, request, noises.get(column))
+
+
+def _expected(name: str, form: Form, read: Sequence[_Measured], has_inner: bool) -> ExpectedError:
+    plain = form.half_width() if isinstance(form, Linear) else None
+    per_size = form.half_width_times_size() if isinstance(form, Ratio) else None
+    if plain is not None:
+        sentences = [f"± {about(plain)}."]
+    elif per_size is not None:
+        sentences = [
+            f"At most ± {about(per_size)} / n, where n is the number of rows that it is taken over. "
+            f"That is ± {about(per_size / 1000)} for 1,000."
+        ]
+    else:
+        sentences = [_dependence(read)]
+    if any(isinstance(each.measurement, NoisySums) and margins_of(each.measurement) for each in read):
+        sentences.append("If the table proves too sparse, its cells are estimated from its margins instead.")
+    if has_inner:
+        sentences.append("Noise in an inner aggregate can also change which rows count.")
+    return ExpectedError(name, plain, per_size, " ".join(sentences))
+
+
+def _dependence(read: Sequence[_Measured]) -> str:
+    """What the error of a value that is computed from these columns depends on."""
+    if any(each.request.method is Method.ELASTIC for each in read):
+        return "It depends on how often the commonest join keys occur, which is private."
+    if quantiles := [each.measurement.purpose for each in read if isinstance(each.measurement, Quantile)]:
+        return f"It depends on how many rows lie behind {listed(quantiles)}, and on how far apart their values are."
+    totals = {each.measurement: each.request for each in read if isinstance(each.measurement, NoisySums)}
+    if unbounded := {total: request for total, request in totals.items() if isinstance(total.bound, Search)}:
+        return _without_bound(unbounded)
+    inputs = [_with_error(each) for each in read if each.noise and not isinstance(each.measurement, InternalTotal)]
+    return (
+        f"It is computed from {listed(inputs or ['noisy values'])}, so its error also depends on the true values, or "
+        "on how many groups go into it."
+    )
+
+
+def _without_bound(totals: Mapping[NoisySums, Request]) -> str:
+    names, epsilon = listed([each.purpose for each in totals]), min(float(each.epsilon) for each in totals)
+    if any(request.method is not Method.CLIP for request in totals.values()):
+        return f"Nothing public limits what one row adds to {names}, so it depends on how large the values are."
+    fewest, most = (
+        max(
+            people_needed(float(total.epsilon), len(total.parts) * _cells(request)[end])
+            for total, request in totals.items()
+        )
+        for end in (0, 1)
+    )
+    needed = about(most) if fewest == most else f"{about(fewest)} to {about(most)}, by the number of groups,"
+    return (
+        f"Nothing public limits what one person adds to {names}. The error there is about what the few heaviest people "
+        f"add, divided by its epsilon of {epsilon:.2g}. With fewer people than about {needed} it is likely to be NULL."
+    )
+
+
+def _cells(request: Request) -> tuple[int, int]:
+    """The fewest and the most cells that the release can have."""
+    is_known = not request.discovery and all(isinstance(each.source, Values) for each in request.lists)
+    return size(request.lists), size(request.lists) if is_known else most_cells(request)
+
+
+def _with_error(column: _Measured) -> str:
+    total = column.measurement
+    if column.noise and isinstance(total, NoisySums) and len(total.parts) == 1:
+        return f"{total.purpose} (± {about(REACH * column.noise.scale)})"
+    return total.purpose
