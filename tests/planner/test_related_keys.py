@@ -18,6 +18,8 @@ YEAR = "bought >= DATE '2011-01-01' AND bought < DATE '2012-01-01'"
 ROWS = f"(SELECT * FROM sales WHERE {YEAR})"
 MONTH = "date_trunc('month', bought)"
 FIRST = f"(SELECT buyer, date_trunc('month', min(bought)) AS cohort FROM {ROWS} GROUP BY buyer)"
+JANUARY = ROWS.replace("2012-01-01", "2011-02-01")
+WEEKLY = FIRST.replace(ROWS, JANUARY).replace("month", "week")
 EVER = "(SELECT buyer, date_trunc('month', min(bought)) AS cohort FROM sales GROUP BY buyer)"
 ACTIVE = f"(SELECT DISTINCT buyer, {MONTH} AS bought FROM {ROWS})"
 ORDERS = f"(SELECT buyer, low, min(bought) AS bought FROM {ROWS} GROUP BY buyer, low)"
@@ -98,7 +100,7 @@ def test_a_cohort_table_of_a_year_has_78_cells(db, plain, form):
         ("month(bought), quarter(bought)", ROWS, 12),
         (AGE, f"{ROWS} JOIN {FIRST} USING (buyer) WHERE date_diff('month', cohort, bought) <= 1", 23),
         (AGE, f"{ROWS} JOIN {FIRST} USING (buyer) WHERE bought > cohort + INTERVAL 40 DAY", 66),
-        (AGE.replace("month", "week"), f"{ROWS} JOIN {FIRST.replace('month', 'week')} USING (buyer)", 53 * 27),
+        (AGE.replace("month", "week"), f"{JANUARY} JOIN {WEEKLY} USING (buyer)", 21),
     ],
 )
 def test_only_combinations_that_the_query_allows_are_listed(db, plain, keys, source, cells):
@@ -134,7 +136,7 @@ def test_cells_that_are_ruled_out_are_not_shown_beside_a_discovered_key(db, plai
     ("sql", "offered"),
     [
         (table("low, high", "sales"), True),
-        (table("CAST(bought AS DATE), hour(bought)", ROWS), True),
+        (table("CAST(bought AS DATE), hour(bought)", JANUARY), True),
         (table("low, low + high", "sales"), False),
         (table("CAST(bought AS DATE), strftime(bought, '%H') || dayname(bought)", ROWS), False),
         (f"FROM ({table('low, high', 'sales')}) t(a, b, n) QUALIFY rank() OVER (PARTITION BY a ORDER BY n) = 1", False),

@@ -14,9 +14,15 @@ def l1_error(result, truth):
     return sum(abs(n - exact.get((a, b), 0)) for a, b, n in result.rows) / sum(exact.values())
 
 
+def unless_related(db, sql):
+    """An answer, or a second if the first finds the keys related, which chance does about once in 4,000 runs."""
+    result = db.query(sql, 1)
+    return db.query(sql, 1) if "keys are related" in " ".join(result.notes) else result
+
+
 def test_a_sparse_table_is_estimated_from_its_margins(store, plain):
     """The error is about 0.3 and the raw cells' over 1. Even a bound far too low leaves the first under 1."""
-    result, truth = store.query(TABLE, 1), plain.execute(TABLE).fetchall()
+    result, truth = unless_related(store, TABLE), plain.execute(TABLE).fetchall()
     assert "too sparse to measure cell by cell" in " ".join(result.notes)
     assert all(result.noisy)
     assert not any(map(any, result.intervals))
@@ -36,7 +42,7 @@ def test_large_cells_are_measured_even_in_a_mostly_empty_table(tmp_path, heavy, 
     a, b = (rng.integers(100, size=10_000), rng.integers(200, size=10_000)) if heavy else (ids % 100, ids % 100)
     a[:1500], b[:1500] = 0, 0
     with database.connect(tmp_path, policy, {"t": {"a": a, "b": b}}) as db:
-        result = db.query("SELECT a, b, count(*) FROM t GROUP BY a, b ORDER BY a, b", 1)
+        result = unless_related(db, "SELECT a, b, count(*) FROM t GROUP BY a, b ORDER BY a, b")
     assert ("too sparse" in " ".join(result.notes)) == sparse
     assert result.rows[0][2] == pytest.approx(np.sum((a == 0) & (b == 0)), abs=300)
     assert (result.noisy[0], result.intervals[0][2] is None, result.noisy[1]) == (False, False, True)

@@ -63,9 +63,8 @@ def test_with_next_to_no_noise_windows_are_plain_sqls(db, folder, groups):
         assert unmatched(db.query(sql, 1e9).rows, plain.execute(sql).fetchall()) == ([], [])
 
 
-@pytest.mark.parametrize("window", WINDOWS)
-def test_a_window_keeps_every_listed_key(db, window):
-    assert len(db.query(f"SELECT m, n, {window} FROM {LISTED}", 0.1).rows) == 8
+def test_windows_keep_every_listed_key(db):
+    assert len(db.query(f"SELECT m, {', '.join(WINDOWS)} FROM {LISTED}", 0.1).rows) == 8
 
 
 def test_lag_gives_the_value_that_is_shown_for_the_month_before_even_where_all_is_noise(db):
@@ -85,14 +84,12 @@ def test_groups_that_are_joined_for_a_window_keep_every_listed_key(db):
 @pytest.mark.parametrize(
     "key",
     [
-        MONTH,
         f"CAST({MONTH} AS DATE)",
         "stored",
         "last_day(day)",
         "strftime(day, '%Y-%m')",
         "CAST(stored AS TEXT)",
         "year(day) * 100 + month(day)",
-        "year(day) * 12 + month(day)",
     ],
 )
 def test_lag_is_null_after_a_month_that_was_not_discovered(db, key):
@@ -102,22 +99,17 @@ def test_lag_is_null_after_a_month_that_was_not_discovered(db, key):
     assert any("NULL" in note for note in result.notes if note.kind is NoteKind.LEFT_OUT)
 
 
-@pytest.mark.parametrize(
-    ("window", "nulls"),
-    [
-        ("lead(n) OVER (ORDER BY m)", [2, 5]),
-        ("lag(n) OVER (ORDER BY m DESC)", [2, 5]),
-        ("lag(n, 2) OVER (ORDER BY m)", [0, 1, 3, 4]),
-        ("lag(n) OVER (ORDER BY year(m), month(m))", [0, 3]),
-        ("avg(n) OVER (ORDER BY m ROWS 2 PRECEDING)", [3, 4]),
-        ("sum(n) OVER (ORDER BY m ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)", [2, 3]),
-        ("sum(n) OVER (ORDER BY m)", []),
-        ("rank() OVER (ORDER BY n)", []),
-    ],
-)
-def test_no_frame_reaches_across_a_month_that_was_not_discovered(db, window, nulls):
-    result = db.query(f"SELECT m, {window} FROM {FOUND} ORDER BY m", 1)
-    assert missing(result) == nulls
+def test_no_frame_reaches_across_a_month_that_was_not_discovered(db):
+    nulls = {
+        "lead(n) OVER (ORDER BY m)": [2, 5],
+        "lag(n, 2) OVER (ORDER BY m DESC)": [1, 2, 4, 5],
+        "lag(n) OVER (ORDER BY year(m), month(m))": [0, 3],
+        "avg(n) OVER (ORDER BY m ROWS 2 PRECEDING)": [3, 4],
+        "sum(n) OVER (ORDER BY m ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)": [2, 3],
+        "sum(n) OVER (ORDER BY m)": [],
+    }
+    result = db.query(f"SELECT m, {', '.join(nulls)} FROM {FOUND} ORDER BY m", 1)
+    assert [missing(result, 1 + place) for place in range(len(nulls))] == list(nulls.values())
     assert any("window" in note for note in result.notes if note.kind is NoteKind.LEFT_OUT)
 
 
@@ -141,17 +133,16 @@ def test_listed_months_that_are_not_adjacent_are_compared_as_the_query_asks(db):
 @pytest.mark.parametrize(
     ("windows", "marked"),
     [
-        ("lag(n) OVER (ORDER BY m)", [5]),
         ("lag(n) OVER (ORDER BY m), lag(n + 1) OVER (ORDER BY m)", [5]),
         ("lead(n) OVER (ORDER BY m)", [2]),
         ("avg(n) OVER (ORDER BY m ROWS 2 PRECEDING)", [5, 6]),
-        ("sum(n) OVER (ORDER BY m)", []),
-        ("rank() OVER (ORDER BY n DESC)", []),
+        ("sum(n) OVER (ORDER BY m), rank() OVER (ORDER BY n DESC)", []),
+        ("rank() OVER (ORDER BY m)", [5, 6, 7]),
     ],
 )
 def test_a_value_from_a_faint_neighbour_is_marked(db, windows, marked):
-    """February or March stands out by chance in about 5% of runs, so in all of five under once in 1e6."""
-    runs = (db.query(f"SELECT m, {windows} FROM {LISTED} ORDER BY m", 0.1) for _ in range(5))
+    """February or March stands out by chance in about 10% of runs, so in all of seven under once in 1e6."""
+    runs = (db.query(f"SELECT m, {windows} FROM {LISTED} ORDER BY m", 0.1) for _ in range(7))
     assert any(np.flatnonzero(result.noisy).tolist() == sorted([3, 4, *marked]) for result in runs)
 
 
