@@ -142,7 +142,7 @@ def test_listed_months_that_are_not_adjacent_are_compared_as_the_query_asks(db):
 )
 def test_a_value_from_a_faint_neighbour_is_marked(db, windows, marked):
     """February or March stands out by chance in about 10% of runs, so in all of seven under once in 1e6."""
-    runs = (db.query(f"SELECT m, {windows} FROM {LISTED} ORDER BY m", 0.1) for _ in range(7))
+    runs = (db.query(f"SELECT m, n, {windows} FROM {LISTED} ORDER BY m", 0.1) for _ in range(7))
     assert any(np.flatnonzero(result.noisy).tolist() == sorted([3, 4, *marked]) for result in runs)
 
 
