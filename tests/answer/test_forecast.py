@@ -1,6 +1,7 @@
 """What `explain` foretells is what real noise then does. Each test errs at most once in a million runs."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -95,7 +96,7 @@ def test_only_noisy_columns_are_listed_and_it_is_free(db):
 
 
 @pytest.mark.parametrize(("delta", "which"), [(0, 0), (0, 1), (1e-6, 1)], ids=["short", "long", "long with a delta"])
-def test_a_key_with_the_stated_number_of_people_appears(tmp_path, db, delta, which):
+def test_a_key_with_the_stated_number_of_people_appears(tmp_path, delta, which):
     """Each key is the example with a different order of its middle letters, which leaves it just as hard to find."""
     sql, policy = "SELECT name, count(*), sum(age) FROM t GROUP BY 1", '[tables.t]\nunit = "id"\nunique = ["id"]\n'
     policy += "columns.age = { min = 0, max = 1 }"
@@ -116,6 +117,20 @@ def test_a_key_with_the_stated_number_of_people_appears(tmp_path, db, delta, whi
     assert len(found & set(fewer)) <= 15
 
 
+def test_a_top_k_is_filled_by_keys_with_the_stated_number_of_people(tmp_path):
+    """Everyone also has 20 keys of their own, which leaves too little weight for partition selection."""
+    sql = "SELECT name FROM t GROUP BY 1 ORDER BY count(DISTINCT id) DESC LIMIT 3"
+
+    def shop(people):
+        rows = [(i, name) for i in range(people) for name in [*alike("France")[:3], *(f"{i}-{k}" for k in range(20))]]
+        columns = dict(zip(("id", "name"), zip(*rows, strict=True), strict=True))
+        return database.connect(tmp_path / str(people), '[tables.t]\nunit = "id"', {"t": columns})
+
+    with shop(1) as empty, shop(empty.explain(sql, 1).people_needed[0]["people_for_top"]) as full:
+        assert sum(len(full.query(sql, 1).rows) == 3 for _ in range(10)) >= 4
+
+
+@cache
 def alike(text):
     """120 texts that differ only in the order of the lower-case letters."""
     places, random, found = [i for i, each in enumerate(text) if each.islower()], np.random.default_rng(0), set()

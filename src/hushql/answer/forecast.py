@@ -54,15 +54,19 @@ def expected_errors(plan: Plan, certificate: Certificate) -> list[ExpectedError]
 def _released_columns(plan: Plan, certificate: Certificate) -> Iterator[tuple[Source, _Measured]]:
     """A pilot's columns are left out, since its noise cancels out of the answer."""
     for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
-        # Picking popular keys takes some of the totals' epsilon. If they are not picked, the noise is less than this.
-        kept = 1 - request.discovery.popular.borrowed if request.discovery and request.discovery.popular else 1
         for each in (each for each in request.measurements if not isinstance(each, PilotTotal)):
             noises = {}
             if units and not units.elastic and isinstance(each, NoisySums) and isinstance(each.bound, Fraction):
-                scale = float(each.bound) * float(units.most / (each.epsilon * kept))
+                scale = float(each.bound) * float(units.most) / _epsilon(each, request)
                 noises = {column: Noise(scale, part.function != "sum") for column, part in each.parts.items()}
             for column in each.heading:
                 yield (index, request.heading.index(column)), _Measured(each, request, noises.get(column))
+
+
+def _epsilon(total: NoisySums, request: Request) -> float:
+    """The least that the total is left with. Picking popular keys takes some of its share."""
+    popular = request.discovery and request.discovery.popular
+    return float(total.epsilon * (1 - popular.borrowed if popular else 1))
 
 
 def _expected(name: str, form: Form, read: Sequence[_Measured], has_inner: bool) -> ExpectedError:
@@ -101,12 +105,12 @@ def _dependence(read: Sequence[_Measured]) -> str:
 
 
 def _without_bound(totals: Mapping[NoisySums, Request]) -> str:
-    names, epsilon = listed([each.purpose for each in totals]), min(float(each.epsilon) for each in totals)
+    names, epsilon = listed([each.purpose for each in totals]), min(_epsilon(*each) for each in totals.items())
     if any(request.method is not Method.CLIP for request in totals.values()):
         return f"Nothing public limits what one row adds to {names}, so it depends on how large the values are."
     fewest, most = (
         max(
-            people_needed(float(total.epsilon), len(total.parts) * _cells(request)[end])
+            people_needed(_epsilon(total, request), len(total.parts) * _cells(request)[end])
             for total, request in totals.items()
         )
         for end in (0, 1)

@@ -28,6 +28,8 @@ _EXAMPLES: dict[Kind, tuple[Value, Value]] = {
 
 _MARGIN = math.log(10)
 """A key that is this many scales of noise above its threshold appears 95% of the time."""
+_CHOICE_MARGIN = 5
+"""In scales of the noise in choosing how many popular keys to pick, the people that the last one needs to spare."""
 _EXAMPLE_DELTA = Fraction(1, 10**6)
 
 
@@ -63,7 +65,7 @@ def key_sizes(request: Request, stability: Fraction) -> Iterator[KeySize]:
         text = f"A value such as {_spelt(key)} needs about {about(people)} {who}, or {other}."
         if isinstance(wanted := found.popular, TopKeys):
             picking = found.epsilon + wanted.borrowed * sum(total.epsilon for total in request.totals)
-            top = _people(key, picking / wanted.wanted, Fraction(0))
+            top = _people(key, picking / wanted.wanted, Fraction(0)) + math.ceil(_CHOICE_MARGIN / wanted.epsilon)
             text += f" To fill the top {wanted.wanted}, about {about(top)} each will do, whatever else they have."
         yield KeySize(names, _spelt(key), people, pure, relaxed, float(delta), top, text)
 
