@@ -27,10 +27,6 @@ class PilotTotal(InternalTotal):
     """Gives a rough mean for a later release to measure residuals from. Its error is no part of the answer's."""
 
 
-class ResidualTotal(Total):
-    """Sums how far values are from a rough mean."""
-
-
 def margins_of(total: NoisySums) -> Margins | None:
     return total.margins if isinstance(total, Total) else None
 

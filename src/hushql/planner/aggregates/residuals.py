@@ -19,7 +19,7 @@ from hushql.algebra.types import FLOAT
 from hushql.planner.aggregates.measures import Measures, unfiltered, without_float_cast
 from hushql.planner.aggregates.parts import conditional
 from hushql.planner.aggregates.sums import Sum, plan_sum, unit_for
-from hushql.planner.plan import PilotTotal, ResidualTotal
+from hushql.planner.plan import PilotTotal
 from hushql.planner.work import Work
 
 _PILOT = Fraction(3, 20)
@@ -138,7 +138,7 @@ class Residuals:
         if (residual := self._residuals.get(without_float_cast(argument))) is None:
             return plan_sum(argument, purpose, measures, finely)
         multiple, count = residual.multiple.column, measures.count(residual.counted)
-        rest = measures.sum(residual.value, f"{purpose} (less a rough mean)", kind=ResidualTotal)
+        rest = measures.sum(residual.value, f"{purpose} (less a rough mean)")
 
         def both(of_count: Expression, of_rest: Expression, times: Expression) -> Expression:
             return call("add", call("multiply", times, of_count), of_rest)
