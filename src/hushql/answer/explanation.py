@@ -8,7 +8,7 @@ from hushql.algebra.relations import Released, Scan, Values, walk
 from hushql.answer.forecast import expected_errors
 from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
-from hushql.core.request import CellsAbove, Method, Request, Search
+from hushql.core.request import CellsAbove, KeyCount, Method, Request, Search
 from hushql.planner.plan import Candidate, Plan, gaussian_of, margins_of
 
 if TYPE_CHECKING:
@@ -126,11 +126,17 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
     if request.discovery:
         lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
         lines += ["    with a threshold that delta lowers"] * bool(request.discovery.delta)
+        if popular := request.discovery.popular:
+            lent = f"{float(popular.borrowed):.0%} of the totals' epsilon"
+            lines.append(f"    or up to {popular.most} popular keys, if that finds more; they also take {lent}")
     if request.method is Method.ZERO:
         return [*lines, "  nothing is read"]
     who = "person" if request.method is Method.CLIP else "row"
     scale = " at a private scale, from the data's own frequencies" * (request.method is Method.ELASTIC)
     for total in request.totals:
+        if isinstance(total, KeyCount):
+            lines.append(f"  {total.purpose}: the noisy weight that discovered each key, at no further cost")
+            continue
         bound = (
             "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
         )
