@@ -6,8 +6,6 @@ Each `epsilon` made here is only a weight. `shares.py` scales them all to add up
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial, reduce
-from itertools import zip_longest
 from typing import Any
 
 from hushql.algebra.aggregates import NARROW_DIGITS, Aggregation
@@ -20,7 +18,7 @@ from hushql.analysis.facts import PERSON, Analyzer, Facts, never_null
 from hushql.analysis.outline import Outline
 from hushql.core.request import DistinctCount, NoisySums, Search, Total
 from hushql.estimation.guide import Guide
-from hushql.planner.aggregates.parts import MAGNIFIED, Split, as_counted, conditional, is_filter, split
+from hushql.planner.aggregates.parts import Split, as_counted, conditional, is_filter, split
 from hushql.planner.plan import ChoiceSupport, InternalTotal
 
 _WITNESS_WEIGHT = Fraction(1, 50)
@@ -46,12 +44,12 @@ class Estimate:
     parts: tuple[Column, ...]
     doubted: tuple[Column, ...] = ()
     """Parts that are usually empty. One is shown as 0 unless it stands out, but still widens the interval."""
-    magnified: tuple[Column, ...] = ()
 
     @property
     def value(self) -> Expression:
-        terms = (call("divide", part, MAGNIFIED) if part in self.magnified else part for part in self.parts)
-        value = reduce(partial(call, "add"), terms)
+        value: Expression = self.parts[0]
+        for part in self.parts[1:]:
+            value = call("add", value, part)
         for part in self.doubted:
             is_faint = call("lt", call("abs", part), call("multiply", self.total.noise_column, _STANDS_OUT))
             value = call("subtract", value, call("shown", when(is_faint, part, 0.0)))
@@ -124,10 +122,8 @@ class Measures:
         tests = list(dict.fromkeys(map(self._counted, arguments)))
         if not tests:
             return
-        divided, filtered = split(tests, self.facts.per_owner), sum(map(is_filter, tests))
+        divided, filtered = split(tests), sum(map(is_filter, tests))
         parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in divided.parts]
-        for i in range(divided.magnified):
-            parts[i] = Aggregation("sum", when(divided.parts[i], MAGNIFIED))
         bound = Fraction(divided.most) if self.facts.single else self.search()
         total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)))
         for test, count in self._add_parts(total, divided).items():
@@ -135,9 +131,8 @@ class Measures:
 
     def _add_parts(self, total: NoisySums, divided: Split) -> dict[Expression, Estimate]:
         self.totals.append(total)
-        columns = tuple(total.parts)
-        whole = Estimate(total, columns, magnified=columns[: divided.magnified])
-        return {test: replace(whole, parts=tuple(columns[i] for i in own)) for test, own in divided.places.items()}
+        columns = list(total.parts)
+        return {test: Estimate(total, tuple(columns[i] for i in own)) for test, own in divided.places.items()}
 
     def count(self, argument: Expression | None) -> Estimate:
         return self._counts[self._counted(argument)]
@@ -250,10 +245,8 @@ class Measures:
         self, value: Expression, tests: list[Expression], purpose: str, weight: Fraction, kind: type[NoisySums]
     ) -> dict[Expression, Estimate]:
         if (name := _in_floats(value)) not in self._shared_sums:
-            divided, plain = split(tests, self.facts.per_owner), self.clamped(value)
-            amounts = [call("multiply", cast(plain, FLOAT), MAGNIFIED)] * divided.magnified
-            pairs = zip_longest(divided.parts, amounts, fillvalue=plain)
-            parts = [Aggregation("sum", when(test, amount)) for test, amount in pairs]
+            divided = split(tests)
+            parts = [Aggregation("sum", when(each, self.clamped(value))) for each in divided.parts]
             bound, weight = self._sum_bound(value, divided.most), weight * divided.weight(len(tests))
             total = make_total(f"{purpose} with the other sums of that value", parts, bound, weight, kind)
             self._shared_sums[name] = self._add_parts(total, divided)

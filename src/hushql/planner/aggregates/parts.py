@@ -10,15 +10,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from hushql.algebra.build import all_of, any_of, call, cast, literal, when
-from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, columns_of, conjuncts
+from hushql.algebra.expressions import TRUE, Call, Expression, Literal, conjuncts
 from hushql.algebra.types import BOOLEAN, FLOAT
 from hushql.analysis.exclusion import are_exclusive
 
 _FEW_FILTERS = 2
 """With more filters than this, so few rows pass them all that a part for those rows only adds noise."""
-MAGNIFIED = 3
-"""A part that is asked for beside its whole is often a small one, such as returns among sales. The whole would set its
-noise, so it is measured at this many times its size. That leaves it less noise, and the rest somewhat more."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,6 @@ class Split:
     """For each condition that was asked about, the parts that add up to it."""
     most: int
     """The most parts that one row can be in."""
-    magnified: int = 0
-    """How many of the first parts are measured at `MAGNIFIED` times their size."""
 
     def weight(self, apart: int) -> Fraction:
         """The total's claim on epsilon, if the conditions would claim `apart` when measured one by one.
@@ -42,11 +37,8 @@ class Split:
         return Fraction(min(apart, math.ceil(math.sqrt(len(self.parts)))) if self.most == 1 else apart)
 
 
-def split(tests: Sequence[Expression], per_owner: frozenset[Column]) -> Split:
-    """Divides rows so that each of the conditions is a sum of parts, and a row is in as few parts as can be shown.
-
-    The columns `per_owner` are the same in all of an owner's rows.
-    """
+def split(tests: Sequence[Expression]) -> Split:
+    """Divides rows so that each of the conditions is a sum of parts, and a row is in as few parts as can be shown."""
     wholes = (test for test in tests if all(set(conjuncts(test)) <= set(conjuncts(each)) for each in tests))
     whole = next(wholes, None) if len(tests) > 1 else None
     shares = [test for test in tests if test != whole]
@@ -55,8 +47,7 @@ def split(tests: Sequence[Expression], per_owner: frozenset[Column]) -> Split:
         if whole is None:
             return Split(shares, places, 1)
         rest = all_of([whole, _fails(any_of(shares))])
-        divides_owners = any(is_filter(each) and not columns_of(each) <= per_owner for each in shares)
-        return Split([*shares, rest], places | {whole: tuple(range(len(tests)))}, 1, len(shares) * divides_owners)
+        return Split([*shares, rest], places | {whole: tuple(range(len(tests)))}, 1)
     if sum(map(is_filter, tests)) > _FEW_FILTERS:
         return Split(tests, {test: (i,) for i, test in enumerate(tests)}, len(tests))
     # The first part has the rows that meet every condition. Any other row fails at least one.
