@@ -72,6 +72,7 @@ def test_the_error_of_a_mean_is_stated_for_any_size_of_group(db, select, truth):
         ("SELECT count(*) FROM orders", {}, "Nothing public limits"),
         ("SELECT sum(pay) / count(*) FROM people", {}, "Nothing public limits"),
         ("SELECT median(age) FROM people", {}, "how far apart their values are"),
+        ("SELECT sum(age) * 1e306 FROM people", {}, "sum(age) (± 3,000)"),
         ("SELECT sqrt(count(*)) FROM people", {}, "count(*) (± 30)"),
         ("SELECT CASE WHEN count(*) > 9 THEN count(*) ELSE -99 END FROM people", {}, "depends on the true values"),
         ("SELECT sum(n) OVER () FROM (SELECT count(*) n FROM people GROUP BY team)", {}, "how many groups"),

@@ -1,5 +1,6 @@
 """Says before any charge how large each output's error will be, or else what it will depend on."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -70,8 +71,8 @@ def _epsilon(total: NoisySums, request: Request) -> float:
 
 
 def _expected(name: str, form: Form, read: Sequence[_Measured], has_inner: bool) -> ExpectedError:
-    plain = form.half_width() if isinstance(form, Linear) else None
-    per_size = form.half_width_times_size() if isinstance(form, Ratio) else None
+    plain = _finite(form.half_width()) if isinstance(form, Linear) else None
+    per_size = _finite(form.half_width_times_size()) if isinstance(form, Ratio) else None
     if plain is not None:
         sentences = [f"± {about(plain)}."]
     elif per_size is not None:
@@ -86,6 +87,10 @@ def _expected(name: str, form: Form, read: Sequence[_Measured], has_inner: bool)
     if has_inner:
         sentences.append("Noise in an inner aggregate can also change which rows count.")
     return ExpectedError(name, plain, per_size, " ".join(sentences))
+
+
+def _finite(figure: float | None) -> float | None:
+    return figure if figure is not None and math.isfinite(figure) else None
 
 
 def _dependence(read: Sequence[_Measured]) -> str:

@@ -57,12 +57,12 @@ def key_sizes(request: Request, stability: Fraction) -> Iterator[KeySize]:
     if (found := request.discovery) is None:
         return
     names, delta = [column.label for column in found.columns], found.delta or _EXAMPLE_DELTA
-    who = "people" if request.method is Method.CLIP else "rows"
+    one, many = ("person", "people") if request.method is Method.CLIP else ("row", "rows")
     for key in _example_keys(found):
         pure, relaxed = (_people(key, found.epsilon, each) for each in (Fraction(0), delta))
         people, top = relaxed if found.delta else pure, None
         other = f"{about(pure)} with no delta" if found.delta else f"{about(relaxed)} with a delta of {float(delta):g}"
-        text = f"A value such as {_spelt(key)} needs about {about(people)} {who}, or {other}."
+        text = f"A value such as {_spelt(key)} needs about {about(people)} {one if people == 1 else many}, or {other}."
         if isinstance(wanted := found.popular, TopKeys):
             picking = found.epsilon + wanted.borrowed * sum(total.epsilon for total in request.totals)
             top = _people(key, picking / wanted.wanted, Fraction(0)) + math.ceil(_CHOICE_MARGIN / wanted.epsilon)
