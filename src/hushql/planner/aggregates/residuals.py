@@ -72,6 +72,8 @@ class Residuals:
     ) -> None:
         self._items, self._measures, self._work = items, measures, work
         self._residuals: dict[Expression, _Residual] = {}
+        self._purposes: dict[_Multiple, str] = {}
+        """What each m that has been used was first needed for."""
         summed = {column: without_float_cast(value) for column, value in summed.items()}
         averaged = {value for column, value in summed.items() if items[column].function == "avg"}
         sums = {column: value for column, value in summed.items() if items[column].function == "sum"}
@@ -138,7 +140,8 @@ class Residuals:
         if (residual := self._residuals.get(without_float_cast(argument))) is None:
             return plan_sum(argument, purpose, measures, finely)
         multiple, count = residual.multiple.column, measures.count(residual.counted)
-        rest = measures.sum(residual.value, f"{purpose} (less a rough mean)")
+        rest = measures.sum(residual.value, purpose)
+        self._purposes.setdefault(residual.multiple, purpose)
 
         def both(of_count: Expression, of_rest: Expression, times: Expression) -> Expression:
             return call("add", call("multiply", times, of_count), of_rest)
@@ -150,14 +153,14 @@ class Residuals:
 
     def pilot(self, rows: Relation) -> Relation | None:
         """One row that has every m, or None if no sum needs one. A value with too few people has an m of 0."""
-        multiples = dict.fromkeys(each.multiple for each in self._residuals.values())
-        if not multiples:
+        if not self._purposes:
             return None
         measures, values = Measures(rows, (), self._work.facts, by_row=False), {}
         weight = _PILOT_OF_PEOPLE if measures.facts.single else _PILOT
-        measures.add_counts([each.counted for each in multiples], "a rough count", False, weight / _PILOT)
-        for each in multiples:
-            total, count = measures.sum(each.summed, "a rough sum"), measures.count(each.counted)
+        measures.add_counts([each.counted for each in self._purposes], "a rough first estimate of the row count", False, weight / _PILOT)
+        for each, purpose in self._purposes.items():
+            total = measures.sum(each.summed, f"a rough first estimate of {purpose}")
+            count = measures.count(each.counted)
             mean = call("divide", call("multiply", total.value, 1 - _OFFSET), count.value)
             unknown = call("or", total.total.too_few_column, count.total.too_few_column, call("lt", count.value, 1))
             values[each.column] = call("shown", call("coalesce", when(unknown, 0.0, mean), 0.0))
