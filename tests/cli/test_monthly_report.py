@@ -1,6 +1,6 @@
 """Cohorts and growth by month at a small epsilon, for a shop with the policy that `init` writes.
 
-Where a test takes any of several answers, one misses in under 15% of runs, and all eight less than once in 1e6.
+Where a test takes any of several answers, one misses in under a fifth of runs, and all nine less than once in 1e6.
 """
 
 from itertools import chain
@@ -64,7 +64,7 @@ def shop(request, tmp_path_factory):
 
 
 def more(db, sql, epsilon):
-    return (db.query(sql, epsilon) for _ in range(8))
+    return (db.query(sql, epsilon) for _ in range(9))
 
 
 def holding(result, truth, place):
