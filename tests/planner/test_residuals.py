@@ -101,3 +101,13 @@ def test_a_heavy_person_stays_within_the_bounds_of_both_releases(db, tmp_path):
     with database.connect(tmp_path, POLICY, tables(heavy=500)) as neighbour:
         sql = "SELECT sum(price), sum(gain), sum(items), avg(tip), count(*) FROM sales GROUP BY shop"
         assert assert_private(db, neighbour, sql).status == "answered"
+
+
+def test_the_noise_on_a_mean_follows_the_spread_of_its_values(db, truth):
+    """A noisy sum over a noisy count is off by about 2e-3.
+
+    A run misses the limit under 1% of the time, so the median of seven does less than once in 1e6.
+    """
+    sql = "SELECT sum(price) / count(*), avg(fee) FROM sales"
+    errors = np.abs(np.array([db.query(sql, 2).rows[0] for _ in range(7)], dtype=float) / truth(sql) - 1)
+    assert np.median(errors, axis=0).max() < 3e-4

@@ -157,7 +157,9 @@ class Residuals:
             return None
         measures, values = Measures(rows, (), self._work.facts, by_row=False), {}
         weight = _PILOT_OF_PEOPLE if measures.facts.single else _PILOT
-        measures.add_counts([each.counted for each in self._purposes], "a rough first estimate of the row count", False, weight / _PILOT)
+        measures.add_counts(
+            [each.counted for each in self._purposes], "a rough first estimate of the row count", False, weight / _PILOT
+        )
         for each, purpose in self._purposes.items():
             total = measures.sum(each.summed, f"a rough first estimate of {purpose}")
             count = measures.count(each.counted)
