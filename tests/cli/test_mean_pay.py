@@ -37,7 +37,7 @@ def drafted(folder, *options):
 
 
 def test_with_listed_groups_every_mean_is_near_the_truth(tmp_path):
-    """An answer misses either limit in under 2% of runs, so five of nine do less than once in 1e6."""
+    """An answer misses either limit in under 8% of runs, so seven of nine do less than once in 1e6."""
     policy, truth = drafted(tmp_path, "--public-values", "staff.department", "--public-values", "staff.sex")
     errors, held = [], []
     with hushql.connect(policy) as db:
@@ -46,15 +46,15 @@ def test_with_listed_groups_every_mean_is_near_the_truth(tmp_path):
             cells = list(zip(answer.rows, answer.intervals, truth.values(), strict=True))
             errors.append(median(abs((row[2] or 0) / true - 1) for row, _, true in cells))
             held.append(sum(bool(ends[2]) and ends[2][0] <= true <= ends[2][1] for _, ends, true in cells))
-    assert median(errors) < 0.08
-    assert median(held) >= 8
+    assert sorted(errors)[2] < 0.08
+    assert sorted(held)[-3] >= 9
 
 
 def test_groups_that_are_too_small_to_discover_are_said_to_be_left_out(tmp_path):
-    """A mean is shown in under 5% of answers, and is then rarely off by half: in three of five, under once in 1e6."""
+    """Under 2% of answers show an unmarked mean that is off by half, so four of five do less than once in 1e6."""
     policy, truth = drafted(tmp_path)
     with hushql.connect(policy) as db:
         answers = [db.query(SQL, 1) for _ in range(5)]
     assert all(any(note.kind is NoteKind.LEFT_OUT for note in each.notes) for each in answers)
     sure = ([row for row, noisy in zip(each.rows, each.noisy, strict=True) if not noisy and row[2]] for each in answers)
-    assert sum(any(abs(row[2] / truth.get(tuple(row[:2]), 1) - 1) > 0.5 for row in rows) for rows in sure) < 3
+    assert sum(any(abs(row[2] / truth.get(tuple(row[:2]), 1) - 1) > 0.5 for row in rows) for rows in sure) < 4

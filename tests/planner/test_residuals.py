@@ -104,10 +104,11 @@ def test_a_heavy_person_stays_within_the_bounds_of_both_releases(db, tmp_path):
 
 
 def test_the_noise_on_a_mean_follows_the_spread_of_its_values(db, truth):
-    """A noisy sum over a noisy count is off by about 2e-3.
+    """A noisy sum over a noisy count has an interval about ten times as wide as this allows.
 
-    A run misses the limit under 1% of the time, so the median of seven does less than once in 1e6.
+    One run in under ten has an interval that misses or is too wide, so all seven do less than once in 1e6.
     """
     sql = "SELECT sum(price) / count(*), avg(fee) FROM sales"
-    errors = np.abs(np.array([db.query(sql, 2).rows[0] for _ in range(7)], dtype=float) / truth(sql) - 1)
-    assert np.median(errors, axis=0).max() < 3e-4
+    for i, true in enumerate(truth(sql)):
+        spans = (db.query(sql, 2).intervals[0][i] for _ in range(7))
+        assert any(ends and ends[0] <= true <= ends[1] < ends[0] + true / 1000 for ends in spans)

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import call, cast, present, when
+from hushql.algebra.build import all_of, call, cast, present, when
 from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, calls_in, columns_of
 from hushql.algebra.relations import Project, Relation, walk
 from hushql.algebra.types import FLOAT
-from hushql.planner.aggregates.measures import Measures, unfiltered, without_float_cast
+from hushql.planner.aggregates.measures import Estimate, Measures, unfiltered, without_float_cast
 from hushql.planner.aggregates.parts import conditional
 from hushql.planner.aggregates.sums import Sum, plan_sum, unit_for
 from hushql.planner.plan import PilotTotal
@@ -31,6 +31,8 @@ _MANY_SUMS = 3
 _COUNT_UNDER_SUMS = Fraction(2)
 _COUNT_UNDER_MEANS, _PEOPLE_UNDER_MEANS = Fraction(2, 3), Fraction(1, 3)
 """The weight of a count that only divides residuals. It must still do if the pilot has too few people, and m is 0."""
+_UNEXPLAINED = 6
+"""If the heaviest owners add this many times m for each of their rows, either m is mere noise or it saves little."""
 _OFFSET = 2.0**-8
 """m falls short of the mean by this share. Equal values would otherwise leave no residual, which looks like nobody."""
 
@@ -152,7 +154,7 @@ class Residuals:
         return Sum(both(count.value, rest.value, multiple), noise, bound, rest)
 
     def pilot(self, rows: Relation) -> Relation | None:
-        """One row that has every m, or None if no sum needs one. A value with too few people has an m of 0."""
+        """One row that has every m, or None if no sum needs one."""
         if not self._purposes:
             return None
         measures, values = Measures(rows, (), self._work.facts, by_row=False), {}
@@ -162,12 +164,22 @@ class Residuals:
         )
         for each, purpose in self._purposes.items():
             total = measures.sum(each.summed, f"a rough first estimate of {purpose}")
-            count = measures.count(each.counted)
-            mean = call("divide", call("multiply", total.value, 1 - _OFFSET), count.value)
-            unknown = call("or", total.total.too_few_column, count.total.too_few_column, call("lt", count.value, 1))
-            values[each.column] = call("shown", call("coalesce", when(unknown, 0.0, mean), 0.0))
+            values[each.column] = _rough_mean(total, measures.count(each.counted))
         totals = [PilotTotal(**vars(each.scaled(_PILOT))) for each in measures.totals]
         return Project(self._work.request(rows, [], totals), values)
+
+
+def _rough_mean(total: Estimate, count: Estimate) -> Expression:
+    """The pilot's m, or 0 if it is in doubt. One that is far too large would add more noise than none."""
+    mean = call("divide", call("multiply", total.value, 1 - _OFFSET), count.value)
+    explained = call("multiply", call("abs", mean), count.total.bound_column)
+    signs = [
+        *(call("not", each.total.too_few_column) for each in (total, count)),
+        call("lt", total.total.noise_column, call("abs", total.value)),
+        call("lt", count.total.noise_column, count.value),
+        call("lt", total.total.bound_column, call("multiply", explained, _UNEXPLAINED)),
+    ]
+    return call("shown", when(all_of(signs), mean, 0.0))
 
 
 def _families(arguments: Iterable[Expression], measures: Measures) -> Iterable[list[Expression]]:
