@@ -22,6 +22,8 @@ _CHANCE = 0.6
 """The variance of an entry over its mean, if each person is in one sum."""
 _STANDS_OUT = 4.0
 """An entry whose squared distance from the profile is above this many variances is believed more and more."""
+_BULK = 0.3
+"""The least weight in the profile of a first rung that holds everybody under it, beside the best rung's."""
 _LIGHT = 8
 """Rungs this many times under the last add next to no noise, so they count even for a sign that has no crowd."""
 
@@ -54,7 +56,7 @@ class Estimated(Finding):
         for side in self.sides:
             picks, profile = pick_draws(noise.shape[1], generator), side.profile[:, None]
             mean = profile * side.hidden[picks]
-            variance = (1 - profile) * (profile * side.squares[picks] + (_TAIL_DRIFT * mean) ** 2)
+            variance = (1 - profile) * (profile * side.squares[picks] + (_TAIL_DRIFT * mean) ** 2 * _leeway(side.profile)[:, None])
             drawn += side.sign * (profile * side.errors[picks] + skewed(mean, variance, generator) - mean)
             drawn += np.sqrt(side.variances / 2)[:, None] * generator.permuted(noise, axis=1)
         return drawn
@@ -85,6 +87,11 @@ def estimate(survey: Survey, concentration: float, unit: float) -> Estimated:
     return Estimated(int(survey.last), values=values, scales=scales, sides=sides, light_scale=light_scale)
 
 
+def _leeway(profile: Floats) -> Floats:
+    """How many times more a sum's share can vary than a large one's. The heaviest people often gather in a small one."""
+    return np.maximum(1, 1 / (len(profile) * profile))
+
+
 def _core_variance(errors: Floats) -> float:
     """The variance of Laplace noise with the same quartiles, which a long tail does not move."""
     low, high = np.sort(errors)[[DRAWS // 4, -DRAWS // 4]]
@@ -106,7 +113,7 @@ def _side(survey: Survey, crowd: Crowd, concentration: float, unit: float) -> _S
     likely, drawn, seen = people.likely * counts, people.drawn * counts, people.counts.people[own, None]
     expected, is_clear = np.maximum(likely[own, None], 0) * broad, sizes <= crowd.last
     distance = 1 + np.abs(np.log2(sizes / crowd.last))
-    spread = _CHANCE * concentration * expected * (1 - broad) + distance * (_DRIFT * expected) ** 2
+    spread = _CHANCE * concentration * expected * (1 - broad) + distance * (_DRIFT * expected) ** 2 * _leeway(broad)
     contrast = (cells - seen * profile) * counts[own, None]
     spread = np.where(is_clear, np.maximum(spread, contrast**2 - _STANDS_OUT * variance), spread)
     gain = spread / (spread + variance)
@@ -131,7 +138,7 @@ def _trust(cells: Floats, rungs: Floats, crowd: Crowd, variance: float, concentr
     distance = 1 + np.log2(np.maximum(crowd.last / rungs, 1))
     trust = crowd.holds(rungs) * each / (variance + concentration * each + distance * (_DRIFT * each) ** 2)
     if has_bulk or not trust.any():
-        trust[0] = max(trust[0], 0.3 * trust.max()) or 1
+        trust[0] = max(trust[0], _BULK * trust.max()) or 1
     found: Floats = trust / trust.max()
     return found
 

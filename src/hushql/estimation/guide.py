@@ -27,6 +27,7 @@ _SHARING_SHARE = Fraction(1, 20)
 """The share for each of the two counts that tell whether owners share the values of a distinct count."""
 _FEW_SUMS, _MANY_SUMS = 8, 64
 """Up to the first number of sums the ladder is always used, and above the second never."""
+_APART = 8
 _THIN = 40
 """In between, the sums are clipped if each has fewer people than this, divided by epsilon."""
 _SPREAD = 0.4
@@ -87,7 +88,7 @@ class _Climb:
         if must_clip or (task.sums > _FEW_SUMS and candidates.people < _THIN * scale * task.sums):
             return self._clip(candidates, scale * max(task.sums, 1) * self._guide.noise_weight)
         # Rungs with too few people to tell the sums apart are pooled, which leaves less noise on their number.
-        top = 8 * max(candidates.size_with(0.3 * scale * math.sqrt(task.sums)), survey.last)
+        top = _APART * max(candidates.size_with(0.3 * scale * math.sqrt(task.sums)), survey.last)
         return self._by_cell(candidates.best_first_rung(scale * task.sums), top)
 
     def _clip(self, candidates: Candidates, noise: float) -> Finding:
