@@ -1,110 +1,150 @@
-"""Error and interval coverage with no bounds declared, as `evaluate` scores them."""
+"""Error and interval coverage with no bounds declared. Arguments: any of `totals`, `tails` and `tpch`."""
 
 import sys
-from collections.abc import Iterable
-from statistics import geometric_mean
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean
 
 from benchmarks.data import TPCH_QUERIES, Example, example, retail_folder, tpch_folder
-from benchmarks.errors import Contributions, best_in_hindsight, best_mean_in_hindsight
-from benchmarks.tails import TAILS, generated
+from benchmarks.errors import best_in_hindsight
+from benchmarks.tails import TAILS, generated, real_totals
 from hushql.owner.evaluation.score import Figures
 
 _ORDERS = "lineitem JOIN orders ON l_orderkey = o_orderkey"
 _RETAIL = "FROM retail GROUP BY ALL"
 
 # What each customer adds to each group, for finding the best bound in hindsight.
-CONTRIBUTIONS = {
+TPCH = {
     "q01_count": f"""SELECT o_custkey, l_returnflag || l_linestatus, count(*) FROM {_ORDERS}
         WHERE l_shipdate <= DATE '1998-09-02' GROUP BY ALL""",
+    "q04": f"""SELECT o_custkey, o_orderpriority, count(DISTINCT o_orderkey) FROM {_ORDERS}
+        WHERE l_commitdate < l_receiptdate AND o_orderdate BETWEEN DATE '1993-07-01' AND DATE '1993-09-30'
+        GROUP BY ALL""",
     "q05": f"""SELECT o_custkey, n_name, sum(l_extendedprice * (1 - l_discount)) FROM {_ORDERS}
         JOIN customer ON c_custkey = o_custkey JOIN supplier ON s_suppkey = l_suppkey AND s_nationkey = c_nationkey
         JOIN nation ON n_nationkey = s_nationkey JOIN region ON r_regionkey = n_regionkey
         WHERE r_name = 'ASIA' AND year(o_orderdate) = 1994 GROUP BY ALL""",
     "q06": f"""SELECT o_custkey, 0, sum(l_extendedprice * l_discount) FROM {_ORDERS}
         WHERE year(l_shipdate) = 1994 AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24 GROUP BY ALL""",
-    "rows": f"SELECT CustomerID, 0, count(*) {_RETAIL}",
-    "revenue": f"SELECT CustomerID, 0, sum(Quantity * UnitPrice) {_RETAIL}",
-    "revenue_by_month": f"SELECT CustomerID, date_trunc('month', InvoiceDate), sum(Quantity * UnitPrice) {_RETAIL}",
-    "invoices": f"SELECT CustomerID, 0, count(DISTINCT InvoiceNo) {_RETAIL}",
-    "spending": "SELECT owner, 0, amount FROM spending",
-    "q04": f"""SELECT o_custkey, o_orderpriority, count(DISTINCT o_orderkey) FROM {_ORDERS}
-        WHERE l_commitdate < l_receiptdate AND o_orderdate BETWEEN DATE '1993-07-01' AND DATE '1993-09-30'
-        GROUP BY ALL""",
     "q13": """SELECT c_custkey, count(o_orderkey), 1 FROM customer
         LEFT JOIN orders ON c_custkey = o_custkey AND o_comment NOT LIKE '%special%requests%' GROUP BY c_custkey""",
 }
-CORE = ("q01_count", "q05", "q06", "rows", "revenue", "revenue_by_month")
-MANY, FEW = 1000, 15
+RETAIL = {
+    "rows": f"SELECT CustomerID, 0, count(*) {_RETAIL}",
+    "revenue": f"SELECT CustomerID, 0, sum(Quantity * UnitPrice) {_RETAIL}",
+    "revenue_by_month": f"SELECT CustomerID, date_trunc('month', InvoiceDate), sum(Quantity * UnitPrice) {_RETAIL}",
+}
+SPENDING = "SELECT owner, key, amount FROM spending"
+HELD_OUT = (
+    *("boat_trips", "credit_used", "gifts", "ketchup_purchases"),
+    *("net_assets", "professors_pay", "yearly_doctor_visits"),
+)
+"""The real totals on which nothing was tuned."""
+EPSILONS = [1, 0.1]
+RUNS, TPCH_RUNS = 200, 60
 
 
-def measure(data: Example, name: str, epsilons: list[float], runs: int) -> list[Figures]:
-    evaluation = data.private.evaluate(data.sql(name), epsilons, runs, mechanism="auto")
+@dataclass(frozen=True)
+class Scored:
+    """One query at one epsilon."""
+
+    best: float
+    figures: Figures
+
+    @property
+    def times_best(self) -> float:
+        return self.figures["median_relative_error"] / self.best
+
+    @property
+    def coverage(self) -> float | None:
+        return self.figures["coverage"]
+
+    @property
+    def width(self) -> float | None:
+        """The interval's half-width, in median errors."""
+        half_width = self.figures["median_half_width"]
+        return half_width and half_width / self.figures["median_relative_error"]
+
+
+def measure(data: Example, name: str, runs: int) -> list[Figures]:
+    evaluation = data.private.evaluate(data.sql(name), EPSILONS, runs, mechanism="auto")
     return [rows["auto"] for rows in evaluation.by_epsilon.values()]
 
 
-def share(figure: float | None) -> str:
-    return "none" if figure is None else f"{figure:.0%}"
+def both(figures: Iterator[float | None], form: str) -> str:
+    return " / ".join("none" if each is None else format(each, form) for each in figures)
 
 
-def contributions(data: Example, name: str) -> Contributions:
-    return data.plain.execute(CONTRIBUTIONS[name]).fetchall()
+def heading(title: str) -> None:
+    print(f"\n{title}, at epsilon 1 / 0.1, over {RUNS} runs each. Errors are ratios.\n")
+    print("| Query | Error with the best bound | hushql's, times that | Coverage | Half-width, in errors |")
+    print("|---|---|---|---|---|")
 
 
-def against_hindsight(data: Example, name: str, best: float) -> float:
-    [found] = measure(data, name, [1], MANY)
-    middle, tail = found["median_relative_error"], found["p99_relative_error"]
-    shares = " | ".join(share(found[each]) for each in ("coverage", "clipping_warning", "covered_or_warned"))
-    print(f"| {name} | {best:.2g} | {middle:.2g} | {middle / best:.2f} | {tail:.2g} | {shares} |", flush=True)
-    return middle / best
+def against_hindsight(data: Example, name: str, contributions: str) -> list[Scored]:
+    added = data.plain.execute(contributions).fetchall()
+    bests = (best_in_hindsight(added, epsilon) for epsilon in EPSILONS)
+    found = list(map(Scored, bests, measure(data, name, RUNS)))
+    forms = {"best": ".2g", "times_best": ".2f", "coverage": ".0%", "width": ".1f"}
+    cells = [both((getattr(each, field) for each in found), form) for field, form in forms.items()]
+    print(f"| {name}{' *' * (name in HELD_OUT)} | {' | '.join(cells)} |", flush=True)
+    return found
 
 
-def totals_against_hindsight(data: Example, names: Iterable[str]) -> dict[str, float]:
-    return {name: against_hindsight(data, name, best_in_hindsight(contributions(data, name), 1)) for name in names}
+def summarize(title: str, found: list[list[Scored]]) -> None:
+    for epsilon, scored in zip(EPSILONS, zip(*found, strict=True), strict=True):
+        ratios = [each.times_best for each in scored]
+        held = [each.coverage for each in scored if each.coverage is not None]
+        widths = [each.width for each in scored if each.width]
+        print(
+            f"{title}, epsilon {epsilon}: {geometric_mean(ratios):.2f} times the best, at worst {max(ratios):.2f}; "
+            f"coverage {fmean(held):.0%}, at least {min(held):.0%}; "
+            f"half-width {geometric_mean(widths):.1f} errors, at most {max(widths):.1f}."
+        )
 
 
-def hindsight_table(tpch: Example) -> None:
-    print(f"Relative error (a ratio) at epsilon 1, over {MANY} runs\n")
-    print(
-        "| Query | Best bound in hindsight | Median | Times the best | 99th percentile | Coverage "
-        "| Warns of clipping | Covered or warned |\n|---|---|---|---|---|---|---|---|"
-    )
-    ratios = totals_against_hindsight(tpch, ("q01_count", "q05", "q06", "q04", "q13"))
+def totals_table() -> None:
+    heading("Real totals")
+    found = {name: against_hindsight(data, name, SPENDING) for name, data in real_totals()}
+    if folder := retail_folder():
+        with example("online-retail", folder) as retail:
+            found |= {name: against_hindsight(retail, name, added) for name, added in RETAIL.items()}
+    if not found:
+        print("This is skipped: set HUSHQL_DATA to a folder with totals/ and online-retail/ in it.")
+        return
+    summarize("All", list(found.values()))
+    if held_out := [found[name] for name in HELD_OUT if name in found]:
+        summarize("Held out (*)", held_out)
+
+
+def tails_table() -> None:
+    heading("Generated totals")
     for name in TAILS:
         with generated(name) as data:
-            against_hindsight(data, name, best_in_hindsight(contributions(data, "spending"), 1))
-    folder = retail_folder()
-    if folder is None:
-        print("Online Retail is skipped: set HUSHQL_DATA to a folder with online-retail/online_retail.parquet in it.")
-        return
-    with example("online-retail", folder) as retail:
-        ratios |= totals_against_hindsight(retail, ("rows", "revenue", "revenue_by_month"))
-        best = best_mean_in_hindsight(contributions(retail, "revenue"), contributions(retail, "invoices"), 1)
-        against_hindsight(retail, "mean_invoice", best)
-    core = [ratios[name] for name in CORE]
-    print(f"Over {', '.join(CORE)}: geometric mean {geometric_mean(core):.2f}, worst {max(core):.2f}.")
+            against_hindsight(data, name, SPENDING)
 
 
-def tpch_table(tpch: Example) -> None:
-    print(f"\nTPC-H at epsilon 1 / 0.1, over {FEW} runs each\n")
-    print('| Query | Median relative error | Coverage | Says "mostly noise" |\n|---|---|---|---|')
-    for name in TPCH_QUERIES:
-        if not tpch.private.explain(tpch.sql(name), 1).parts:
-            print(f"| {name} | exact: public tables only | | |")
-            continue
-        both = measure(tpch, name, [1, 0.1], FEW)
-        columns = (
-            [f"{each['median_relative_error']:.2g}" for each in both],
-            [share(each["coverage"]) for each in both],
-            [share(each["mostly_noise"]) for each in both],
-        )
-        print(f"| {name} | {' | '.join(' / '.join(pair) for pair in columns)} |", flush=True)
-
-
-def main(tables: list[str]) -> None:
+def tpch_tables() -> None:
     with example("tpch", tpch_folder()) as tpch:
-        for name in tables or ("hindsight", "tpch"):
-            {"hindsight": hindsight_table, "tpch": tpch_table}[name](tpch)
+        heading("TPC-H")
+        for name, added in TPCH.items():
+            against_hindsight(tpch, name, added)
+        print(f"\nThe rest of TPC-H, at epsilon 1 / 0.1, over {TPCH_RUNS} runs each\n")
+        print('| Query | Median relative error | Coverage | Says "mostly noise" |\n|---|---|---|---|')
+        for name in (each for each in TPCH_QUERIES if each not in TPCH):
+            plan = tpch.private.explain(tpch.sql(name), 1)
+            if not plan.parts:
+                print(f"| {name} | exact: public tables only | | |")
+                continue
+            # A release that reads an earlier one reads its rows again in every run.
+            reads_again = any(step.startswith("Release 2") for step in plan.steps)
+            found = measure(tpch, name, TPCH_RUNS // 4 if reads_again else TPCH_RUNS)
+            forms = {"median_relative_error": ".2g", "coverage": ".0%", "mostly_noise": ".0%"}
+            cells = [both((each[field] for each in found), form) for field, form in forms.items()]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    tables = {"totals": totals_table, "tails": tails_table, "tpch": tpch_tables}
+    for chosen in sys.argv[1:] or tables:
+        tables[chosen]()

@@ -16,13 +16,6 @@ def best_in_hindsight(contributions: Contributions, epsilon: float) -> float:
     return median_error(*_best_answers(contributions, epsilon, np.random.default_rng(0)))
 
 
-def best_mean_in_hindsight(sums: Contributions, counts: Contributions, epsilon: float) -> float:
-    """The median error of a mean whose sum and count each have half of epsilon and their own best bound."""
-    rng = np.random.default_rng(0)
-    (total, true_total), (count, true_count) = (_best_answers(each, epsilon / 2, rng) for each in (sums, counts))
-    return median_error(total / count, true_total / true_count)
-
-
 def _best_answers(contributions: Contributions, epsilon: float, rng: np.random.Generator) -> tuple[_Floats, _Floats]:
     """2,000 simulated runs under the best of 16 bounds an octave, and the true answer."""
     owners, groups = (np.unique([str(row[i]) for row in contributions], return_inverse=True)[1] for i in (0, 1))

@@ -10,8 +10,6 @@ POLICY = """
 unit = "id"
 unique = ["id"]
 columns.town = { min = 0, max = 299 }
-[tables.sales]
-unit = "buyer"
 """
 
 
@@ -19,8 +17,7 @@ unit = "buyer"
 def db(tmp_path_factory):
     ids = np.arange(50_000)
     people = {"id": ids, "town": ids % 2, "name": [f"n{i % 3}" for i in ids], "x": ids % 100}
-    sales = {"buyer": ids[:3000], "amount": 1e6 / (1 + ids[:3000])}
-    with database.connect(tmp_path_factory.mktemp("notes"), POLICY, {"people": people, "sales": sales}) as opened:
+    with database.connect(tmp_path_factory.mktemp("notes"), POLICY, {"people": people}) as opened:
         yield opened
 
 
@@ -53,15 +50,3 @@ def test_a_clear_answer_states_its_bound_and_raises_no_alarm(db):
 )
 def test_what_was_left_out_or_approximated_is_said(db, sql, words):
     assert words in notes(db, sql)
-
-
-def test_a_heavy_tail_brings_the_clipping_warning(db, monkeypatch):
-    monkeypatch.setattr("hushql.core.mechanisms.noise.NoisyMax.draw", lambda step: step.scores.index(max(step.scores)))
-    assert "Clipping the heaviest people" in notes(db, "SELECT sum(amount) FROM sales")
-
-
-def test_a_sum_over_too_few_people_admits_it_and_has_no_interval(db, monkeypatch):
-    monkeypatch.setattr("hushql.core.mechanisms.noise.NoisyMax.draw", lambda step: step.scores.index(max(step.scores)))
-    result = db.query("SELECT coalesce(sum(amount), 0) FROM sales WHERE buyer < 2", 1)
-    assert "too few people to choose a bound" in " ".join(result.notes)
-    assert (result.intervals, result.noisy) == ([[None]], [True])

@@ -104,11 +104,22 @@ def test_every_entry_gets_noise_whether_or_not_anybody_is_there(tmp_path, monkey
     assert readings[0].scale == pytest.approx(500 * (1 + 3 * 18 / STEPS), rel=1e-12)
 
 
-@pytest.mark.parametrize("rungs", [(9,), (4, 2), (4, 4), (0, 1)])
+@pytest.mark.parametrize("rungs", [(9,), (4, 2), (4, 4), (0, 1), (np.int64(4),), (4.0,)])
 def test_rungs_must_be_ascending_edges(tmp_path, monkeypatch, rungs):
     guide_asks(monkeypatch, Round(rungs, Fraction(1, 2)))
     with connect(tmp_path, POLICY, sales()) as db, pytest.raises(hushql.EngineError, match="malformed"):
         db.query(BY_SHOP, 1)
+
+
+def test_a_bound_must_be_an_edge_and_the_ladder_ends_with_it(tmp_path, monkeypatch):
+    tasks, bounds = [], [4, np.int64(4)]
+    monkeypatch.setattr(Guide, "__call__", lambda _, task: tasks.append(task) or Finding(bounds.pop()))
+    with connect(tmp_path, POLICY, sales()) as db:
+        with pytest.raises(hushql.EngineError, match="malformed"):
+            db.query(BY_SHOP, 1)
+        db.query(BY_SHOP, 1)
+    with pytest.raises(hushql.EngineError, match="malformed"):
+        tasks[-1].measure(Round(OCTAVES, Fraction(1, 10**6)))
 
 
 def test_a_guide_cannot_overspend(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ from hushql.core.bounding.rounds import Finding
 from hushql.core.request import Bounded, KeyCount, Method, NoisySums, Quantile, Request
 from hushql.estimation.cells import Estimated
 from hushql.estimation.clipping import Restored
-from hushql.planner.plan import ChoiceSupport, InternalTotal, gaussian_of, margins_of
+from hushql.planner.plan import ChoiceSupport, InternalTotal, PilotTotal, gaussian_of, margins_of
 
 _RESCALED = 1.25
 """A grand total this many times the margins' own means that they were clipped, and give only the shape."""
@@ -113,6 +113,15 @@ class ReleasedTable:
 
     def has_too_few_people(self, total: Bounded) -> bool:
         return bool(self.first(total.too_few_column))
+
+    def unmeasured(self) -> list[NoisySums]:
+        """The totals that are NULL for want of people. A pilot or a quantile's count does without them."""
+        ranked = {quantile.rows for quantile in self.request.quantiles}
+        shown = (each for each in self.request.totals if each not in ranked and not isinstance(each, PilotTotal))
+        return list(filter(self.has_too_few_people, shown))
+
+    def unmeasured_places(self) -> list[int]:
+        return [self._places[part] for total in self.unmeasured() for part in total.parts]
 
     def finding(self, total: NoisySums) -> Finding:
         return self._findings.get(total.noise_column) or Finding(1)

@@ -8,7 +8,7 @@ from hushql.algebra.relations import Released, Scan, Values, walk
 from hushql.answer.forecast import expected_errors
 from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
-from hushql.core.request import CellsAbove, KeyCount, Method, Request, Search
+from hushql.core.request import CellsAbove, DistinctCount, KeyCount, Method, Request, Search
 from hushql.planner.plan import Candidate, Plan, gaussian_of, margins_of
 
 if TYPE_CHECKING:
@@ -137,10 +137,13 @@ def _steps(request: Request, index: int, inner: bool) -> list[str]:
         if isinstance(total, KeyCount):
             lines.append(f"  {total.purpose}: the noisy weight that discovered each key, at no further cost")
             continue
-        bound = (
-            "a privately chosen bound" if isinstance(total.bound, Search) else f"the known bound {float(total.bound):g}"
-        )
-        lines.append(f"  {total.purpose}: each {who} clipped to {bound}, then Laplace noise{scale}")
+        if not isinstance(total.bound, Search):
+            how = f"each {who} clipped to the known bound {float(total.bound):g}, then Laplace noise{scale}"
+        elif isinstance(total, DistinctCount):
+            how = f"each {who} keeps a privately chosen number of values, then Laplace noise"
+        else:
+            how = f"no bound is known, so the ladder measures what each {who} adds, with Laplace noise"
+        lines.append(f"  {total.purpose}: {how}")
         lines += ["    or Gaussian noise, if people turn out to spread over enough groups"] * bool(gaussian_of(total))
         lines += ["    or its two margins, if the cells turn out to be too sparse"] * bool(margins_of(total))
     if selection := request.selection:

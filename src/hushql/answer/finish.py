@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import islice
+from itertools import compress, islice
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.expressions import Column
@@ -92,7 +92,7 @@ def _finish_batch(
     places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
     # A noisy decimal is given as a float.
     types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
-    aggregated, has_noise = aggregated_outputs(output.asked), list(map(bool, noise_sources(query)))
+    aggregated, sources = aggregated_outputs(output.asked), noise_sources(query)
     cost, results = (float(plan.epsilon), float(plan.delta)), []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
@@ -105,9 +105,14 @@ def _finish_batch(
         all_noisy = intervals and has_faint_inner_groups(plan, tables)
         noisy = [doubt.mark not in (None, CLEAR) or all_noisy for doubt in found]
         estimated = [doubt.mark == ESTIMATED for doubt in found]
+        # A value that could not be measured is NULL, and must not become a number through COALESCE or the like.
+        unmeasured = {(index, place) for index, table in enumerate(tables) for place in table.unmeasured_places()}
+        for i in (i for i, own in enumerate(sources) if own & unmeasured):
+            for values, spans in compress(zip(shown, ends, strict=True), noisy):
+                values[i] = spans[i] = None
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
         result = Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated, types)
-        results.append(replace(result, has_noise=has_noise))
+        results.append(replace(result, has_noise=list(map(bool, sources))))
     return results
 
 

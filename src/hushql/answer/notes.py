@@ -72,9 +72,7 @@ def _mostly_noise(ending: str) -> Note:
 
 
 def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]], epsilon: float) -> Iterator[Note]:
-    ranked = {quantile.rows for table, _ in totals for quantile in table.request.quantiles}
-    lacking = [(table, total) for table, total in totals if table.has_too_few_people(total) and total not in ranked]
-    if lacking:
+    if lacking := [(table, total) for table, total in totals if total in table.unmeasured()]:
         needed = max(people_needed(float(total.epsilon), table.cells * len(total.parts)) for table, total in lacking)
         yield Note(
             f"Too few people add to {listed([total.purpose for _, total in lacking])} to measure it, so it is NULL. "

@@ -14,15 +14,18 @@ from hushql.core.bounding.rounds import Finding, Floats
 from hushql.estimation.survey import Crowd, Survey, cells_of
 from hushql.estimation.tail import DRAWS
 
-_DRIFT = 0.15
+_DRIFT = 0.12
 """Heavier people differ from lighter ones, so the profile changes by about this share from rung to rung."""
-_TAIL_DRIFT = 0.22
+_TOP_DRIFT = 0.3
+"""The same from the last clear rung up."""
+_TAIL_DRIFT = 0.45
 """How far the hidden people's profile is taken to be from the crowd's."""
-_CHANCE = 0.6
+_MOST_LEEWAY = 100
+_CHANCE = 0.8
 """The variance of an entry over its mean, if each person is in one sum."""
 _STANDS_OUT = 4.0
 """An entry whose squared distance from the profile is above this many variances is believed more and more."""
-_BULK = 0.3
+_BULK = 0.1
 """The least weight in the profile of a first rung that holds everybody under it, beside the best rung's."""
 _LIGHT = 8
 """Rungs this many times under the last add next to no noise, so they count even for a sign that has no crowd."""
@@ -37,6 +40,7 @@ class _Side:
     variances: Floats
     """What noise and chance on the clear rungs leave in each value, beyond its share of `errors`."""
     profile: Floats
+    leeway: Floats
     errors: Floats
     """By draw, how far the true total of all the sums is from the estimate."""
     hidden: Floats
@@ -56,7 +60,9 @@ class Estimated(Finding):
         for side in self.sides:
             picks, profile = pick_draws(noise.shape[1], generator), side.profile[:, None]
             mean = profile * side.hidden[picks]
-            variance = (1 - profile) * (profile * side.squares[picks] + (_TAIL_DRIFT * mean) ** 2 * _leeway(side.profile)[:, None])
+            variance = (1 - profile) * (
+                profile * side.squares[picks] + (_TAIL_DRIFT * mean) ** 2 * side.leeway[:, None]
+            )
             drawn += side.sign * (profile * side.errors[picks] + skewed(mean, variance, generator) - mean)
             drawn += np.sqrt(side.variances / 2)[:, None] * generator.permuted(noise, axis=1)
         return drawn
@@ -87,9 +93,14 @@ def estimate(survey: Survey, concentration: float, unit: float) -> Estimated:
     return Estimated(int(survey.last), values=values, scales=scales, sides=sides, light_scale=light_scale)
 
 
-def _leeway(profile: Floats) -> Floats:
-    """How many times more a sum's share can vary than a large one's. The heaviest people often gather in a small one."""
-    return np.maximum(1, 1 / (len(profile) * profile))
+def _leeway(profile: Floats, contrast: Floats, expected: Floats, variance: float) -> Floats:
+    """How many times more than usual the drift's variance is in each sum, given its entries on the top rungs.
+
+    The heaviest people often gather in a small sum, and all the more if those rungs already depart from the profile.
+    """
+    people = expected.sum(axis=0)
+    departure = (contrast.sum(axis=0) ** 2 - len(contrast) * variance - people) / (_TOP_DRIFT * (people + 1)) ** 2
+    return np.maximum(np.clip(departure, 1, _MOST_LEEWAY), 1 / (len(profile) * profile))
 
 
 def _core_variance(errors: Floats) -> float:
@@ -112,10 +123,13 @@ def _side(survey: Survey, crowd: Crowd, concentration: float, unit: float) -> _S
     counts = np.arange(len(rungs)) >= (0 if crowd is survey.crowds[0] else reading.round.netted)
     likely, drawn, seen = people.likely * counts, people.drawn * counts, people.counts.people[own, None]
     expected, is_clear = np.maximum(likely[own, None], 0) * broad, sizes <= crowd.last
-    distance = 1 + np.abs(np.log2(sizes / crowd.last))
-    spread = _CHANCE * concentration * expected * (1 - broad) + distance * (_DRIFT * expected) ** 2 * _leeway(broad)
     contrast = (cells - seen * profile) * counts[own, None]
-    spread = np.where(is_clear, np.maximum(spread, contrast**2 - _STANDS_OUT * variance), spread)
+    is_near = sizes <= 2 * max(crowd.last, rungs[0])
+    is_top = (is_near & (sizes >= crowd.last / 2))[:, 0] & (np.arange(len(cells)) >= has_bulk)
+    leeway = _leeway(broad, contrast[is_top], expected[is_top], variance)
+    drift = np.where(sizes < crowd.last, _DRIFT**2 * (1 + np.abs(np.log2(sizes / crowd.last))), _TOP_DRIFT**2)
+    spread = _CHANCE * concentration * expected * (1 - broad) + drift * leeway * expected**2
+    spread = np.where(is_near, np.maximum(spread, contrast**2 - _STANDS_OUT * variance), spread)
     gain = spread / (spread + variance)
     gain[0] = counts[0] if has_bulk else gain[0]
     values = (likely @ rungs) * profile + (sizes * gain * contrast).sum(axis=0)
@@ -124,12 +138,11 @@ def _side(survey: Survey, crowd: Crowd, concentration: float, unit: float) -> _S
     apart = (1 - profile * weights) ** 2 + profile**2 * ((weights**2).sum() - weights**2)
     variances = variance * apart * ((sizes * gain + through) ** 2).sum(axis=0)
     variances += (1 - profile) * (spread * (sizes * (1 - gain) * is_clear - through) ** 2).sum(axis=0)
-    unplaced = np.pad(1 - gain @ broad, (0, len(rungs) - len(cells)), constant_values=1)
+    unplaced = np.pad(1 - gain.min(axis=1), (0, len(rungs) - len(cells)), constant_values=1)
     unplaced *= rungs * unit * ((rungs > crowd.last) | (rungs > sizes[-1]))
     hidden, squares = np.maximum(drawn, 0) @ unplaced, np.maximum(drawn, 0) @ unplaced**2 * concentration
-    return _Side(
-        crowd.sign, values * unit, variances * unit**2, broad, (drawn - likely) @ rungs * unit, hidden, squares
-    )
+    errors = (drawn - likely) @ rungs * unit
+    return _Side(crowd.sign, values * unit, variances * unit**2, broad, leeway, errors, hidden, squares)
 
 
 def _trust(cells: Floats, rungs: Floats, crowd: Crowd, variance: float, concentration: float, has_bulk: bool) -> Floats:

@@ -23,7 +23,7 @@ _SHARED = 5.0
 """The difference of two noisy counts passes this many scales about once in a hundred times."""
 _UNSEEN_SHARING = 0.15
 """The chance that owners share values, if that cannot be seen."""
-_DRIFT = 0.35
+_DRIFT = 0.6
 """How far the clipped people's shares of the sums are taken to be from everybody's."""
 
 

@@ -19,7 +19,7 @@ from hushql.estimation.survey import Survey
 
 _PEOPLE_NEEDED = 25
 """One sum is measured if about this many people, divided by its epsilon, add to it."""
-_LOOKS = (Fraction(1, 50), Fraction(3, 25), Fraction(9, 25))
+_LOOKS = (Fraction(1, 40), Fraction(3, 25), Fraction(9, 25))
 """The shares of epsilon for looking where people stand. Each is spent only if the one before found nobody."""
 _TAIL_SHARE = Fraction(2, 25)
 """The share for measuring what a bound clips."""
@@ -27,9 +27,10 @@ _SHARING_SHARE = Fraction(1, 20)
 """The share for each of the two counts that tell whether owners share the values of a distinct count."""
 _FEW_SUMS, _MANY_SUMS = 8, 64
 """Up to the first number of sums the ladder is always used, and above the second never."""
-_APART = 8
 _THIN = 40
 """In between, the sums are clipped if each has fewer people than this, divided by epsilon."""
+_APART = 16
+"""The sums are kept apart up to this many times the size at which people grow scarce."""
 _SPREAD = 0.4
 """The concentration of people who may be in several sums, where 1 is all in one."""
 _EXACT = 0.02

@@ -15,10 +15,15 @@ _BESIDE, _ELSEWHERE = -2.5, 4.0
 """The nats against a second crowd, of the other sign, on the first one's rungs and off them."""
 _AGAIN = 3.0
 """The nats against a later round's crowd, once an earlier round has found one."""
-_SURE = 12
+_SURE = 16
 """A count of this many standard deviations is taken as it is."""
-_POINT = 0.5
-"""The quantile of the hidden people's plausible totals that is given as the estimate."""
+_FAINT = 8
+"""Intervals widen by this over the square of the fullest rung's count, in standard deviations."""
+_POINT = 0.42
+"""The quantile of the hidden people's plausible totals that is given as the estimate.
+
+Those totals have a long upper tail, so the likeliest lies under their median.
+"""
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,9 @@ class Survey:
             drawn[:, is_hidden] = hidden = self.tail(crowd, weights).people(counts[is_hidden], self._generator)
             middling = np.argsort(hidden @ counts.rungs[is_hidden])[int(DRAWS * (_POINT - 0.1)) :][: DRAWS // 5]
             likely[is_hidden] = hidden[middling].mean(axis=0)
-        return People(counts, drawn, likely)
+        # A faint crowd is found only when noise happens to favour it, so its true size is less certain than it looks.
+        strength = float((counts.people / counts.deviation).max()) ** 2
+        return People(counts, likely + (drawn - likely) * (1 + _FAINT / max(strength, _FAINT)), likely)
 
     def _telling(self, reading: Reading, side: int, weights: Floats | None = None) -> Counts:
         return counts_of(reading, side, weights)[int(self.has_bulk(reading)) :]

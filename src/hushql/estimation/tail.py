@@ -20,20 +20,19 @@ Places = NDArray[np.intp]
 
 DRAWS = 400
 _CURVES = 1024
-_EXPONENT, _EXPONENT_SPREAD, _LEAST_EXPONENT = 2.5, 0.9, 0.8
+_EXPONENT, _EXPONENT_SPREAD, _LEAST_EXPONENT = 1.9, 0.9, 0.85
 """The exponent at the last clear rung is lognormal, with this median and spread."""
 _BEND, _BEND_SPREAD = 0.3, 1.0
 """So is the rate at which the exponent grows, in nats for each octave."""
-_ONWARD = 0.6
+_ONWARD = 0.3
 """The share of that rate which is typically kept above the last clear rung."""
-_KEPT, _BREAK = 1.0, 0.0
-_LUMP = 0.55
+_LUMP = 0.8
 """The variance of the weight on a rung, over its mean. It is under 1 since each person is split between two rungs."""
 _MISFIT = 0.2
 """Real data follows no curve exactly, so a rung may be off by about this share besides chance."""
 _OUTLIER = 0.02
 """The least likelihood of a rung under the last clear one, so that a bump there cannot rule out every curve."""
-_BELOW, _ABOVE = 2, 9
+_BELOW, _ABOVE = 2, 6
 """The curves are fitted from this many octaves under the last clear rung to this many above it."""
 
 _SIZES = np.array([mantissa / 4 * 2.0**octave for octave in range(-5, _ABOVE + 3) for mantissa in (4, 5, 6, 7)])
@@ -110,18 +109,17 @@ def _likelihoods(counts: Counts) -> Floats:
 
 @cache
 def _normals() -> Floats:
-    return np.random.default_rng(0).normal(size=(5, _CURVES))
+    return np.random.default_rng(0).normal(size=(4, _CURVES))
 
 
 @cache
 def _excess() -> Floats:
     """By curve and size, how much the people have above that size, for each person who is above 1."""
-    first, second, _, fourth, fifth = _normals()[:, :, None]
+    first, second, _, fourth = _normals()[:, :, None]
     exponent = np.maximum(_EXPONENT * np.exp(_EXPONENT_SPREAD * first), _LEAST_EXPONENT)
     bend = np.minimum(_BEND * np.exp(_BEND_SPREAD * second), 4)
     octaves = np.log2(np.interp(np.arange(0.25, len(_SIZES) - 1, 0.5), np.arange(len(_SIZES)), _SIZES))
     rate = np.where(octaves < 0, bend, bend * np.clip(_ONWARD + 0.5 * fourth, 1e-3, 1))
-    exponent = np.where(octaves < 0, exponent, np.maximum(exponent * _KEPT * np.exp(_BREAK * fifth), _LEAST_EXPONENT))
     above = np.exp(np.minimum(-exponent * math.log(2) * np.expm1(rate * octaves) / rate, 60))
     areas = above.reshape(_CURVES, -1, 2).mean(axis=2) * np.diff(_SIZES)
     return np.pad(np.cumsum(areas[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))

@@ -28,9 +28,10 @@ def search_with_ladder(
     count_distinct = partial(ladder.count_distinct, distinct) if distinct else None
     task = Task(ladder.measure, epsilon, sums, search.lowest, exact.sums.resolution, needs_bound, count_distinct)
     found = search.guide(task)
+    left = ladder.close(found.bound)
     if distinct and found.shares_values:
-        return choose_distinct_bound(accountant, distinct.within, ladder.left, sums)
-    return found, ladder.left
+        return choose_distinct_bound(accountant, distinct.within, left, sums)
+    return found, left
 
 
 def choose_distinct_bound(

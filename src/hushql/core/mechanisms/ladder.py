@@ -31,17 +31,14 @@ _IS_EDGE = frozenset(EDGES)
 
 
 class Ladder:
-    """Measures the rounds that a guide asks for. `left` is the epsilon that they have not used."""
+    """Measures the rounds that a guide asks for."""
 
     def __init__(self, accountant: Accountant, exact: Buckets, epsilon: Fraction) -> None:
-        self._accountant, self._exact, self.left = accountant, exact, epsilon
+        self._accountant, self._exact, self._left, self._is_open = accountant, exact, epsilon, True
 
     def measure(self, wanted: Round) -> Reading:
-        rungs, exact = wanted.rungs, self._exact
-        # A rung that is no edge could have a bucket's owners on both sides of it.
-        if not _IS_EDGE.issuperset(rungs) or list(rungs) != sorted(set(rungs)):
-            raise EngineError("A round of the ladder is malformed. This is a fault in hushql; please report it.")
-        self.left -= wanted.epsilon
+        rungs, exact = tuple(wanted.rungs), self._exact
+        self._spend(wanted.epsilon, rungs)
         weights = _weights(exact.by_sum if wanted.by_cell else exact.pooled, rungs)
         by_cell = np.zeros((2, wanted.by_cell, exact.width), dtype=object)
         pooled = np.zeros((2, len(rungs) - wanted.by_cell), dtype=object)
@@ -64,8 +61,24 @@ class Ladder:
 
     def count_distinct(self, distinct: Buckets, bound: int, epsilon: Fraction) -> float:
         """The noisy number of values if each owner keeps `bound` of theirs. One more owner adds at most that many."""
-        self.left -= epsilon
+        self._spend(epsilon, (bound,))
         return self._accountant.take(Laplace([distinct.within(bound)], bound, epsilon))[0]
+
+    def close(self, bound: int) -> Fraction:
+        """Checks the guide's bound, and gives the epsilon that is left.
+
+        A later round would be priced at another release's stability, so there can be none.
+        """
+        self._spend(Fraction(0), (bound,))
+        self._is_open = False
+        return self._left
+
+    def _spend(self, epsilon: Fraction, sizes: tuple[int, ...]) -> None:
+        """A size that is no edge could split a bucket. One that is not Python's integer could overflow on a sum."""
+        are_edges = all(type(size) is int and size in _IS_EDGE for size in sizes) and list(sizes) == sorted(set(sizes))
+        if not (are_edges and self._is_open):
+            raise EngineError("A round of the ladder is malformed. This is a fault in hushql; please report it.")
+        self._left -= epsilon
 
 
 def _weights(buckets: Iterable[BucketSum], rungs: tuple[int, ...]) -> Iterable[tuple[int, bool, int, int]]:

@@ -64,6 +64,7 @@ class Score:
     def __init__(self, truth: Truth) -> None:
         self._truth = truth
         self._errors: list[float] = []
+        self._widths: list[float] = []
         self._misses: list[float] = []
         self._warnings: list[bool] = []
         self._clippings: list[bool] = []
@@ -72,7 +73,7 @@ class Score:
 
     def add(self, result: Result) -> None:
         """Scores one run. A missing row or NULL counts as zero, and a wrong text, boolean or mode as an error of 1."""
-        ratios, gaps, missed = [], [], 0
+        ratios, gaps, widths, missed = [], [], [], 0
         for true, place in self._truth.pairs(result.rows):
             missed += place is None or any(result.rows[place][i] != true[i] for i in self._truth.chosen)
             for i in self._truth.measured:
@@ -85,11 +86,13 @@ class Score:
                     ratios.append(abs(gaps[-1] / number))
                 if span:
                     low, high = (_number(end) or 0 for end in span)
+                    widths += [(high - low) / 2 / abs(number)] if number else []
                     self._intervals += 1
                     self._held += low <= number <= high
                     self._held_or_warned += low <= number <= high or result.has_note(NoteKind.OVERCLIPPED)
         self._distance = math.hypot(self._distance, *gaps)
         self._numbers += len(gaps)
+        self._widths += [median(widths)] if widths else []
         if self._truth.rows:
             self._misses.append(missed / len(self._truth.rows))
             if ratios or not self._truth.measured:
@@ -107,6 +110,7 @@ class Score:
             "p99_relative_error": errors[math.ceil(0.99 * len(errors)) - 1] if errors else None,
             "rmse": self._distance / math.sqrt(self._numbers) if self._numbers else None,
             "coverage": self._held / self._intervals if self._intervals else None,
+            "median_half_width": median(self._widths) if self._widths else None,
             "miss_rate": fmean(self._misses) if self._misses else None,
             "mostly_noise": fmean(self._warnings) if self._warnings else None,
             "clipping_warning": fmean(self._clippings) if self._clippings else None,
