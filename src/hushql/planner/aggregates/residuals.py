@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call, cast, present, when
@@ -60,7 +61,7 @@ def ratios_in(relations: Iterable[Relation]) -> frozenset[tuple[Column, Column]]
     reads = (each for node in walk(*relations) for each in node.reads)
     divisions = (part for each in reads for part in calls_in(each) if part.operator in ("divide", "quotient"))
     sides = ([columns_of(side) for side in each.arguments] for each in divisions)
-    return frozenset((*above, *below) for above, below in sides if len(above) == len(below) == 1)
+    return frozenset(pair for above, below in sides if len(above) == len(below) == 1 for pair in product(above, below))
 
 
 class Residuals:
