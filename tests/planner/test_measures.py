@@ -37,9 +37,9 @@ def db(tmp_path_factory):
 
 
 def spending(db, sql):
-    purposes = [part["purpose"] for part in db.explain(sql, 1).parts]
-    searches = sum(purpose.startswith("choose the bound") for purpose in purposes)
-    return len(purposes) - searches, searches
+    """How many shares epsilon is split into, and how many of the totals have no proven bound."""
+    explained = db.explain(sql, 1)
+    return len(explained.parts), sum("Laplace noise" in step and "known bound" not in step for step in explained.steps)
 
 
 def test_sum_mean_and_count_need_no_more_measurements_than_the_mean(db):
