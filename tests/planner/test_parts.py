@@ -51,7 +51,7 @@ def db(home):
 
 
 def totals(db, sql):
-    return sum("then Laplace noise" in step for step in db.explain(sql, 1).steps)
+    return sum("Laplace noise" in step for step in db.explain(sql, 1).steps)
 
 
 def filtered(aggregate, *conditions):
