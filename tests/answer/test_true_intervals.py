@@ -73,6 +73,13 @@ def test_even_contributions_bring_no_warning(db):
     assert found["coverage"] >= fewest(0.88)
 
 
+def test_a_group_of_the_other_sign_gets_its_part_of_the_heaviest_people(db):
+    """A twentieth of each buyer's rows are refunds. Their interval holds in over 90% of runs."""
+    found = figures(db, "SELECT product < 15, sum(IF(product < 15, -amount, amount)) FROM sales GROUP BY 1", 1)
+    assert found["coverage"] >= fewest(0.88)
+    assert found["median_relative_error"] < 0.2
+
+
 def test_a_total_with_an_estimated_tail_states_the_assumption_once(db):
     notes = db.query("SELECT count(*), sum(amount), sum(even) FROM sales", 1).notes
     assert sum("far beyond the trend of the rest" in note for note in notes) == 1

@@ -21,12 +21,15 @@ _TOP_DRIFT = 0.3
 _TAIL_DRIFT = 0.45
 """How far the hidden people's profile is taken to be from the crowd's."""
 _MOST_LEEWAY = 100
+"""The most times that a sum's own entries can multiply the variance of those drifts."""
 _CHANCE = 0.8
 """The variance of an entry over its mean, if each person is in one sum."""
 _STANDS_OUT = 4.0
 """An entry whose squared distance from the profile is above this many variances is believed more and more."""
 _BULK = 0.1
 """The least weight in the profile of a first rung that holds everybody under it, beside the best rung's."""
+_OPPOSITE = 3.2
+"""A sum has the other sign if its weight is this many standard deviations past zero."""
 _LIGHT = 8
 """Rungs this many times under the last add next to no noise, so they count even for a sign that has no crowd."""
 
@@ -81,7 +84,7 @@ def skewed(mean: Floats, variance: Floats, generator: np.random.Generator) -> Fl
 def estimate(survey: Survey, concentration: float, unit: float) -> Estimated:
     """`concentration` is 1 if each person is in one sum, and less if they spread. `unit` is the fixed point's step."""
     reading, main = survey.readings[-1], survey.crowds[0]
-    sides = [_side(survey, crowd, concentration, unit) for crowd in survey.crowds]
+    sides = [_side(survey, crowd, concentration, unit) for crowd in _crowds(survey)]
     rungs = np.array(reading.round.rungs[: reading.round.by_cell], dtype=np.float64)
     is_light = (np.arange(len(rungs)) >= reading.round.netted) & (rungs <= main.last / _LIGHT) & (len(sides) == 1)
     light = rungs * is_light * unit
@@ -93,6 +96,20 @@ def estimate(survey: Survey, concentration: float, unit: float) -> Estimated:
     return Estimated(int(survey.last), values=values, scales=scales, sides=sides, light_scale=light_scale)
 
 
+def _crowds(survey: Survey) -> list[Crowd]:
+    """The crowds. If a sum has the other sign than most, as refunds do, its values reach as high as the larger crowd.
+
+    They are a small part of each heavy person's weight, so they would not stand out there by themselves.
+    """
+    reading, main = survey.readings[-1], survey.crowds[0]
+    is_held = main.holds(np.array(reading.round.rungs[: reading.round.by_cell], dtype=np.float64))
+    is_held[0] |= survey.has_bulk(reading)
+    net = main.sign * (reading.by_cell[0] - reading.by_cell[1])[is_held].sum(axis=0)
+    if net.min() >= -_OPPOSITE * reading.scale * math.sqrt(4 * is_held.sum()):
+        return survey.crowds
+    return [main, Crowd(1 - main.side, main.first, survey.last)]
+
+
 def _leeway(profile: Floats, contrast: Floats, expected: Floats, variance: float) -> Floats:
     """How many times more than usual the drift's variance is in each sum, given its entries on the top rungs.
 
@@ -100,7 +117,8 @@ def _leeway(profile: Floats, contrast: Floats, expected: Floats, variance: float
     """
     people = expected.sum(axis=0)
     departure = (contrast.sum(axis=0) ** 2 - len(contrast) * variance - people) / (_TOP_DRIFT * (people + 1)) ** 2
-    return np.maximum(np.clip(departure, 1, _MOST_LEEWAY), 1 / (len(profile) * profile))
+    found: Floats = np.maximum(np.clip(departure, 1, _MOST_LEEWAY), 1 / (len(profile) * profile))
+    return found
 
 
 def _core_variance(errors: Floats) -> float:

@@ -12,7 +12,7 @@ _FOUND = 7.0
 """The evidence, in nats, that neighbouring rungs need together to be taken for a crowd."""
 _PER_RUNG = 1.3
 """What each of those rungs must add to the evidence, since a longer run of them has more chances to look full."""
-_ALONE = 13.0
+_ALONE = 14.5
 """The evidence that a rung needs far from the crowd. A mistake there could make a total many times too large."""
 _NEXT = 4.0
 """The evidence that the rung just above the crowd needs to be part of it."""

@@ -134,4 +134,4 @@ class _Climb:
         netted = int(bool(by_cell_to) and first > self._lowest) if self._guide.is_signed else len(rungs)
         self._left -= epsilon
         wanted = Round(tuple(rungs), epsilon, sum(rung <= by_cell_to for rung in rungs), netted)
-        self._survey.add(self._task.measure(wanted))
+        self._survey.add(self._task.measure(wanted), is_last_chance=epsilon >= self._task.epsilon * _LOOKS[-1])

@@ -13,6 +13,8 @@ _FAR = 0.25
 """The nats against a crowd for each octave that it lies above the likely sizes. Under them it is twice this."""
 _BESIDE, _ELSEWHERE = -2.5, 4.0
 """The nats against a second crowd, of the other sign, on the first one's rungs and off them."""
+_EARLY = 5.0
+"""The nats against a crowd in a small round. A mistake there would send the later rounds to the wrong rungs."""
 _AGAIN = 3.0
 """The nats against a later round's crowd, once an earlier round has found one."""
 _SURE = 16
@@ -60,12 +62,15 @@ class Survey:
         self.readings: list[Reading] = []
         self.crowds: list[Crowd] = []
         """The larger one first."""
+        self._cautions: list[float] = []
         self.lowest, self._likely, self._sides = lowest, likely, range(1 + is_signed)
         # The draws only describe noise that has been added already, so the same readings may give the same ones.
         self._generator = np.random.default_rng(0)
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: Reading, is_last_chance: bool) -> None:
+        """Takes in a round. If a larger one can still follow, missing a crowd costs little."""
         self.readings.append(reading)
+        self._cautions.append(0 if is_last_chance else _EARLY)
         self.crowds = [crowd for side in self._sides if (crowd := self._crowd(side))]
         if self.crowds and len(self._sides) > 1:
             main = max(self.crowds, key=lambda crowd: sum(self.clear(crowd, each).sum() for each in self.readings))
@@ -111,14 +116,15 @@ class Survey:
 
     def _crowd(self, side: int, beside: Crowd | None = None) -> Crowd | None:
         ends: list[float] = []
-        for counts in (self._telling(each, side) for each in self.readings):
+        for reading, caution in zip(self.readings, self._cautions, strict=True):
+            counts = self._telling(reading, side)
             if not len(counts.rungs):
                 continue
             under, over = np.log2(self._likely[0] / counts.rungs), np.log2(counts.rungs / self._likely[1])
             doubts = _FAR * (2 * np.maximum(under, 0) + np.maximum(over, 0))
             if beside:
                 doubts = np.where(beside.holds(counts.rungs), _BESIDE, doubts + _ELSEWHERE)
-            ends += find_crowd(counts, doubts + _AGAIN * bool(ends)) or ()
+            ends += find_crowd(counts, doubts + _AGAIN * bool(ends) + (0 if beside else caution)) or ()
         return Crowd(side, min(ends), max(ends)) if ends else None
 
 

@@ -24,8 +24,8 @@ _EXPONENT, _EXPONENT_SPREAD, _LEAST_EXPONENT = 1.9, 0.9, 0.85
 """The exponent at the last clear rung is lognormal, with this median and spread."""
 _BEND, _BEND_SPREAD = 0.3, 1.0
 """So is the rate at which the exponent grows, in nats for each octave."""
-_ONWARD = 0.3
-"""The share of that rate which is typically kept above the last clear rung."""
+_ONWARD, _STEEPER = 0.15, 0.6
+"""The share of that rate which is typically kept above the last clear rung. It grows with the log of the exponent."""
 _LUMP = 0.8
 """The variance of the weight on a rung, over its mean. It is under 1 since each person is split between two rungs."""
 _MISFIT = 0.2
@@ -119,7 +119,9 @@ def _excess() -> Floats:
     exponent = np.maximum(_EXPONENT * np.exp(_EXPONENT_SPREAD * first), _LEAST_EXPONENT)
     bend = np.minimum(_BEND * np.exp(_BEND_SPREAD * second), 4)
     octaves = np.log2(np.interp(np.arange(0.25, len(_SIZES) - 1, 0.5), np.arange(len(_SIZES)), _SIZES))
-    rate = np.where(octaves < 0, bend, bend * np.clip(_ONWARD + 0.5 * fourth, 1e-3, 1))
+    rate = np.where(
+        octaves < 0, bend, bend * np.clip(_ONWARD + _STEEPER * np.log(exponent / _EXPONENT) + 0.5 * fourth, 1e-3, 1)
+    )
     above = np.exp(np.minimum(-exponent * math.log(2) * np.expm1(rate * octaves) / rate, 60))
     areas = above.reshape(_CURVES, -1, 2).mean(axis=2) * np.diff(_SIZES)
     return np.pad(np.cumsum(areas[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
