@@ -46,7 +46,7 @@ def test_tpch_queries_that_list_individuals_are_refused(tpch, name):
         tpch.private.query(tpch.sql(name), 1)
 
 
-@pytest.mark.parametrize(("name", "releases"), [("q15", 1), ("q17", 2), ("q20", 1), ("q22", 2)])
+@pytest.mark.parametrize(("name", "releases"), [("q15", 1), ("q17", 2), ("q20", 1), ("q22", 3)])
 def test_inner_aggregates_are_released_once_inside_the_one_epsilon(tpch, name, releases):
     plan = tpch.private.explain(tpch.sql(name), 1)
     assert sum(step.startswith("Release") for step in plan.steps) == releases

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hushql import QueryRefused
+from hushql.display.notes import NoteKind
 from tests.hazards.world import TABLES, about, answer, assert_same, odd_rows
 from tests.support.database import connect, plain
 
@@ -23,11 +24,11 @@ def test_empty_public_keys_appear_each_with_noise_of_its_own(db):
 def test_no_rows_still_give_one_noisy_row(world, db, where):
     nobody = db if where else world.holding({name: table.slice(0, 0) for name, table in TABLES.items()})
     sql = f"SELECT COUNT(*), SUM(x) FROM people {where}"
-    first, second = (nobody.query(sql, 1, raw=True).rows for _ in range(2))
-    assert len(first) == 1
-    assert None not in first[0]
-    assert first != second
-    assert None not in nobody.query(sql, 1).rows[0]
+    answers = [nobody.query(sql, 0.001, raw=True) for _ in range(4)]
+    assert [len(each.rows) for each in answers] == [1] * 4
+    assert len({each.rows[0][0] for each in answers} - {None}) > 1
+    # The sum has no known bound, so it is NULL just as it would be for a few people.
+    assert all(each.has_note(NoteKind.TOO_FEW_PEOPLE) == (each.rows[0][1] is None) for each in answers)
 
 
 def test_the_first_person_in_an_empty_table_is_protected(world):

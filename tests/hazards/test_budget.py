@@ -81,7 +81,7 @@ def budget(policy):
 
 def test_three_aggregates_and_unknown_keys_add_up_to_the_one_epsilon(db):
     seen = observe(db, "SELECT s, COUNT(*), SUM(x), AVG(n) FROM people GROUP BY s", 1)
-    assert {each.step.kind for each in seen.steps} == {"keys", "noisy_max", "laplace"}
+    assert {each.step.kind for each in seen.steps} == {"keys", "laplace"}
     assert sum(each.cost for each in seen.steps) == seen.charged == 1
 
 

@@ -65,8 +65,8 @@ def test_a_declared_range_narrows_a_means_interval(store):
     "sql", ["SELECT avg(age) FROM people", "SELECT avg(product) FROM sales WHERE product BETWEEN 200 AND 299"]
 )
 def test_a_centred_mean_is_one_private_measurement_that_converges(store, with_odd, plain, sql):
-    run = assert_private(store, with_odd, sql)
-    assert sum(each.step.kind == "laplace" and each.step.settings[0] > 1 for each in run.steps) == 1
+    assert_private(store, with_odd, sql)
+    assert len(store.explain(sql, 1).parts) == 1
     assert store.query(sql, 1e9).rows[0][0] == pytest.approx(plain.execute(sql).fetchall()[0][0], rel=1e-6)
 
 

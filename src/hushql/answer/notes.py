@@ -1,5 +1,6 @@
 """Says in plain words what was clipped, what was left out, and how far to trust the rest."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
@@ -128,9 +129,9 @@ def _rough(number: float) -> str:
 
 
 def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:
-    """The median of an interval's half-width over its value."""
+    """The median of an interval's reach over its value. The reach is the geometric mean of its two arms."""
     ratios = [
-        (ends[1] - ends[0]) / 2 / abs(value)
+        _reach(value - ends[0], ends[1] - value) / abs(value)
         for row, spans in zip(rows, intervals, strict=True)
         for value, ends in zip(row, spans, strict=True)
         if ends
@@ -140,6 +141,11 @@ def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | N
         and isinstance(ends[1], int | float)
     ]
     return median(ratios) if ratios else 0.0
+
+
+def _reach(below: float, above: float) -> float:
+    """An arm that a limit such as zero has cut short counts as a tenth of the other."""
+    return math.sqrt(max(below, above) * max(min(below, above), max(below, above) / 10))
 
 
 def _on_cells(table: ReleasedTable) -> Iterator[Note]:

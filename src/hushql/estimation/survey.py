@@ -21,6 +21,8 @@ _SURE = 16
 """A count of this many standard deviations is taken as it is."""
 _FAINT = 8
 """Intervals widen by this over the square of the fullest rung's count, in standard deviations."""
+_CEILING = 16
+"""One draw in this many has nobody above the last clear rung."""
 _POINT = 0.42
 """The quantile of the hidden people's plausible totals that is given as the estimate.
 
@@ -107,6 +109,8 @@ class Survey:
             drawn[:, is_hidden] = hidden = self.tail(crowd, weights).people(counts[is_hidden], self._generator)
             middling = np.argsort(hidden @ counts.rungs[is_hidden])[int(DRAWS * (_POINT - 0.1)) :][: DRAWS // 5]
             likely[is_hidden] = hidden[middling].mean(axis=0)
+            # The curves seldom end at once, but values with a ceiling do.
+            drawn[::_CEILING, is_hidden & (counts.rungs > crowd.last)] = 0
         # A faint crowd is found only when noise happens to favour it, so its true size is less certain than it looks.
         strength = float((counts.people / counts.deviation).max()) ** 2
         return People(counts, likely + (drawn - likely) * (1 + _FAINT / max(strength, _FAINT)), likely)

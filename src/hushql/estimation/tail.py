@@ -119,9 +119,8 @@ def _excess() -> Floats:
     exponent = np.maximum(_EXPONENT * np.exp(_EXPONENT_SPREAD * first), _LEAST_EXPONENT)
     bend = np.minimum(_BEND * np.exp(_BEND_SPREAD * second), 4)
     octaves = np.log2(np.interp(np.arange(0.25, len(_SIZES) - 1, 0.5), np.arange(len(_SIZES)), _SIZES))
-    rate = np.where(
-        octaves < 0, bend, bend * np.clip(_ONWARD + _STEEPER * np.log(exponent / _EXPONENT) + 0.5 * fourth, 1e-3, 1)
-    )
+    onward = np.clip(_ONWARD + _STEEPER * np.log(exponent / _EXPONENT) + 0.5 * fourth, 1e-3, 1)
+    rate = np.where(octaves < 0, bend, bend * onward)
     above = np.exp(np.minimum(-exponent * math.log(2) * np.expm1(rate * octaves) / rate, 60))
     areas = above.reshape(_CURVES, -1, 2).mean(axis=2) * np.diff(_SIZES)
     return np.pad(np.cumsum(areas[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))

@@ -53,11 +53,12 @@ def test_an_antijoin_whose_stability_is_ignored_is_caught_by_the_replay(db, monk
 
 
 def test_a_scale_that_follows_the_data_is_caught(db, monkeypatch):
-    def peek(accountant, exact, bound, epsilon, cells):
-        return totals.Choice(max(exact.owners), epsilon - Fraction(1, max(exact.owners)))
+    def peek(accountant, exact, epsilon, sums, needs_bound):
+        largest = max(edge for edge, *_ in exact.pooled)
+        return totals.Finding(largest), epsilon - Fraction(1, largest)
 
     monkeypatch.setattr(totals, "bound_for", peek)
-    assert "another size or scale" in faults(audited(db, CASES["searched bound"], 100))
+    assert "another size or scale" in faults(audited(db, CASES["ladder"], 100))
 
 
 def test_keys_from_the_data_are_caught_by_removing_the_rarest(db, monkeypatch):
@@ -78,7 +79,7 @@ def test_an_exact_value_beside_the_noisy_ones_is_caught(db, monkeypatch):
 
     def leaky(accountant, total, found, width):
         columns, bound = real(accountant, total, found, width)
-        return columns | {total.lost_column: found[0].clipped(1)[0][0]}, bound
+        return columns | {total.bound_column: found[0].clipped(1)[0][0]}, bound
 
     monkeypatch.setattr(sampler, "measure", leaky)
     found = audited(db, CASES["count"], 300)
