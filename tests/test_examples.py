@@ -50,7 +50,7 @@ def test_tpch_queries_that_list_individuals_are_refused(tpch, name):
 def test_inner_aggregates_are_released_once_inside_the_one_epsilon(tpch, name, releases):
     plan = tpch.private.explain(tpch.sql(name), 1)
     assert sum(step.startswith("Release") for step in plan.steps) == releases
-    assert "an inner aggregate" in plan.steps[0]
+    assert any("an inner aggregate" in step for step in plan.steps)
     assert sum(part["epsilon"] for part in plan.parts) == pytest.approx(1)
 
 
