@@ -143,7 +143,9 @@ class ProductByCountry(Question[Floats]):
         self.truth = self._matrix(self._cells, np.ones(len(self._cells)))
 
     def read(self, result: Result) -> Floats:
-        products, countries, lines = zip(*(row for row in result.rows if None not in row), strict=True)
+        if not (known := [row for row in result.rows if None not in row]):
+            return np.zeros(self._shape)
+        products, countries, lines = zip(*known, strict=True)
         return self._matrix(self._cells_of(products, countries), np.array(lines, float))
 
     def by_textbook(self, route: Textbook) -> Floats:
