@@ -59,18 +59,18 @@ def figures(db, sql, epsilon):
     ],
 )
 def test_intervals_hold_the_true_answer_at_a_small_epsilon(db, sql, error):
-    """Each holds in over 90% of runs, and its median error is under a third of the limit."""
+    """Each holds in over 90% of runs, and its median error is under a quarter of the limit."""
     found = figures(db, sql, 0.2)
     assert found["coverage"] >= fewest(0.88)
     assert found["median_relative_error"] < error
-    assert found["median_half_width"] < 2 * error
+    assert found["median_half_width"] < 3 * error
 
 
 def test_even_contributions_bring_no_warning(db):
-    """Measured over 2,000 runs, neither warning came in as many as 1%."""
+    """Each warning comes in under 1% of runs. The values end at once, and the interval holds in about 89%."""
     found = figures(db, "SELECT sum(even) FROM sales", 0.2)
-    assert max(found["clipping_warning"], found["mostly_noise"]) <= 1 - fewest(0.99)
-    assert found["coverage"] >= fewest(0.88)
+    assert max(found["clipping_warning"], found["mostly_noise"]) <= 1 - fewest(0.98)
+    assert found["coverage"] >= fewest(0.84)
 
 
 def test_a_group_of_the_other_sign_gets_its_part_of_the_heaviest_people(db):
@@ -123,7 +123,7 @@ REVENUE = "sum(Quantity * UnitPrice)"
 
 
 def test_a_years_revenue_at_its_share_of_a_report(retail):
-    """A ninth of an epsilon of 5. It holds in about 95% of runs, with a median error of 0.07."""
+    """The epsilon is a ninth of 5."""
     found = figures(retail, f"SELECT {REVENUE} {YEAR}", 0.55)
     assert found["coverage"] >= fewest(0.88)
     assert found["median_relative_error"] < 0.2

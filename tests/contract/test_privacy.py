@@ -115,6 +115,17 @@ def test_each_strategy_and_selection_gets_the_same_exact_sums(worlds, name):
     assert assert_private(*worlds, case.sql, case.epsilon, 0, case.mechanism, case.delta).steps
 
 
+@pytest.mark.parametrize(
+    "name", ["ladder, by cell", "ladder, then a clip", "owned values", "discovered keys", "popular keys"]
+)
+def test_the_ladder_and_discovery_pass_the_audit(remote, worlds, name):
+    if not THOROUGH and (remote.name == "spark" or name != "ladder, by cell"):
+        pytest.skip("An audit reads the database many times, so this needs HUSHQL_THOROUGH")
+    found = audited(worlds[1], CASES[name], 100, "heaviest")
+    assert not found.violated, str(found)
+    assert CASES[name].step in found.steps
+
+
 def test_the_owners_tools_run(worlds):
     duck, other = worlds
     assert other.check() == duck.check() != []
