@@ -1,10 +1,12 @@
+import re
 import shlex
 
 
 def test_the_demo_answers_refuses_and_suggests_a_command_that_works(run, spent, tmp_path):
     done = run("demo", tmp_path / "my shop")
     assert done.status == 0
-    assert all(word in done.out for word in ("Electronics", "Germany", "±"))
+    assert all(word in done.out for word in ("Electronics", "Germany"))
+    assert re.search(r"\d (± \d|\([\d,.]+ to )", done.out)
     assert done.out.count("Refused:") == 1
     assert spent("--policy", tmp_path / "my shop" / "hushql.toml") == 3
     assert "consumer" in run(*shlex.split(done.out.splitlines()[-1])[1:]).out

@@ -6,7 +6,10 @@ import pytest
 
 import hushql
 from benchmarks.data import EXAMPLES, TPCH_QUERIES, example
+from tests.support.effort import THOROUGH
 from tests.test_examples import assert_agrees
+
+ALWAYS_ON_SPARK = ("q01", "q04", "q05", "q12", "q13", "q22")
 
 
 @pytest.fixture(scope="module")
@@ -19,5 +22,7 @@ def tpch(backend, small_tpch, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["q01_count", *TPCH_QUERIES])
-def test_it_agrees(tpch, name):
+def test_it_agrees(backend, tpch, name):
+    if backend.name == "spark" and name not in ALWAYS_ON_SPARK and not THOROUGH:
+        pytest.skip("Spark takes some ten seconds for each query, so most need HUSHQL_THOROUGH")
     assert_agrees(tpch, name)

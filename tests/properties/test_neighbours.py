@@ -2,9 +2,11 @@
 
 import random
 
+import pyarrow.compute as pc
 import pytest
 
 from hushql.core.bounding.clip import Buckets
+from hushql.core.mechanisms import ladder
 from tests.properties import world
 from tests.properties.queries import Generator
 from tests.support import database
@@ -36,23 +38,16 @@ def test_one_more_unit_changes_no_more_than_is_certified(batch, tmp_path, record
     assert answered >= CASES // 4, "too few queries were answered for this to mean much"
 
 
-def test_the_check_fails_without_the_clip(tmp_path, monkeypatch):
-    clipped = Buckets.clipped
+def test_the_check_fails_if_an_owner_weighs_more_than_one(tmp_path, monkeypatch):
+    clipped, weights = Buckets.clipped, ladder._weights
 
     def unclipped(buckets, bound):
         _, steps, sensitivity = clipped(buckets, bound)
-        return (
-            [
-                exact * steps // bound
-                for exact in buckets._sums(
-                    buckets.rows.filter([part >= 0 for part in buckets.rows["part"].to_pylist()]), "exact"
-                )
-            ],
-            steps,
-            sensitivity,
-        )
+        rows = buckets.rows.filter(pc.field("part") >= 0)
+        return [exact * steps // bound for exact in buckets._sums(rows, "exact")], steps, sensitivity
 
     monkeypatch.setattr(Buckets, "clipped", unclipped)
+    monkeypatch.setattr(ladder, "_weights", lambda *given: [(*at, 2 * weight) for *at, weight in weights(*given)])
     with pytest.raises(AssertionError, match="laplace moved"):
         for seed in range(4):
             check_batch(seed, tmp_path / str(seed))
