@@ -41,7 +41,9 @@ HELD_OUT = (
 )
 """The real totals on which nothing was tuned."""
 EPSILONS = [1, 0.1]
-RUNS, TPCH_RUNS = 200, 60
+RUNS = 200
+TPCH_RUNS = {"q01": 15, "q12": 500, "q17": 3, "q20": 5, "q21": 15, "q22": 15}
+"""Other queries get 60. One with a second release reads its rows again in every run, which is slow."""
 
 
 @dataclass(frozen=True)
@@ -129,19 +131,17 @@ def tpch_tables() -> None:
         heading("TPC-H")
         for name, added in TPCH.items():
             against_hindsight(tpch, name, added)
-        print(f"\nThe rest of TPC-H, at epsilon 1 / 0.1, over {TPCH_RUNS} runs each\n")
-        print('| Query | Median relative error | Coverage | Says "mostly noise" |\n|---|---|---|---|')
+        print("\nThe rest of TPC-H, at epsilon 1 / 0.1\n")
+        print('| Query | Median relative error | Coverage | Says "mostly noise" | Runs |\n|---|---|---|---|---|')
         for name in (each for each in TPCH_QUERIES if each not in TPCH):
-            plan = tpch.private.explain(tpch.sql(name), 1)
-            if not plan.parts:
-                print(f"| {name} | exact: public tables only | | |")
+            if not tpch.private.explain(tpch.sql(name), 1).parts:
+                print(f"| {name} | exact: public tables only | | | |")
                 continue
-            # A release that reads an earlier one reads its rows again in every run.
-            reads_again = any(step.startswith("Release 2") for step in plan.steps)
-            found = measure(tpch, name, TPCH_RUNS // 4 if reads_again else TPCH_RUNS)
+            runs = TPCH_RUNS.get(name, 60)
+            found = measure(tpch, name, runs)
             forms = {"median_relative_error": ".2g", "coverage": ".0%", "mostly_noise": ".0%"}
             cells = [both((each[field] for each in found), form) for field, form in forms.items()]
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+            print(f"| {name} | {' | '.join(cells)} | {runs} |", flush=True)
 
 
 if __name__ == "__main__":
