@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from hushql.algebra.build import all_of, call, cast, when
 from hushql.algebra.expressions import Expression
+from hushql.algebra.operators import FRACTION_BITS
 from hushql.algebra.types import FLOAT
 from hushql.core.request import Search
 from hushql.planner.aggregates.measures import Estimate, Measures, without_float_cast
@@ -46,7 +47,9 @@ def plan_sum(argument: Expression, purpose: str, measures: Measures, finely: boo
     if not (finely and may_be_tiny and isinstance(total.bound, Search)):
         return coarse
     fine = _in_unit(_FINE_UNIT, argument, f"the small digits of {purpose}", measures, _FINE_WEIGHT)
-    is_tiny = all_of([call("lt", coarse.bound, _FINE_REACH), call("lt", fine.noise, coarse.noise)])
+    # The coarse sum is off by the fixed point's rounding, besides its noise.
+    coarse_error = call("add", coarse.noise, 2.0**-FRACTION_BITS)
+    is_tiny = all_of([call("lt", coarse.bound, _FINE_REACH), call("lt", fine.noise, coarse_error)])
     value, noise = when(is_tiny, fine.value, coarse.value), when(is_tiny, fine.noise, coarse.noise)
     return Sum(value, noise, coarse.bound, plain)
 
