@@ -114,9 +114,9 @@ def source(request, tmp_path_factory):
         with duckdb.connect() as own:
             yield "duckdb", duckdb_file(tmp_path_factory.mktemp("data"), sql), own.execute(sql)
         return
+    server = request.getfixturevalue("server")
     import psycopg
 
-    server = request.getfixturevalue("server")
     server.execute("CREATE DATABASE collated")
     with psycopg.connect(server.url("owner", "collated"), autocommit=True) as own:
         own.execute("CREATE EXTENSION citext; CREATE DOMAIN word AS citext; CREATE DOMAIN address AS word")

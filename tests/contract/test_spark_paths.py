@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import hushql
-from hushql.engines.spark import paths
 
+paths = pytest.importorskip("hushql.engines.spark.paths", reason="PySpark is not installed")
 pytestmark = pytest.mark.xdist_group("spark")
 
 
