@@ -9,6 +9,7 @@ from hushql.answer.forecast import expected_errors
 from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
 from hushql.core.request import CellsAbove, DistinctCount, KeyCount, Method, Request, Search
+from hushql.display.digits import two_figures
 from hushql.planner.plan import Candidate, Plan, gaussian_of, margins_of
 
 if TYPE_CHECKING:
@@ -109,9 +110,7 @@ def _verdict(candidate: Candidate) -> str:
         return f"does not apply: {candidate.refused}"
     if candidate.predicted_error is None:
         return "the whole answer"
-    figure = (
-        f"{float(f'{candidate.predicted_error:.2g}'):,.15g}" + " times a privately chosen bound" * candidate.times_bound
-    )
+    figure = two_figures(candidate.predicted_error) + " times a privately chosen bound" * candidate.times_bound
     return f"{figure}, but for a different question: {candidate.differs}" if candidate.differs else figure
 
 

@@ -12,6 +12,7 @@ from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.discovered import discovery_notes
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
 from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
+from hushql.display.digits import two_figures
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import listed
 from hushql.estimation.guide import people_needed
@@ -49,7 +50,9 @@ def describe(
         notes.append(_mostly_noise(": the chosen groups are no larger than the noise in choosing them."))
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
         factor = _typical_doubt(rows, intervals) / _USEFUL_DOUBT
-        more = f"an epsilon of about {_rough(float(plan.epsilon) * factor)} or more" if factor > 2 else "more epsilon"
+        more = (
+            f"an epsilon of about {two_figures(float(plan.epsilon) * factor)} or more" if factor > 2 else "more epsilon"
+        )
         notes.append(_mostly_noise(f". Use fewer or larger groups, fewer aggregates, or {more}."))
     for table in tables:
         notes += [
@@ -77,7 +80,8 @@ def _on_clipping(totals: Sequence[tuple[ReleasedTable, NoisySums]], epsilon: flo
         needed = max(people_needed(float(total.epsilon), table.cells * len(total.parts)) for table, total in lacking)
         yield Note(
             f"Too few people add to {listed([total.purpose for _, total in lacking])} to measure it, so it is NULL. "
-            f"It takes about {_rough(needed)} people at this epsilon, or a tenth as many at {_rough(10 * epsilon)}. "
+            f"It takes about {two_figures(needed)} people at this epsilon, "
+            f"or a tenth as many at {two_figures(10 * epsilon)}. "
             "If each person has one row, the policy's min and max for the column would also do.",
             NoteKind.TOO_FEW_PEOPLE,
         )
@@ -122,10 +126,6 @@ def _is_chosen_by_chance(choice: ReleasedTable, values: ReleasedTable) -> bool:
 
 def _figure(number: float) -> str:
     return f"{number:,.0f}" if number >= 10 or number % 1 == 0 else f"{number:.3g}"
-
-
-def _rough(number: float) -> str:
-    return f"{float(f'{number:.2g}'):,.15g}"
 
 
 def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:

@@ -45,6 +45,11 @@ def with_interval(value: Value, interval: Sequence[Value]) -> tuple[str, str]:
     return _round_to(step, middle), f"({_round_to(step, low, ROUND_FLOOR)} to {_round_to(step, high, ROUND_CEILING)})"
 
 
+def two_figures(number: float) -> str:
+    """The number to two significant figures, for advice and forecasts."""
+    return f"{float(f'{number:.2g}'):,.15g}"
+
+
 def rough(value: Value) -> str:
     """The text of a noisy value whose error is not known. In a text, the long fractions are shortened."""
     match value:
