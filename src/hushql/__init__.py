@@ -3,9 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyError, QueryRefused, Suspended
+from hushql.errors import (
+    BudgetExceeded,
+    DataError,
+    EngineError,
+    Error,
+    PolicyError,
+    QueryRefused,
+    ReportRefused,
+    Suspended,
+)
 
 if TYPE_CHECKING:
+    from hushql.answer.report import Report
     from hushql.answer.result import Result
     from hushql.client import Client
     from hushql.display.notes import Note, NoteKind
@@ -23,6 +33,8 @@ __all__ = [
     "NoteKind",
     "PolicyError",
     "QueryRefused",
+    "Report",
+    "ReportRefused",
     "Result",
     "Session",
     "Suspended",
@@ -37,6 +49,7 @@ _LAZY = {
     "Evaluation": "hushql.owner.evaluation.report",
     "Note": "hushql.display.notes",
     "NoteKind": "hushql.display.notes",
+    "Report": "hushql.answer.report",
     "Result": "hushql.answer.result",
     "Session": "hushql.session",
     "connect": "hushql.session",

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 Place = tuple[int, int]
@@ -80,6 +80,23 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "", quote: str 
 
 class PastLimit(QueryRefused):
     """The query could be answered if it were smaller."""
+
+
+class ReportRefused(QueryRefused):
+    """Some of a report's queries were turned down, and so all were. `refusals` has each of those by its name."""
+
+    def __init__(self, refusals: Mapping[str, QueryRefused]) -> None:
+        reasons = " ".join(f"{name}: {each.reason}" for name, each in refusals.items())
+        super().__init__(reasons, "A report is answered whole or not at all, so correct or remove what is refused.")
+        self.refusals = dict(refusals)
+        self.args = (self.refusals,)
+
+    def __str__(self) -> str:
+        blocks = (
+            "\n".join(filter(None, [f"Refused: {name}: {each.reason}", *each._excerpt(), each.advice]))
+            for name, each in self.refusals.items()
+        )
+        return "\n\n".join([*blocks, f"{self.advice} No budget was spent."])
 
 
 def not_installed(what: str, requirement: str) -> Error:

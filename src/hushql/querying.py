@@ -1,11 +1,11 @@
 """What an analyst may do with the data. The server hands them nothing else."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from decimal import Decimal
 from functools import partial
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from hushql.algebra.types import Value
 from hushql.analysis.facts import Analyzer
 from hushql.answer.explanation import Explanation, explain
 from hushql.answer.finish import finish
+from hushql.answer.report import Report
 from hushql.answer.result import Result
 from hushql.core.ledger.ledger import NOT_STORED, Ledger, Payment
 from hushql.core.release import check_requests, load_samplers, read_public, release
@@ -35,6 +36,7 @@ from hushql.sql import bind
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
 
+_Answer = TypeVar("_Answer", Result, Report)
 _STORE_SECONDS = 15
 """The longest that a paid answer is kept waiting for a locked ledger."""
 
@@ -54,6 +56,15 @@ def run_query(
     It is stopped after `seconds` or the policy's timeout, whichever is less. An `EngineError` says whether the query
     was charged.
     """
+    planner = partial(plan_query, opened, sql, epsilon, delta, mechanism, raw)
+    _, [result] = run_plan(opened, payment, sql, planner, seconds)
+    return result
+
+
+def run_plan(
+    opened: Opened, payment: Payment, sql: str, planner: Callable[[], Plan], seconds: float | None
+) -> tuple[Plan, list[Result]]:
+    """Makes a plan, charges it once with `sql` as its entry in the history, and answers each of its queries."""
     engine = opened.engine
 
     def read(relation: Relation, order: tuple[SortKey, ...] = ()) -> pa.Table:
@@ -62,10 +73,9 @@ def run_query(
 
     try:
         with _working_on(opened, sql, seconds):
-            plan = plan_query(opened, sql, epsilon, delta, mechanism, raw)
+            plan = planner()
             charge, released = release(engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
-            [result] = finish(plan, released, read, charge)
-            return result
+            return plan, finish(plan, released, read, charge)
     except EngineError as error:
         failure = f"{error} {'No budget was spent.' if payment.id is None else 'The query was charged.'}"
     except QueryRefused as refusal:
@@ -76,7 +86,7 @@ def run_query(
     raise EngineError(failure)
 
 
-def store(ledger: Ledger, result: Result) -> Result:
+def store(ledger: Ledger, result: _Answer) -> _Answer:
     """Keep a paid answer in the ledger, and return it. If it cannot be kept, it is returned with a note of that."""
     if result.id is None:
         return result
@@ -85,7 +95,7 @@ def store(ledger: Ledger, result: Result) -> Result:
             ledger.record(result.id, result.to_stored())
     except Exception as error:
         Log.beside(ledger.path).write(f"The answer to query {result.id} was not stored. {error!r}")
-        return replace(result, notes=[*result.notes, Note(NOT_STORED, NoteKind.NOT_STORED)])
+        return result.with_note(Note(NOT_STORED, NoteKind.NOT_STORED))
     return result
 
 
@@ -94,13 +104,21 @@ def explain_query(
 ) -> Explanation:
     """The plan, the split of epsilon and the engine's SQL, within the same time limits as `run_query`."""
     engine = opened.engine
+    with explaining(opened, sql, seconds):
+        plan = plan_query(opened, sql, epsilon, delta, mechanism, raw=False, compare=True)
+        certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
+        statements = [each for _, own in checked if own for each in own.all()]
+        exact = [each.query.relation for each in plan.outputs]
+        return explain(plan, certificate, [engine.render(each) for each in statements or exact])
+
+
+@contextmanager
+def explaining(opened: Opened, sql: str, seconds: float | None) -> Iterator[None]:
+    """Holds free work to the time limits of a query. An `EngineError` then says that nothing was spent."""
     try:
         with _working_on(opened, sql, seconds):
-            plan = plan_query(opened, sql, epsilon, delta, mechanism, raw=False, compare=True)
-            certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
-            statements = [each for _, own in checked if own for each in own.all()]
-            exact = [each.query.relation for each in plan.outputs]
-            return explain(plan, certificate, [engine.render(each) for each in statements or exact])
+            yield
+        return
     except EngineError as error:
         failure = f"{error} No budget was spent."
     raise EngineError(failure)
@@ -126,19 +144,30 @@ def _working_on(opened: Opened, sql: str, seconds: float | None) -> Iterator[Non
 
 
 def plan_sql(
-    engine: Engine, sql: str, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool, compare: bool = False
+    engine: Engine,
+    sql: str,
+    epsilon: Decimal,
+    delta: Decimal,
+    mechanism: str,
+    raw: bool,
+    compare: bool = False,
+    public: PublicData | None = None,
 ) -> Plan:
-    """From an analyst's SQL to a plan. It reads public tables only."""
+    """From an analyst's SQL to a plan. It reads public tables only. Plans that are to be joined share one `public`."""
     if mechanism not in MECHANISMS:
         raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
     if not isinstance(sql, str):
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
-    facts = Analyzer(engine.catalog)
-    query = bind(sql, facts, partial(_constant, engine))
-    plan = make_plan([query], epsilon, delta, mechanism, raw, PublicData(facts, partial(read_public, engine)), compare)
+    public = public or public_data(engine)
+    query = bind(sql, public.facts, partial(_constant, engine))
+    plan = make_plan([query], epsilon, delta, mechanism, raw, public, compare)
     for output in plan.outputs:
         engine.check(output.query.relation)
     return plan
+
+
+def public_data(engine: Engine) -> PublicData:
+    return PublicData(Analyzer(engine.catalog), partial(read_public, engine))
 
 
 def _constant(engine: Engine, expression: Expression) -> Value:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from hushql.answer.explanation import Explanation
+from hushql.answer.report import Report, read_stored
 from hushql.answer.result import Result
 from hushql.client import Client
 from hushql.core.ledger import Budget, Ledger
@@ -22,6 +23,8 @@ from hushql.planner.plan import Plan
 from hushql.policy import Policy, load
 from hushql.policy.amounts import Amount
 from hushql.querying import explain_query, plan_query, run_query, store
+from hushql.reporting import run_report
+from hushql.sql.named import NamedQueries, ReportSource
 
 if TYPE_CHECKING:
     from hushql.owner.audit import QueryAudit
@@ -94,12 +97,34 @@ class Session:
         """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
         return explain_query(self._dataset.current(), sql, epsilon, delta, mechanism)
 
+    def report(
+        self,
+        queries: ReportSource,
+        epsilon: Amount,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        raw: bool = False,
+        *,
+        weights: Mapping[str, Amount] | None = None,
+    ) -> Report:
+        """Answer several queries with one plan, and charge `epsilon` once. If any is refused, all are.
+
+        `queries` maps names to SQL, or is a report file's path. A query with a larger weight gets less noise.
+        """
+        named = NamedQueries.of(queries, weights)
+
+        def answer(opened: Opened) -> Report:
+            payment = Payment(opened.ledger, opened.check_current)
+            return store(payment, run_report(opened, payment, named, epsilon, delta, mechanism, raw))
+
+        return self._dataset.run(answer)
+
     def budget(self) -> Budget:
         return self._ledger.budget()
 
-    def answer(self, id: int) -> Result:
-        """A past answer again, free."""
-        return Result.from_stored(self._ledger.answer(id))
+    def answer(self, id: int) -> Result | Report:
+        """A past answer or report again, free."""
+        return read_stored(self._ledger.answer(id))
 
     def evaluate(
         self,

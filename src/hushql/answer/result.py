@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
@@ -77,6 +77,9 @@ class Result:
 
     def has_note(self, kind: NoteKind) -> bool:
         return any(note.kind is kind for note in self.notes)
+
+    def with_note(self, note: Note) -> Self:
+        return replace(self, notes=[*self.notes, note])
 
     def __str__(self) -> str:
         return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated, self.has_noise)

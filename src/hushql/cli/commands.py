@@ -78,7 +78,7 @@ def query(
     form: Form = Format.TABLE,
 ) -> None:
     """Answer a query, and charge its epsilon to the budget."""
-    from hushql.cli.reports import print_result
+    from hushql.cli.results import print_result
 
     text = read_sql(sql, file)
     with progress("Answering"), _connect(policy, server) as session:
@@ -104,7 +104,7 @@ def explain(
 
     Prints the plan, the split of epsilon and the engine's SQL. It reads no private row.
     """
-    from hushql.cli.reports import print_explanation
+    from hushql.cli.results import print_explanation
 
     text = read_sql(sql, file)
     with progress("Planning"), _connect(policy, server) as session:
@@ -135,7 +135,7 @@ def evaluate(
 
     For the data's owner alone. Nothing is charged.
     """
-    from hushql.cli.reports import print_evaluation
+    from hushql.cli.results import print_evaluation
 
     text = read_sql(sql, file)
     with progress("Evaluating"), hushql.connect(policy) as session:
@@ -234,7 +234,7 @@ def budget(
     form: Form = Format.TABLE,
 ) -> None:
     """Show what is spent, what remains, and the history."""
-    from hushql.cli.reports import print_budget, print_result
+    from hushql.cli.results import print_budget, print_result
 
     if plot is not None and answer is None:
         raise Error("--plot draws one past answer. Say which with --show ID; `hushql budget` lists them.")

@@ -7,7 +7,7 @@ from textwrap import dedent, indent
 import hushql
 from hushql.cli.demo import CUSTOMERS, prepare_shop
 from hushql.cli.options import Format
-from hushql.cli.reports import print_result
+from hushql.cli.results import print_result
 from hushql.cli.streams import show
 from hushql.errors import BudgetExceeded, QueryRefused
 

@@ -1,4 +1,4 @@
-"""Reads epsilon and delta as the exact decimals that the analyst wrote."""
+"""Reads epsilon, delta and weights as the exact decimals that the analyst wrote."""
 
 import math
 from decimal import Decimal, InvalidOperation
@@ -10,6 +10,7 @@ Amount = float | int | Decimal | str
 MIN_EPSILON = Decimal("0.0001")
 _MIN_DELTA = Decimal("1e-500")
 """The least delta other than 0. The ledger keeps every digit of its totals, so a smaller one would bloat them."""
+_WEIGHTS = Decimal("0.001"), Decimal(1000)
 _MAX_LENGTH = 80
 
 
@@ -38,3 +39,13 @@ def read_delta(amount: Amount, allowed: Decimal) -> Decimal:
     if delta and not allowed:
         raise Error("delta must be 0, because the policy's budget allows none. Leave it out.")
     return delta
+
+
+def read_weight(amount: Amount, name: str) -> Decimal:
+    """How much the query of that name matters, beside the others of its report."""
+    weight, (least, most) = _read(amount), _WEIGHTS
+    if weight is None or not least <= weight <= most:
+        raise Error(
+            f"The weight of {name} must be a number from {least} to {most}, such as 2 or 0.5, not {str(amount)[:40]!r}."
+        )
+    return weight

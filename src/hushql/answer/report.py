@@ -1,0 +1,66 @@
+"""The answers to several queries that were released together, for one charge."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Self
+
+from hushql.answer.result import Result
+from hushql.display.notes import Note, NoteKind
+
+
+@dataclass(frozen=True)
+class Report(Mapping[str, Result]):
+    """Each query's `Result` by its name, in the order in which they were asked.
+
+    `epsilon` and `delta` are what all of them cost together. A report of public tables alone is free, and has no `id`.
+    """
+
+    id: int | None
+    epsilon: float
+    delta: float
+    answers: dict[str, Result]
+    queries: dict[str, str]
+    """Each query's SQL."""
+    time: datetime
+    """When it was measured."""
+
+    def __getitem__(self, name: str) -> Result:
+        return self.answers[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.answers)
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def has_note(self, kind: NoteKind) -> bool:
+        return any(each.has_note(kind) for each in self.values())
+
+    def with_note(self, note: Note) -> Self:
+        """The report, with that note on every answer."""
+        return replace(self, answers={name: each.with_note(note) for name, each in self.items()})
+
+    def __str__(self) -> str:
+        return "\n\n".join(f"{name}\n\n{each}" for name, each in self.items())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as strict JSON data, with each answer as `Result.to_dict` gives it."""
+        answers = {name: each.to_dict() for name, each in self.items()}
+        return {"id": self.id, "epsilon": self.epsilon, "delta": self.delta, "answers": answers}
+
+    def to_stored(self) -> dict[str, Any]:
+        """The whole report as JSON data that keeps each value's type, for the ledger."""
+        answers = {name: each.to_stored() for name, each in self.items()}
+        return {**vars(self), "answers": answers, "time": self.time.isoformat()}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `to_stored`."""
+        answers = {name: Result.from_stored(each) for name, each in stored["answers"].items()}
+        return cls(**stored | {"answers": answers, "time": datetime.fromisoformat(stored["time"])})
+
+
+def read_stored(stored: dict[str, Any]) -> Result | Report:
+    """What the ledger keeps for a charge: one query's answer, or a report."""
+    return Report.from_stored(stored) if "answers" in stored else Result.from_stored(stored)

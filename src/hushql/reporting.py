@@ -1,0 +1,54 @@
+"""Takes a report through the same stages as a query, with one plan and one charge for all of its queries."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
+
+from hushql.answer.report import Report
+from hushql.core.ledger.ledger import Payment
+from hushql.core.release import check_requests
+from hushql.dataset import Opened
+from hushql.deadline import check_time
+from hushql.engines import Engine
+from hushql.errors import QueryRefused, ReportRefused
+from hushql.planner import make_plan
+from hushql.planner.plan import Plan
+from hushql.policy.amounts import Amount, read_delta, read_epsilon
+from hushql.querying import plan_sql, pointing_into, public_data, run_plan
+from hushql.sql.named import NamedQueries
+
+
+def run_report(
+    opened: Opened,
+    payment: Payment,
+    queries: NamedQueries,
+    epsilon: Amount,
+    delta: Amount,
+    mechanism: str,
+    raw: bool,
+    seconds: float | None = None,
+) -> Report:
+    """What `run_query` does, for several queries. The time limits are for all of them together."""
+    amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
+    planner = partial(plan_report, opened.engine, queries, *amounts, mechanism, raw)
+    plan, results = run_plan(opened, payment, str(queries), planner, seconds)
+    answers, now = dict(zip(queries.sql, results, strict=True)), datetime.now(UTC).replace(microsecond=0)
+    return Report(payment.id, float(plan.epsilon), float(plan.delta), answers, queries.sql, now)
+
+
+def plan_report(
+    engine: Engine, queries: NamedQueries, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool
+) -> Plan:
+    """One plan for all the queries. Each is first planned and checked alone, so that a refusal can name it."""
+    public, plans, refusals = public_data(engine), [], {}
+    for name, sql in queries.sql.items():
+        try:
+            with pointing_into(sql):
+                plans.append(alone := plan_sql(engine, sql, epsilon, delta, mechanism, raw, public=public))
+                check_requests(engine, alone.requests, alone.epsilon, alone.delta)
+        except QueryRefused as refusal:
+            refusals[name] = refusal
+        check_time()
+    if refusals:
+        raise ReportRefused(refusals)
+    return make_plan([each.outputs[0].asked for each in plans], epsilon, delta, mechanism, raw, public)
