@@ -101,3 +101,23 @@ SELECT count(*) FROM people WHERE age > (SELECT sum(quantity) FROM items WHERE p
 
 -- A NULL among an inner aggregate's keys
 SELECT count(*) FROM people WHERE (id NOT IN (SELECT nullif(age, age) FROM people GROUP BY 1 HAVING count(*) > 1)) IS NULL;
+
+-- ROLLUP, CUBE and GROUPING SETS
+SELECT country, vip, grouping(country, vip), count(*), sum(age), avg(age) FROM people GROUP BY ROLLUP (country, vip) HAVING count(*) > 0;
+SELECT status, year(placed) AS y, grouping_id(y, status), grouping(), count(DISTINCT person) FROM orders GROUP BY CUBE (1, y) HAVING count(*) > 0;
+SELECT country, age > 4, age % 2, count(*) FROM people GROUP BY country, GROUPING SETS ((2, (3)), (), ROLLUP ((2, 3))) HAVING count(*) > 0;
+SELECT status, count(*) FROM orders GROUP BY GROUPING SETS (status, (), (status), ()) ORDER BY 1, 2;
+SELECT age, age + 1, sum(age + 1) FILTER (age > 0), count(age) FROM people WHERE age > 0 GROUP BY ROLLUP (age, age + 1) HAVING count(*) > 0;
+SELECT CASE WHEN grouping(status) = 1 THEN 'all' ELSE status END AS status, sum(order_id) FROM orders GROUP BY ROLLUP (status) ORDER BY grouping(status) DESC, 1 LIMIT 3;
+SELECT status, count(*) / sum(count(*)) OVER (PARTITION BY grouping(status)) FROM orders GROUP BY ROLLUP (status) QUALIFY rank() OVER (ORDER BY sum(order_id)) > 1;
+SELECT country, vip, count(*) FROM people GROUP BY CUBE (country, vip) HAVING grouping(country, vip) IN (1, 2) AND count(*) > 3;
+SELECT count(*) FROM people GROUP BY ROLLUP (country) HAVING grouping(country) = 2;
+SELECT DISTINCT status FROM orders GROUP BY ROLLUP (status);
+SELECT status, grouping(status), count(*) FROM orders GROUP BY status;
+SELECT status, count(*) FROM orders WHERE order_id < 0 GROUP BY ROLLUP (status);
+SELECT category, grouping(category), sum(cost), string_agg(product, '-' ORDER BY product) FROM products GROUP BY ROLLUP (category) ORDER BY 2, 1;
+SELECT category, (SELECT count(*) FROM products q WHERE q.category = p.category), sum(product) FROM products p GROUP BY ROLLUP (category);
+WITH r AS (SELECT status, grouping(status) AS g, count(*) AS n FROM orders WHERE order_id > (SELECT avg(order_id) + 0.01 FROM orders) GROUP BY ROLLUP (status)) SELECT a.status, a.n / b.n FROM r a, r b WHERE b.g = 1;
+SELECT status, g, count(*), avg(n) FROM (SELECT status, grouping(status) AS g, count(*) AS n FROM orders GROUP BY person, ROLLUP (status)) GROUP BY 1, 2 HAVING count(*) > 0;
+SELECT count(*) FROM people WHERE EXISTS (SELECT 1 FROM orders WHERE person = id GROUP BY GROUPING SETS (status, year(placed)) HAVING count(*) > 2);
+SELECT count(*) FROM people WHERE age IN (SELECT count(*) FROM orders GROUP BY ROLLUP (status, year(placed)));

@@ -1,6 +1,6 @@
 """Builds the relation of one SELECT, clause by clause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from sqlglot import exp
@@ -11,16 +11,16 @@ from hushql.algebra.expressions import Call, Column, Expression, Literal, column
 from hushql.algebra.relations import Aggregate, Join, Relation, Window, extend, where
 from hushql.analysis.facts import Analyzer
 from hushql.errors import Place, QueryRefused
-from hushql.sql.deferred import Deferred, Exists, Ordering, Scalar, Shared, Summary
+from hushql.sql.deferred import Deferred, Exists, Grouping, Ordering, Scalar, Shared, Summary
 from hushql.sql.parse import place_of, refuse
 from hushql.sql.subqueries import Subqueries
 
-_MAX_STEPS = 1_500
+MAX_STEPS = 1_500
 
 
 def check_size(relation: Relation) -> None:
-    if relation.size > _MAX_STEPS:
-        raise QueryRefused(f"the query is past the limit of {_MAX_STEPS:,} steps.", "Split it into several.")
+    if relation.size > MAX_STEPS:
+        raise QueryRefused(f"the query is past the limit of {MAX_STEPS:,} steps.", "Split it into several.")
 
 
 class Block:
@@ -35,12 +35,19 @@ class Block:
         parts = {column: part for column, (part, _) in self._deferred.items() if isinstance(part, Summary)}
         return {column: part for column, part in parts.items() if part.over is None}
 
+    def groupings(self) -> dict[Column, tuple[Grouping, exp.Expr]]:
+        return {column: (part, node) for column, (part, node) in self._deferred.items() if isinstance(part, Grouping)}
+
+    def define(self, values: Mapping[Column, Expression]) -> None:
+        """Gives deferred columns their values over the relation."""
+        self._expanded.update(values.items())
+
     def summarizes(self, expression: Expression) -> bool:
-        """Whether the expression holds an aggregate or a window function."""
+        """Whether the expression holds an aggregate, a window function or GROUPING."""
         waiting = set(columns_of(expression))
         # A part reads only parts that were deferred before it.
         for column, (part, _) in reversed(self._deferred.items()):
-            if column in waiting and isinstance(part, Summary):
+            if column in waiting and isinstance(part, Summary | Grouping):
                 return True
             if column in waiting and isinstance(part, Exists | Shared):
                 waiting |= columns_of(part.test if isinstance(part, Exists) else part.value)
@@ -64,6 +71,13 @@ class Block:
         if expression not in self._deferred:
             return expression
         part, node = self._deferred[expression]
+        if isinstance(part, Grouping):
+            raise refuse(
+                node,
+                "GROUPING needs the groups of its own SELECT, so it cannot stand in WHERE, ON, GROUP BY or an "
+                "aggregate, nor in a SELECT that has no GROUP BY.",
+                "Select it or use it in HAVING, beside GROUP BY ROLLUP (…). An outer query can read it by an alias.",
+            )
         if isinstance(part, Summary):
             self._expanded[expression] = self._window(expression, part, node)
             return expression
@@ -109,8 +123,8 @@ class Block:
             else:
                 self.relation = where(last, [test])
 
-    def group(self, keys: dict[Expression, str], place: Place | None) -> None:
-        """Group by the expressions, each given with its label, and compute every aggregate."""
+    def group(self, keys: dict[Expression, str], place: Place | None) -> dict[Expression, Column]:
+        """Groups by the labelled expressions, and computes every aggregate. Gives the keys' columns."""
         columns = dict(zip(keys, self.columns((key, place, label) for key, label in keys.items()), strict=True))
         items = {}
         for column, part in self.aggregates().items():
@@ -122,6 +136,7 @@ class Block:
         self._ungrouped = frozenset(self.relation.columns).difference(distinct)
         self._expanded = {**columns, **{column: column for column in items}}
         self.relation = Aggregate(self.relation, distinct, items, place=place)
+        return columns
 
     def _item(self, part: Summary, place: Place | None) -> Aggregation:
         argument = part.item.argument and self.expand(part.item.argument, place)

@@ -73,6 +73,8 @@ class _Rewriter:
 
     def __init__(self, collator: Collator) -> None:
         self._collator = collator
+        self._nulls: set[Column] = set()
+        """The columns that are a constant NULL, such as a subtotal's key. They fit any collation."""
 
     def node(self, node: Relation, inputs: list[Relation]) -> Relation:
         try:
@@ -106,7 +108,14 @@ class _Rewriter:
     def _defined(self, column: Column, expression: Expression) -> Expression:
         value = self._collator(expression)
         self._collator.define(column, value.collated)
+        if self._is_null(expression):
+            self._nulls.add(column)
         return value.expression
+
+    def _is_null(self, expression: Expression) -> bool:
+        if isinstance(expression, Call):
+            return expression.operator == "cast" and self._is_null(expression.arguments[0])
+        return expression.value is None if isinstance(expression, Literal) else expression in self._nulls
 
     def _check_grouping(self, keys: Iterable[Expression]) -> None:
         for key in keys:
@@ -154,9 +163,10 @@ class _Rewriter:
         items: list[dict[Column, Expression]] = [{} for _ in node.branches]
         for place, column in enumerate(node.heading):
             sources = [branch.columns[place] for branch in node.branches]
-            expressions, shared = self._collator.unify([self._collator(each) for each in sources])
+            values = [Literal(None, each.type) if each in self._nulls else each for each in sources]
+            expressions, shared = self._collator.unify([self._collator(each) for each in values])
             self._collator.define(column, shared)
-            for own, source, expression in zip(items, sources, expressions, strict=True):
-                own[source if expression is source else source.twin()] = expression
+            for own, source, value, expression in zip(items, sources, values, expressions, strict=True):
+                own |= {source: source} if expression is value else {source.twin(): expression}
         branches = (keep(extend(branch, own), own) for branch, own in zip(node.branches, items, strict=True))
         return replace(node, branches=tuple(branches))

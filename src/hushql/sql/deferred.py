@@ -57,6 +57,13 @@ class Shared:
     value: Expression
 
 
-Part = Summary | Scalar | Exists | Shared
+@dataclass(frozen=True)
+class Grouping:
+    """A call of GROUPING, which says which of these keys a row is a total over."""
+
+    arguments: tuple[Expression, ...]
+
+
+Part = Summary | Scalar | Exists | Shared | Grouping
 Deferred = tuple[Part, exp.Expr]
 """A part, and the syntax node that it came from."""

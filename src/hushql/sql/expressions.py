@@ -13,11 +13,11 @@ from sqlglot import exp
 from hushql.algebra.build import all_of, any_of, cast, literal
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
-from hushql.algebra.types import TEXT, Kind
+from hushql.algebra.types import INTEGER, TEXT, Kind
 from hushql.errors import suggestion
 from hushql.sql.calendar import date_arithmetic, interval_of, shifted
 from hushql.sql.collations import as_plain_text
-from hushql.sql.deferred import Deferred, Exists, Part, Scalar, Shared, Summary
+from hushql.sql.deferred import Deferred, Exists, Grouping, Part, Scalar, Shared, Summary
 from hushql.sql.functions import ADVICE, FUNCTIONS
 from hushql.sql.parse import only, refuse, text_of
 from hushql.sql.scope import Environment, Scope
@@ -125,6 +125,8 @@ class Binder:
                 return self._case(node)
             case exp.Window() | exp.Filter() | exp.WithinGroup():
                 return self._summary(node)
+            case exp.Anonymous() if node.name.lower() in ("grouping", "grouping_id"):
+                return self._defer(Grouping(tuple(self.unshared(self(each)) for each in node.expressions)), node)
             case exp.Anonymous():
                 summary = node.name.lower() in AGGREGATES + WINDOWS
                 return self._summary(node) if summary else self._function(node, node.name.lower(), node.expressions)
@@ -248,6 +250,8 @@ class Binder:
         if isinstance(part, Summary):
             source = part.item.argument or TRUE
             column = Column(part.item.type, textwrap.shorten(text_of(node), 48, placeholder=" …"))
+        elif isinstance(part, Grouping):
+            source, column = TRUE, Column(INTEGER, "GROUPING")
         elif isinstance(part, Shared):
             source, column = part.value, Column(part.value.type, "an expression")
         else:

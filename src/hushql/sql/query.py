@@ -11,6 +11,7 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, JoinKind, Project, Query, Relation, Union, Window, keep
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, Value, common
 from hushql.analysis.facts import Analyzer
+from hushql.analysis.subtotals import with_subtotals_last
 from hushql.errors import Place
 from hushql.sql.block import Block, check_size
 from hushql.sql.collations import collated
@@ -29,7 +30,7 @@ _ACROSS_PEOPLE = (
 def bind(sql: str, facts: Analyzer, evaluate: Callable[[Expression], Value]) -> Query:
     query = _query(parse(sql), Environment(Context(facts, evaluate, _query)))
     check_size(query.relation)
-    return collated(query, facts.catalog)
+    return with_subtotals_last(collated(query, facts.catalog))
 
 
 def _query(node: exp.Expr, environment: Environment) -> Query:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call
-from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.expressions import TRUE, Column, Expression, TypeMismatch, columns_of
 from hushql.algebra.relations import Aggregate, Filter, Limit, Project, Query, Relation, Window
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import INTEGER
@@ -14,6 +14,7 @@ from hushql.errors import Place
 from hushql.sql.block import Block
 from hushql.sql.deferred import Ordering
 from hushql.sql.expressions import Binder
+from hushql.sql.grouping import KeySet, group_by_sets, grouping_sets
 from hushql.sql.parse import only, place_of, refuse, text_of
 from hushql.sql.scope import Environment, Scope, value_of
 from hushql.sql.sources import FromClause, bind_from
@@ -56,7 +57,7 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     if where := clause("where"):
         block.filter(binder.condition(where.this), place_of(where))
 
-    keys = _group_keys(node.args["group"], items, binder, block) if clause("group") else {}
+    keys, sets = _group_keys(clause("group"), items, binder, block)
     late = replace(binder, grouped=frozenset(keys) if keys or block.aggregates() or clause("having") else None)
     having, qualify = (each and late.condition(each.this) for each in (clause("having"), clause("qualify")))
     order = bind_order(node, items, late)
@@ -67,7 +68,9 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     listed = clause("group") and node.args["group"].expressions
     grouped = bool(listed or keys or having or block.aggregates())
     if grouped:
-        block.group(keys, place_of(clause("group") or node.expressions[0]))
+        blamed = clause("group") or node.expressions[0]
+        rest = group_by_sets(block, keys, sets, having or TRUE, blamed, environment.context)
+        having = having and rest
     if having:
         block.filter(having, place_of(node.args["having"]))
     block.windows_allowed = True
@@ -186,25 +189,24 @@ def _position(node: exp.Expr, items: list[Item]) -> Item | None:
     return items[int(node.name) - 1]
 
 
-def _group_keys(group: exp.Group, items: list[Item], binder: Binder, block: Block) -> dict[Expression, str]:
-    for each in group.find_all(exp.Rollup, exp.Cube, exp.GroupingSets):
-        raise refuse(
-            each,
-            "ROLLUP, CUBE and GROUPING SETS are not supported.",
-            "Join one SELECT for each level with UNION ALL.",
-        )
-    only(group, "expressions", "all")
-    if group.args.get("all") and not group.expressions:
-        plain = (item for item in items if columns_of(item.value) and not block.summarizes(item.value))
-        return {binder.unshared(item.value): item.name for item in plain}
+def _group_keys(
+    group: exp.Group | None, items: list[Item], binder: Binder, block: Block
+) -> tuple[dict[Expression, str], list[KeySet]]:
+    """Gives each key with its label, and the sets of them to group by."""
     keys: dict[Expression, str] = {}
-    for node in (
-        each for part in group.expressions for each in (part.expressions if isinstance(part, exp.Tuple) else [part])
-    ):
+
+    def bind_key(node: exp.Expr) -> Expression:
         item = _position(node, items)
         value = binder.unshared(item.value if item else binder(node))
         keys[value] = next((each.name for each in items if each.value == value), text_of(node))
-    return keys
+        return value
+
+    sets = grouping_sets(group, bind_key) if group else [KeySet()]
+    if group and group.args.get("all") and not group.expressions:
+        plain = (item for item in items if columns_of(item.value) and not block.summarizes(item.value))
+        keys = {binder.unshared(item.value): item.name for item in plain}
+        return keys, [KeySet(keys)]
+    return keys, sets
 
 
 def _output_or_column(node: exp.Expr, items: list[Item], binder: Binder) -> Expression:
