@@ -4,16 +4,19 @@ import http.client
 import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from hushql.answer.explanation import Explanation
+from hushql.answer.report import Report, read_stored
 from hushql.answer.result import Result
+from hushql.answer.split import ReportExplanation
 from hushql.core.ledger import Budget
-from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, Suspended
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, ReportRefused, Suspended
 from hushql.policy.amounts import Amount
+from hushql.sql.named import NamedQueries, ReportSource
 
 _T = TypeVar("_T")
 _ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError, Suspended)}
@@ -54,12 +57,38 @@ class Client:
     def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
         return self._ask("/v1/explain", lambda found: Explanation(**found), _question(sql, epsilon, delta, mechanism))
 
+    def report(
+        self,
+        queries: ReportSource,
+        epsilon: Amount,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        raw: bool = False,
+        *,
+        weights: Mapping[str, Amount] | None = None,
+    ) -> Report:
+        """Answers several queries for one charge, and retries as `query` does. A file is read here, not there."""
+        body = {**_report(NamedQueries.of(queries, weights), epsilon, delta, mechanism), "raw": bool(raw)}
+        return self._ask("/v1/report?form=stored", Report.from_stored, body, secrets.token_hex(16))
+
+    def explain_report(
+        self,
+        queries: ReportSource,
+        epsilon: Amount,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        *,
+        weights: Mapping[str, Amount] | None = None,
+    ) -> ReportExplanation:
+        body = _report(NamedQueries.of(queries, weights), epsilon, delta, mechanism)
+        return self._ask("/v1/report/explain", lambda found: ReportExplanation(**found), body)
+
     def budget(self) -> Budget:
         """Your own budget and history."""
         return self._ask("/v1/budget", Budget.from_dict)
 
-    def answer(self, id: int) -> Result:
-        return self._ask(f"/v1/answers/{int(id)}?form=stored", Result.from_stored)
+    def answer(self, id: int) -> Result | Report:
+        return self._ask(f"/v1/answers/{int(id)}?form=stored", read_stored)
 
     def _ask(self, path: str, read: Callable[[Any], _T], body: dict[str, Any] | None = None, key: str = "") -> _T:
         if not self._token:
@@ -83,7 +112,7 @@ class Client:
             found = json.loads(content)
             if status == 200:
                 return read(found)
-            raise _error(status, found, body["sql"] if body else "")
+            raise _error(status, found, body or {})
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             raise DataError(
                 f"The server answered with status {status}, and not as hushql does. Check the URL."
@@ -111,15 +140,30 @@ class Client:
 def _question(sql: str, epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
     if not isinstance(sql, str):
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
-    return {"sql": sql, "epsilon": str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
+    return {"sql": sql, **_arguments(epsilon, delta, mechanism)}
 
 
-def _error(status: int, found: dict[str, Any], sql: str) -> Error:
+def _report(named: NamedQueries, epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
+    weights = {name: str(weight) for name, weight in named.weights.items() if weight != 1}
+    return {"queries": named.sql, "weights": weights, **_arguments(epsilon, delta, mechanism)}
+
+
+def _arguments(epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
+    return {"epsilon": str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
+
+
+def _error(status: int, found: dict[str, Any], asked: dict[str, Any]) -> Error:
     kind, message = found["error"], found["message"]
     if status == 413:
         return QueryRefused("the SQL is past the server's limit of size.", "Shorten it.")
     if kind != QueryRefused.__name__:
         return _ERRORS.get(kind, Error)(message)
+    if "refusals" in found:
+        return ReportRefused({name: _refusal(each, asked["queries"][name]) for name, each in found["refusals"].items()})
+    return _refusal(found, asked.get("sql", ""))
+
+
+def _refusal(found: dict[str, Any], sql: str) -> QueryRefused:
     refusal = QueryRefused(found["reason"], found["advice"], found["place"] and tuple(found["place"]))
     refusal.sql = sql
     return refusal

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import partial
 
 from hushql.answer.report import Report
+from hushql.answer.split import ReportExplanation, explain_split
 from hushql.core.ledger.ledger import Payment
 from hushql.core.release import check_requests
 from hushql.dataset import Opened
@@ -14,7 +15,7 @@ from hushql.errors import QueryRefused, ReportRefused
 from hushql.planner import make_plan
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
-from hushql.querying import plan_sql, pointing_into, public_data, run_plan
+from hushql.querying import explaining, plan_sql, pointing_into, public_data, run_plan
 from hushql.sql.named import NamedQueries
 
 
@@ -34,6 +35,16 @@ def run_report(
     plan, results = run_plan(opened, payment, str(queries), planner, seconds)
     answers, now = dict(zip(queries.sql, results, strict=True)), datetime.now(UTC).replace(microsecond=0)
     return Report(payment.id, float(plan.epsilon), float(plan.delta), answers, queries.sql, now)
+
+
+def explain_report(
+    opened: Opened, queries: NamedQueries, epsilon: Amount, delta: Amount, mechanism: str, seconds: float | None = None
+) -> ReportExplanation:
+    amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
+    with explaining(opened, str(queries), seconds):
+        plan = plan_report(opened.engine, queries, *amounts, mechanism, raw=False)
+        certificate, _ = check_requests(opened.engine, plan.requests, plan.epsilon, plan.delta)
+        return explain_split(plan, certificate, queries.weights)
 
 
 def plan_report(

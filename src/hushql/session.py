@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from hushql.answer.explanation import Explanation
 from hushql.answer.report import Report, read_stored
 from hushql.answer.result import Result
+from hushql.answer.split import ReportExplanation
 from hushql.client import Client
 from hushql.core.ledger import Budget, Ledger
 from hushql.core.ledger.ledger import Payment
@@ -23,7 +24,7 @@ from hushql.planner.plan import Plan
 from hushql.policy import Policy, load
 from hushql.policy.amounts import Amount
 from hushql.querying import explain_query, plan_query, run_query, store
-from hushql.reporting import run_report
+from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries, ReportSource
 
 if TYPE_CHECKING:
@@ -118,6 +119,18 @@ class Session:
             return store(payment, run_report(opened, payment, named, epsilon, delta, mechanism, raw))
 
         return self._dataset.run(answer)
+
+    def explain_report(
+        self,
+        queries: ReportSource,
+        epsilon: Amount,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        *,
+        weights: Mapping[str, Amount] | None = None,
+    ) -> ReportExplanation:
+        """The split of epsilon, and each query's expected error. It reads no private row, and is free."""
+        return explain_report(self._dataset.current(), NamedQueries.of(queries, weights), epsilon, delta, mechanism)
 
     def budget(self) -> Budget:
         return self._ledger.budget()

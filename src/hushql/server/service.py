@@ -4,15 +4,16 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 import anyio
-from pydantic import BaseModel, ConfigDict
 
 from hushql.answer.explanation import Explanation
+from hushql.answer.report import Report, read_stored
 from hushql.answer.result import Result
+from hushql.answer.split import ReportExplanation
 from hushql.core.ledger import Budget
 from hushql.core.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
 from hushql.dataset import Dataset, Opened
@@ -21,26 +22,17 @@ from hushql.display.notes import NoteKind
 from hushql.errors import DataError, Error
 from hushql.policy.amounts import read_delta, read_epsilon
 from hushql.policy.catalog import Catalog
-from hushql.querying import explain_query, run_query, store
+from hushql.querying import store
 from hushql.server.incidents import Incidents
 from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
+from hushql.server.questions import Question, ReportQuestion
 from hushql.server.slots import Slots
 
 _T = TypeVar("_T")
+_Asked = Question | ReportQuestion
+_Answer = Result | Report
 _BRIEF_SECONDS = 1
 """How long to wait for a ledger that has just failed to store an answer."""
-
-
-class Question(BaseModel):
-    """A query and its budget. Epsilon and delta may be text, which is charged exactly as it is written."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    sql: str
-    epsilon: float | str
-    delta: float | str = 0
-    mechanism: str = "auto"
-    raw: bool = False
 
 
 class Conflict(Error):
@@ -56,7 +48,7 @@ class _Query:
     """One request for an answer, as it passes through the server."""
 
     token: str
-    asked: Question
+    asked: _Asked
     key: str | None
     started: float = field(default_factory=time.time)
     payment: AnalystPayment | None = None
@@ -91,8 +83,8 @@ class Service:
 
         await self._in_slot(self._sign_ins, token, work)
 
-    async def query(self, token: str, asked: Question, key: str | None, present: Callable[[Result], _T]) -> _T:
-        """Answer and charge a query. Asking again under the same `key` gives the stored answer, free."""
+    async def query(self, token: str, asked: _Asked, key: str | None, present: Callable[[_Answer], _T]) -> _T:
+        """Answer and charge a query or a report. Asking again under the same `key` gives the stored answer, free."""
         # The slot is held for the whole of the least time, or the next request would show when the work had ended.
         async with self._queries.held_by(token):
             query = _Query(token, asked, key)
@@ -104,25 +96,22 @@ class Service:
                 raise outcome
             return await self._in_thread(partial(present, outcome), query.charge)
 
-    async def explain(self, token: str, asked: Question, present: Callable[[Explanation], _T]) -> _T:
+    async def explain(self, token: str, asked: _Asked, present: Callable[[Explanation | ReportExplanation], _T]) -> _T:
         def work() -> _T:
             opened = self._dataset.current()
             check_not_suspended(Account(opened.ledger, token).check())
-            plan = explain_query(opened, asked.sql, asked.epsilon, asked.delta, asked.mechanism, self._limits.seconds)
+            plan = asked.explain(opened, self._limits.seconds)
             self._account(token).check()
-            # Another engine's SQL names its own tables and files.
-            return present(plan if opened.policy.source.engine == "duckdb" else replace(plan, statements=[]))
+            return present(plan)
 
         return await self._in_slot(self._queries, token, work)
 
     async def budget(self, token: str, present: Callable[[Budget], _T]) -> _T:
         return await self._in_slot(self._reads, token, lambda: present(self._account(token).budget()))
 
-    async def answer(self, token: str, id: int, present: Callable[[Result], _T]) -> _T:
+    async def answer(self, token: str, id: int, present: Callable[[_Answer], _T]) -> _T:
         """One of the analyst's past answers."""
-        return await self._in_slot(
-            self._reads, token, lambda: present(Result.from_stored(self._account(token).answer(id)))
-        )
+        return await self._in_slot(self._reads, token, lambda: present(read_stored(self._account(token).answer(id))))
 
     async def schema(self, token: str, present: Callable[[Catalog], _T]) -> _T:
         def work() -> _T:
@@ -157,7 +146,7 @@ class Service:
 
         return await anyio.to_thread.run_sync(guarded, limiter=self._threads)
 
-    def _outcome(self, query: _Query) -> Result | Error:
+    def _outcome(self, query: _Query) -> _Answer | Error:
         """Gives the answer, or the error for the analyst. The caller must hold it back until the least time is up."""
         try:
             return self._dataset.run(partial(self._answer, query))
@@ -168,24 +157,22 @@ class Service:
                     query.payment.record_failure()
             return self._incidents.report(error, query.charge)
 
-    def _answer(self, query: _Query, opened: Opened) -> Result:
+    def _answer(self, query: _Query, opened: Opened) -> _Answer:
         asked, limits, account = query.asked, self._limits, Account(opened.ledger, query.token)
         amounts = float(read_epsilon(asked.epsilon)), float(read_delta(asked.delta, opened.policy.delta))
-        request = ascii((asked.sql, *amounts, asked.mechanism, asked.raw))
+        request = ascii((asked.subject, *amounts, asked.mechanism, asked.raw))
         terms = Terms(query.key, request, limits.seconds, limits.least_seconds)
         payment = query.payment = AnalystPayment(account, terms, opened.check_current)
         try:
             payment.check()
-            result = run_query(
-                opened, payment, asked.sql, asked.epsilon, asked.delta, asked.mechanism, asked.raw, limits.seconds
-            )
+            result = asked.run(opened, payment, limits.seconds)
         except Repeated as earlier:
             return _earlier_answer(account, earlier)
         return store(payment, result)
 
-    def _check_deliverable(self, query: _Query, outcome: Result | Error) -> None:
+    def _check_deliverable(self, query: _Query, outcome: _Answer | Error) -> None:
         """Raise if the analyst has been revoked, or the policy made invalid, since the query began."""
-        is_unstored = isinstance(outcome, Result) and outcome.has_note(NoteKind.NOT_STORED)
+        is_unstored = not isinstance(outcome, Error) and outcome.has_note(NoteKind.NOT_STORED)
         if is_unstored and query.payment:
             self._unstored.add(query.payment)
             self.record_deliveries()
@@ -195,11 +182,11 @@ class Service:
             account.check()
 
 
-def _earlier_answer(account: Account, earlier: Repeated) -> Result:
+def _earlier_answer(account: Account, earlier: Repeated) -> _Answer:
     if not earlier.is_same:
         raise Conflict("That Idempotency-Key was used for another query. Use a new one for each.")
     try:
-        return Result.from_stored(account.answer(earlier.id))
+        return read_stored(account.answer(earlier.id))
     except Error as error:
         if type(error) is not Error:
             raise

@@ -13,11 +13,13 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hushql.errors import Error
-from hushql.server.http.bodies import Form, explanation_body, result_body, schema_body
+from hushql.server.http.bodies import Form, ReportForm, answer_body, explanation_body, schema_body
 from hushql.server.http.gate import Gate, token_of
 from hushql.server.http.replies import failure, problem, reply
-from hushql.server.service import Question, Service
+from hushql.server.questions import Question, ReportQuestion
+from hushql.server.service import Service
 
+_Key = Annotated[str | None, Header(min_length=1, max_length=200)]
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": description}
     for status, description in {
@@ -49,15 +51,10 @@ def make_app(service: Service) -> FastAPI:
     guarded: dict[str, Any] = {"dependencies": [Depends(HTTPBearer(auto_error=False))], "responses": _PROBLEMS}
 
     @app.post("/v1/query", **guarded)
-    async def query(
-        asked: Question,
-        request: Request,
-        form: Form = "json",
-        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
-    ) -> Response:
+    async def query(asked: Question, request: Request, form: Form = "json", idempotency_key: _Key = None) -> Response:
         """Answer a query, and charge it. A retry with the same Idempotency-Key gets the stored answer, free."""
         token = token_of(request.headers)
-        return await service.query(token, asked, idempotency_key, lambda result: reply(result_body(result, form)))
+        return await service.query(token, asked, idempotency_key, lambda result: reply(answer_body(result, form)))
 
     @app.post("/v1/explain", **guarded)
     async def explain(asked: Question, request: Request) -> Response:
@@ -66,6 +63,19 @@ def make_app(service: Service) -> FastAPI:
         token, is_first = token_of(request.headers), "idempotency-key" in request.headers
         return await service.explain(token, asked, lambda plan: reply(explanation_body(plan, is_first)))
 
+    @app.post("/v1/report", **guarded)
+    async def report(
+        asked: ReportQuestion, request: Request, form: ReportForm = "json", idempotency_key: _Key = None
+    ) -> Response:
+        """Answer several queries for one charge. A retry with the same Idempotency-Key gets the stored report, free."""
+        token = token_of(request.headers)
+        return await service.query(token, asked, idempotency_key, lambda found: reply(answer_body(found, form)))
+
+    @app.post("/v1/report/explain", **guarded)
+    async def explain_report(asked: ReportQuestion, request: Request) -> Response:
+        """A report's split of epsilon, and each query's error to expect. It is free."""
+        return await service.explain(token_of(request.headers), asked, lambda plan: reply(plan.to_dict()))
+
     @app.get("/v1/budget", **guarded)
     async def budget(request: Request) -> Response:
         """Your budget and your history."""
@@ -73,8 +83,8 @@ def make_app(service: Service) -> FastAPI:
 
     @app.get("/v1/answers/{id}", **guarded)
     async def answer(id: int, request: Request, form: Form = "json") -> Response:
-        """One of your past answers again, free."""
-        return await service.answer(token_of(request.headers), id, lambda result: reply(result_body(result, form)))
+        """One of your past answers or reports again, free."""
+        return await service.answer(token_of(request.headers), id, lambda result: reply(answer_body(result, form)))
 
     @app.get("/v1/schema", **guarded)
     async def schema(request: Request) -> Response:
@@ -90,10 +100,11 @@ def make_app(service: Service) -> FastAPI:
         return failure(error)
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][:2]))[:80]
-        return problem(422, f'{place}: {fault["msg"]}. Send JSON such as {{"sql": "…", "epsilon": 1}}.')
+        subject = '"queries": {"NAME": "SQL"}' if request.url.path.startswith("/v1/report") else '"sql": "…"'
+        return problem(422, f'{place}: {fault["msg"]}. Send JSON such as {{{subject}, "epsilon": 1}}.')
 
     @app.exception_handler(HTTPException)
     async def unknown(_: Request, error: HTTPException) -> Response:

@@ -3,15 +3,32 @@
 from typing import Any, Literal
 
 from hushql.answer.explanation import Explanation
+from hushql.answer.report import Report
 from hushql.answer.result import Result
+from hushql.answer.split import ReportExplanation
 from hushql.display.spreadsheet import result_csv
 from hushql.display.text import cell_text, inert, legends, marks_of
+from hushql.errors import Error
 from hushql.policy.catalog import Catalog
 
-Form = Literal["json", "typed", "stored", "shown"]
+ReportForm = Literal["json", "stored", "shown"]
+Form = Literal[ReportForm, "typed"]
 _SHOWN_ROWS = 1000
 _NEWER_FIELDS = ("types", "note_kinds", "has_noise", "expected_errors", "people_needed")
 """The client of version 0.1 fails on a field that it does not know."""
+
+
+def answer_body(answer: Result | Report, form: Form) -> dict[str, Any]:
+    if isinstance(answer, Result):
+        return result_body(answer, form)
+    if form == "typed":
+        raise Error(
+            f"Answer {answer.id} is a report, which the client of version 0.1 cannot read. "
+            "Upgrade hushql, or open it from the console's history."
+        )
+    if form == "shown":
+        return answer.to_dict() | {"answers": {name: result_body(each, form) for name, each in answer.items()}}
+    return answer.to_stored() if form == "stored" else answer.to_dict()
 
 
 def result_body(result: Result, form: Form) -> dict[str, Any]:
@@ -28,7 +45,7 @@ def result_body(result: Result, form: Form) -> dict[str, Any]:
     return {**result.to_dict(), "shown": shown, "csv": result_csv(result)}
 
 
-def explanation_body(plan: Explanation, for_first_client: bool) -> dict[str, Any]:
+def explanation_body(plan: Explanation | ReportExplanation, for_first_client: bool) -> dict[str, Any]:
     return {name: value for name, value in plan.to_dict().items() if not (for_first_client and name in _NEWER_FIELDS)}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from hushql.core.ledger.account import Revoked
-from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, Suspended
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, ReportRefused, Suspended
 from hushql.server.service import Conflict
 from hushql.server.slots import Busy
 
@@ -29,8 +29,11 @@ def failure(error: Error) -> Response:
             return problem(403, str(error), type(error))
         case Conflict():
             return problem(409, str(error)) if error.id is None else problem(409, str(error), id=error.id)
+        case ReportRefused():
+            refusals = {name: _details(each) for name, each in error.refusals.items()}
+            return problem(422, str(error), QueryRefused, **_details(error), refusals=refusals)
         case QueryRefused():
-            return problem(422, str(error), QueryRefused, reason=error.reason, advice=error.advice, place=error.place)
+            return problem(422, str(error), QueryRefused, **_details(error))
         case Busy():
             return problem(429, str(error))
         case EngineError():
@@ -38,3 +41,7 @@ def failure(error: Error) -> Response:
         case DataError():
             return problem(503, str(error), DataError)
     return problem(422, str(error))
+
+
+def _details(refusal: QueryRefused) -> dict[str, Any]:
+    return {"reason": refusal.reason, "advice": refusal.advice, "place": refusal.place}

@@ -1,0 +1,64 @@
+"""What an analyst may send: one query, or a report of several. The `Service` treats the two alike."""
+
+from dataclasses import replace
+
+from pydantic import BaseModel, ConfigDict
+
+from hushql.answer.explanation import Explanation
+from hushql.answer.report import Report
+from hushql.answer.result import Result
+from hushql.answer.split import ReportExplanation
+from hushql.core.ledger.ledger import Payment
+from hushql.dataset import Opened
+from hushql.querying import explain_query, run_query
+from hushql.reporting import explain_report, run_report
+from hushql.sql.named import NamedQueries
+
+
+class _Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    epsilon: float | str
+    delta: float | str = 0
+    mechanism: str = "auto"
+    raw: bool = False
+
+
+class Question(_Asked):
+    """A query and its budget. Epsilon and delta may be text, which is charged exactly as it is written."""
+
+    sql: str
+
+    @property
+    def subject(self) -> object:
+        """What is asked, apart from the arguments that queries and reports share."""
+        return self.sql
+
+    def run(self, opened: Opened, payment: Payment, seconds: float) -> Result:
+        return run_query(opened, payment, self.sql, self.epsilon, self.delta, self.mechanism, self.raw, seconds)
+
+    def explain(self, opened: Opened, seconds: float) -> Explanation:
+        plan = explain_query(opened, self.sql, self.epsilon, self.delta, self.mechanism, seconds)
+        # Another engine's SQL names its own tables and files.
+        return plan if opened.policy.source.engine == "duckdb" else replace(plan, statements=[])
+
+
+class ReportQuestion(_Asked):
+    """Each query's SQL by its name, and one budget for all of them. A query with no weight weighs 1."""
+
+    queries: dict[str, str]
+    weights: dict[str, float | str] = {}
+
+    @property
+    def subject(self) -> object:
+        named = self._named()
+        return [(name, sql, float(named.weights[name])) for name, sql in named.sql.items()]
+
+    def run(self, opened: Opened, payment: Payment, seconds: float) -> Report:
+        return run_report(opened, payment, self._named(), self.epsilon, self.delta, self.mechanism, self.raw, seconds)
+
+    def explain(self, opened: Opened, seconds: float) -> ReportExplanation:
+        return explain_report(opened, self._named(), self.epsilon, self.delta, self.mechanism, seconds)
+
+    def _named(self) -> NamedQueries:
+        return NamedQueries.of(self.queries, self.weights)
