@@ -85,7 +85,7 @@ def test_an_unreadable_answer(path):
 
 
 def test_a_newer_format(path):
-    edit(path, "PRAGMA user_version = 2")
+    edit(path, "PRAGMA user_version = 3")
     assert_stops_everything(path, "Upgrade hushql")
 
 

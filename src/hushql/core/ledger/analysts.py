@@ -10,8 +10,9 @@ from typing import Any
 
 from hushql.core.ledger import failures
 from hushql.core.ledger.budget import Balance
+from hushql.core.ledger.damage import checksum, verify_checksum
 from hushql.core.ledger.failures import MAX_FAILURES, Unsettled
-from hushql.core.ledger.ledger import Ledger, checksum, verify_checksum
+from hushql.core.ledger.ledger import Ledger
 from hushql.errors import Error
 
 _COLUMNS = "id, name, epsilon, delta, epsilon_spent, delta_spent, revoked"

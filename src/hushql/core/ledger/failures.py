@@ -7,8 +7,6 @@ A query is entered in the table `watched` by the transaction that charges it, wi
 running. After that time it counts as failed unless it has an answer. A query that kills the server therefore needs no
 further write to be counted. A charge is made only while the analyst's running and failed queries together are fewer
 than `MAX_FAILURES`, so the limit holds however many queries are sent at once, to however many servers.
-
-The first such charge makes the table. A ledger without it has no failures, and needs no migration.
 """
 
 import sqlite3
@@ -17,10 +15,6 @@ from dataclasses import dataclass
 
 MAX_FAILURES = 3
 
-_TABLE = """CREATE TABLE IF NOT EXISTS watched (
-    id INTEGER PRIMARY KEY REFERENCES charges,
-    running_until REAL NOT NULL
-)"""
 _ANSWERED = "watched.id IN (SELECT id FROM answers)"
 
 
@@ -33,8 +27,6 @@ class Unsettled:
 
 
 def unsettled(connection: sqlite3.Connection, analyst: int) -> Unsettled:
-    if not _has_table(connection):
-        return Unsettled()
     rows = connection.execute(
         f"SELECT id, running_until > ?, {_ANSWERED} FROM watched "
         "WHERE (SELECT analyst FROM requests WHERE requests.id = watched.id) = ? ORDER BY id",
@@ -48,22 +40,15 @@ def unsettled(connection: sqlite3.Connection, analyst: int) -> Unsettled:
 
 def watch(connection: sqlite3.Connection, id: int, running_until: float) -> None:
     """Counts a charge as running until a Unix time, and stops tracking those that have ended with an answer."""
-    connection.execute(_TABLE)
     connection.execute("INSERT OR REPLACE INTO watched VALUES (?, ?)", (id, running_until))
     connection.execute(f"DELETE FROM watched WHERE running_until <= ? AND {_ANSWERED}", (time.time(),))
 
 
 def forgive(connection: sqlite3.Connection, id: int) -> None:
     """Stop counting a charge, although it has no stored answer."""
-    if _has_table(connection):
-        connection.execute("DELETE FROM watched WHERE id = ?", (id,))
+    connection.execute("DELETE FROM watched WHERE id = ?", (id,))
 
 
 def fail_running(connection: sqlite3.Connection) -> None:
     """Count every running query as failed. One that is in fact alive corrects this when its answer is stored."""
-    if _has_table(connection):
-        connection.execute(f"UPDATE watched SET running_until = 0 WHERE NOT {_ANSWERED}")
-
-
-def _has_table(connection: sqlite3.Connection) -> bool:
-    return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'watched'").fetchone())
+    connection.execute(f"UPDATE watched SET running_until = 0 WHERE NOT {_ANSWERED}")

@@ -1,4 +1,4 @@
-"""The ledger's SQLite file: its format, its creation, and transactions that fail closed."""
+"""The ledger's SQLite file: its creation, and transactions that fail closed."""
 
 import os
 import secrets
@@ -7,58 +7,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from hushql.core.ledger.damage import Damage
+from hushql.core.ledger.formats import APPLICATION_ID, FORMAT_VERSION, create_tables, migrate
 from hushql.deadline import seconds_left
 from hushql.errors import DataError
 
-FORMAT_VERSION = 1
-
-_APPLICATION_ID = int.from_bytes(b"hush")
 _LOCK_WAIT_SECONDS = 60
-
-# Amounts are text, because SQLite's numbers are binary. Each charge carries the totals up to and
-# including itself, so the next one reads a single row however long the history is.
-# One more table is made by failures.py, when it is first needed.
-_SCHEMA = f"""
-    BEGIN;
-    PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {FORMAT_VERSION};
-    CREATE TABLE charges (
-        id INTEGER PRIMARY KEY,
-        time TEXT NOT NULL,
-        epsilon TEXT NOT NULL,
-        delta TEXT NOT NULL,
-        epsilon_spent TEXT NOT NULL,
-        delta_spent TEXT NOT NULL,
-        checksum INTEGER NOT NULL,
-        sql TEXT NOT NULL
-    );
-    CREATE TABLE answers (id INTEGER PRIMARY KEY REFERENCES charges, json TEXT NOT NULL);
-    CREATE TABLE analysts (
-        id INTEGER PRIMARY KEY,
-        name TEXT NOT NULL,
-        epsilon TEXT NOT NULL,
-        delta TEXT NOT NULL,
-        epsilon_spent TEXT NOT NULL,
-        delta_spent TEXT NOT NULL,
-        revoked INTEGER NOT NULL,
-        checksum INTEGER NOT NULL,
-        token_hash TEXT NOT NULL UNIQUE
-    );
-    CREATE TABLE requests (
-        id INTEGER PRIMARY KEY REFERENCES charges,
-        analyst INTEGER NOT NULL REFERENCES analysts,
-        key TEXT,
-        request TEXT NOT NULL,
-        UNIQUE (analyst, key)
-    );
-    CREATE TABLE head (last_id INTEGER NOT NULL);
-    INSERT INTO head VALUES (0);
-    COMMIT;
-"""
-
-
-class Damage(Exception):
-    """The ledger's contents are wrong. Raise it inside a `transaction`, which turns it into a `DataError`."""
 
 
 def exists(path: Path) -> bool:
@@ -82,7 +36,9 @@ def create(path: Path) -> None:
     try:
         draft.touch(exist_ok=False)
         with closing(_connect(draft)) as connection:
-            connection.executescript(_SCHEMA)
+            connection.execute("BEGIN")
+            create_tables(connection)
+            connection.execute("COMMIT")
         # The first charge syncs the folder, and with it this link.
         with suppress(FileExistsError):
             os.link(draft, path)
@@ -106,7 +62,8 @@ def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
     try:
         with closing(_connect(path)) as connection:
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            _check_format(connection, path)
+            if _format_of(connection, path) < FORMAT_VERSION:
+                migrate(connection, write=write)
             yield connection
             connection.execute("COMMIT")
     except Damage as damage:
@@ -127,12 +84,6 @@ def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
                 raise _damaged(path, error) from None
 
 
-def check_pages(connection: sqlite3.Connection) -> None:
-    """Has SQLite check every page of the file, and raises `Damage` if one is corrupt."""
-    if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
-        raise Damage("its pages are corrupt")
-
-
 def _connect(path: Path) -> sqlite3.Connection:
     uri = f"{path.as_uri()}?mode=rw"
     wait = seconds_left(None) or _LOCK_WAIT_SECONDS
@@ -147,7 +98,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def _check_format(connection: sqlite3.Connection, path: Path) -> None:
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """The format's version. Raises unless the file is a whole ledger that this hushql can read."""
     application, version, pages, page_size = (
         connection.execute(f"PRAGMA {name}").fetchone()[0]
         for name in ("application_id", "user_version", "page_count", "page_size")
@@ -155,7 +107,7 @@ def _check_format(connection: sqlite3.Connection, path: Path) -> None:
     size = path.stat().st_size
     if size == 0:
         raise Damage("the file is empty")
-    if application != _APPLICATION_ID:
+    if application != APPLICATION_ID:
         raise DataError(
             f"{path} is not a hushql ledger, and was left as it is. "
             "Correct `ledger` in the policy's [budget], or restore the ledger from a backup."
@@ -164,11 +116,12 @@ def _check_format(connection: sqlite3.Connection, path: Path) -> None:
         raise DataError(
             f"The ledger {path} has format {version}, and this hushql reads format {FORMAT_VERSION}. Upgrade hushql."
         )
-    if version != FORMAT_VERSION:
+    if version < 1:
         raise Damage("it has no format version")
     # SQLite itself pads a last page that was cut short with zeros.
     if size < pages * page_size:
         raise Damage("the file is cut short")
+    return int(version)
 
 
 def _damaged(path: Path, reason: object) -> DataError:

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -14,15 +13,13 @@ from typing import Any, Self
 
 from hushql.core.ledger import file
 from hushql.core.ledger.budget import EXACT, Balance, Budget, Entry
+from hushql.core.ledger.damage import CHECKED, Damage, check_pages, checksum, verify_checksum
 from hushql.deadline import check_time
 from hushql.errors import BudgetExceeded, DataError, Error
 from hushql.policy import Policy
 
 NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
 """The note on an answer that cannot be read again."""
-
-_CHECKED = "id, time, epsilon, delta, epsilon_spent, delta_spent"
-"""The columns of a charge that its checksum covers. It only detects accidents, since the owner is trusted."""
 
 
 class Ledger:
@@ -81,7 +78,7 @@ class Ledger:
         amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
         fields = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
         connection.execute(
-            f"INSERT INTO charges ({_CHECKED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO charges ({CHECKED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
             (*fields, checksum(*fields), sql.encode(errors="backslashreplace").decode()),
         )
@@ -111,7 +108,7 @@ class Ledger:
             try:
                 answer: dict[str, Any] = json.loads(row[0])
             except (TypeError, ValueError):
-                raise file.Damage(f"the answer to query {id} cannot be read") from None
+                raise Damage(f"the answer to query {id} cannot be read") from None
         return answer
 
     def budget(self) -> Budget:
@@ -122,7 +119,7 @@ class Ledger:
             last_id, epsilon_spent, delta_spent = totals(connection)
             entries = tuple(history(connection))
             if len(entries) != last_id:
-                raise file.Damage("charges are missing")
+                raise Damage("charges are missing")
         return Budget(Balance(self.epsilon, epsilon_spent), Balance(self.delta, delta_spent), entries)
 
     @contextmanager
@@ -130,7 +127,7 @@ class Ledger:
         with file.transaction(self.path, write=write) as connection:
             # The walk takes longer as the file grows, so it is done once. The totals are checked each time.
             if not self._pages_checked.is_set():
-                file.check_pages(connection)
+                check_pages(connection)
                 self._pages_checked.set()
             yield connection
 
@@ -164,14 +161,14 @@ def no_answer(id: int) -> Error:
 
 def totals(connection: sqlite3.Connection) -> tuple[int, Decimal, Decimal]:
     """The id of the last charge, and the epsilon and delta spent so far."""
-    last = connection.execute(f"SELECT checksum, {_CHECKED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
+    last = connection.execute(f"SELECT checksum, {CHECKED} FROM charges ORDER BY id DESC LIMIT 1").fetchone()
     if last is None:
         id, epsilon_spent, delta_spent = 0, "0", "0"
     else:
         verify_checksum(*last)
         _, id, *_, epsilon_spent, delta_spent = last
     if connection.execute("SELECT last_id FROM head").fetchall() != [(id,)]:
-        raise file.Damage("its latest charges are missing")
+        raise Damage("its latest charges are missing")
     return id, Decimal(epsilon_spent), Decimal(delta_spent)
 
 
@@ -179,22 +176,13 @@ def history(connection: sqlite3.Connection, analyst: int | None = None) -> Itera
     """Everyone's charges, or one analyst's."""
     name = "SELECT name FROM requests r JOIN analysts a ON a.id = r.analyst WHERE r.id = charges.id"
     rows = connection.execute(
-        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), ({name}), checksum, {_CHECKED} FROM charges "
+        f"SELECT CAST(sql AS TEXT), id IN (SELECT id FROM answers), ({name}), checksum, {CHECKED} FROM charges "
         "WHERE ?1 IS NULL OR id IN (SELECT id FROM requests WHERE analyst = ?1) ORDER BY id",
         (analyst,),
     )
     for sql, answered, asker, crc, id, time, epsilon, delta, *spent in rows.fetchall():
         verify_checksum(crc, id, time, epsilon, delta, *spent)
         yield Entry(id, datetime.fromisoformat(time), sql, Decimal(epsilon), Decimal(delta), bool(answered), asker)
-
-
-def checksum(*fields: object) -> int:
-    return zlib.crc32(" ".join(map(str, fields)).encode())
-
-
-def verify_checksum(crc: int, *fields: object) -> None:
-    if crc != checksum(*fields):
-        raise file.Damage("a row does not match its checksum")
 
 
 def _check_charged(id: int, last_id: int) -> None:
