@@ -3,10 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from hushql.answer.result import Result
+from hushql.display.notebook import html_table, html_text
 from hushql.display.notes import Note, NoteKind
+from hushql.display.report.files import save
+from hushql.display.report.wording import receipt
+from hushql.display.text import marks_of
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,16 @@ class Report(Mapping[str, Result]):
         return replace(self, answers={name: each.with_note(note) for name, each in self.items()})
 
     def __str__(self) -> str:
-        return "\n\n".join(f"{name}\n\n{each}" for name, each in self.items())
+        return "\n\n".join(f"== {name} ==\n{each}" for name, each in self.items())
+
+    def _repr_html_(self) -> str:
+        """What Jupyter shows."""
+        answers = "".join(f"<h4>{html_text(name)}</h4>{_table(each)}" for name, each in self.items())
+        return f"<div>{answers}<p><small>{receipt(self)}{' Intervals are at 95%.' * bool(self.id)}</small></p></div>"
+
+    def save(self, path: str | PathLike[str], title: str | None = None) -> None:
+        """Writes the report, whole or not at all, as one page of `.html` or as an `.xlsx` workbook."""
+        save(self, Path(path), title)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON data, with each answer as `Result.to_dict` gives it."""
@@ -59,6 +74,11 @@ class Report(Mapping[str, Result]):
         """The inverse of `to_stored`."""
         answers = {name: Result.from_stored(each) for name, each in stored["answers"].items()}
         return cls(**stored | {"answers": answers, "time": datetime.fromisoformat(stored["time"])})
+
+
+def _table(result: Result) -> str:
+    marks = marks_of(result.noisy, result.estimated)
+    return html_table(result.columns, result.rows, result.intervals, result.has_noise, marks, result.notes)
 
 
 def read_stored(stored: dict[str, Any]) -> Result | Report:

@@ -23,9 +23,11 @@ from hushql.cli.options import (
     Server,
     Sql,
     SqlFile,
+    connected,
     plot_option,
 )
 from hushql.cli.printing import show_report, tell_notes
+from hushql.cli.reporting import Output, Title, check_destination, deliver, report
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
@@ -45,10 +47,6 @@ def _print_version(asked: bool) -> None:
 
         show(f"hushql {version('hushql')}")
         raise Exit
-
-
-def _connect(policy: Path, server: str | None) -> "hushql.Session | hushql.Client":
-    return hushql.connect(policy) if server is None else hushql.connect(server, token="")
 
 
 @app.callback()
@@ -78,14 +76,17 @@ def query(
     form: Form = Format.TABLE,
 ) -> None:
     """Answer a query, and charge its epsilon to the budget."""
-    from hushql.cli.results import print_result
+    from hushql.cli.results import print_answer
 
     text = read_sql(sql, file)
-    with progress("Answering"), _connect(policy, server) as session:
+    with progress("Answering"), connected(policy, server) as session:
         result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
-    print_result(result, form)
+    print_answer(result, form)
     if plot is not None:
         result.plot(plot)
+
+
+app.command()(report)
 
 
 @app.command()
@@ -107,7 +108,7 @@ def explain(
     from hushql.cli.results import print_explanation
 
     text = read_sql(sql, file)
-    with progress("Planning"), _connect(policy, server) as session:
+    with progress("Planning"), connected(policy, server) as session:
         explanation = session.explain(text, epsilon, delta=delta, mechanism=mechanism)
     print_explanation(explanation, form)
 
@@ -229,21 +230,31 @@ app.add_typer(analyst, name="analyst")
 def budget(
     answer: Annotated[int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")] = None,
     plot: Plot = None,
+    output: Output = None,
+    title: Title = None,
     policy: Policy = DEFAULT_POLICY,
     server: Server = None,
     form: Form = Format.TABLE,
 ) -> None:
     """Show what is spent, what remains, and the history."""
-    from hushql.cli.results import print_budget, print_result
+    from hushql.cli.results import print_answer, print_budget
 
-    if plot is not None and answer is None:
-        raise Error("--plot draws one past answer. Say which with --show ID; `hushql budget` lists them.")
-    with _connect(policy, server) as session:
+    if (plot or output) and answer is None:
+        raise Error("--plot and --output take one past answer. Say which with --show ID; `hushql budget` lists them.")
+    check_destination(output, policy, server)
+    with connected(policy, server) as session:
         if answer is None:
             print_budget(session.budget(), form)
             return
         result = session.answer(answer)
-    print_result(result, form, again=True)
+    if isinstance(result, hushql.Report):
+        if plot is not None:
+            raise Error(f"Answer {answer} is a report. For a page with its charts, use --output FILE.html.")
+        deliver(result, form, output, title, again=True)
+        return
+    if output is not None:
+        raise Error(f"Answer {answer} is not a report. Use --plot FILE for a picture, or --format csv for a table.")
+    print_answer(result, form, again=True)
     if plot is not None:
         result.plot(plot)
 

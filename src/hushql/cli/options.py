@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import hushql
 from hushql.display.plot.files import check_target
 
 DEFAULT_POLICY = Path("hushql.toml")
@@ -15,6 +16,10 @@ class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
+
+
+def connected(policy: Path, server: str | None) -> "hushql.Session | hushql.Client":
+    return hushql.connect(policy) if server is None else hushql.connect(server, token="")
 
 
 def plot_option(description: str) -> Any:

@@ -3,17 +3,23 @@
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from hushql.algebra.types import Value
+from hushql.answer.report import Report
 from hushql.answer.result import Result
 from hushql.cli.options import Format
 from hushql.cli.printing import CSV_ENCODING, show_json, show_report, tell_notes
 from hushql.cli.streams import show, tell
 from hushql.display.notes import NoteKind
-from hushql.display.spreadsheet import result_csv
+from hushql.display.report.wording import note_lines
+from hushql.display.spreadsheet import report_csv, result_csv
 from hushql.display.text import exact_text, table
+from hushql.sql.named import history_lines
 
 if TYPE_CHECKING:
     from hushql.answer.explanation import Explanation
+    from hushql.answer.split import ReportExplanation
     from hushql.core.ledger import Budget
+    from hushql.core.ledger.budget import Entry
     from hushql.owner.evaluation.report import Evaluation
 
 _HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
@@ -21,8 +27,8 @@ _ERRORS = ["median_relative_error", "p99_relative_error", "rmse"]
 _EVALUATION = ["epsilon", "name", "mechanism", *_ERRORS, "coverage", "miss_rate", "mostly_noise", "refused"]
 
 
-def print_result(result: Result, form: Format, again: bool = False) -> None:
-    """Print an answer with its notes and its cost.
+def print_answer(result: Result | Report, form: Format, again: bool = False) -> None:
+    """Print an answer or a report with its notes and its cost.
 
     If the answer cannot be written, standard error says how to get it again. If the ledger could not store it either,
     standard error gets the answer itself.
@@ -33,7 +39,7 @@ def print_result(result: Result, form: Format, again: bool = False) -> None:
             case Format.JSON:
                 show_json(result.to_dict())
             case Format.CSV:
-                show(result_csv(result), CSV_ENCODING)
+                show(report_csv(result) if isinstance(result, Report) else result_csv(result), CSV_ENCODING)
             case Format.TABLE:
                 show(str(result))
         is_written = True
@@ -42,12 +48,16 @@ def print_result(result: Result, form: Format, again: bool = False) -> None:
             tell(str(result))
         # JSON holds the notes and the id itself.
         if form is not Format.JSON or not is_written:
-            tell_notes(result.notes)
+            tell_notes(note_lines(result) if isinstance(result, Report) else result.notes)
             tell(_receipt(result, again))
 
 
 def print_explanation(explanation: "Explanation", form: Format) -> None:
     show_report(form, str(explanation), explanation.to_dict(), ["purpose", "epsilon"], explanation.parts)
+
+
+def print_split(split: "ReportExplanation", form: Format) -> None:
+    show_report(form, str(split), split.to_dict(), ["purpose", "epsilon", "grouped_by", "queries"], split.records())
 
 
 def print_evaluation(evaluation: "Evaluation", form: Format) -> None:
@@ -67,7 +77,7 @@ def _history_names(budget: "Budget") -> list[str]:
     return _HISTORY + ["analyst"] * any(entry.analyst for entry in budget.history)
 
 
-def _receipt(result: Result, again: bool) -> str:
+def _receipt(result: Result | Report, again: bool) -> str:
     if result.id is None:
         return "This answer is exact and free: it reads only public tables."
     cost = f"epsilon {_amount(result.epsilon)}"
@@ -100,11 +110,12 @@ def _budget_tables(budget: "Budget") -> str:
     )
     if not budget.history:
         return f"{totals}\n\nNo query has been charged yet."
-    history = table(
-        _history_names(budget),
-        [
-            [e.id, e.time, _trimmed(e.epsilon), _trimmed(e.delta), e.answered, " ".join(e.sql.split()), e.analyst]
-            for e in budget.history
-        ],
-    )
+    history = table(_history_names(budget), [row for entry in budget.history for row in _history_rows(entry)])
     return f"{totals}\n\n{history}"
+
+
+def _history_rows(entry: "Entry") -> list[list[Value]]:
+    """A report has a further row for each of its queries."""
+    first, *rest = history_lines(entry.sql)
+    facts = [entry.id, entry.time, _trimmed(entry.epsilon), _trimmed(entry.delta), entry.answered]
+    return [[*facts, first, entry.analyst], *([*[" "] * len(facts), line, " "] for line in rest)]

@@ -7,7 +7,7 @@ from textwrap import dedent, indent
 import hushql
 from hushql.cli.demo import CUSTOMERS, prepare_shop
 from hushql.cli.options import Format
-from hushql.cli.results import print_result
+from hushql.cli.results import print_answer
 from hushql.cli.streams import show
 from hushql.errors import BudgetExceeded, QueryRefused
 
@@ -47,7 +47,7 @@ def tour(folder: Path) -> None:
             sql = dedent(text).strip()
             show(f"\n{number}. {title}\n\n{indent(sql, '    ')}\n")
             try:
-                print_result(session.query(sql, _EPSILON), Format.TABLE)
+                print_answer(session.query(sql, _EPSILON), Format.TABLE)
             except QueryRefused as refusal:
                 show(str(refusal))
             except BudgetExceeded:

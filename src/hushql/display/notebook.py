@@ -17,13 +17,16 @@ def html_table(
     marks: Sequence[str],
     notes: Sequence[str],
 ) -> str:
-    lines = [f"<tr>{''.join(f'<th>{_safe(name)}</th>' for name in columns)}<th></th></tr>"]
+    lines = [f"<tr>{''.join(f'<th>{html_text(name)}</th>' for name in columns)}<th></th></tr>"]
     for row, spans, mark in zip(rows[:MAX_ROWS], intervals, marks, strict=False):
         cells = map(cell_text, row, spans, has_noise)
-        texts = (_safe(text) + f' <span style="opacity: 0.6">{_safe(span)}</span>' * bool(span) for text, span in cells)
+        texts = (
+            html_text(text) + f' <span style="opacity: 0.6">{html_text(span)}</span>' * bool(span)
+            for text, span in cells
+        )
         lines.append(f"<tr>{''.join(f'<td>{text}</td>' for text in texts)}<td>{mark}</td></tr>")
     cut = [f"The first {MAX_ROWS} of {len(rows):,} rows are shown."] * (len(rows) > MAX_ROWS)
-    remarks = "<br>".join(map(_safe, [*cut, *legends(marks), *notes]))
+    remarks = "<br>".join(map(html_text, [*cut, *legends(marks), *notes]))
     # These classes stop MathJax from reading text between dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><table><thead>{lines[0]}</thead>'
@@ -31,5 +34,6 @@ def html_table(
     )
 
 
-def _safe(text: str) -> str:
+def html_text(text: str) -> str:
+    """The text on one line, with markup and control characters escaped."""
     return escape(inert(text))

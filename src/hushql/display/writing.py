@@ -24,6 +24,28 @@ def unescaped(value: str) -> str:
     return value[1:] if value.startswith("'") and as_text(value[1:]) == value else value
 
 
+def check_writable(path: Path, what: str) -> None:
+    """Fail if no file can be written there. `what` names its contents for the message."""
+    if reason := _obstacle(path):
+        raise Error(f"Cannot write {what} to {path}: {reason}.")
+
+
+def _obstacle(path: Path) -> str:
+    if not os.path.isdir(path.parent):
+        return f"there is no folder {path.parent}. Create it first"
+    if not os.path.exists(path):
+        # Only trying shows that a name is too long, or that a link leads nowhere.
+        target = Path(os.path.realpath(path))
+        try:
+            target.touch(exist_ok=False)
+            target.unlink()
+        except OSError as error:
+            return f"{error.strerror}. Name another file"
+    elif os.path.isdir(path) or not os.access(path, os.W_OK):
+        return "it is a folder, or is read-only. Name another file"
+    return ""
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to. It replaces `path` only if the block succeeds, and after it is synced."""

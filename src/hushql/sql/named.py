@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike
@@ -79,6 +80,16 @@ class NamedQueries:
             f"-- name: {name}\n" + f"-- weight: {self.weights[name]}\n" * (self.weights[name] != 1) + _ended(sql)
             for name, sql in self.sql.items()
         )
+
+
+def history_lines(sql: str) -> list[str]:
+    """A charge's SQL on one line, or for a report a heading and a line for each query. No SQL is left out."""
+    if sql.startswith("-- name: ") and sql.endswith(";"):
+        with suppress(Error):
+            queries = NamedQueries.parse(sql).sql
+            lines = (f"  {name}: {' '.join(each.split())}" for name, each in queries.items())
+            return [f"A report of {len(queries)} {'query' if len(queries) == 1 else 'queries'}:", *lines]
+    return [" ".join(sql.split())]
 
 
 def _ended(sql: str) -> str:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from hushql.display.writing import check_writable
 from hushql.errors import Error, not_installed
 
 
@@ -27,7 +28,7 @@ _OPTIONS: dict[str, dict[str, object]] = {
 
 
 def altair() -> Any:
-    _check_extra()
+    check_extra()
     return import_module("altair")
 
 
@@ -35,19 +36,8 @@ def check_target(path: Path) -> None:
     """Fail if a plot could not be written there. Call it before a charge or a long wait."""
     if path.suffix.lower() not in _OPTIONS:
         raise _unwritable(path, f"end its name with one of {', '.join(_OPTIONS)}")
-    if not os.path.isdir(path.parent):
-        raise _unwritable(path, f"there is no folder {path.parent}. Create it first")
-    if not os.path.exists(path):
-        # Only trying shows that a name is too long, or that a link leads nowhere.
-        target = Path(os.path.realpath(path))
-        try:
-            target.touch(exist_ok=False)
-            target.unlink()
-        except OSError as error:
-            raise _unwritable(path, f"{error.strerror}. Name another file") from None
-    elif os.path.isdir(path) or not os.access(path, os.W_OK):
-        raise _unwritable(path, "it is a folder, or is read-only. Name another file")
-    _check_extra()
+    check_writable(path, "a plot")
+    check_extra()
 
 
 def drawn_to(path: str | os.PathLike[str] | None, draw: Callable[[], Any]) -> Any:
@@ -72,6 +62,6 @@ def _unwritable(path: Path, reason: str) -> Error:
     return Error(f"Cannot write a plot to {path}: {reason}.")
 
 
-def _check_extra() -> None:
+def check_extra() -> None:
     if not all(map(find_spec, ("altair", "vl_convert"))):
         raise not_installed("the plot extra", "hushql[plot]")

@@ -46,10 +46,13 @@ def suffix(path: str | Path) -> str:
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
-def locate(pattern: str) -> Files:
+def matches(pattern: str) -> list[str]:
     paths = [pattern] if Path(pattern).is_file() else sorted(glob.glob(pattern, recursive=True))
-    paths = [path for path in paths if Path(path).is_file()]
-    if not paths:
+    return [path for path in paths if Path(path).is_file()]
+
+
+def locate(pattern: str) -> Files:
+    if not (paths := matches(pattern)):
         raise NoFile(pattern)
     kinds = {KINDS.get(suffix(path), FileKind.DELIMITED) for path in paths}
     if len(kinds) > 1:
