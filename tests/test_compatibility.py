@@ -18,7 +18,7 @@ import pytest
 
 import hushql
 from benchmarks.server import serving
-from hushql.core.ledger import Ledger
+from hushql.core.ledger import Ledger, clock
 from hushql.core.ledger.analysts import Analysts
 from hushql.policy import load, schema
 from tests.server.conftest import send
@@ -33,7 +33,10 @@ def recorded(request, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_FILE", "shop.duckdb")
     with duckdb.connect("shop.duckdb") as shop:
         shop.execute("CREATE SCHEMA sales; CREATE TABLE sales.catalogue AS FROM 'products.csv'")
-    return json.loads(Path("recorded.json").read_bytes())
+    found = json.loads(Path("recorded.json").read_bytes())
+    # A budget that renews reads as it did only in the same period.
+    monkeypatch.setattr(clock, "now", lambda: datetime.fromisoformat(found["history"][-1]["time"]))
+    return found
 
 
 def holds(now, then):
@@ -42,8 +45,7 @@ def holds(now, then):
 
 
 def analysts():
-    policy = load(POLICY)
-    return Analysts(Ledger(policy.ledger, policy.epsilon, policy.delta))
+    return Analysts(Ledger.for_policy(load(POLICY)))
 
 
 def test_the_newest_policy_uses_every_key():

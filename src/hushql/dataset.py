@@ -110,5 +110,5 @@ class Dataset:
         frames = {name: frame for name, frame in file.frames.items() if name in policy.tables}
         # A ledger remembers that its file has existed, so a change of policy cannot start a deleted one afresh.
         known = self._ledgers.setdefault(policy.ledger, Ledger.for_policy(policy))
-        ledger = known.with_totals(policy.epsilon, policy.delta)
+        ledger = known.under(policy)
         return Opened(policy, open_engine(policy, frames, file.spark), ledger, file)

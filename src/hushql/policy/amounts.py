@@ -23,10 +23,10 @@ def _read(amount: object) -> Decimal | None:
     return number if number is not None and number.is_finite() and math.isfinite(number) else None
 
 
-def read_epsilon(amount: Amount) -> Decimal:
+def read_epsilon(amount: Amount, name: str = "epsilon") -> Decimal:
     epsilon = _read(amount)
     if epsilon is None or epsilon < MIN_EPSILON:
-        raise Error(f"epsilon must be a finite number of at least {MIN_EPSILON}, such as 1, not {str(amount)[:40]!r}.")
+        raise Error(f"{name} must be a finite number of at least {MIN_EPSILON}, such as 1, not {str(amount)[:40]!r}.")
     return epsilon
 
 

@@ -47,8 +47,10 @@ def _policy(file: schema.PolicyFile, folder: Path, has_session: bool) -> Policy:
         for name, section in sections.items()
     }
     tables = references.resolved(tables)
-    budget = file.budget
-    return Policy(MappingProxyType(tables), database, budget.epsilon, budget.delta, folder / budget.ledger)
+    budget, ledger = file.budget, folder / file.budget.ledger
+    return Policy(
+        MappingProxyType(tables), database, budget.epsilon, budget.delta, ledger, budget.renews, budget.lifetime
+    )
 
 
 def _table(

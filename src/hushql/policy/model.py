@@ -9,6 +9,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from hushql.algebra.types import Type, Value
+from hushql.policy.periods import Period
 
 
 @dataclass(frozen=True)
@@ -148,13 +149,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Policy:
-    """The tables that can be queried, and the budget for the life of the data set."""
+    """The tables that can be queried, and the data set's budget."""
 
     tables: Mapping[str, Table]
     source: Source
     epsilon: Decimal
     delta: Decimal
     ledger: Path
+    renews: Period = Period.NEVER
+    lifetime: Decimal | None = None
 
     @property
     def values_files(self) -> list[FileAsRead]:

@@ -21,6 +21,7 @@ from hushql.algebra import types
 from hushql.algebra.types import Type, Value
 from hushql.policy import formats
 from hushql.policy.mistake import Mistake, spelling_advice
+from hushql.policy.periods import Period
 
 VERSION = 1
 
@@ -66,6 +67,12 @@ def _positive(raw: object) -> Decimal:
     if (amount := _amount(raw)) <= 0:
         raise ValueError("must be greater than 0.")
     return amount
+
+
+def _period(raw: object) -> Period:
+    if raw not in list(Period):
+        raise ValueError(f"must be one of {', '.join(Period)}, in quotes.")
+    return Period(str(raw))
 
 
 def _memory(raw: object) -> int:
@@ -214,6 +221,8 @@ class SourceSection(_Section):
 class BudgetSection(_Section):
     epsilon: Annotated[Decimal, PlainValidator(_positive)]
     delta: Annotated[Decimal, PlainValidator(_delta)] = Decimal(0)
+    renews: Annotated[Period, PlainValidator(_period)] = Period.NEVER
+    lifetime: Annotated[Decimal | None, PlainValidator(_positive)] = None
     ledger: _Name = "hushql.ledger"
 
 

@@ -101,6 +101,11 @@ def test_the_budget_as_json(path):
     assert document == {
         "epsilon": {"total": 10, "spent": 1.5, "remaining": 8.5},
         "delta": {"total": 0, "spent": 0, "remaining": 0},
+        "lifetime": {"total": 10, "spent": 1.5, "remaining": 8.5},
+        "renews": "never",
+        "renews_at": None,
+        "is_ahead": False,
+        "query_epsilon": None,
         "history": [
             {"id": 1, "sql": "first", "epsilon": 1, "delta": 0, "answered": True},
             {"id": 2, "sql": r"not UTF-8: \udce9", "epsilon": 0.5, "delta": 0, "answered": False},

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from hushql.core.ledger import failures
-from hushql.core.ledger.analysts import Analyst, holder_of, write_analyst
-from hushql.core.ledger.budget import EXACT, Balance, Budget
+from hushql.core.ledger import failures, spending
+from hushql.core.ledger.allowance import check_affordable
+from hushql.core.ledger.analysts import Analyst, budget_of, holder_of, write_analyst
+from hushql.core.ledger.budget import EXACT, Budget
 from hushql.core.ledger.failures import MAX_FAILURES
-from hushql.core.ledger.ledger import Ledger, Payment, check_affordable, history, no_answer, totals
+from hushql.core.ledger.ledger import Ledger, Payment, no_answer
+from hushql.core.ledger.spending import Calendar, read_calendar
 from hushql.deadline import paused
 from hushql.errors import Error, Suspended
 
@@ -45,8 +47,10 @@ class Account:
     def __init__(self, ledger: Ledger, token: str) -> None:
         self.ledger, self._token = ledger, token
 
-    def analyst(self, connection: sqlite3.Connection) -> Analyst:
-        if (found := holder_of(connection, self._token)) is None or found.revoked:
+    def analyst(self, connection: sqlite3.Connection, calendar: Calendar | None = None) -> Analyst:
+        if (
+            found := holder_of(connection, calendar or read_calendar(connection), self._token)
+        ) is None or found.revoked:
             raise Revoked
         return found
 
@@ -70,15 +74,14 @@ class Account:
     def budget(self) -> Budget:
         """Gives the analyst's own budget and history. What remains is capped at what the data set has left."""
         with self.ledger.transaction(write=False) as connection:
-            analyst, (_, epsilon_spent, delta_spent) = self.analyst(connection), totals(connection)
-            return Budget(
-                replace(analyst.epsilon, ceiling=Balance(self.ledger.epsilon, epsilon_spent).remaining),
-                replace(analyst.delta, ceiling=Balance(self.ledger.delta, delta_spent).remaining),
-                tuple(
-                    replace(each, analyst=None, answered=each.answered and each.id not in analyst.unsettled.running)
-                    for each in history(connection, analyst.id)
-                ),
-            )
+            calendar = read_calendar(connection)
+            analyst = self.analyst(connection, calendar)
+            budget = budget_of(connection, calendar, self.ledger, analyst)
+        history = (
+            replace(each, analyst=None, answered=each.answered and each.id not in analyst.unsettled.running)
+            for each in budget.history
+        )
+        return replace(budget, history=tuple(history))
 
 
 def check_not_suspended(analyst: Analyst) -> None:
@@ -118,7 +121,7 @@ class AnalystPayment(Payment):
         if not self.exists():
             raise Revoked
         with self.transaction(write=False) as connection:
-            return self._payer(connection)
+            return self._payer(connection, read_calendar(connection))
 
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
         """Charges the query. While too many of the analyst's queries are running, it waits with the clock stopped."""
@@ -142,23 +145,25 @@ class AnalystPayment(Payment):
             with self.transaction(write=True) as connection:
                 failures.forgive(connection, self.id)
 
-    def _payer(self, connection: sqlite3.Connection) -> Analyst:
-        analyst, asked = self._account.analyst(connection), "SELECT id, request FROM requests WHERE analyst=? AND key=?"
+    def _payer(self, connection: sqlite3.Connection, calendar: Calendar) -> Analyst:
+        analyst = self._account.analyst(connection, calendar)
+        asked = "SELECT id, request FROM requests WHERE analyst = ? AND key = ?"
         if earlier := connection.execute(asked, (analyst.id, self._terms.key)).fetchone():
             raise Repeated(earlier[0], earlier[1] == self._request)
         check_not_suspended(analyst)
         return analyst
 
-    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
-        analyst, terms = self._payer(connection), self._terms
-        check_affordable("epsilon", epsilon, analyst.epsilon, "Your")
-        check_affordable("delta", delta, analyst.delta, "Your")
+    def _charge(
+        self, connection: sqlite3.Connection, calendar: Calendar, sql: str, epsilon: Decimal, delta: Decimal
+    ) -> int:
+        analyst, terms = self._payer(connection, calendar), self._terms
+        check_affordable(analyst.budget, epsilon, delta, "Your")
         if not _has_room(analyst):
             raise _NoRoom
-        id = super()._charge(connection, sql, epsilon, delta)
-        new_epsilon = replace(analyst.epsilon, spent=EXACT.add(analyst.epsilon.spent, epsilon))
-        new_delta = replace(analyst.delta, spent=EXACT.add(analyst.delta.spent, delta))
-        write_analyst(connection, replace(analyst, epsilon=new_epsilon, delta=new_delta))
+        id = super()._charge(connection, calendar, sql, epsilon, delta)
+        spent = EXACT.add(analyst.budget.lifetime.spent, epsilon), EXACT.add(analyst.delta.spent, delta)
+        write_analyst(connection, analyst.id, analyst.name, analyst.allowance, spent)
+        spending.add(connection, analyst.id, calendar, epsilon)
         connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", (id, analyst.id, terms.key, self._request))
         self.hidden_until = time.time() + terms.least_seconds if terms.least_seconds else 0.0
         failures.watch(connection, id, max(self.hidden_until, time.time() + terms.most_seconds + _GRACE_SECONDS))

@@ -48,7 +48,12 @@ _FORMAT_1 = {
 }
 _FORMAT_2 = {
     "watched": "id INTEGER PRIMARY KEY REFERENCES charges, running_until REAL NOT NULL",
-    "spending": "payer INTEGER NOT NULL, day TEXT NOT NULL, epsilon TEXT NOT NULL, PRIMARY KEY (payer, day)",
+    "spending": """
+        payer INTEGER NOT NULL,
+        day TEXT NOT NULL,
+        epsilon TEXT NOT NULL,
+        checksum INTEGER NOT NULL,
+        PRIMARY KEY (payer, day)""",
     "calendar": "latest TEXT NOT NULL, rewound TEXT NOT NULL, checksum INTEGER NOT NULL",
     "analyst_settings": """
         id INTEGER PRIMARY KEY REFERENCES analysts,

@@ -5,18 +5,22 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from threading import Event
 from typing import Any, Self
 
-from hushql.core.ledger import file
-from hushql.core.ledger.budget import EXACT, Balance, Budget, Entry
+from hushql.core.ledger import clock, file, spending
+from hushql.core.ledger.allowance import Allowance, check_affordable
+from hushql.core.ledger.budget import EXACT, Budget, Entry
 from hushql.core.ledger.damage import CHECKED, Damage, check_pages, checksum, verify_checksum
+from hushql.core.ledger.spending import DATA_SET, Calendar, read_calendar
 from hushql.deadline import check_time
-from hushql.errors import BudgetExceeded, DataError, Error
+from hushql.errors import DataError, Error
 from hushql.policy import Policy
+from hushql.policy.periods import Period
 
 NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
 """The note on an answer that cannot be read again."""
@@ -28,20 +32,26 @@ class Ledger:
     The file appears with the first charge.
     """
 
-    def __init__(self, path: Path, epsilon: Decimal, delta: Decimal) -> None:
+    def __init__(
+        self,
+        path: Path,
+        epsilon: Decimal,
+        delta: Decimal,
+        renews: Period = Period.NEVER,
+        lifetime: Decimal | None = None,
+    ) -> None:
         self.path = path.absolute()
-        self.epsilon = epsilon
-        self.delta = delta
+        self.allowance = Allowance(epsilon, delta, renews, lifetime)
         self._pages_checked = Event()
 
     @classmethod
     def for_policy(cls, policy: Policy) -> Self:
-        return cls(policy.ledger, policy.epsilon, policy.delta)
+        return cls(policy.ledger, policy.epsilon, policy.delta, policy.renews, policy.lifetime)
 
-    def with_totals(self, epsilon: Decimal, delta: Decimal) -> Self:
-        """Gives this ledger with other totals. Both remember whether the file has been read and checked."""
+    def under(self, policy: Policy) -> Self:
+        """Gives this ledger with another policy's budget. Both remember whether the file has been read and checked."""
         other = copy(self)
-        other.epsilon, other.delta = epsilon, delta
+        other.allowance = Ledger.for_policy(policy).allowance
         return other
 
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
@@ -53,7 +63,7 @@ class Ledger:
             raise Error(f"A charge must be finite and not negative, unlike epsilon {epsilon}, delta {delta}.")
         self.ensure()
         with self.transaction(write=True) as connection:
-            return self._charge(connection, sql, epsilon, delta)
+            return self._charge(connection, read_calendar(connection), sql, epsilon, delta)
 
     def exists(self) -> bool:
         """Whether the file has been made. Raises `DataError` if it has been read before and is no longer there."""
@@ -70,19 +80,21 @@ class Ledger:
         if not self.exists():
             file.create(self.path)
 
-    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+    def _charge(
+        self, connection: sqlite3.Connection, calendar: Calendar, sql: str, epsilon: Decimal, delta: Decimal
+    ) -> int:
         last_id, epsilon_spent, delta_spent = totals(connection)
-        check_affordable("epsilon", epsilon, Balance(self.epsilon, epsilon_spent))
-        check_affordable("delta", delta, Balance(self.delta, delta_spent))
+        check_affordable(self.balances(connection, calendar), epsilon, delta)
         id = last_id + 1
         amounts = (epsilon, delta, EXACT.add(epsilon_spent, epsilon), EXACT.add(delta_spent, delta))
-        fields = (id, datetime.now(UTC).isoformat(timespec="seconds"), *map(str, amounts))
+        fields = (id, calendar.now.isoformat(timespec="seconds"), *map(str, amounts))
         connection.execute(
             f"INSERT INTO charges ({CHECKED}, checksum, sql) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             # A command line that is not UTF-8 reaches Python as lone surrogates, which SQLite rejects.
             (*fields, checksum(*fields), sql.encode(errors="backslashreplace").decode()),
         )
         connection.execute("UPDATE head SET last_id = ?", (id,))
+        spending.add(connection, DATA_SET, calendar, epsilon)
         return id
 
     def record(self, id: int, answer: dict[str, Any]) -> None:
@@ -114,13 +126,24 @@ class Ledger:
     def budget(self) -> Budget:
         """The totals and every charge, as of one moment."""
         if not self.exists():
-            return Budget(Balance(self.epsilon, Decimal(0)), Balance(self.delta, Decimal(0)), ())
+            return self.allowance.after(Calendar(clock.now()), Decimal(0), Decimal(0), Decimal(0))
         with self.transaction(write=False) as connection:
-            last_id, epsilon_spent, delta_spent = totals(connection)
             entries = tuple(history(connection))
-            if len(entries) != last_id:
+            if len(entries) != totals(connection)[0]:
                 raise Damage("charges are missing")
-        return Budget(Balance(self.epsilon, epsilon_spent), Balance(self.delta, delta_spent), entries)
+            return replace(self.balances(connection, read_calendar(connection)), history=entries)
+
+    def balances(self, connection: sqlite3.Connection, calendar: Calendar) -> Budget:
+        """The data set's budget, without its history."""
+        _, epsilon_spent, delta_spent = totals(connection)
+        return self.allowance.read(connection, DATA_SET, calendar, epsilon_spent, delta_spent)
+
+    def rewind(self) -> date | None:
+        """Follows the clock again after it has run ahead. Gives the day that was reached, or None if it has not."""
+        if not self.exists():
+            return None
+        with self.transaction(write=True) as connection:
+            return spending.rewind(connection)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
@@ -137,7 +160,7 @@ class Payment(Ledger):
 
     def __init__(self, ledger: Ledger, approve: Callable[[], None]) -> None:
         """`approve` is called at the last moment, under the write lock, and prevents the charge if it raises."""
-        super().__init__(ledger.path, ledger.epsilon, ledger.delta)
+        self.path, self.allowance = ledger.path, ledger.allowance
         self._pages_checked, self._approve = ledger._pages_checked, approve
         self.id: int | None = None
 
@@ -147,10 +170,12 @@ class Payment(Ledger):
         self.id = super().charge(sql, epsilon, delta)
         return self.id
 
-    def _charge(self, connection: sqlite3.Connection, sql: str, epsilon: Decimal, delta: Decimal) -> int:
+    def _charge(
+        self, connection: sqlite3.Connection, calendar: Calendar, sql: str, epsilon: Decimal, delta: Decimal
+    ) -> int:
         check_time()
         self._approve()
-        return super()._charge(connection, sql, epsilon, delta)
+        return super()._charge(connection, calendar, sql, epsilon, delta)
 
 
 def no_answer(id: int) -> Error:
@@ -189,18 +214,3 @@ def _check_charged(id: int, last_id: int) -> None:
     if not 1 <= id <= last_id:
         known = f"The latest is query {last_id}." if last_id else "Nothing has been charged yet."
         raise Error(f"The ledger has no query {id}. {known}")
-
-
-def check_affordable(name: str, cost: Decimal, balance: Balance, whose: str = "The") -> None:
-    if cost > balance.remaining:
-        advice = f"Ask for less {name}" if balance.remaining else f"Only the owner can allow more {name}"
-        raise BudgetExceeded(
-            f"{whose} budget is exceeded: this query costs {name} {_plain(cost)}, and {_plain(balance.remaining)}"
-            f" of {_plain(balance.total)} is left. {advice}. No budget was spent."
-        )
-
-
-def _plain(amount: Decimal) -> str:
-    """Formats an amount with every digit. It uses an exponent only for a very small or very large one."""
-    amount = EXACT.normalize(amount)
-    return f"{amount:f}" if -7 < amount.adjusted() < 16 else f"{amount:e}"
