@@ -79,6 +79,9 @@ QUERIES = [
     """SELECT top, count(*) FROM (SELECT email, max(p) AS top FROM
         (SELECT email, plan AS p FROM users UNION ALL SELECT email, was FROM users) AS t GROUP BY 1) AS u
         GROUP BY 1 ORDER BY 1""",
+    "SELECT plan, count(*) FROM users GROUP BY ROLLUP (plan) ORDER BY 1",
+    "SELECT count(*) FROM (SELECT city, count(*) FROM cities GROUP BY ROLLUP (city)) AS t WHERE city = 'PARIS'",
+    "SELECT count(*) FROM users GROUP BY ROLLUP (city) HAVING city = 'pArIs' OR grouping(city) = 1 ORDER BY 1",
 ]
 ON_POSTGRES = [
     "plan >= 'pro'",

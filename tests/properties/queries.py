@@ -61,6 +61,14 @@ _ANY_KIND = (
     "coalesce({x}, {x})|CASE WHEN {bool} THEN {x} ELSE {x} END|CASE WHEN {bool} THEN {x} END"
     "|nullif({x}, {x})|least({x}, {x})|greatest({x}, {x})"
 )
+_GROUPING_SETS = (
+    "ROLLUP ({a}, {b})",
+    "CUBE ({a}, {b})",
+    "{a}, ROLLUP ({b})",
+    "ROLLUP (({a}, {b}))",
+    "GROUPING SETS ({a}, ({b}), ())",
+)
+"""Each is chosen for one query in a hundred."""
 
 
 class Generator:
@@ -252,7 +260,7 @@ class Generator:
         # A released sum of no values is 0, not NULL.
         return Col(f"coalesce({sql}, 0)" if sql.startswith("sum") else sql, kind)
 
-    def released(self, depth, keys=None):
+    def released(self, depth, keys=None, sets=None):
         text, columns = self.rows(depth)
         plain = [each for each in columns if each.names not in ("person", "order")]
         keys = (
@@ -266,11 +274,16 @@ class Generator:
             *(self.aggregate(columns) for _ in range(self.rng.choice([0, 1, 1, 2]))),
         ]
         grouping = f" GROUP BY {', '.join(str(i + 2) for i in range(len(keys)))} HAVING count(*) > 0" if keys else ""
+        if sets and keys:
+            first, last = keys[0].sql, keys[-1].sql
+            items.append(Col(f"grouping({last}, {first})", "int"))
+            grouping = f" GROUP BY {sets.format(a=first, b=last)} HAVING count(*) > 0"
         return ", ".join(each.sql for each in items), text + grouping, items
 
     def query(self):
         depth, shape = self.rng.choice([0, 1, 1, 1, 2]), self.rng.random()
-        items, rest, columns = self.released(depth, ["text"] if shape > 0.8 else None)
+        sets = _GROUPING_SETS[int(shape * 100)] if shape < len(_GROUPING_SETS) / 100 else None
+        items, rest, columns = self.released(depth, ["text"] if shape > 0.8 else None, sets)
         sql = f"SELECT {items} {rest}"
         if shape > 0.93:
             sides = [

@@ -53,6 +53,8 @@ REFUSED = [
     (f"SELECT count(*) FROM people GROUP BY {'ROLLUP (age), ' * 6}CUBE (vip)", "limit of 64 grouping sets", "vip"),
     ("SELECT 'all', count(*) FROM people GROUP BY ROLLUP (1, vip)", "constant cannot be rolled up", "vip"),
     ("SELECT count(*) FROM orders GROUP BY person, ROLLUP (status)", "each value of person belongs to one", "person"),
+    ("SELECT count(*) FROM orders GROUP BY GROUPING SETS (status, person)", "each value of person belongs", "person"),
+    ("SELECT sum(n) FROM (SELECT 1 n FROM orders GROUP BY ROLLUP (person, status))", "in every set", "person"),
     ("SELECT grouping(age) FROM people", "a SELECT that has no GROUP BY", "age"),
     ("SELECT grouping(age), count(*) FROM people", "no GROUP BY keys", "age"),
     ("SELECT grouping(vip, age) FROM people GROUP BY ROLLUP (vip)", "only this SELECT's GROUP BY keys", "age"),

@@ -11,6 +11,7 @@ from hushql.algebra.relations import Aggregate, Relation, Released, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import FLOAT, Kind, Value
+from hushql.analysis.subtotals import rolled_up_outputs, subtotal_marks
 from hushql.answer.columns import aggregated_outputs, noise_sources
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
@@ -112,7 +113,9 @@ def _finish_batch(
                 values[i] = spans[i] = None
         notes = describe(plan, tables, shown, ends, noisy) if intervals else []
         result = Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated, types)
-        results.append(replace(result, has_noise=list(map(bool, sources))))
+        rolled_up = rolled_up_outputs(output.asked, relation.columns, rows)
+        subtotal = subtotal_marks(relation.columns, rows)
+        results.append(replace(result, has_noise=list(map(bool, sources)), rolled_up=rolled_up, subtotal=subtotal))
     return results
 
 

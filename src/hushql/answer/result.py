@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
+from itertools import compress
 from os import PathLike
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from hushql.display.text import distinct_names, marks_of, table
 from hushql.errors import not_installed
 from hushql.planner.plan import EXACT
 
+_ALL = "(all)"
 _READERS: dict[str, Callable[[str], Value]] = {
     "decimal": Decimal,
     "date": date.fromisoformat,
@@ -58,6 +60,10 @@ class Result:
     types: list[str] = field(default_factory=list)
     has_noise: list[bool] = field(default_factory=list)
     """For each column, whether it is computed from noisy values. Such a column is rounded when it is shown."""
+    rolled_up: list[list[int]] = field(default_factory=list)
+    """For each row of a query with grouping sets, the positions of the columns whose key the row is a total over."""
+    subtotal: list[bool] = field(default_factory=list)
+    """For each row of such a query, whether other rows break it down further. Other queries leave both lists empty."""
 
     def __post_init__(self) -> None:
         """Where they are not given, no row is an estimate, and the columns with intervals are noisy aggregates."""
@@ -75,6 +81,29 @@ class Result:
         """Whether the answer comes from public tables alone."""
         return self.mechanism == EXACT
 
+    @property
+    def labelled_rows(self) -> list[list[Value]]:
+        """The rows as a reader sees them, where a total's key is `(all)`, and only a group's key can be NULL."""
+        if not self.rolled_up:
+            return self.rows
+        return [
+            [_ALL if value is None and i in places and not self.aggregated[i] else value for i, value in enumerate(row)]
+            for row, places in zip(self.rows, self.rolled_up, strict=True)
+        ]
+
+    def without_subtotals(self) -> Self:
+        """The rows that no others break down, labelled for a reader."""
+        kept = [not each for each in self.subtotal] or [True] * len(self.rows)
+        return replace(
+            self,
+            rows=list(compress(self.labelled_rows, kept)),
+            intervals=list(compress(self.intervals, kept)),
+            noisy=list(compress(self.noisy, kept)),
+            estimated=list(compress(self.estimated, kept)),
+            rolled_up=list(compress(self.rolled_up, kept)),
+            subtotal=list(compress(self.subtotal, kept)),
+        )
+
     def has_note(self, kind: NoteKind) -> bool:
         return any(note.kind is kind for note in self.notes)
 
@@ -82,14 +111,14 @@ class Result:
         return replace(self, notes=[*self.notes, note])
 
     def __str__(self) -> str:
-        return table(self.columns, self.rows, self.intervals, self.noisy, self.estimated, self.has_noise)
+        return table(self.columns, self.labelled_rows, self.intervals, self.noisy, self.estimated, self.has_noise)
 
     def _repr_html_(self) -> str:
         """What Jupyter shows."""
         marks = marks_of(self.noisy, self.estimated)
         cost = f"Epsilon {self.epsilon:g}" + f", delta {self.delta:g}" * bool(self.delta) + ". Intervals are at 95%."
         notes = [*self.notes, *[cost] * bool(self.epsilon)]
-        return html_table(self.columns, self.rows, self.intervals, self.has_noise, marks, notes)
+        return html_table(self.columns, self.labelled_rows, self.intervals, self.has_noise, marks, notes)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""
@@ -130,7 +159,8 @@ class Result:
 
     def _as_json(self, cell: Callable[[Any], Any]) -> dict[str, Any]:
         notes = {"notes": list(map(str, self.notes)), "note_kinds": [note.kind.value for note in self.notes]}
-        return _convert(vars(self), cell) | notes
+        fields = {name: each for name, each in vars(self).items() if each or name not in ("rolled_up", "subtotal")}
+        return _convert(fields, cell) | notes
 
     def _arrow(self, names: list[str]) -> Any:
         types = self.types or [""] * len(names)

@@ -43,7 +43,7 @@ def check_effort(query: Relation, facts: Analyzer) -> None:
     if sum(weights) > MAX_AGGREGATES:
         raise QueryRefused(
             f"the query is past the limit of {MAX_AGGREGATES} aggregates across people, "
-            f"where any but a count, sum or mean counts as {_COSTLY_WEIGHT}.",
+            f"where any but a count, sum or mean counts as {_COSTLY_WEIGHT}, and each grouping set counts them again.",
             "GROUP BY what tells them apart, which is also more accurate, or split the query into several.",
         )
     if _Texts(nodes).characters > MAX_CHARACTERS:

@@ -26,6 +26,7 @@ from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import INTEGER
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.outline import Outline
+from hushql.analysis.subtotals import flags_among
 from hushql.core.request import Method
 from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import numbers_copies
@@ -311,6 +312,11 @@ class _Separator:
                 "this combines rows that are protected in different ways.",
                 "Aggregate each side first, then combine the results.",
             )
+            if flags_among(node.heading):
+                refusal = (
+                    "some of these grouping sets have a row for each person, and others add up many people.",
+                    "Put the person's key in every set, as in GROUP BY id, ROLLUP (…), or in none.",
+                )
         elif isinstance(node, Window):
             if (self._facts.mixing and numbers_copies(node)) or (
                 parts[0].identifying(node.partition) and not parts[0].mixed
@@ -326,11 +332,9 @@ class _Separator:
                 "LIMIT picks among different people's rows, so one person could push others out.",
                 "Filter by a threshold, or keep each person's first rows with row_number() OVER (PARTITION BY …).",
             )
-        raise (
-            _lists_individuals(node, self._facts)
-            if use.last and not isinstance(node, Union)
-            else QueryRefused(*refusal, node.place)
-        )
+        if use.last:
+            raise _lists_individuals(next(each for each in node.inputs if self._facts(each).private), self._facts)
+        raise QueryRefused(*refusal, node.place)
 
 
 def _demand(outer: Relation, inner: Relation, conditions: Sequence[Expression]) -> Demand | None:

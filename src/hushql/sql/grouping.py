@@ -28,8 +28,12 @@ BindKey = Callable[[exp.Expr], Expression]
 
 def grouping_sets(group: exp.Group, bind: BindKey) -> list[KeySet]:
     """The sets of keys that a GROUP BY lists, with their repeats. A plain GROUP BY lists one."""
-    if group.args.get("rollup") or group.args.get("cube"):
-        raise refuse(group, "WITH ROLLUP and WITH CUBE are not supported.", "Write GROUP BY ROLLUP (a, b), or CUBE.")
+    if any(map(group.args.get, ("rollup", "cube", "grouping_sets"))):
+        raise refuse(
+            group,
+            "ROLLUP, CUBE and GROUPING SETS belong in the list of keys, and not after it.",
+            "Write GROUP BY ROLLUP (a, b), or GROUP BY a, GROUPING SETS (b, c).",
+        )
     only(group, "expressions", "all")
     sets = [KeySet()]
     for node in group.expressions:

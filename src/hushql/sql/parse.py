@@ -2,7 +2,7 @@
 
 import logging
 import re
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
@@ -44,6 +44,16 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
     FUNCTION_PARSERS: ClassVar[dict[str, object]] = {
         name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS
     }
+
+    # In ROLLUP, CUBE and GROUPING SETS, sqlglot would not read a key that is a condition, such as `age > 65`.
+    def _parse_grouping_set(self) -> Any:
+        return self._parse_grouping_element()
+
+    def _parse_cube_or_rollup(self, with_prefix: bool = False) -> Any:
+        if with_prefix or not self._match_set((TokenType.CUBE, TokenType.ROLLUP)):
+            return super()._parse_cube_or_rollup(with_prefix)
+        kind = exp.Cube if self._prev.token_type is TokenType.CUBE else exp.Rollup
+        return self.expression(kind(expressions=self._parse_wrapped_csv(self._parse_disjunction)))
 
 
 def parse(sql: str) -> exp.Expr:

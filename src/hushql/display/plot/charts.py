@@ -19,7 +19,11 @@ _SIDE_BY_SIDE = 3
 
 
 def chart(result: Result) -> Any:
+    # Beside its parts, a subtotal would pass for one more group, and flatten them all.
+    subtotals, result = sum(result.subtotal), result.without_subtotals()
     alt, layout = altair(), lay_out(result)
+    if subtotals:
+        layout = layout.noting(f"Not drawn: {subtotals:,} {'row' if subtotals == 1 else 'rows'} of totals.")
     keys, across = _names(result, layout.keys), _names(result, layout.across)
     panels = [
         Panel(points(result, layout, each), _names(result, [each]), keys, across) for each in layout.measures or [0]

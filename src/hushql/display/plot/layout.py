@@ -92,7 +92,8 @@ def _count_distinct(result: Result, keys: list[int]) -> int:
 def _choose_kind(result: Result, bars: ChartLayout) -> ChartLayout:
     """Change bars to lines or a heat map where the keys suit that. Both need every row to have different keys."""
     size = len(result.rows)
-    if size == 1 or _count_distinct(result, bars.keys) < size:
+    is_several_breakdowns = len(set(map(tuple, result.rolled_up))) > 1
+    if size == 1 or is_several_breakdowns or _count_distinct(result, bars.keys) < size:
         return bars
     counts = {key: _count_distinct(result, [key]) for key in bars.keys}
     across = max(

@@ -73,7 +73,8 @@ def compare(
     }
     plan = _first_plan(trials.values())
     engine.check_ready()
-    truth = Truth(true_rows(engine, plan.outputs[0].asked), measured_places(plan), chosen_places(plan.outputs[0]))
+    exact, rolled_up = true_rows(engine, plan.outputs[0].asked)
+    truth = Truth(exact, measured_places(plan), chosen_places(plan.outputs[0]), rolled_up)
     found: dict[Decimal, dict[str, Figures]] = {amount: {} for amount in epsilons}
     # Each sampler holds its exact sums, so it is let go as soon as it is scored.
     for amount, name in list(trials) if names else []:

@@ -16,28 +16,31 @@ from hushql.display.notes import NoteKind
 Figures = dict[str, Any]
 """One mechanism's entry in the JSON."""
 
+_RolledUp = Sequence[Sequence[int]]
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
 class Truth:
-    """The true rows, grouped by the columns that are not measured."""
+    """The true rows, grouped by the columns that are not measured. A subtotal is kept apart from a NULL key."""
 
-    def __init__(self, rows: Sequence[Row], measured: Sequence[int], chosen: Sequence[int] = ()) -> None:
+    def __init__(
+        self, rows: Sequence[Row], measured: Sequence[int], chosen: Sequence[int] = (), rolled_up: _RolledUp = ()
+    ) -> None:
         self.rows, self.measured, self.chosen = rows, measured, chosen
         self._keys = [i for i in range(len(rows[0]) if rows else 0) if i not in measured]
-        self._groups = self._grouped(rows)
+        self._groups = self._grouped(rows, rolled_up)
 
     @property
     def has_repeats(self) -> bool:
         return bool(self.measured) and len(self._groups) < len(self.rows)
 
-    def pairs(self, rows: Sequence[Sequence[Value]]) -> Iterator[tuple[Row, int | None]]:
+    def pairs(self, rows: Sequence[Sequence[Value]], rolled_up: _RolledUp) -> Iterator[tuple[Row, int | None]]:
         """Each true row, with the position of its match among the rows if it has one.
 
         Rows that share a key are paired in the order of their values. If one side has more, those nearest
         zero go unpaired: an answer's extra rows are empty groups, and the ones that it lacks are small.
         """
-        found = self._grouped(rows)
+        found = self._grouped(rows, rolled_up)
         for key, true in self._groups.items():
             ours: Sequence[int] = found.get(key, ())
             if len(true) == len(ours) == 1:
@@ -47,10 +50,10 @@ class Truth:
             matches = dict(zip(self._largest(self.rows, true, count), self._largest(rows, ours, count), strict=True))
             yield from ((self.rows[i], matches.get(i)) for i in true)
 
-    def _grouped(self, rows: Sequence[Sequence[Value]]) -> dict[Row, list[int]]:
+    def _grouped(self, rows: Sequence[Sequence[Value]], rolled_up: _RolledUp) -> dict[Row, list[int]]:
         groups = defaultdict(list)
         for place, row in enumerate(rows):
-            groups[tuple([row[i] for i in self._keys])].append(place)
+            groups[(*[row[i] for i in self._keys], *(rolled_up[place] if rolled_up else ()))].append(place)
         return groups
 
     def _largest(self, rows: Sequence[Sequence[Value]], places: Sequence[int], count: int) -> list[int]:
@@ -74,7 +77,7 @@ class Score:
     def add(self, result: Result) -> None:
         """Scores one run. A missing row or NULL counts as zero, and a wrong text, boolean or mode as an error of 1."""
         ratios, gaps, widths, missed = [], [], [], 0
-        for true, place in self._truth.pairs(result.rows):
+        for true, place in self._truth.pairs(result.rows, result.rolled_up):
             missed += place is None or any(result.rows[place][i] != true[i] for i in self._truth.chosen)
             for i in self._truth.measured:
                 value, span = (None, None) if place is None else (result.rows[place][i], result.intervals[place][i])

@@ -6,21 +6,23 @@ from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep
 from hushql.algebra.rewrite import pruned, rebuilt, with_inputs
 from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import BOOLEAN
+from hushql.analysis.subtotals import flags_among, rolled_up_outputs
 from hushql.core.units.ownership import all_equal
 from hushql.engines import Engine
 from hushql.policy.catalog import Catalog
 
 
-def true_rows(engine: Engine, query: Query) -> list[Row]:
-    """The exact answer's rows, in no particular order."""
+def true_rows(engine: Engine, query: Query) -> tuple[list[Row], list[list[int]]]:
+    """The exact answer's rows, in no particular order, and their `Result.rolled_up`."""
     outputs = [column for _, column in query.outputs]
-    asked = keep(pruned(query.relation, [*outputs, *(key.column for key in query.order)]), outputs)
+    asked = keep(pruned(query.relation, query.wanted), [*outputs, *flags_among(query.wanted)])
     owned = rebuilt(
         asked,
         lambda node, inputs: _owned(node, engine.catalog) if isinstance(node, Scan) else with_inputs(node, inputs),
     )
     places = [asked.columns.index(column) for column in outputs]
-    return [tuple(row[place] for place in places) for row in rows_of(engine.run(owned), asked.columns)]
+    rows = rows_of(engine.run(owned), asked.columns)
+    return [tuple(row[place] for place in places) for row in rows], rolled_up_outputs(query, asked.columns, rows)
 
 
 def _owned(scan: Scan, catalog: Catalog) -> Relation:

@@ -14,7 +14,7 @@ from hushql.policy.catalog import Catalog
 ReportForm = Literal["json", "stored", "shown"]
 Form = Literal[ReportForm, "typed"]
 _SHOWN_ROWS = 1000
-_NEWER_FIELDS = ("types", "note_kinds", "has_noise", "expected_errors", "people_needed")
+_NEWER_FIELDS = ("types", "note_kinds", "has_noise", "rolled_up", "subtotal", "expected_errors", "people_needed")
 """The client of version 0.1 fails on a field that it does not know."""
 
 
@@ -37,7 +37,7 @@ def result_body(result: Result, form: Form) -> dict[str, Any]:
         return {name: value for name, value in result.to_stored().items() if name not in _NEWER_FIELDS}
     if form != "shown":
         return result.to_stored() if form == "stored" else result.to_dict()
-    marks, rows = marks_of(result.noisy, result.estimated), result.rows[:_SHOWN_ROWS]
+    marks, rows = marks_of(result.noisy, result.estimated), result.labelled_rows[:_SHOWN_ROWS]
     cells = [
         list(map(cell_text, row, spans, result.has_noise)) for row, spans in zip(rows, result.intervals, strict=False)
     ]

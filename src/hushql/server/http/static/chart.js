@@ -12,10 +12,11 @@ export function charts(result) {
   return measures.slice(0, MOST_CHARTS).map((column) => chart(result, keys, column));
 }
 
-function chart({ rows, intervals, noisy, shown }, keys, column) {
-  const bars = rows.slice(0, MOST_BARS).map((row, i) => ({
+function chart({ rows, intervals, noisy, subtotal = [], shown }, keys, column) {
+  const groups = [...shown.cells.keys()].filter((i) => !subtotal[i]);
+  const bars = groups.slice(0, MOST_BARS).map((i) => ({
     label: [...keys.map((key) => shown.cells[i][key][0]).join(", ")],
-    value: row[column] ?? 0,
+    value: rows[i][column] ?? 0,
     ends: intervals[i][column],
     text: shown.cells[i][column][0],
     noisy: noisy[i],
@@ -30,8 +31,9 @@ function chart({ rows, intervals, noisy, shown }, keys, column) {
     ...(ends ? [element("line", { x1: x(ends[0]), x2: x(ends[1]), y1: STEP / 2, y2: STEP / 2 })] : []),
     element("text", { x: x(Math.max(0, value, ...(ends ?? []))) + 6, y: 15 }, text),
   ));
-  const cut = rows.length > MOST_BARS ? `, for the first ${MOST_BARS} rows` : "";
-  const caption = `${shown.columns[column]}${cut}. Lines are 95% intervals, and a grey bar cannot be told from noise.`;
+  const cut = groups.length > MOST_BARS ? `, for the first ${MOST_BARS} rows` : "";
+  const without = subtotal.includes(true) ? ", without the totals" : "";
+  const caption = `${shown.columns[column]}${cut}${without}. Lines are 95% intervals, and a grey bar cannot be told from noise.`;
   return element(
     "figure", {},
     element("svg", { viewBox: `0 0 ${WIDTH} ${bars.length * STEP}`, role: "img", "aria-label": caption }, ...drawn),
