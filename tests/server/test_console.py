@@ -60,5 +60,14 @@ def test_an_analyst_signs_in_explains_queries_is_refused_and_runs_out(site, tmp_
         expect(page.locator("body")).not_to_have_attribute("aria-busy", "true")
         page.locator("#history button").press("Enter")
         expect(page.locator("#result h2")).to_have_text("Answer 1, for epsilon 0.5")
-    assert (errors, len(site.ledger.budget().history)) == ([], 1)
+
+        queries = {"by_town": SQL, "days": "FROM days"}
+        assert site.send(site.url, "POST", "/v1/report", token, {"queries": queries, "epsilon": 0.25})[0] == 200
+        page.reload()
+        page.get_by_text("Report: by_town, days").press("Enter")
+        expect(page.locator("#result h2")).to_have_text("Report 2, for epsilon 0.25")
+        expect(page.locator("#result h3")).to_have_text(list(queries))
+        expect(page.locator("#result table")).to_have_count(2)
+        page.screenshot(path=pictures / "report.png", full_page=True)
+    assert (errors, len(site.ledger.budget().history)) == ([], 2)
     assert all(each.startswith((site.url, "blob:")) for each in requests)

@@ -1,7 +1,7 @@
 // Signs in, and sends queries. Nothing can be run until its plan and its cost have been shown.
 
 import { byId, fill } from "./elements.js";
-import { historyView, planView, problemView, resultView, tablesView } from "./views.js";
+import { answerView, historyView, planView, problemView, tablesView } from "./views.js";
 
 const sql = byId("sql"), epsilon = byId("epsilon"), run = byId("run");
 let token = sessionStorage.getItem("token"), planned = null, busy = false;
@@ -64,7 +64,7 @@ const explain = () => attempt(async () => {
 
 const answer = () => attempt(async () => {
   try {
-    fill("result", ...resultView(await ask("v1/query?form=shown", planned.question, planned.key)));
+    fill("result", ...answerView(await ask("v1/query?form=shown", planned.question, planned.key)));
     sql.focus();
     forgetPlan();
   } finally {
@@ -76,7 +76,10 @@ const reopen = (entry) => attempt(async () => {
   sql.value = entry.sql;
   forgetPlan();
   fill("result");
-  fill("result", ...resultView(await ask(`v1/answers/${entry.id}?form=shown`)));
+  const found = await ask(`v1/answers/${entry.id}?form=shown`);
+  // The editor takes one query.
+  if (found.answers) sql.value = "";
+  fill("result", ...answerView(found));
 });
 
 function insert(name) {

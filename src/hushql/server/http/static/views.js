@@ -20,7 +20,15 @@ export function planView(plan, budget) {
   ];
 }
 
-export function resultView(result) {
+export function answerView(answer) {
+  const kind = answer.answers ? "Report" : "Answer";
+  const title = answer.id === null ? `${kind}, exact and free` : `${kind} ${answer.id}, for epsilon ${answer.epsilon}`;
+  if (!answer.answers) return resultView(answer, element("h2", {}, title), `answer-${answer.id ?? "public"}`);
+  const views = Object.entries(answer.answers).map(([name, each]) => resultView(each, element("h3", {}, name), `${name}-${answer.id}`));
+  return [element("h2", {}, title), ...views.flat()];
+}
+
+function resultView(result, heading, fileName) {
   const { columns, cells, marks, legends } = result.shown;
   const kinds = columns.map((_, i) => (result.rows.some((row) => typeof row[i] === "number") ? "number" : ""));
   const head = columns.map((name, i) => element("th", { scope: "col", class: kinds[i] }, name));
@@ -31,11 +39,7 @@ export function resultView(result) {
   ));
   const cut = result.rows.length > cells.length ? [`The first ${cells.length} of ${result.rows.length} rows are shown.`] : [];
   return [
-    element(
-      "div", { class: "row" },
-      element("h2", {}, result.id === null ? "Answer, exact and free" : `Answer ${result.id}, for epsilon ${result.epsilon}`),
-      element("button", { click: () => download(result) }, "Download CSV"),
-    ),
+    element("div", { class: "row" }, heading, element("button", { click: () => download(result, fileName) }, "Download CSV")),
     element(
       "div", { class: "scroll", tabindex: "0" },
       element("table", {}, element("thead", {}, element("tr", {}, ...head, element("td"))), element("tbody", {}, ...body)),
@@ -45,9 +49,9 @@ export function resultView(result) {
   ];
 }
 
-function download(result) {
+function download(result, fileName) {
   const href = URL.createObjectURL(new Blob([`${result.csv}\n`], { type: "text/csv" }));
-  element("a", { href, download: `answer-${result.id ?? "public"}.csv` }).click();
+  element("a", { href, download: `${fileName}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
@@ -74,12 +78,18 @@ export function tablesView(schema, insert) {
   ));
 }
 
+// A report's text names each of its queries.
+function summary(sql) {
+  const names = [...sql.matchAll(/^-- name: (.*)/gm)].map((found) => found[1]);
+  return names.length > 1 ? `Report: ${names.join(", ")}` : sql;
+}
+
 export function historyView(budget, open) {
   return budget.history.slice(-100).reverse().map((entry) => element(
     "li", {},
     element(
       "button", { class: "link", click: () => open(entry) },
-      element("span", {}, `${entry.id}, epsilon ${entry.epsilon}${entry.answered ? "" : ", no answer"} `), entry.sql,
+      element("span", {}, `${entry.id}, epsilon ${entry.epsilon}${entry.answered ? "" : ", no answer"} `), summary(entry.sql),
     ),
   ));
 }
