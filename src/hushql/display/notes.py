@@ -21,6 +21,10 @@ class NoteKind(StrEnum):
     """A value is an estimate or is rounded, or its interval does not cover all of its error."""
     DELTA = auto()
     NOT_STORED = auto()
+    REUSED = auto()
+    """The answer was measured earlier, and nothing was spent on it now."""
+    PUBLISHED = auto()
+    """The answer reads a published table, whose values are not the exact truth."""
     OTHER = auto()
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from datetime import datetime
 from decimal import Decimal
 from itertools import zip_longest
 
@@ -68,6 +69,11 @@ def legends(marks: Sequence[str]) -> list[str]:
 def listed(phrases: list[str]) -> str:
     *most, last = dict.fromkeys(phrases)
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def moment_text(time: datetime) -> str:
+    """A time in UTC, for the middle of a sentence."""
+    return f"{time:%Y-%m-%d at %H:%M} UTC"
 
 
 def exact_text(value: Value) -> str:

@@ -17,6 +17,7 @@ from hushql.sql.block import Block, check_size
 from hushql.sql.collations import collated
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
+from hushql.sql.published import NONE_PUBLISHED, Published
 from hushql.sql.scope import Context, Definition, Environment, Name, Scope
 from hushql.sql.select import TAIL, Item, bind_order, bind_select, with_limit
 
@@ -27,8 +28,10 @@ _ACROSS_PEOPLE = (
 )
 
 
-def bind(sql: str, facts: Analyzer, evaluate: Callable[[Expression], Value]) -> Query:
-    query = _query(parse(sql), Environment(Context(facts, evaluate, _query)))
+def bind(
+    sql: str, facts: Analyzer, evaluate: Callable[[Expression], Value], published: Published = NONE_PUBLISHED
+) -> Query:
+    query = _query(parse(sql), Environment(Context(facts, evaluate, _query, published)))
     check_size(query.relation)
     return with_subtotals_last(collated(query, facts.catalog))
 

@@ -13,6 +13,7 @@ from hushql.algebra.types import Value
 from hushql.analysis.facts import Analyzer
 from hushql.errors import suggestion
 from hushql.sql.parse import refuse
+from hushql.sql.published import Published
 from hushql.sql.zones import ZonedColumns
 
 
@@ -25,6 +26,8 @@ class Name:
     """The column's value or, if hushql cannot read the column, the engine's name for its type."""
     merged: bool = False
     """Whether USING gave this name to a merged column, so that this one must be written with its table."""
+    hidden: bool = False
+    """Whether the column is reached only by its name, and not by `*` or a NATURAL JOIN."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Context:
     evaluate: Callable[[Expression], Value]
     """Computes an expression that reads no column."""
     bind: Callable[[exp.Expr, Environment], Query]
+    published: Published
     zoned: ZonedColumns = field(default_factory=ZonedColumns)
     tables: int = 0
     selects: int = 0

@@ -173,6 +173,7 @@ def _star(node: exp.Expr, scope: Scope) -> list[Item]:
         each
         for each in scope.names
         if (each.table == table if table else not each.merged)
+        and not each.hidden
         and not any(each.name.lower() == name and owner in ("", each.table) for owner, name, _ in left_out)
     ]
     if not names:

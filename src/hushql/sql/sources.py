@@ -13,7 +13,8 @@ from hushql.errors import suggestion
 from hushql.sql.block import Block
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, place_of, refuse
-from hushql.sql.scope import Environment, Name, Scope
+from hushql.sql.published import published_table
+from hushql.sql.scope import Context, Environment, Name, Scope
 
 MAX_TABLES = 32
 
@@ -60,8 +61,8 @@ def _joint_names(left: FromClause, right: FromClause, node: exp.Expr) -> tuple[N
 
 def _source(node: exp.Expr, environment: Environment) -> FromClause:
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-        only(node, "this", "alias", "joins")
-        source = _aliased(_table(node, environment), node, node.name)
+        only(node, "this", "db", "alias", "joins")
+        source = _aliased((_published if node.args.get("db") else _table)(node, environment), node, node.name)
     elif isinstance(node, exp.Values):
         only(node, "expressions", "alias")
         source = _aliased(_values(node, environment), node, "valueslist")
@@ -94,14 +95,27 @@ def _table(node: exp.Table, environment: Environment) -> FromClause:
     if name not in catalog.tables:
         known = [*catalog.tables, *environment.definitions]
         raise refuse(node.this, f"the policy has no table {node.name}.", suggestion(name, known))
-    context.tables += 1
-    if context.tables > MAX_TABLES:
-        raise refuse(node, f"the query is past the limit of {MAX_TABLES} tables.", "Split it into several.")
+    _count_table(node, context)
     columns = {Column(field.type, field.name): stored for stored, field in catalog.fields[name].items()}
     context.zoned.add(column for column, stored in columns.items() if catalog.fields[name][stored].has_zone)
     names = [Name(name, column.label, column) for column in columns]
     names += [Name(name, stored, kind) for stored, kind in catalog.unreadable[name].items()]
     return FromClause(Scan(name, columns, place=place_of(node)), tuple(names))
+
+
+def _published(node: exp.Table, environment: Environment) -> FromClause:
+    context = environment.context
+    table = published_table(node, context.published, context.facts.catalog.tables)
+    _count_table(node, context)
+    names = [Name(None, each.label, each) for each in table.columns]
+    names += [Name(None, each.label, each, hidden=True) for each in table.extra_columns]
+    return FromClause(table.rows, tuple(names), (SortKey(table.position),))
+
+
+def _count_table(node: exp.Table, context: Context) -> None:
+    context.tables += 1
+    if context.tables > MAX_TABLES:
+        raise refuse(node, f"the query is past the limit of {MAX_TABLES} tables.", "Split it into several.")
 
 
 def _derived(query: Query) -> FromClause:
@@ -127,7 +141,7 @@ def _values(node: exp.Values, environment: Environment) -> FromClause:
 
 
 def _aliased(source: FromClause, node: exp.Expr, default: str) -> FromClause:
-    visible = [name for name in source.names if not name.merged]
+    visible = [name for name in source.names if not (name.merged or name.hidden)]
     given = [each.name for each in node.args["alias"].columns] if node.args.get("alias") else []
     if len(given) > len(visible):
         raise refuse(node.args["alias"], f"{len(given)} names are given for {len(visible)} columns.", "Remove some.")
@@ -141,7 +155,9 @@ def _aliased(source: FromClause, node: exp.Expr, default: str) -> FromClause:
     if len(labelled) == len(given):
         visible[: len(given)] = [Name(table, column.label, column) for column in labelled]
         source = replace(source, relation=extend(source.relation, labelled))
-    return replace(source, names=tuple(Name(table, new, old.value) for new, old in zip(spelled, visible, strict=True)))
+    names = [Name(table, new, old.value) for new, old in zip(spelled, visible, strict=True)]
+    names += [replace(name, table=table) for name in source.names if name.hidden and not name.merged]
+    return replace(source, names=tuple(names))
 
 
 def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Environment) -> FromClause:
@@ -152,8 +168,8 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
     binder = Binder(environment, Scope(names, environment.outer), shares=False)
     shared = [each.name for each in node.args.get("using") or ()]
     if natural:
-        theirs = {name.name.lower() for name in right.names}
-        shared = [name.name for name in left.names if name.name.lower() in theirs and not name.merged]
+        theirs = {name.name.lower() for name in right.names if not name.hidden}
+        shared = [name.name for name in left.names if name.name.lower() in theirs and not (name.merged or name.hidden)]
     if bool(on) + bool(shared) + (node.kind == "CROSS") != 1:
         raise refuse(node, "a JOIN needs one of ON and USING, and a CROSS JOIN neither.", "Say how the rows match.")
     pairs = {name.lower(): [Scope(side.names).resolve(node, name, None) for side in (left, right)] for name in shared}
