@@ -108,3 +108,8 @@ def test_a_person_in_many_groups_of_every_level_is_hidden(db, tmp_path, sql):
     odd = [(7777, town, year, 9) for town in ("Ayr", None, "Nowhere") for year in (1999, 2023, None)] * 20
     with connected(tmp_path, SALES + odd) as other:
         assert assert_private(db, other, sql).status == "answered"
+
+
+def test_a_reports_page_labels_and_sets_off_the_subtotals(db, tmp_path):
+    db.report({"towns": ROLLUP}, 1e9).save(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text().count('<tr class="subtotal"><td>(all)</td>') == 1

@@ -86,7 +86,7 @@ def _remarks(result: Result, marks: list[str], footnotes: Mapping[Note, int]) ->
     if len(result.rows) > MAX_ROWS:
         yield f"The table has the first {MAX_ROWS:,} of {len(result.rows):,} rows. A workbook of this report has more."
     yield from legends(marks)
-    if any(None in row for row in result.rows[:MAX_ROWS]):
+    if any(None in row for row in result.labelled_rows[:MAX_ROWS]):
         yield "NULL means that there is no value, or that none could be measured."
     yield from (html_text(note) for note in result.notes if note.kind not in _WARNINGS and note not in footnotes)
     if cited := sorted(footnotes[note] for note in result.notes if note in footnotes):
@@ -95,7 +95,7 @@ def _remarks(result: Result, marks: list[str], footnotes: Mapping[Note, int]) ->
 
 def _cells(result: Result, column: int) -> list[tuple[str, str]]:
     """Each row's value and interval, as HTML. Times that are all at midnight are shown as dates."""
-    values = [row[column] for row in result.rows[:MAX_ROWS]]
+    values = [row[column] for row in result.labelled_rows[:MAX_ROWS]]
     if all(each.time() == time() for each in values if isinstance(each, datetime)):
         values = [each.date() if isinstance(each, datetime) else each for each in values]
     texts = (
@@ -128,7 +128,7 @@ def _table(result: Result, marks: list[str]) -> str:
     if any(marks):
         head.append("<td></td>")
         columns.append([f"<td>{mark}</td>" for mark in marks])
-    subtotals = [False] * len(marks)
+    subtotals = result.subtotal[:MAX_ROWS] or [False] * len(marks)
     rows = (
         f'<tr class="{"faint " * bool(mark)}{"subtotal" * is_subtotal}">{"".join(cells)}</tr>'
         for mark, is_subtotal, *cells in zip(marks, subtotals, *columns, strict=True)

@@ -71,7 +71,7 @@ def _notes(report: Report, title: str, sheets: Mapping[str, str]) -> Iterator[li
 
 
 def _sheet(name: str, result: Result) -> Sheet:
-    names, all_rows = with_intervals(replace(result, rows=result.rows))
+    names, all_rows = with_intervals(replace(result, rows=result.labelled_rows))
     names, rows = names[:MAX_COLUMNS], list(islice(all_rows, MAX_ROWS - 1))
     # After the query's own columns come the ends of intervals, which are noisy too.
     noisy = [*result.has_noise, *[True] * len(names)]
