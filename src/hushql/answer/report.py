@@ -78,7 +78,7 @@ class Report(Mapping[str, Result]):
 
 def _table(result: Result) -> str:
     marks = marks_of(result.noisy, result.estimated)
-    return html_table(result.columns, result.rows, result.intervals, result.has_noise, marks, result.notes)
+    return html_table(result.columns, result.labelled_rows, result.intervals, result.has_noise, marks, result.notes)
 
 
 def read_stored(stored: dict[str, Any]) -> Result | Report:
