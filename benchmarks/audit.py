@@ -45,7 +45,8 @@ _PATHS = "SELECT count(*) FROM edges a JOIN edges b ON a.dst = b.src"
 
 @dataclass(frozen=True)
 class Case:
-    sql: str
+    sql: str | dict[str, str]
+    """One query, or a report."""
     step: str | None = "laplace"
     """A noisy step that the audit must meet, or the case has stopped testing what it was written for."""
     epsilon: float = 1
@@ -93,6 +94,19 @@ CASES = {
     "wpinq, shave": Case(
         "SELECT n, count(*) FROM (SELECT count(*) AS n FROM edges WHERE src IS NOT NULL GROUP BY src) GROUP BY n",
         mechanism="wpinq",
+    ),
+    "report": Case(
+        {
+            "total": "SELECT sum(price) FROM items",
+            "by_shelf": "SELECT shelf, sum(price) FROM items GROUP BY shelf",
+            "by_pet": "SELECT pet, count(*) FROM people GROUP BY pet",
+            "people": "SELECT count(*) FROM people",
+        },
+        "keys",
+        epsilon=4,
+    ),
+    "report, differencing": Case(
+        {"all": "SELECT count(*) FROM people", "others": "SELECT count(*) FROM people WHERE id <> 1"}
     ),
     "zero": Case("SELECT count(*) FROM people", None, mechanism="zero"),
 }

@@ -156,7 +156,7 @@ class Session:
 
     def audit(
         self,
-        sql: str,
+        sql: ReportSource,
         epsilon: Amount,
         delta: Amount = 0,
         mechanism: str = "auto",
@@ -164,12 +164,22 @@ class Session:
         neighbours: str | Iterable[str] | None = None,
         remove: object = None,
         false_alarm: float = 1e-6,
+        *,
+        weights: Mapping[str, Amount] | None = None,
     ) -> "QueryAudit":
-        """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged."""
+        """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged.
+
+        In place of SQL it takes a report: a mapping of names to SQL, or the path of a file. A path that is given as a
+        string must end in `.sql`.
+        """
         from hushql.owner.audit.query import audit_query
 
+        is_query = isinstance(sql, str) and not (sql.lower().endswith(".sql") and os.path.isfile(sql))
+        if is_query and weights:
+            raise Error("Only a report's queries have weights. Leave them out for one query.")
+        asked = str(sql) if is_query else NamedQueries.of(sql, weights)
         with self._snapshot() as engine:
-            return audit_query(engine, sql, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+            return audit_query(engine, asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
 
     def check(self) -> "list[Finding]":
         """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""

@@ -30,3 +30,12 @@ def test_a_violation_has_status_1_in_every_format(data, run, monkeypatch):
     )
     assert as_csv.out.splitlines()[1].startswith("named,id = 7,true,")
     assert "VIOLATION" in (data / "audit.svg").read_text()
+
+
+def test_a_report_is_audited_as_one_release(data, run, spent, monkeypatch):
+    (data / "r.sql").write_text(f"{SQL};\n-- name: total\nSELECT count(*) AS n FROM people;\nFROM signs")
+    arguments = ("audit", "--report", "r.sql", "--epsilon", 1, "--runs", 300, "--remove", 7)
+    assert (run(*arguments).status, run(*arguments, SQL).status, spent()) == (0, 2, 0)
+    monkeypatch.setattr(noise.Laplace, "draw", lambda step: list(step.values))
+    done = run(*arguments)
+    assert (done.status, "query_1: n" in done.out or "total: n" in done.out) == (1, True)

@@ -64,7 +64,9 @@ def test_a_page_says_a_common_note_once_and_warns_first(tmp_path):
     answers = {"sound": counts(["a"]), "small_towns": counts(["a"], [WEAK, COMMON]), "b": counts(["a"], [WEAK])}
     text = page_of(report_of(**answers), tmp_path).text
     assert (text.count(COMMON), text.count(WEAK), "5 March 2024" in text) == (1, 2, True)
-    assert re.search(r"Mostly noise\.\s+Do not base a decision on\s+Small towns\s+,\s+B\s", text).end() < text.index("Sound")
+    assert re.search(r"Mostly noise\.\s+Do not base a decision on\s+Small towns\s+,\s+B\s", text).end() < text.index(
+        "Sound"
+    )
 
 
 def test_a_long_table_is_cut_and_says_so(tmp_path):

@@ -55,6 +55,8 @@ class Awkward(Tape):
 
 
 def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
+    """`sql` is one query, or a report's mapping."""
+    ask = db.report if isinstance(sql, dict) else db.query
     before, tapes, generator = db.budget().epsilon.spent, [], np.random.default_rng
 
     def accountant(budget):
@@ -67,10 +69,19 @@ def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
         patch.object(np.random, "default_rng", lambda own=seed: generator(own)),
     ):
         try:
-            result, status = {**db.query(sql, epsilon, delta, mechanism).to_dict(), "id": None}, "answered"
+            result, status = _without_ids(ask(sql, epsilon, delta, mechanism).to_dict()), "answered"
         except hushql.Error as error:
             result, status = str(error), type(error).__name__
     return Run([step for tape in tapes for step in tape.taken], status, db.budget().epsilon.spent - before, result)
+
+
+def _without_ids(answer):
+    own = (
+        {"answers": {name: _without_ids(each) for name, each in answer["answers"].items()}}
+        if "answers" in answer
+        else {}
+    )
+    return {**answer, **own, "id": None}
 
 
 def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto", delta=0):

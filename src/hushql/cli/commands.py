@@ -200,6 +200,9 @@ def audit(
     ] = 1e-6,
     plot: Annotated[Path | None, plot_option("Draw the histograms and their ratio: .png, .svg or .html.")] = None,
     file: SqlFile = None,
+    report_file: Annotated[
+        Path | None, Option("--report", metavar="FILE", help="Audit this report file, in place of one query.")
+    ] = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
 ) -> None:
@@ -207,9 +210,11 @@ def audit(
 
     For the data's owner alone. Nothing is charged or changed. The status is 1 if a violation is found.
     """
-    text = read_sql(sql, file)
+    if report_file is not None and (sql, file) != (None, None):
+        raise Error("Give one query or --report, not both.")
+    asked = report_file or read_sql(sql, file)
     with hushql.connect(policy) as session:
-        found = session.audit(text, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+        found = session.audit(asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
     data = found.to_dict()
     columns = ["neighbour", "unit", "violated", "epsilon_lower_bound", "event", "replay_fault", "replay_use"]
     show_report(form, str(found), data, columns, (each["audit"] | each for each in data["comparisons"]))

@@ -1,6 +1,7 @@
-"""Audits a query: makes neighbours of the owner's data, and runs the real release path on them, uncharged."""
+"""Audits a query or a report: makes neighbours of the data, and runs the real release path on them, uncharged."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
@@ -27,6 +28,8 @@ from hushql.owner.audit.suspects import KINDS, Pair, Suspects
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
 from hushql.querying import plan_sql, pointing_into
+from hushql.reporting import plan_report
+from hushql.sql.named import NamedQueries
 
 _REPLAYS = 10
 """In each direction. The steps that run depend on earlier noise, so one replay sees only one path."""
@@ -37,7 +40,7 @@ _Drawn = Releases | Exception
 
 def audit_query(
     engine: Engine,
-    sql: str,
+    asked: str | NamedQueries,
     epsilon: Amount,
     delta: Amount,
     mechanism: str,
@@ -48,9 +51,13 @@ def audit_query(
 ) -> QueryAudit:
     runs, false_alarm, named = read_runs(runs), read_false_alarm(false_alarm), _listed(remove)
     kinds = _read_kinds(neighbours) if neighbours else () if named else KINDS
-    with pointing_into(sql):
-        # Nothing is spent, so the policy need not allow a delta.
-        plan = plan_sql(engine, sql, read_epsilon(epsilon), read_delta(delta, Decimal(1)), mechanism, raw=False)
+    # Nothing is spent, so the policy need not allow a delta.
+    amounts = read_epsilon(epsilon), read_delta(delta, Decimal(1))
+    with pointing_into(str(asked)):
+        if isinstance(asked, NamedQueries):
+            plan, prefixes = plan_report(engine, asked, *amounts, mechanism, False), [f"{n}: " for n in asked.sql]
+        else:
+            plan, prefixes = plan_sql(engine, asked, *amounts, mechanism, raw=False), [""]
         certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
     if not plan.requests:
         raise Error("This query reads only public tables, so there is nothing to audit.")
@@ -79,7 +86,7 @@ def audit_query(
         for start in range(0, runs, chunk):
             for variant, sample in samples.items():
                 draws = (_draw(sampler(variant), Accountant(certificate.cost)) for _ in range(min(chunk, runs - start)))
-                _extend(sample, engine, plan, draws, advance)
+                _extend(sample, engine, plan, prefixes, draws, advance)
     claim, steps = (float(plan.epsilon), float(plan.delta)), set[str]()
 
     def compared(pair: Pair) -> Comparison:
@@ -123,29 +130,40 @@ def _draw(sampler: Sampler, accountant: Accountant) -> _Drawn:
         return error
 
 
-def _extend(sample: Sample, engine: Engine, plan: Plan, runs: Iterable[_Drawn], advance: Advance) -> None:
+def _extend(
+    sample: Sample, engine: Engine, plan: Plan, prefixes: Sequence[str], runs: Iterable[_Drawn], advance: Advance
+) -> None:
+    """Adds the runs to the sample. Each of the plan's queries has a prefix, which tells its parts from the others'."""
     draws = []
     for drawn in runs:
         draws.append(drawn)
         advance(1)
     answered = [each for each in draws if not isinstance(each, Exception)]
-    results = finish_runs(plan, answered, partial(read_public, engine), intervals=False)
+    read = partial(read_public, engine)
+    results = {
+        prefix: finish_runs(replace(plan, outputs=(output,)), answered, read, intervals=False)
+        for prefix, output in zip(prefixes, plan.outputs, strict=True)
+    }
     for each in draws:
         if isinstance(each, Exception):
             sample.add(parts_of(each))
         else:
             # The first part is the one that is drawn if nothing differs, and only so many are examined singly.
-            first, *rest = parts_of(next(results))
+            first, *rest = (
+                (prefix + name, value) for prefix, own in results.items() for name, value in parts_of(next(own))
+            )
             sample.add([first, *_facts(plan, each), *rest])
 
 
 def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
     """The released values, besides the cells, from which intervals and notes are made."""
-    for request, table in zip(plan.requests, released, strict=True):
+    for number, (request, table) in enumerate(zip(plan.requests, released, strict=True), 1):
+        # Several of a report's releases may measure the same aggregate.
+        place = f" in release {number}" * (len(plan.outputs) > 1)
         for total in request.summed if table.num_rows else ():
             for name, column in zip(("noise", "bound", "lack of people"), total.bound_heading, strict=True):
                 value = table.column(request.heading.index(column))[0].as_py()
-                yield from parts_of(value, f"the {name} of {total.purpose}")
+                yield from parts_of(value, f"the {name} of {total.purpose}{place}")
 
 
 def _replayed(one: Sampler, other: Sampler, cost: Cost, met: Callable[[Iterable[str]], None]) -> float:
