@@ -151,3 +151,9 @@ def test_a_neighbours_value_has_that_neighbours_interval(db):
     (own, _, _), (_, before, change) = result.intervals[:2]
     assert before == own
     assert change[1] - change[0] > own[1] - own[0]
+
+
+def test_quarters_under_a_rollup_are_adjacent(db):
+    window = "lag(count(*)) OVER (PARTITION BY grouping(q) ORDER BY q)"
+    result = db.query(f"SELECT date_trunc('quarter', day) AS q, {window} FROM sales GROUP BY ROLLUP (q)", 1)
+    assert missing(result) == [0, 3]

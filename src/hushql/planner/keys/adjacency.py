@@ -52,6 +52,24 @@ def _reach(window: Window) -> tuple[int, int] | None:
     return min(frame.start, 0), max(frame.end, 0)
 
 
+def _source(key: Column, outline: Outline) -> Expression:
+    """What the key is computed by. In a union, such as a ROLLUP, the branches where it is not NULL must agree."""
+    source = outline.inlined(key)
+    while isinstance(source, Call) and source.operator == "cast":
+        source = source.arguments[0]
+    branches = outline.branches.get(source, ()) if isinstance(source, Column) else ()
+    found = (_source(column, own) for own, column in branches)
+    values = [each for each in found if each != Literal(None, each.type)]
+    return values[0] if len(set(map(_form, values))) == 1 else source
+
+
+def _form(value: Expression) -> tuple[object, ...]:
+    """A call's operator and constants, which say what kind of period it gives."""
+    if not isinstance(value, Call):
+        return ()
+    return value.operator, *(each for each in value.arguments if isinstance(each, Literal))
+
+
 class _Steps:
     """Adds to a window's input the columns that tell how far each row is from the one before it."""
 
@@ -77,7 +95,7 @@ class _Steps:
 
     def _in_a_year(self, period: Column) -> Expression:
         """For an order such as `year, month`, how many periods make a year, or else too many for two years to meet."""
-        match self._source(period):
+        match _source(period, self._outline):
             case Call("date_part", (Literal("quarter"), _)):
                 return literal(4)
         return when(self._always(call("le", period, 12)), 12, 10**6)
@@ -91,15 +109,9 @@ class _Steps:
         self.rows = Window(self.rows, column, Aggregation("min", condition), (), frame=_WHOLE)
         return column
 
-    def _source(self, key: Column) -> Expression:
-        source = self._outline.inlined(key)
-        while isinstance(source, Call) and source.operator == "cast":
-            source = source.arguments[0]
-        return source
-
     def _place(self, key: Column) -> Expression | None:
         """A number that rises by 1 from each period to the next. It is NULL for a text that names no period."""
-        match self._source(key):
+        match _source(key, self._outline):
             case Call("date_trunc", (unit, _)):
                 return call("date_diff", unit, _ORIGIN, cast(key, TIMESTAMP))
             case Call("multiply", (Literal() as width, _) | (_, Literal() as width)) if key.type.numeric:
