@@ -6,8 +6,9 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from datetime import date
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from hushql.answer.explanation import Explanation
 from hushql.answer.report import Report, read_stored
@@ -26,7 +27,10 @@ _PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8)
 
 
 class Client:
-    """An analyst's connection to a server. It follows no redirect and uses no proxy, so the token goes only there."""
+    """An analyst's connection to a server. It follows no redirect and uses no proxy, so the token goes only there.
+
+    A request with no `epsilon` costs the query epsilon that the owner has set for the analyst.
+    """
 
     def __init__(self, url: str, token: str | None) -> None:
         if not token or not (token := token.strip()).isascii() or not token.isprintable():
@@ -49,18 +53,22 @@ class Client:
     def close(self) -> None:
         self._token = ""
 
-    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
+    def query(
+        self, sql: str, epsilon: Amount | None = None, delta: Amount = 0, mechanism: str = "auto", raw: bool = False
+    ) -> Result:
         """Answers a query. If the connection drops it retries under the same key, so the query is charged once."""
         body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
         return self._ask("/v1/query?form=stored", Result.from_stored, body, secrets.token_hex(16))
 
-    def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
+    def explain(
+        self, sql: str, epsilon: Amount | None = None, delta: Amount = 0, mechanism: str = "auto"
+    ) -> Explanation:
         return self._ask("/v1/explain", lambda found: Explanation(**found), _question(sql, epsilon, delta, mechanism))
 
     def report(
         self,
         queries: ReportSource,
-        epsilon: Amount,
+        epsilon: Amount | None = None,
         delta: Amount = 0,
         mechanism: str = "auto",
         raw: bool = False,
@@ -74,7 +82,7 @@ class Client:
     def explain_report(
         self,
         queries: ReportSource,
-        epsilon: Amount,
+        epsilon: Amount | None = None,
         delta: Amount = 0,
         mechanism: str = "auto",
         *,
@@ -83,9 +91,9 @@ class Client:
         body = _report(NamedQueries.of(queries, weights), epsilon, delta, mechanism)
         return self._ask("/v1/report/explain", lambda found: ReportExplanation(**found), body)
 
-    def budget(self) -> Budget:
-        """Your own budget and history."""
-        return self._ask("/v1/budget", Budget.from_dict)
+    def budget(self, *, since: date | str | None = None) -> Budget:
+        """Your own budget, and your history from the date `since` onwards."""
+        return self._ask("/v1/budget" + ("" if since is None else f"?since={quote(str(since))}"), Budget.from_dict)
 
     def answer(self, id: int) -> Result | Report:
         return self._ask(f"/v1/answers/{int(id)}?form=stored", read_stored)
@@ -137,19 +145,19 @@ class Client:
         return response.status, response.read()
 
 
-def _question(sql: str, epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
+def _question(sql: str, epsilon: Amount | None, delta: Amount, mechanism: str) -> dict[str, Any]:
     if not isinstance(sql, str):
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
     return {"sql": sql, **_arguments(epsilon, delta, mechanism)}
 
 
-def _report(named: NamedQueries, epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
+def _report(named: NamedQueries, epsilon: Amount | None, delta: Amount, mechanism: str) -> dict[str, Any]:
     weights = {name: str(weight) for name, weight in named.weights.items() if weight != 1}
     return {"queries": named.sql, "weights": weights, **_arguments(epsilon, delta, mechanism)}
 
 
-def _arguments(epsilon: Amount, delta: Amount, mechanism: str) -> dict[str, Any]:
-    return {"epsilon": str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
+def _arguments(epsilon: Amount | None, delta: Amount, mechanism: str) -> dict[str, Any]:
+    return {"epsilon": None if epsilon is None else str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
 
 
 def _error(status: int, found: dict[str, Any], asked: dict[str, Any]) -> Error:

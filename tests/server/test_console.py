@@ -39,7 +39,7 @@ def test_an_analyst_signs_in_explains_queries_is_refused_and_runs_out(site, tmp_
         page.screenshot(path=pictures / "plan.png")
         assert not site.ledger.budget().history
         page.keyboard.press("Control+Enter")
-        expect(page.locator("#budget")).to_have_text("Epsilon left: 0.25 of 0.75")
+        expect(page.locator("#budget")).to_have_text("Epsilon left: 0.25 of 0.75. Lifetime spent: 0.5 of 0.75")
         expect(page.locator("#result table")).to_contain_text("<script>document.title='run'</script>")
         expect(page.locator("#result svg line")).to_have_count(3)
         assert ("±" in page.locator("#result table").inner_text(), page.title()) == (True, "hushql")

@@ -2,12 +2,15 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import hushql
 from hushql.display.plot.files import check_target
+
+if TYPE_CHECKING:
+    from hushql.core.ledger import Ledger
 
 DEFAULT_POLICY = Path("hushql.toml")
 
@@ -20,6 +23,14 @@ class Format(StrEnum):
 
 def connected(policy: Path, server: str | None) -> "hushql.Session | hushql.Client":
     return hushql.connect(policy) if server is None else hushql.connect(server, token="")
+
+
+def ledger_of(policy: Path) -> "Ledger":
+    """The policy's ledger. The data is not opened, so it need not be there."""
+    from hushql.core.ledger import Ledger
+    from hushql.policy import load
+
+    return Ledger.for_policy(load(policy))
 
 
 def plot_option(description: str) -> Any:
@@ -43,7 +54,14 @@ Form = Annotated[Format, Option("--format", help="How to print the result.")]
 Plot = Annotated[Path | None, plot_option("Also draw the answer, as .png, .svg or .html.")]
 
 # Amounts stay text, so that the ledger is charged the decimal that was typed.
-Epsilon = Annotated[str, Option("--epsilon", metavar="E", help="The whole cost of the query. More buys less noise.")]
+Epsilon = Annotated[
+    str | None,
+    Option(
+        "--epsilon",
+        metavar="E",
+        help="The whole cost. More buys less noise. Required, unless a server has one for you.",
+    ),
+]
 Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, if the policy allows any.")]
 AnyDelta = Annotated[
     str, Option("--delta", metavar="D", help="For mechanisms that need one. The budget need not allow it.")

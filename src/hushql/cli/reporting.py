@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hushql.cli.options import DEFAULT_POLICY, Delta, Form, Format, Mechanism, Policy, Raw, Server, connected
+from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Policy, Raw, Server, connected
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import tell
 from hushql.display.notes import NoteKind
@@ -29,7 +29,7 @@ def report(
         Path, Argument(metavar="FILE.sql", help="Queries that end in semicolons, or - to read standard input.")
     ],
     *,
-    epsilon: Annotated[str, Option("--epsilon", metavar="E", help="The cost of all the queries together.")],
+    epsilon: Epsilon = None,
     explain: Annotated[
         bool, Option("--explain", help="Only show how epsilon would be split, and the errors to expect. It is free.")
     ] = False,

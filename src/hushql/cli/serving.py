@@ -2,17 +2,14 @@
 
 import json
 import math
-from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy
-from hushql.cli.printing import show_report
+from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy, ledger_of
 from hushql.cli.streams import show, tell
-from hushql.display.text import table
 from hushql.errors import Error, not_installed
 from hushql.server.limits import Limits
 
@@ -21,6 +18,13 @@ if TYPE_CHECKING:
 
 analyst = Typer(no_args_is_help=True, rich_markup_mode=None, help="Say who may use the server, and how much.")
 _Name = Annotated[str, Argument(metavar="NAME")]
+_EPSILON = Option("--epsilon", metavar="E", help="Their budget, inside the data set's. If it renews, for each period.")
+_DELTA = Option("--delta", metavar="D", help="Their delta, if the policy allows any. It never renews.")
+_RENEWS = Option("--renews", metavar="P", help="day, week, month, quarter, year or never.")
+_Lifetime = Annotated[str | None, Option("--lifetime", metavar="L", help="The most epsilon over all periods, or none.")]
+_QueryEpsilon = Annotated[
+    str | None, Option("--query-epsilon", metavar="Q", help="What a query costs if they do not say, or none.")
+]
 
 
 def serve(
@@ -46,52 +50,61 @@ def serve(
 
 
 def _analysts(policy: Path) -> "Analysts":
-    from hushql.core.ledger import Ledger
     from hushql.core.ledger.analysts import Analysts
-    from hushql.policy import load
 
-    return Analysts(Ledger.for_policy(load(policy)))
+    return Analysts(ledger_of(policy))
 
 
 @analyst.command()
 def add(
     name: _Name,
     *,
-    epsilon: Annotated[str, Option("--epsilon", metavar="E", help="Their budget, inside the data set's.")],
-    delta: Annotated[str, Option("--delta", metavar="D", help="Their delta, if the policy allows any.")] = "0",
+    epsilon: Annotated[str, _EPSILON],
+    delta: Annotated[str, _DELTA] = "0",
+    renews: Annotated[str, _RENEWS] = "never",
+    lifetime: _Lifetime = None,
+    query_epsilon: _QueryEpsilon = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
 ) -> None:
-    """Add an analyst, and print their token, once."""
-    from hushql.policy.amounts import read_delta, read_epsilon
+    """Add an analyst, and print their token, once.
 
-    token = _analysts(policy).add(name, read_epsilon(epsilon), read_delta(delta, Decimal(1)))
+    Their budget renews only with --renews, whether or not the data set's does.
+    """
+    token = _analysts(policy).add(name, epsilon, delta, renews=renews, lifetime=lifetime, query_epsilon=query_epsilon)
     # The token must be printed exactly, so it does not go through the CSV writer, which marks some texts.
     show({Format.JSON: json.dumps({"token": token}), Format.CSV: f"token\n{token}", Format.TABLE: token}[form])
     tell(f"Give this token to {name}. It is stored only as a hash, so it cannot be shown again.")
 
 
+@analyst.command("set")
+def set_budget(
+    name: _Name,
+    *,
+    epsilon: Annotated[str | None, _EPSILON] = None,
+    delta: Annotated[str | None, _DELTA] = None,
+    renews: Annotated[str | None, _RENEWS] = None,
+    lifetime: _Lifetime = None,
+    query_epsilon: _QueryEpsilon = None,
+    policy: Policy = DEFAULT_POLICY,
+    form: Form = Format.TABLE,
+) -> None:
+    """Change an analyst's budget, at once.
+
+    They keep their token, what they have spent, and each setting that is not given.
+    """
+    from hushql.cli.balances import print_analysts
+
+    changed = _analysts(policy).set(name, epsilon, delta, renews=renews, lifetime=lifetime, query_epsilon=query_epsilon)
+    print_analysts([changed], form)
+
+
 @analyst.command("list")
 def list_analysts(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     """Show each analyst's budget, whether they are suspended, and the ids of their failed queries."""
-    found = [each.to_dict() for each in _analysts(policy).all()]
-    names = ["name", "epsilon", "spent", "remaining", "delta", "delta_spent", "revoked", "suspended", "failed"]
-    rows = [
-        [
-            each["name"],
-            *each["epsilon"].values(),
-            each["delta"]["total"],
-            each["delta"]["spent"],
-            each["revoked"],
-            each["suspended"],
-            " ".join(map(str, each["failed"])) or "none",
-        ]
-        for each in found
-    ]
-    records = (dict(zip(names, row, strict=True)) for row in rows)
-    show_report(form, table(names, rows), {"analysts": found}, names, records)
-    if form is Format.TABLE and any(each["suspended"] for each in found):
-        tell("`hushql budget` shows the failed queries' SQL, and `hushql analyst resume NAME` lifts a suspension.")
+    from hushql.cli.balances import print_analysts
+
+    print_analysts(_analysts(policy).all(), form)
 
 
 @analyst.command()

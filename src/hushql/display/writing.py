@@ -47,11 +47,11 @@ def _obstacle(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
     """Yield a temporary path to write to. It replaces `path` only if the block succeeds, and after it is synced."""
     unfinished = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        unfinished.touch(exist_ok=False)
+        unfinished.touch(mode, exist_ok=False)
         yield unfinished
         with unfinished.open("rb+") as file:
             os.fsync(file.fileno())

@@ -23,6 +23,16 @@ def _read(amount: object) -> Decimal | None:
     return number if number is not None and number.is_finite() and math.isfinite(number) else None
 
 
+def stated(epsilon: Amount | None) -> Amount:
+    """The epsilon of a request that has no default to fall back on."""
+    if epsilon is None:
+        raise Error(
+            "epsilon is missing. Say what to spend, as in --epsilon 0.1. "
+            "Only a server's analyst can leave it out, once the owner has given them a --query-epsilon."
+        )
+    return epsilon
+
+
 def read_epsilon(amount: Amount, name: str = "epsilon") -> Decimal:
     epsilon = _read(amount)
     if epsilon is None or epsilon < MIN_EPSILON:

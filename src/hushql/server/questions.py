@@ -1,6 +1,7 @@
 """What an analyst may send: one query, or a report of several. The `Service` treats the two alike."""
 
 from dataclasses import replace
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,8 +9,10 @@ from hushql.answer.explanation import Explanation
 from hushql.answer.report import Report
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.core.ledger.analysts import Analyst
 from hushql.core.ledger.ledger import Payment
 from hushql.dataset import Opened
+from hushql.policy.amounts import Amount, stated
 from hushql.querying import explain_query, run_query
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries
@@ -18,10 +21,19 @@ from hushql.sql.named import NamedQueries
 class _Asked(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    epsilon: float | str
+    epsilon: float | str | None = None
     delta: float | str = 0
     mechanism: str = "auto"
     raw: bool = False
+
+    @property
+    def cost(self) -> Amount:
+        return stated(self.epsilon)
+
+    def by(self, analyst: Analyst) -> Self:
+        """The same request, with the analyst's query epsilon if it gives none of its own."""
+        default = analyst.budget.query_epsilon
+        return self.model_copy(update={"epsilon": str(default)}) if self.epsilon is None and default else self
 
 
 class Question(_Asked):
@@ -35,10 +47,10 @@ class Question(_Asked):
         return self.sql
 
     def run(self, opened: Opened, payment: Payment, seconds: float) -> Result:
-        return run_query(opened, payment, self.sql, self.epsilon, self.delta, self.mechanism, self.raw, seconds)
+        return run_query(opened, payment, self.sql, self.cost, self.delta, self.mechanism, self.raw, seconds)
 
     def explain(self, opened: Opened, seconds: float) -> Explanation:
-        plan = explain_query(opened, self.sql, self.epsilon, self.delta, self.mechanism, seconds)
+        plan = explain_query(opened, self.sql, self.cost, self.delta, self.mechanism, seconds)
         # Another engine's SQL names its own tables and files.
         return plan if opened.policy.source.engine == "duckdb" else replace(plan, statements=[])
 
@@ -55,10 +67,10 @@ class ReportQuestion(_Asked):
         return [(name, sql, float(named.weights[name])) for name, sql in named.sql.items()]
 
     def run(self, opened: Opened, payment: Payment, seconds: float) -> Report:
-        return run_report(opened, payment, self._named(), self.epsilon, self.delta, self.mechanism, self.raw, seconds)
+        return run_report(opened, payment, self._named(), self.cost, self.delta, self.mechanism, self.raw, seconds)
 
     def explain(self, opened: Opened, seconds: float) -> ReportExplanation:
-        return explain_report(opened, self._named(), self.epsilon, self.delta, self.mechanism, seconds)
+        return explain_report(opened, self._named(), self.cost, self.delta, self.mechanism, seconds)
 
     def _named(self) -> NamedQueries:
         return NamedQueries.of(self.queries, self.weights)

@@ -99,8 +99,8 @@ class Service:
     async def explain(self, token: str, asked: _Asked, present: Callable[[Explanation | ReportExplanation], _T]) -> _T:
         def work() -> _T:
             opened = self._dataset.current()
-            check_not_suspended(Account(opened.ledger, token).check())
-            plan = asked.explain(opened, self._limits.seconds)
+            check_not_suspended(analyst := Account(opened.ledger, token).check())
+            plan = asked.by(analyst).explain(opened, self._limits.seconds)
             self._account(token).check()
             return present(plan)
 
@@ -159,13 +159,14 @@ class Service:
 
     def _answer(self, query: _Query, opened: Opened) -> _Answer:
         asked, limits, account = query.asked, self._limits, Account(opened.ledger, query.token)
-        amounts = float(read_epsilon(asked.epsilon)), float(read_delta(asked.delta, opened.policy.delta))
+        # The request is kept as it was sent, so a retry is still a retry after the analyst's query epsilon has changed.
+        epsilon = None if asked.epsilon is None else float(read_epsilon(asked.epsilon))
+        amounts = epsilon, float(read_delta(asked.delta, opened.policy.delta))
         request = ascii((asked.subject, *amounts, asked.mechanism, asked.raw))
         terms = Terms(query.key, request, limits.seconds, limits.least_seconds)
         payment = query.payment = AnalystPayment(account, terms, opened.check_current)
         try:
-            payment.check()
-            result = asked.run(opened, payment, limits.seconds)
+            result = asked.by(payment.check()).run(opened, payment, limits.seconds)
         except Repeated as earlier:
             return _earlier_answer(account, earlier)
         return store(payment, result)

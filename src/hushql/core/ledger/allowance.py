@@ -56,8 +56,8 @@ def check_affordable(budget: Budget, epsilon: Decimal, delta: Decimal, whose: st
     """
     if epsilon > budget.epsilon.remaining:
         if budget.renews_at and budget.epsilon.remaining < budget.lifetime.remaining:
-            renewal = f"It renews on {budget.renews_at:%Y-%m-%d at %H:%M} UTC." + f" {AHEAD}" * budget.is_ahead
-            raise _exceeded(whose, "epsilon", epsilon, budget.epsilon, f"left this {budget.renews}. {renewal}")
+            left = f"left this {budget.renews}. It {renewal(budget)}." + f" {AHEAD}" * budget.is_ahead
+            raise _exceeded(whose, "epsilon", epsilon, budget.epsilon, left)
         if budget.renews_at or budget.lifetime.total < budget.epsilon.total:
             raise _exceeded(f"{whose} lifetime", "epsilon", epsilon, budget.lifetime, "left. That never renews.")
         raise _exceeded(whose, "epsilon", epsilon, budget.epsilon, "left.")
@@ -73,6 +73,10 @@ def _exceeded(whose: str, name: str, cost: Decimal, balance: Balance, left: str)
         f"{whose} budget is exceeded: this query costs {name} {plain(cost)}, and {plain(balance.remaining)}"
         f" of {plain(balance.total)} is {left} {advice}. No budget was spent."
     )
+
+
+def renewal(budget: Budget) -> str:
+    return f"renews on {budget.renews_at:%Y-%m-%d at %H:%M} UTC"
 
 
 def plain(amount: Decimal) -> str:

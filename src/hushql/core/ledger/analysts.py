@@ -79,6 +79,10 @@ def _read(connection: sqlite3.Connection, calendar: Calendar, condition: str = "
     return found
 
 
+def _numbered(connection: sqlite3.Connection, id: int) -> Analyst:
+    return _read(connection, read_calendar(connection), "id = ?", id)[0]
+
+
 def _settings(connection: sqlite3.Connection, id: int) -> tuple[Period, Decimal | None, Decimal | None]:
     """An analyst's period, lifetime cap and query epsilon. One who was added under format 1 has none."""
     row = connection.execute(f"SELECT checksum, {_SETTINGS} FROM analyst_settings WHERE id = ?", (id,)).fetchone()
@@ -209,13 +213,16 @@ class Analysts:
         renews: str | None = None,
         lifetime: Amount | None = None,
         query_epsilon: Amount | None = None,
-    ) -> None:
-        """Changes what is given, and keeps the rest, the token and what was spent. "none" takes away the last two."""
+    ) -> Analyst:
+        """Changes what is given, and keeps the rest, the token and what was spent.
+
+        The word "none" takes away a `lifetime` or a `query_epsilon`.
+        """
         if all(each is None for each in (epsilon, delta, renews, lifetime, query_epsilon)):
             raise Error("Say what to change: --epsilon, --delta, --renews, --lifetime or --query-epsilon.")
         id = self._named(name).id
         with self._ledger.transaction(write=True) as connection:
-            [old] = _read(connection, read_calendar(connection), "id = ?", id)
+            old = _numbered(connection, id)
             if old.revoked:
                 raise Error(f"{old.name} is revoked. `hushql analyst add` gives them a new token and budget.")
             allowance = Allowance(
@@ -231,6 +238,7 @@ class Analysts:
             _check_query_epsilon(query, allowance)
             write_analyst(connection, id, old.name, allowance, old.spent)
             _write_settings(connection, id, allowance, query)
+            return _numbered(connection, id)
 
     def budget(self, name: str) -> Budget:
         """One analyst's budget and history, for the owner."""
@@ -242,7 +250,7 @@ class Analysts:
     def revoke(self, name: str) -> None:
         id = self._named(name).id
         with self._ledger.transaction(write=True) as connection:
-            [old] = _read(connection, read_calendar(connection), "id = ?", id)
+            old = _numbered(connection, id)
             write_analyst(connection, id, old.name, old.allowance, old.spent, revoked=True)
 
     def resume(self, name: str) -> tuple[int, ...]:

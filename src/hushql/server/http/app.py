@@ -77,9 +77,9 @@ def make_app(service: Service) -> FastAPI:
         return await service.explain(token_of(request.headers), asked, lambda plan: reply(plan.to_dict()))
 
     @app.get("/v1/budget", **guarded)
-    async def budget(request: Request) -> Response:
-        """Your budget and your history."""
-        return await service.budget(token_of(request.headers), lambda found: reply(found.to_dict()))
+    async def budget(request: Request, since: str | None = None) -> Response:
+        """Your budget, and your history from the date `since` onwards."""
+        return await service.budget(token_of(request.headers), lambda found: reply(found.since(since).to_dict()))
 
     @app.get("/v1/answers/{id}", **guarded)
     async def answer(id: int, request: Request, form: Form = "json") -> Response:

@@ -1,7 +1,7 @@
 // Signs in, and sends queries. Nothing can be run until its plan and its cost have been shown.
 
 import { byId, fill } from "./elements.js";
-import { answerView, historyView, planView, problemView, tablesView } from "./views.js";
+import { answerView, budgetText, historyView, planView, problemView, tablesView } from "./views.js";
 
 const sql = byId("sql"), epsilon = byId("epsilon"), run = byId("run");
 let token = sessionStorage.getItem("token"), planned = null, busy = false;
@@ -39,7 +39,7 @@ async function attempt(work) {
 
 async function refresh() {
   const budget = await ask("v1/budget");
-  byId("budget").textContent = `Epsilon left: ${budget.epsilon.remaining} of ${budget.epsilon.total}`;
+  byId("budget").textContent = budgetText(budget);
   fill("history", ...historyView(budget, reopen));
   return budget;
 }
@@ -97,8 +97,9 @@ function showDesk(signedIn) {
 
 async function signIn() {
   try {
-    const [schema] = await Promise.all([ask("v1/schema"), refresh()]);
+    const [schema, budget] = await Promise.all([ask("v1/schema"), refresh()]);
     fill("tables", ...tablesView(schema, insert));
+    epsilon.value = budget.query_epsilon ?? epsilon.defaultValue;
     sql.placeholder = `SELECT COUNT(*) FROM ${schema.tables[0].name}`;
     sessionStorage.setItem("token", token);
     showDesk(true);

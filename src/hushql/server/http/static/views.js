@@ -5,6 +5,12 @@ import { element, list } from "./elements.js";
 
 const amount = (number) => Number(number.toPrecision(6));
 
+export function budgetText({ epsilon, lifetime, renews, renews_at }) {
+  const period = renews_at ? ` this ${renews}. It renews on ${renews_at.slice(0, 10)} (UTC)` : "";
+  const cap = lifetime.total === null ? "" : ` of ${lifetime.total}`;
+  return `Epsilon left: ${epsilon.remaining} of ${epsilon.total}${period}. Lifetime spent: ${lifetime.spent}${cap}`;
+}
+
 export function planView(plan, budget) {
   const left = budget.epsilon.remaining;
   const after = plan.epsilon > left ? "That is more than you have." : `You would have ${amount(left - plan.epsilon)}.`;
