@@ -19,30 +19,39 @@ _SIDE_BY_SIDE = 3
 
 
 def chart(result: Result) -> Any:
+    drawn, title, notes = untitled(result)
+    subtitle = [_cost(result), *notes]
+    return drawn.properties(
+        title=altair().Title(title, subtitle=subtitle, anchor="start", offset=12, subtitleColor="#555555")
+    )
+
+
+def untitled(result: Result) -> tuple[Any, str, list[str]]:
+    """The picture alone, with a title for it and the sentences that say how to read it."""
     # Beside its parts, a subtotal would pass for one more group, and flatten them all.
     subtotals, result = sum(result.subtotal), result.without_subtotals()
-    alt, layout = altair(), lay_out(result)
+    layout = lay_out(result)
     if subtotals:
         layout = layout.noting(f"Not drawn: {subtotals:,} {'row' if subtotals == 1 else 'rows'} of totals.")
     keys, across = _names(result, layout.keys), _names(result, layout.across)
     panels = [
         Panel(points(result, layout, each), _names(result, [each]), keys, across) for each in layout.measures or [0]
     ]
-    notes = [*_subtitle(result, layout, panels), *layout.notes]
+    notes = [*_on_intervals(result, layout, panels), *layout.notes]
     if layout.kind != "heat map" and layout.measures and sum(cut_wide_intervals(panel.points) for panel in panels):
         notes.append("The widest intervals are cut short to fit.")
     title = " by ".join(
         filter(None, (_names(result, layout.measures), _names(result, sorted(layout.keys + layout.across))))
     )
-    return (
+    drawn = (
         _draw_panels(result, layout, panels)
-        .properties(title=alt.Title(title, subtitle=notes, anchor="start", offset=12, subtitleColor="#555555"))
         # Vega-Lite's descriptions for screen readers quote titles in an expression, which some names break.
         .configure(aria=False, padding=12)
         .configure_axis(labelLimit=0, gridColor="#eeeeee")
         .configure_legend(labelLimit=0, titleLimit=0)
         .configure_view(stroke=None)
     )
+    return drawn, title, notes
 
 
 def _names(result: Result, columns: list[int]) -> str:
@@ -66,25 +75,26 @@ def _draw_panels(result: Result, layout: ChartLayout, panels: list[Panel]) -> An
             return alt.vconcat(*map(heat_map, panels)).resolve_scale(color="independent")
 
 
-def _subtitle(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
-    """The sentences that say what the answer cost, and how the picture shows its noise."""
+def _cost(result: Result) -> str:
     if not result.epsilon:
-        yield "Exact: this reads only public tables." if result.is_exact else "Not measured: no private row is read."
+        return "Exact: this reads only public tables." if result.is_exact else "Not measured: no private row is read."
+    return f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
+
+
+def _on_intervals(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
+    """The sentences that say how the picture shows its noise."""
+    if not result.epsilon or not layout.measures:
         return
-    cost = f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
     half_widths = [
         [(each["high"] - each["low"]) / 2 for each in panel.points if each["low"] is not None] for panel in panels
     ]
-    if not layout.measures:
-        yield cost
-    elif not any(half_widths):
-        yield f"{cost} The values are noisy, but have no intervals."
+    if not any(half_widths):
+        yield "The values are noisy, but have no intervals."
     elif layout.kind == "heat map":
-        yield cost
         for panel, found in zip(panels, half_widths, strict=True):
             if found:
                 yield f"A typical 95% interval for {panel.measure} is ± {figure(float(f'{median(found):.2g}'), None)}."
     else:
         some = any(each["low"] is None and each["value"] is not None for panel in panels for each in panel.points)
         shapes = "Bands" if layout.kind == "lines" else "Thin lines"
-        yield f"{cost} {shapes} are 95% intervals." + (" Some values have none." if some else "")
+        yield f"{shapes} are 95% intervals." + (" Some values have none." if some else "")

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hushql.answer.result import Result
 
 MAX_ROWS = 1000
+_SHORT_ROWS = 25
+"""On a screen, a table with more rows than this scrolls."""
 _MOST_FIGURES = 8
 """An answer of one row is shown as large figures, if it has no more columns than this."""
 _WARNINGS = (NoteKind.MOSTLY_NOISE, NoteKind.DIFFERENT_QUESTION, NoteKind.TOO_FEW_PEOPLE, NoteKind.OVERCLIPPED)
@@ -50,7 +52,8 @@ def page(report: Report, title: str) -> str:
 def _introduction(report: Report, links: Mapping[str, str]) -> Iterator[str]:
     if report.id is not None:
         yield f'<aside class="reading"><h2>How to read this report</h2><p>{WHY_NOISE}</p><p>{WHAT_INTERVALS_MEAN}'
-        yield 'For example, <span class="whole">1,200 ± 50</span> stands for a value from 1,150 to 1,250.</p></aside>'
+        yield 'For example, <span class="whole">1,200 ± 50</span> and'
+        yield '<span class="whole">1,200 (1,150 to 1,250)</span> mean the same.</p></aside>'
     if weak := [links[name] for name, result in report.items() if result.has_note(NoteKind.MOSTLY_NOISE)]:
         which = "any answer here" if len(weak) == len(report) > 1 else ", ".join(weak)
         yield f'<p class="warning"><strong>Mostly noise.</strong> Do not base a decision on {which}.</p>'
@@ -66,13 +69,14 @@ def _section(report: Report, name: str, place: int, footnotes: Mapping[Note, int
     yield from (f'<p class="warning">{html_text(note)}</p>' for note in result.notes if note.kind in _WARNINGS)
     marks = marks_of(result.noisy, result.estimated)[:MAX_ROWS]
     if are_figures:
-        yield _figures(result, marks[0])
+        yield _figures(result, name, marks[0])
     elif result.rows:
+        yield '<div class="views">'
         if drawn := inline_svg(result, f"chart-{place}-"):
             picture, caption = drawn
-            yield f'<figure><div class="scroll">{picture}</div>'
+            yield f"<figure>{picture}"
             yield f'<figcaption class="soft">{html_text(" ".join(caption))}</figcaption></figure>'
-        yield _table(result, marks)
+        yield f"{_table(result, marks)}</div>"
     remarks = "".join(f"<li>{each}</li>" for each in _remarks(result, marks, footnotes))
     yield f'<ul class="soft">{remarks}</ul>' * bool(remarks)
     sql = "\n".join(map(html_text, report.queries[name].expandtabs(4).strip().splitlines()))
@@ -105,10 +109,12 @@ def _cells(result: Result, column: int) -> list[tuple[str, str]]:
     return [(html_text(text), html_text(span)) for text, span in texts]
 
 
-def _figures(result: Result, mark: str) -> str:
+def _figures(result: Result, query: str, mark: str) -> str:
+    """A lone figure that is named after its query needs no label under the heading."""
+    hidden = " hidden" * (result.columns == [query])
     cells = [_cells(result, column)[0] for column in range(len(result.columns))]
     items = (
-        f'<div><dt>{html_text(name)}</dt><dd>{text} <span class="interval">{span} {mark}</span></dd></div>'
+        f'<div><dt{hidden}>{html_text(name)}</dt><dd>{text} <span class="interval">{span} {mark}</span></dd></div>'
         for name, (text, span) in zip(result.columns, cells, strict=True)
     )
     return f'<dl class="figures{" faint" * bool(mark)}">{"".join(items)}</dl>'
@@ -134,7 +140,9 @@ def _table(result: Result, marks: list[str]) -> str:
         for mark, is_subtotal, *cells in zip(marks, subtotals, *columns, strict=True)
     )
     body = "\n".join(rows)
+    is_long = len(marks) > _SHORT_ROWS
+    hint = f'<p class="soft hint">Scroll the table for all {len(marks):,} rows.</p>' * is_long
     return (
-        f'<div class="scroll rows" tabindex="0"><table><thead><tr>{"".join(head)}</tr></thead>\n'
-        f"<tbody>{body}</tbody></table></div>"
+        f'<div><div class="rows{" long" * is_long}" tabindex="0"><table><thead><tr>{"".join(head)}</tr></thead>\n'
+        f"<tbody>{body}</tbody></table></div>{hint}</div>"
     )
