@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from hushql.algebra.expressions import Call, Column, Expression, columns_of
 from hushql.algebra.relations import Aggregate, Project, Query, Relation, Released, Union, Window, walk
 from hushql.algebra.types import BOOLEAN
-
-Source = tuple[int, int]
-"""A released column: the index of its release, and its place in that release's heading."""
+from hushql.planner.plan import Source
 
 
 def aggregated_outputs(query: Query) -> list[bool]:

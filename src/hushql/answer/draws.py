@@ -4,8 +4,11 @@ These draws only describe noise that has been added already, so an ordinary gene
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from copy import copy
+from functools import reduce
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 
 from hushql.algebra.expressions import Column
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
+from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import INTEGER
 from hushql.answer.denoise import Floats, Noisy, shrunk
 from hushql.answer.discovered import below_count
@@ -46,11 +50,32 @@ class ReleasedTable:
         self.request, self.rows, self.cells, self._findings = request, rows, rows.num_rows, findings
         self.shown = rows
         """The values that the answer is made of. Intervals and marks come from `rows`."""
-        self.estimated = np.zeros(self.cells, dtype=np.bool_)
-        """The cells in which `shown` is not what was measured."""
+        self.totals, self.quantiles = request.totals, request.quantiles
+        """The measurements that bear on the answer in hand."""
         self.has_related_keys = False
         """Whether the cells contradicted an estimate from the margins, which was therefore not used."""
+        self.left_out: list[Column] = []
+        """The keys of which some values are in this table's totals, but are not shown in a breakdown by them."""
+        self.joint_draws: Callable[[int], Mapping[Column, Floats]] = lambda _: {}
+        """The draws of the parts that were reconciled with other tables. They take the place of the table's own."""
+        self.drawn_cells = self.cells
+        """The size of the largest table that is drawn together with this one."""
         self._places = {column: i for i, column in enumerate(request.heading)}
+        self._estimated: dict[Column, NDArray[np.bool_]] = {}
+
+    def seen_through(self, places: Container[int]) -> Self:
+        """The table for an answer that reads only these columns. The rest were measured for other queries."""
+        seen = copy(self)
+        read = {column for column, place in self._places.items() if place in places}
+        seen.totals = tuple(each for each in self.totals if not read.isdisjoint(each.heading))
+        seen.quantiles = tuple(each for each in self.quantiles if not read.isdisjoint(each.heading))
+        return seen
+
+    @property
+    def estimated(self) -> NDArray[np.bool_]:
+        """The cells in which `shown` has an estimate in place of what was measured."""
+        own = (self._estimated[part] for total in self.totals for part in total.parts if part in self._estimated)
+        return reduce(np.logical_or, own, np.zeros(self.cells, dtype=np.bool_))
 
     def denoise(self) -> None:
         for total in (
@@ -64,7 +89,7 @@ class ReleasedTable:
             for i, part in enumerate(total.parts):
                 pool = total.pool
                 pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
-                self._show(part, *shrunk(self[part], float(np.median(self[total.noise_column])), pooled))
+                self._show_estimates(part, *shrunk(self[part], float(np.median(self[total.noise_column])), pooled))
 
     def is_sparse(self, total: NoisySums) -> bool:
         """Whether the total measured the table's margins."""
@@ -91,7 +116,7 @@ class ReleasedTable:
             return
         if is_clipped:
             values, changed = values * whole / max(mass, values.sum()), np.ones_like(changed)
-        self._show(part, values, changed)
+        self._show_estimates(part, values, changed)
 
     def _rescale(self, columns: Iterable[Column], factor: float) -> None:
         """Puts measured values, and their noise, in other units."""
@@ -100,10 +125,20 @@ class ReleasedTable:
             name = self.rows.column_names[place]
             self.rows, self.shown = (each.set_column(place, name, values) for each in (self.rows, self.shown))
 
-    def _show(self, part: Column, values: Floats, changed: NDArray[np.bool_]) -> None:
+    def _show_estimates(self, part: Column, values: Floats, changed: NDArray[np.bool_]) -> None:
+        self.show(part, values)
+        self._estimated[part] = changed
+
+    def show(self, part: Column, values: Floats) -> None:
         place = self._places[part]
         self.shown = self.shown.set_column(place, self.shown.column_names[place], pa.array(values))
-        self.estimated |= changed
+
+    def as_shown(self, part: Column) -> Floats:
+        return np.asarray(self.shown.column(self._places[part]).to_numpy(), dtype=np.float64)
+
+    def keys(self, columns: Sequence[Column]) -> list[Row]:
+        """Each cell's values of those keys."""
+        return rows_of(self.rows.select([self._places[each] for each in columns]), columns)
 
     def __getitem__(self, column: Column) -> Floats:
         return np.asarray(self.rows.column(self._places[column]).to_numpy(), dtype=np.float64)
@@ -117,7 +152,7 @@ class ReleasedTable:
     def unmeasured(self) -> list[NoisySums]:
         """The totals that are NULL for want of people. A pilot or a quantile's count does without them."""
         ranked = {quantile.rows for quantile in self.request.quantiles}
-        shown = (each for each in self.request.totals if each not in ranked and not isinstance(each, PilotTotal))
+        shown = (each for each in self.totals if each not in ranked and not isinstance(each, PilotTotal))
         return list(filter(self.has_too_few_people, shown))
 
     def unmeasured_places(self) -> list[int]:
@@ -149,7 +184,7 @@ class ReleasedTable:
         """The cells in which nothing that was measured stands out from the noise."""
         if self.request.method is Method.ELASTIC:
             return np.zeros(self.cells, dtype=np.bool_)
-        totals = self.request.totals
+        totals = self.totals
         reach = REACH + math.log(max(1, sum(len(total.parts) for total in totals)))
         faint = np.full(self.cells, bool(totals))
         for total in totals:
@@ -157,26 +192,39 @@ class ReleasedTable:
                 faint &= np.abs(self[part]) <= reach * self[total.noise_column]
         for total in (each for each in totals if isinstance(each, ChoiceSupport)):
             faint |= self[next(iter(total.parts))] <= reach * self[total.noise_column]
-        for quantile in self.request.quantiles:
+        for quantile in self.quantiles:
             faint |= self.lacks_rows(quantile)
         return faint | self.estimated | any(map(self.has_too_few_people, totals))
 
+    @property
+    def noisy_columns(self) -> list[Column]:
+        return [*(part for each in self.totals for part in each.parts), *(x.picks[0].column for x in self.quantiles)]
+
     def draws(self, count: int) -> dict[Column, Floats]:
         """For each noisy column, `count` values for each cell; NaN where there can be no interval."""
-        found: dict[Column, Floats] = {}
-        for total in self.request.totals:
-            found |= dict(zip(total.parts, np.split(self._plausible(total, count), len(total.parts)), strict=True))
-        for quantile in self.request.quantiles:
+        found, joint = dict[Column, Floats](), self.joint_draws(count)
+        for total in self.totals:
+            drawn = joint if total.parts.keys() <= joint.keys() else self.own_draws(total, count)
+            found |= {part: drawn[part] for part in total.parts}
+        for quantile in self.quantiles:
             found[quantile.picks[0].column] = self._positions(quantile, count)
         return found
+
+    def own_draws(self, total: NoisySums, count: int) -> dict[Column, Floats]:
+        """The draws that follow from this table alone."""
+        return dict(zip(total.parts, np.split(self._plausible(total, count), len(total.parts)), strict=True))
+
+    def is_unknown(self, total: NoisySums) -> bool:
+        """Whether nothing says how far the total's values are from the truth."""
+        is_unknown = self.has_too_few_people(total) or self.is_saturated(total) or isinstance(total, ChoiceSupport)
+        return is_unknown or self.request.method in (Method.ELASTIC, Method.ZERO)
 
     def _plausible(self, total: NoisySums, count: int) -> Floats:
         """Plausible true values for each cell of the total's first part, then for each of its second, and so on."""
         parts, finding = len(total.parts), self.finding(total)
         values, scales = np.concatenate([self[part] for part in total.parts]), np.tile(self[total.noise_column], parts)
         noise = self._noise(count, self.is_gaussian(total), parts)
-        is_unknown = self.has_too_few_people(total) or self.is_saturated(total) or isinstance(total, ChoiceSupport)
-        if is_unknown or self.request.method in (Method.ELASTIC, Method.ZERO):
+        if self.is_unknown(total):
             return noise * math.nan
         if isinstance(total, KeyCount):
             noise = below_count(noise, (values - self[total.threshold_column]) / scales)

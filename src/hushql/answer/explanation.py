@@ -10,6 +10,7 @@ from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
 from hushql.core.request import CellsAbove, DistinctCount, KeyCount, Method, Request, Search
 from hushql.display.digits import two_figures
+from hushql.planner.breakdowns import AddedUp, Breakdown
 from hushql.planner.plan import Candidate, Plan, gaussian_of, margins_of
 
 if TYPE_CHECKING:
@@ -115,13 +116,18 @@ def _verdict(candidate: Candidate) -> str:
 
 
 def _steps(request: Request, index: int, inner: bool) -> list[str]:
+    if isinstance(request, AddedUp):
+        keys = f" by {', '.join(column.label for column in request.keys if column.label)}" * bool(request.keys)
+        return [f"Release {index + 1} is free: it adds up release {request.source.index + 1}{keys}."]
     nodes = list(walk(request.rows))
     sources = [node.table for node in nodes if isinstance(node, Scan)]
     sources += [f"release {node.index + 1}" for node in nodes if isinstance(node, Released)]
     lines = [f"Release {index + 1}{' (an inner aggregate)' * inner}, from {', '.join(dict.fromkeys(sources))}:"]
     for each in request.lists:
         count = f"{each.source.rows.num_rows:,} public" if isinstance(each.source, Values) else "the released"
-        lines.append(f"  group by {', '.join(column.label for column in each.columns)}: {count} keys")
+        lines.append(f"  group by {', '.join(column.label for column in each.columns if column.label)}: {count} keys")
+    if isinstance(request, Breakdown) and request.layout.chains:
+        lines.append("  rows with other keys go to cells that are not shown, so that totals include them")
     if request.discovery:
         lines.append(f"  group by {', '.join(column.label for column in request.discovery.columns)}: discovered keys")
         lines += ["    with a threshold that delta lowers"] * bool(request.discovery.delta)

@@ -15,10 +15,13 @@ from hushql.analysis.subtotals import rolled_up_outputs, subtotal_marks
 from hushql.answer.columns import aggregated_outputs, noise_sources
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
+from hushql.answer.reconcile import reconcile
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, Spread, Spreader
+from hushql.answer.summed import SummedTable
 from hushql.core.bounding.rounds import Releases
+from hushql.planner.breakdowns import AddedUp, Breakdown
 from hushql.planner.plan import Output, Plan
 from hushql.planner.windows import compared_releases
 
@@ -37,17 +40,23 @@ class _Doubt:
 
 
 def tables_of(plan: Plan, released: Releases) -> list[ReleasedTable]:
-    tables = [
-        ReleasedTable(request, rows, released.findings) for request, rows in zip(plan.requests, released, strict=True)
-    ]
+    tables: list[ReleasedTable] = []
+    for request, rows in zip(plan.requests, released, strict=True):
+        if isinstance(request, AddedUp):
+            tables.append(SummedTable(request, rows, released.findings, tables[request.source.index]))
+        else:
+            tables.append(ReleasedTable(request, rows, released.findings))
+    if plan.raw:
+        return tables
     # A table that a later step has read must stay as that step saw it.
     reads = (node for request in plan.requests for node in walk(request.rows))
     used = plan.inner | {node.index for node in reads if isinstance(node, Released)}
     # Groups that were pulled to one average would tie in every rank, and show no growth.
-    used |= compared_releases(plan)
+    used |= compared_releases(plan.outputs)
     for index, table in enumerate(tables):
-        if not plan.raw and index not in used:
+        if index not in used and not isinstance(table.request, Breakdown | AddedUp):
             table.denoise()
+    reconcile(tables)
     return tables
 
 
@@ -80,7 +89,8 @@ def _finish_batch(
     query = output.query
     names, outputs = [name for name, _ in query.outputs], [column for _, column in query.outputs]
     relation = keep(query.relation, query.wanted)
-    spreader = Spreader(runs)
+    runs = [_seen_by(output, tables) for tables in runs]
+    spreader = Spreader(runs, output.requests)
     spread = spreader.spread(relation)
     drawn = spread.drawn if spread else {}
     ties = sorted(outputs, key=lambda column: column in drawn)
@@ -94,7 +104,8 @@ def _finish_batch(
     # A noisy decimal is given as a float.
     types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
     aggregated, sources = aggregated_outputs(output.asked), noise_sources(query)
-    cost, results = (float(plan.epsilon), float(plan.delta)), []
+    charge, cost = (charge, (float(plan.epsilon), float(plan.delta))) if output.requests else (None, (0.0, 0.0))
+    results = []
     for tables, rows, known in zip(runs, answers, doubts, strict=True):
         shown = [[row[place] for place in places] for row in rows]
         ends: list[list[Interval]] = [[None] * len(outputs) for _ in rows]
@@ -103,20 +114,27 @@ def _finish_batch(
             for values, spans, doubt in zip(shown, ends, found, strict=True):
                 values[i] = _plain(values[i])
                 spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
-        all_noisy = intervals and has_faint_inner_groups(plan, tables)
+        all_noisy = intervals and has_faint_inner_groups(output, tables)
         noisy = [doubt.mark not in (None, CLEAR) or all_noisy for doubt in found]
         estimated = [doubt.mark == ESTIMATED for doubt in found]
         # A value that could not be measured is NULL, and must not become a number through COALESCE or the like.
-        unmeasured = {(index, place) for index, table in enumerate(tables) for place in table.unmeasured_places()}
+        unmeasured = {(index, place) for index in output.requests for place in tables[index].unmeasured_places()}
         for i in (i for i, own in enumerate(sources) if own & unmeasured):
             for values, spans in compress(zip(shown, ends, strict=True), noisy):
                 values[i] = spans[i] = None
-        notes = describe(plan, tables, shown, ends, noisy) if intervals else []
-        result = Result(charge, names, shown, ends, noisy, *cost, plan.mechanism, notes, estimated, aggregated, types)
+        notes = describe(plan, output, tables, shown, ends, noisy) if intervals else []
+        result = Result(charge, names, shown, ends, noisy, *cost, output.mechanism, notes, estimated, aggregated, types)
         rolled_up = rolled_up_outputs(output.asked, relation.columns, rows)
         subtotal = subtotal_marks(relation.columns, rows)
         results.append(replace(result, has_noise=list(map(bool, sources)), rolled_up=rolled_up, subtotal=subtotal))
     return results
+
+
+def _seen_by(output: Output, tables: list[ReleasedTable]) -> list[ReleasedTable]:
+    seen = tables.copy()
+    for index in output.requests:
+        seen[index] = tables[index].seen_through({place for table, place in output.reads if table == index})
+    return seen
 
 
 def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from hushql.algebra.relations import Values
-from hushql.answer.columns import Source, noise_sources
+from hushql.answer.columns import noise_sources
 from hushql.answer.draws import REACH
 from hushql.answer.linear import Form, Linear, Noise, Ratio, forms_of
 from hushql.core.certificate import Certificate, most_cells
@@ -14,8 +14,9 @@ from hushql.core.request import Method, NoisySums, Quantile, Request, Search, Se
 from hushql.display.digits import about
 from hushql.display.text import listed
 from hushql.estimation.guide import people_needed
+from hushql.planner.breakdowns import AddedUp
 from hushql.planner.keys.lists import size
-from hushql.planner.plan import InternalTotal, PilotTotal, Plan, margins_of
+from hushql.planner.plan import InternalTotal, PilotTotal, Plan, Source, margins_of
 
 
 @dataclass(frozen=True)
@@ -40,28 +41,43 @@ class ExpectedError:
 
 def expected_errors(plan: Plan, certificate: Certificate) -> list[ExpectedError]:
     """An entry for each output column that is computed from noisy values."""
-    if not plan.strategy.reads_rows:
-        return []
     read = dict(_released_columns(plan, certificate))
     noises = {source: each.noise for source, each in read.items() if each.noise}
     return [
-        _expected(name, form, [read[each] for each in sorted(sources & read.keys())], bool(plan.inner))
-        for query in (output.query for output in plan.outputs)
-        for (name, _), form, sources in zip(query.outputs, forms_of(query, noises), noise_sources(query), strict=True)
+        _expected(name, form, [read[each] for each in sorted(sources & read.keys())], bool(output.inner))
+        for output in plan.outputs
+        if output.strategy.reads_rows
+        for (name, _), form, sources in zip(
+            output.query.outputs, forms_of(output.query, noises), noise_sources(output.query), strict=True
+        )
         if sources
     ]
 
 
 def _released_columns(plan: Plan, certificate: Certificate) -> Iterator[tuple[Source, _Measured]]:
     """A pilot's columns are left out, since its noise cancels out of the answer."""
-    for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
+    for index, table in enumerate(plan.requests):
+        place = table.source.index if isinstance(table, AddedUp) else index
+        request, units = plan.requests[place], certificate.units[place]
         for each in (each for each in request.measurements if not isinstance(each, PilotTotal)):
-            noises = {}
-            if units and not units.elastic and isinstance(each, NoisySums) and isinstance(each.bound, Fraction):
-                scale = float(each.bound) * float(units.most) / _epsilon(each, request)
+            noises, terms = {}, _terms(table, request)
+            if (
+                units
+                and not units.elastic
+                and terms
+                and isinstance(each, NoisySums)
+                and isinstance(each.bound, Fraction)
+            ):
+                scale = float(each.bound) * float(units.most) / _epsilon(each, request) * math.sqrt(terms)
                 noises = {column: Noise(scale, part.function != "sum") for column, part in each.parts.items()}
             for column in each.heading:
-                yield (index, request.heading.index(column)), _Measured(each, request, noises.get(column))
+                yield (index, table.heading.index(column)), _Measured(each, request, noises.get(column))
+
+
+def _terms(table: Request, measured: Request) -> int | None:
+    """How many of the measured cells add up to one of the table's, if public facts say."""
+    fewest, most = _cells(measured)
+    return 1 if table is measured else most if fewest == most and not table.keys else None
 
 
 def _epsilon(total: NoisySums, request: Request) -> float:

@@ -14,7 +14,7 @@ from hushql.algebra.build import clamp
 from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.ranges import number
 from hushql.algebra.relations import Project, Query, Released, walk
-from hushql.answer.columns import Source
+from hushql.planner.plan import Source
 
 _LEVEL = 0.95
 _DRAWS = 100_000

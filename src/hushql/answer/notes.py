@@ -6,7 +6,8 @@ from statistics import median
 
 import numpy as np
 
-from hushql.algebra.relations import Released, walk
+from hushql.algebra.expressions import Column
+from hushql.algebra.relations import Released, Values, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
 from hushql.answer.discovered import discovery_notes
@@ -16,7 +17,9 @@ from hushql.display.digits import two_figures
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import listed
 from hushql.estimation.guide import people_needed
-from hushql.planner.plan import InternalTotal, PilotTotal, Plan
+from hushql.planner.breakdowns import AddedUp
+from hushql.planner.keys.shared import SharedDiscovery
+from hushql.planner.plan import InternalTotal, Output, PilotTotal, Plan
 from hushql.planner.windows import LOSES_NONE, compared_releases
 
 _USEFUL_DOUBT = 0.2
@@ -27,26 +30,29 @@ _TAIL = (
 )
 
 
-def has_faint_inner_groups(plan: Plan, tables: Sequence[ReleasedTable]) -> bool:
-    return any(tables[index].cells and tables[index].faint().mean() > 0.5 for index in plan.inner)
+def has_faint_inner_groups(output: Output, tables: Sequence[ReleasedTable]) -> bool:
+    return any(tables[index].cells and tables[index].faint().mean() > 0.5 for index in output.inner)
 
 
 def describe(
     plan: Plan,
+    output: Output,
     tables: Sequence[ReleasedTable],
     rows: list[list[Value]],
     intervals: list[list[list[Value] | None]],
     noisy: list[bool],
 ) -> list[Note]:
     """An answer's notes, with those that matter most first."""
-    if not tables:
+    if not output.requests:
         return [Note("This reads only public tables, so it is exact and free.", NoteKind.EXACT)]
-    notes = [note for note in plan.notes if note.kind is NoteKind.DIFFERENT_QUESTION]
-    if not plan.strategy.reads_rows:
+    notes = [note for note in output.notes if note.kind is NoteKind.DIFFERENT_QUESTION]
+    if not output.strategy.reads_rows:
         return notes
-    if has_faint_inner_groups(plan, tables):
+    measured = [tables[index] for index in output.requests if not isinstance(plan.requests[index], AddedUp)]
+    direct = [tables[node.index] for node in walk(output.query.relation) if isinstance(node, Released)]
+    if has_faint_inner_groups(output, tables):
         notes.append(_mostly_noise(": most groups of an inner aggregate were too small to measure."))
-    elif any(map(_is_chosen_by_chance, tables, tables[1:])):
+    elif any(map(_is_chosen_by_chance, measured, measured[1:])):
         notes.append(_mostly_noise(": the chosen groups are no larger than the noise in choosing them."))
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
         factor = _typical_doubt(rows, intervals) / _USEFUL_DOUBT
@@ -54,21 +60,39 @@ def describe(
             f"an epsilon of about {two_figures(float(plan.epsilon) * factor)} or more" if factor > 2 else "more epsilon"
         )
         notes.append(_mostly_noise(f". Use fewer or larger groups, fewer aggregates, or {more}."))
-    for table in tables:
+    notes += _on_left_out(direct)
+    keys = _finest_discovered(direct, measured)
+    for table in measured:
         notes += [
             *_on_cells(table),
-            *_on_keys(table, float(plan.epsilon)),
+            *_on_keys(table, keys, float(plan.epsilon)),
             *_on_quantiles(table),
             *_on_selection(table, tables),
         ]
-    notes += _on_windows(plan, tables)
-    totals = [(table, total) for table in tables if table.cells for total in table.request.totals]
+    notes += _on_windows(output, tables, float(plan.epsilon))
+    totals = [(table, total) for table in measured if table.cells for total in table.totals]
     totals = [(table, total) for table, total in totals if not isinstance(total, PilotTotal)]
     notes += _on_clipping(totals, float(plan.epsilon))
-    if plan.inner:
+    if output.inner:
         inner = "An inner aggregate was measured with noise. Intervals do not cover its effect on which rows count."
         notes.append(Note(inner, NoteKind.APPROXIMATE))
-    return list(dict.fromkeys([*notes, *_on_bounds(totals), *plan.notes]))
+    return list(dict.fromkeys([*notes, *_on_bounds(totals), *output.notes]))
+
+
+def _finest_discovered(direct: Sequence[ReleasedTable], measured: Sequence[ReleasedTable]) -> list[set[Column]]:
+    """The sets of discovered keys that the answer's own tables have, without those that are part of another."""
+    found = (set(each.request.discovery.columns) for each in measured if each.request.discovery)
+    shown = [keys for keys in found if any(keys <= set(each.request.keys) for each in direct)]
+    return [keys for keys in shown if not any(keys < other for other in shown)]
+
+
+def _on_left_out(tables: Sequence[ReleasedTable]) -> Iterator[Note]:
+    if names := list({key.label: 0 for table in tables for key in table.left_out}):
+        yield Note(
+            f"Some values of {listed(names)} are not shown, being too rare or not listed. Totals include them, so the "
+            "groups that are shown do not add up to their total.",
+            NoteKind.LEFT_OUT,
+        )
 
 
 def _mostly_noise(ending: str) -> Note:
@@ -149,7 +173,6 @@ def _reach(below: float, above: float) -> float:
 
 
 def _on_cells(table: ReleasedTable) -> Iterator[Note]:
-    request = table.request
     count = int(table.estimated.sum())
     if table.has_related_keys:
         yield Note(
@@ -158,7 +181,7 @@ def _on_cells(table: ReleasedTable) -> Iterator[Note]:
             "values, which spends all of epsilon on the cells.",
             NoteKind.APPROXIMATE,
         )
-    if count and any(map(table.is_sparse, request.totals)):
+    if count and any(map(table.is_sparse, table.totals)):
         yield Note(
             f"The table is too sparse to measure cell by cell. {count:,} of its {table.cells:,} cells are marked as "
             "estimates, made from the totals of each key as if the two were independent. They have no intervals.",
@@ -170,20 +193,23 @@ def _on_cells(table: ReleasedTable) -> Iterator[Note]:
             "towards their average, or towards zero if that is noise too. Ask for raw values to see them as measured.",
             NoteKind.APPROXIMATE,
         )
-    for total in filter(table.is_gaussian, request.totals):
+    for total in filter(table.is_gaussian, table.totals):
         text = f"The noise on {total.purpose} is Gaussian, which was less here. Its bound is on a Euclidean length."
         yield Note(text, NoteKind.BOUND)
 
 
-def _on_keys(table: ReleasedTable, epsilon: float) -> Iterator[Note]:
-    if found := table.request.discovery:
+def _on_keys(table: ReleasedTable, keys: Sequence[set[Column]], epsilon: float) -> Iterator[Note]:
+    """Of the discoveries that several releases share, only those of `keys` get a note."""
+    found = table.request.discovery
+    if found and (not isinstance(found, SharedDiscovery) or set(found.columns) in keys):
         by_popularity = bool(found.popular and table.first(found.popular.used_column))
         yield from discovery_notes(found, table.request.method, table.cells, by_popularity, epsilon)
 
 
-def _on_windows(plan: Plan, tables: Sequence[ReleasedTable]) -> Iterator[Note]:
-    listed = (tables[index] for index in compared_releases(plan) - plan.inner if tables[index].request.lists)
-    if plan.epsilon < LOSES_NONE and any(table.faint().any() for table in listed):
+def _on_windows(output: Output, tables: Sequence[ReleasedTable], epsilon: float) -> Iterator[Note]:
+    compared = (tables[index] for index in compared_releases([output]) - output.inner)
+    listed = (table for table in compared if any(isinstance(each.source, Values) for each in table.request.lists))
+    if epsilon < LOSES_NONE and any(table.faint().any() for table in listed):
         yield Note(
             "A window counts listed groups that cannot be told from empty, and marks the rows that lean on them. "
             "Plain SQL would skip any that are empty.",
@@ -192,7 +218,7 @@ def _on_windows(plan: Plan, tables: Sequence[ReleasedTable]) -> Iterator[Note]:
 
 
 def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:
-    for quantile in table.request.quantiles:
+    for quantile in table.quantiles:
         name, lacking = quantile.purpose, table.lacks_rows(quantile)
         room = table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
         if quantile.fraction in (0, 1):

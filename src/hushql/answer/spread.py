@@ -5,7 +5,7 @@ The query is run once for each draw of plausible true values, all in one stateme
 every draw has the same rows as the answer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,9 +55,10 @@ class Spread:
 class Spreader:
     """Builds relations that carry the draws. They hold no rows themselves, and read the tables from `supply`."""
 
-    def __init__(self, runs: Sequence[Sequence[ReleasedTable]]) -> None:
+    def __init__(self, runs: Sequence[Sequence[ReleasedTable]], read: Collection[int]) -> None:
+        """`read` has the positions of the tables that the relations need."""
         self._runs = runs
-        self._count = draw_count(max((table.cells for tables in runs for table in tables), default=0))
+        self._count = draw_count(max((tables[index].drawn_cells for tables in runs for index in read), default=0))
 
     def supply(self, index: int) -> list[pa.Table]:
         """Each run's table with that index. The shown tables come first, then those with marks, and then the draws."""
@@ -96,7 +97,7 @@ class Spreader:
 
     def _released(self, node: Released) -> Spread:
         table, requests = self._runs[0][node.index], len(self._runs[0])
-        noisy = [node.heading[table.request.heading.index(column)] for column in table.draws(1)]
+        noisy = [node.heading[table.request.heading.index(column)] for column in table.noisy_columns]
         cell, again, draw, mark = Column(INTEGER), Column(INTEGER), Column(INTEGER), Column(INTEGER)
         drawn = {column: column.twin() for column in noisy}
         both = Join(

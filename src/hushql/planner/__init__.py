@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from fractions import Fraction
 
 from hushql.algebra.relations import Query
 from hushql.algebra.rewrite import pruned
 from hushql.planner.choice import choose_plan
 from hushql.planner.effort import check_effort
 from hushql.planner.keys.public import Sizes
+from hushql.planner.passes import run_passes
 from hushql.planner.plan import Output, Plan, PublicData
 from hushql.planner.rewrites.fanout import with_bounded_fanout
 from hushql.planner.rewrites.repeats import remembering
@@ -27,8 +29,22 @@ def make_plan(
     for query in queries:
         check_effort(pruned(query.relation, query.relation.columns), public.facts)
     is_free = mechanism == AUTO
-    outputs = tuple(Output(each, each) for each in queries)
-    wanted = Plan(outputs, CLIP if is_free else STRATEGIES[mechanism], epsilon, delta, raw)
-    limited = PublicData(public.facts, Sizes(public.facts, remembering(public.fetch)).fetch_within_limit)
+    outputs = tuple(Output(each, each, CLIP if is_free else STRATEGIES[mechanism]) for each in queries)
+    chosen = choose_plan(Plan(outputs, epsilon, delta, raw), is_free, _limited(public), compare)
     # Guards on the engine's work do not bear on the choice of a strategy, so only the chosen plan gets them.
-    return with_bounded_fanout(choose_plan(wanted, is_free, limited, compare), public.facts.catalog, public.fetch)
+    return with_bounded_fanout(chosen, public.facts.catalog, public.fetch)
+
+
+def join_plans(plans: Sequence[Plan], weights: Sequence[Fraction], public: PublicData) -> Plan:
+    """One plan in place of several of one query each, at the cost of one. Each query keeps the strategy that it had."""
+    alone = (output for plan in plans for output in plan.outputs)
+    outputs = (
+        Output(each.asked, each.asked, each.strategy, weight) for each, weight in zip(alone, weights, strict=True)
+    )
+    epsilon, delta = max(each.epsilon for each in plans), max(each.delta for each in plans)
+    joined = run_passes(Plan(tuple(outputs), epsilon, delta, plans[0].raw), _limited(public))
+    return with_bounded_fanout(joined, public.facts.catalog, public.fetch)
+
+
+def _limited(public: PublicData) -> PublicData:
+    return PublicData(public.facts, Sizes(public.facts, remembering(public.fetch)).fetch_within_limit)

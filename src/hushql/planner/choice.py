@@ -29,18 +29,26 @@ class _Option:
     """The median noise on the noisiest value shown, taking a bound that is yet to be chosen as 1."""
     searches: bool
 
+    @property
+    def mixes(self) -> bool:
+        return any(each.strategy.mixes for each in self.plan.outputs)
+
+    @property
+    def differs(self) -> str:
+        return "; ".join(each.differs for each in self.plan.outputs if each.differs)
+
 
 def choose_plan(wanted: Plan, is_free: bool, public: PublicData, compare: bool) -> Plan:
     """Runs the passes with the plan's strategy. If the choice `is_free` and that does badly, it tries the others.
 
     With `compare`, the plan lists every strategy as a candidate, even where the choice was plain.
     """
-    mixing = replace(public, facts=Analyzer(public.facts.catalog, mixing=True))
 
     @cache
     def attempt(strategy: Strategy) -> Plan | QueryRefused:
+        outputs = tuple(replace(each, strategy=strategy) for each in wanted.outputs)
         try:
-            return run_passes(replace(wanted, strategy=strategy), mixing if strategy.mixes else public)
+            return run_passes(replace(wanted, outputs=outputs), public)
         except QueryRefused as refusal:
             return refusal
 
@@ -48,11 +56,11 @@ def choose_plan(wanted: Plan, is_free: bool, public: PublicData, compare: bool) 
     def option(strategy: Strategy) -> _Option | QueryRefused:
         plan = attempt(strategy)
         try:
-            return plan if isinstance(plan, QueryRefused) else _predicted(plan, mixing.facts)
+            return plan if isinstance(plan, QueryRefused) else _predicted(plan, public.mixing)
         except QueryRefused as refusal:
             return refusal
 
-    chosen = attempt(wanted.strategy)
+    chosen = attempt(wanted.outputs[0].strategy)
     if is_free and (isinstance(chosen, QueryRefused) or _releases_inner_groups(chosen)):
         chosen = _best(option)
     if isinstance(chosen, QueryRefused):
@@ -70,12 +78,10 @@ def _releases_inner_groups(plan: Plan) -> bool:
 def _best(option: Callable[[Strategy], _Option | QueryRefused]) -> Plan | QueryRefused:
     """The plan with the least predicted error that answers the question asked, or else the most useful refusal."""
     found = (option(each) for each in STRATEGIES.values() if each.reads_rows)
-    faithful = [each for each in found if isinstance(each, _Option) and not each.plan.differs]
+    faithful = [each for each in found if isinstance(each, _Option) and not each.differs]
     if faithful:
         # Among mixed rows a search needs many times more of them, so it is a last resort.
-        return min(
-            faithful, key=lambda each: (each.error == math.inf, each.searches and each.plan.strategy.mixes, each.error)
-        ).plan
+        return min(faithful, key=lambda each: (each.error == math.inf, each.searches and each.mixes, each.error)).plan
     refusal, capped = option(CLIP), option(CAP)
     assert isinstance(refusal, QueryRefused)
     if isinstance(capped, Undeclared):
@@ -118,4 +124,4 @@ def _candidate(strategy: Strategy, option: _Option | QueryRefused) -> Candidate:
     if option.error == math.inf:
         return Candidate(name, refused="the policy's limits make every inner group too small to be released.")
     error = option.error if strategy.reads_rows else None
-    return Candidate(name, error, option.searches and strategy.reads_rows, option.plan.differs)
+    return Candidate(name, error, option.searches and strategy.reads_rows, option.differs)

@@ -1,50 +1,49 @@
-"""The passes that turn queries into a finished plan, for one strategy. Each takes a plan and returns one."""
+"""The passes that turn queries into a finished plan. Each takes a plan and returns one."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
-from hushql.algebra.rewrite import pruned
 from hushql.core.units.ownership import is_public
 from hushql.display.notes import Note, NoteKind
 from hushql.errors import QueryRefused
-from hushql.planner.plan import Output, Plan, PublicData
+from hushql.planner.collect import collect
+from hushql.planner.plan import Plan, PublicData
 from hushql.planner.records import check_delta
-from hushql.planner.requested import collect
 from hushql.planner.separate import separate
 from hushql.planner.shares import allocate
 
 
 def rewrite(plan: Plan, public: PublicData) -> Plan:
     """Lets the strategy put each query in a form that it can bound."""
-    strategy, outputs = plan.strategy, []
+    outputs = []
     for output in plan.outputs:
-        made = strategy.rewritten(output.query, public.facts, plan.raw)
+        strategy = output.strategy
+        made = strategy.rewritten(output.query, public.facts_for(strategy), plan.raw)
         if strategy.needs_delta and not plan.delta and not is_public(made.query.relation, public.facts.catalog):
             raise QueryRefused(f"{strategy.name} needs a delta above 0.", "Give one, if the policy's budget has any.")
-        outputs.append(Output(output.asked, made.query, made.noise_factor))
-        plan = replace(plan, notes=(*plan.notes, *made.notes), differences=(*plan.differences, made.differs))
+        rewritten = replace(output, query=made.query, noise_factor=made.noise_factor, differences=(made.differs,))
+        outputs.append(rewritten.noting(*made.notes))
     return replace(plan, outputs=tuple(outputs))
 
 
 def finish(plan: Plan, public: PublicData) -> Plan:
-    """Drops the work that no output needs, settles the cost, and puts the warnings first among the notes."""
-    outputs = tuple(
-        replace(each, query=replace(each.query, relation=pruned(each.query.relation, each.query.wanted)))
-        for each in plan.outputs
-    )
-    warnings, check = [], None
-    if plan.differs:
-        warnings.append(Note(f"This answers a different question: {plan.differs}.", NoteKind.DIFFERENT_QUESTION))
+    """Settles the cost, and puts the warnings first among each output's notes."""
+    check, outputs = None, []
     if any(each.cost.delta for each in plan.requests):
         check = check_delta(plan.delta, plan.requests, public.facts.catalog, public.fetch)
-        warnings.append(Note(str(check), NoteKind.DELTA))
+    for output in plan.outputs:
+        warnings = []
+        if output.differs:
+            warnings.append(Note(f"This answers a different question: {output.differs}.", NoteKind.DIFFERENT_QUESTION))
+        if check and output.requests:
+            warnings.append(Note(str(check), NoteKind.DELTA))
+        outputs.append(replace(output, notes=tuple(dict.fromkeys([*warnings, *output.notes]))))
     return replace(
         plan,
-        outputs=outputs,
+        outputs=tuple(outputs),
         epsilon=plan.epsilon if any(each.cost.epsilon for each in plan.requests) else Decimal(0),
         delta=plan.delta if check else Decimal(0),
-        notes=tuple(dict.fromkeys([*warnings, *plan.notes])),
         delta_check=check,
     )
 

@@ -1,7 +1,9 @@
 """What the planner hands on: the releases to make, and how to finish the answer from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
 
 from hushql.algebra.relations import Query
 from hushql.analysis.facts import Analyzer
@@ -13,6 +15,9 @@ from hushql.planner.strategies.strategy import Strategy
 EXACT = "exact"
 """What is shown as the mechanism of a plan that releases nothing."""
 _SMALL_RISK = Decimal("0.01")
+
+Source = tuple[int, int]
+"""A released column: the index of its release, and its place in that release's heading."""
 
 
 class InternalTotal(Total):
@@ -79,29 +84,20 @@ class Output:
     """The query as plain SQL means it."""
     query: Query
     """The query as the passes have left it. In a finished plan it reads only public and released tables."""
+    strategy: Strategy
+    weight: Fraction = Fraction(1)
+    """How much its error matters, beside that of the plan's other queries."""
     noise_factor: float = 1.0
     """A shown value's typical noise, over a released value's."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Any number of queries, with the releases that they share and one cost for all."""
-
-    outputs: tuple[Output, ...]
-    strategy: Strategy
-    epsilon: Decimal
-    delta: Decimal
-    """With `epsilon`, what the plan may spend. In a finished plan it is what the plan costs."""
-    raw: bool
-    """Whether values are shown as they were measured, without post-processing."""
-    requests: tuple[Request, ...] = ()
-    inner: frozenset[int] = frozenset()
-    """The requests whose results feed a later step, rather than being shown."""
     notes: tuple[Note, ...] = ()
     differences: tuple[str, ...] = ()
     """How the question that is answered differs from the one that was asked."""
-    delta_check: DeltaCheck | None = None
-    candidates: tuple[Candidate, ...] = ()
+    requests: tuple[int, ...] = ()
+    """The positions of the releases that it needs, directly or through another."""
+    reads: frozenset[Source] = frozenset()
+    """The columns of those releases that serve this query. The others were measured for other queries."""
+    inner: frozenset[int] = frozenset()
+    """The releases whose results feed a later step, rather than being shown."""
 
     @property
     def mechanism(self) -> str:
@@ -111,6 +107,36 @@ class Plan:
     def differs(self) -> str:
         return "; ".join(dict.fromkeys(filter(None, self.differences)))
 
+    def noting(self, *notes: Note) -> "Output":
+        return replace(self, notes=(*self.notes, *notes))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Any number of queries, with the releases that they share and one cost for all."""
+
+    outputs: tuple[Output, ...]
+    epsilon: Decimal
+    delta: Decimal
+    """With `epsilon`, what the plan may spend. In a finished plan it is what the plan costs."""
+    raw: bool
+    """Whether values are shown as they were measured, without post-processing."""
+    requests: tuple[Request, ...] = ()
+    delta_check: DeltaCheck | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+    @property
+    def mechanism(self) -> str:
+        return ", ".join(dict.fromkeys(each.mechanism for each in self.outputs if each.requests)) or EXACT
+
+    @property
+    def inner(self) -> frozenset[int]:
+        return frozenset(index for each in self.outputs for index in each.inner)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return tuple(dict.fromkeys(note for each in self.outputs for note in each.notes))
+
 
 @dataclass(frozen=True)
 class PublicData:
@@ -118,3 +144,11 @@ class PublicData:
 
     facts: Analyzer
     fetch: Fetch
+
+    @cached_property
+    def mixing(self) -> Analyzer:
+        """What the policy implies where rows may depend on several units."""
+        return Analyzer(self.facts.catalog, mixing=True)
+
+    def facts_for(self, strategy: Strategy) -> Analyzer:
+        return self.mixing if strategy.mixes else self.facts

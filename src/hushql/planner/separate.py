@@ -1,6 +1,6 @@
 """Separates a query into private parts, which are released with noise, and the rest, which runs on the results."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -32,18 +32,22 @@ from hushql.core.units.ownership import is_public
 from hushql.core.units.stability import numbers_copies
 from hushql.display.notes import Note, NoteKind
 from hushql.errors import Place, QueryRefused
+from hushql.planner.aggregates.groups import SIFTED, Groups, Needs
 from hushql.planner.aggregates.releases import Release
 from hushql.planner.aggregates.residuals import ratios_in
 from hushql.planner.aggregates.selections import Selected, selected
 from hushql.planner.keys.emptiness import Doubtful, Doubts, ignores_empty_groups
-from hushql.planner.keys.lists import Demand
-from hushql.planner.plan import Plan, PublicData
+from hushql.planner.keys.lists import Demand, demanded
+from hushql.planner.merge import Asked, merge
+from hushql.planner.plan import Output, Plan, PublicData
 from hushql.planner.requested import as_inner, requested_in
 from hushql.planner.rewrites.cutoffs import cutoff_of
 from hushql.planner.rewrites.distinct import as_distinct_count
 from hushql.planner.rewrites.joins import arranged, checked, factored, implied_for
 from hushql.planner.rewrites.mixing import distinct_first, simplified
 from hushql.planner.rewrites.repeats import fingerprint
+from hushql.planner.strategies import CLIP
+from hushql.planner.strategies.strategy import Strategy
 from hushql.planner.windows import compares_groups, over_shown_groups
 from hushql.planner.work import Work
 
@@ -68,20 +72,43 @@ class _Use:
         return replace(self, doubtful=max(self.doubtful, doubtful))
 
 
+_AGGREGATED = _Use(inner=True, aggregated=True)
+
+
 def separate(plan: Plan, public: PublicData) -> Plan:
-    """Puts a requested table in place of each aggregate across people. One that occurs twice is requested once."""
-    ratios = ratios_in(each.query.relation for each in plan.outputs)
-    work = Work(public.facts, public.fetch, plan.epsilon, plan.delta, plan.raw, plan.strategy, ratios)
-    separator, outputs = _Separator([each.query for each in plan.outputs], work), []
-    for output in plan.outputs:
+    """Puts a requested table in place of each aggregate across people.
+
+    Each query is first separated as if it were alone. Where aggregates turn out to be over the same rows, they are
+    merged, and their queries are separated again.
+    """
+    planned: dict[Hashable, Groups] = {}
+
+    def work_for(strategy: Strategy, relation: Relation) -> Work:
+        facts = public.facts_for(strategy)
+        return Work(facts, public.fetch, plan.epsilon, plan.delta, plan.raw, strategy, ratios_in([relation]))
+
+    def separated(output: Output, merged: Mapping[Aggregate, Groups]) -> tuple[Output, list[Asked]]:
+        work = work_for(output.strategy, output.query.relation)
+        separator = _Separator(output.query, work, planned, merged)
         relation = separator.visit(output.query.relation, _Use(last=True))
-        if public.facts(relation).private:
-            raise _lists_individuals(relation, public.facts)
-        outputs.append(replace(output, query=replace(output.query, relation=relation)))
-    uses = requested_in(*(each.query.relation for each in outputs))
-    if work.uncut and all(each.request.method is Method.CLIP for each in uses):
-        raise work.uncut
-    return replace(plan, outputs=tuple(outputs), notes=(*plan.notes, *work.notes))
+        if work.facts(relation).private:
+            raise _lists_individuals(relation, work.facts)
+        if work.uncut and all(each.request.method is Method.CLIP for each in requested_in(relation)):
+            raise work.uncut
+        return replace(output, query=replace(output.query, relation=relation)).noting(*work.notes), separator.asked()
+
+    def separate_rows(rows: Relation, reads: Sequence[Expression]) -> tuple[Relation, Work]:
+        work, read = work_for(CLIP, rows), Project(rows, {Column(each.type): each for each in reads})
+        query = Query(read, tuple(("", each) for each in read.columns))
+        return _Separator(query, work, planned, {}).visit(rows, _AGGREGATED), work
+
+    alone = [separated(each, {}) for each in plan.outputs]
+    merged = merge([asked for _, asked in alone], separate_rows)
+    outputs = (
+        separated(output, merged)[0] if any(each.node in merged for each in asked) else first
+        for output, (first, asked) in zip(plan.outputs, alone, strict=True)
+    )
+    return replace(plan, outputs=tuple(outputs))
 
 
 def _lists_individuals(relation: Relation, facts: Analyzer) -> QueryRefused:
@@ -102,20 +129,28 @@ def _lists_individuals(relation: Relation, facts: Analyzer) -> QueryRefused:
 
 
 class _Separator:
-    def __init__(self, queries: Sequence[Query], work: Work) -> None:
-        self.work, self._facts = work, work.facts
-        needed = walk(*(pruned(each.relation, each.wanted) for each in queries))
-        self._needed = {column for node in needed for column in node.columns}
+    def __init__(
+        self, query: Query, work: Work, planned: dict[Hashable, Groups], merged: Mapping[Aggregate, Groups]
+    ) -> None:
+        """`planned` has the releases that other queries have made and this one may use, and is added to."""
+        self.work, self._facts, self._planned, self._merged = work, work.facts, planned, merged
+        self._needed = {column for node in walk(pruned(query.relation, query.wanted)) for column in node.columns}
         self._uses: dict[Hashable, list[Aggregate]] = {}
-        aggregates = [node for each in queries for node in self._aggregates(each.relation)]
-        self._mark: Callable[[Relation], Hashable] = cache(fingerprint) if len(aggregates) > 1 else lambda _: None
-        for node in aggregates:
+        self._mark = cache(fingerprint)
+        for node in self._aggregates(query.relation):
             self._uses.setdefault(self._mark(node), []).append(node)
         self._doubts = Doubts()
         self._incomplete: dict[Aggregate, Sequence[Column]] = {}
-        self._released: dict[Hashable, Release | Selected] = {}
-        limits = (cutoff_of(node, each) for each in queries for node in walk(each.relation) if isinstance(node, Limit))
+        self._released: dict[Hashable, Groups] = {}
+        self._asked: list[Asked] = []
+        self._feeding: set[Hashable] = set()
+        """The marks of the aggregates that another one's rows read."""
+        limits = (cutoff_of(node, query) for node in walk(query.relation) if isinstance(node, Limit))
         self._cutoffs = {each.groups: each for each in limits if each}
+
+    def asked(self) -> list[Asked]:
+        """The aggregates across people that no private row depends on."""
+        return [each for each in self._asked if self._mark(each.node) not in self._feeding]
 
     def _aggregates(self, node: Relation) -> Iterator[Aggregate]:
         if not is_public(node, self._facts.catalog):
@@ -244,46 +279,61 @@ class _Separator:
         )
 
     def _aggregate(self, node: Aggregate, use: _Use) -> Relation:
-        mark = self._mark(node)
-        uses = self._uses[mark]
-        if mark not in self._released:
-            places = {i for each in uses for i, column in enumerate(each.items) if column in self._needed}
-            items = {column: item for i, (column, item) in enumerate(node.items.items()) if i in places}
-            if not (items or node.keys):
-                return ONE_ROW
-            wanted = as_distinct_count(replace(node, items=items), self._needed, self._facts)
-            wanted = replace(wanted, input=self.visit(wanted.input, _Use(inner=True, aggregated=True)))
-            wanted = distinct_first(wanted) if self._facts.mixing else wanted
-            if self._stays_exact(wanted, use):
-                return wanted
-            once = len(uses) == 1
-            cutoff = self._cutoffs.get(node) if once else None
-            chosen = cutoff and selected(wanted, cutoff, use.inner, self.work)
-            demand = use.demand if once else None
-            compared = any(map(compares_groups, use.windows))
-            self._released[mark] = chosen or Release(
-                wanted,
-                demand,
-                use.inner or not once,
-                self.work,
-                doubtful=use.doubtful,
-                compared=compared,
-                cutoff=cutoff,
-            )
-            self._uses[mark] = [node, *uses]
-        release, first = self._released[mark], self._uses[mark][0]
-        rows = as_inner(release.sifted, release.request) if use.inner else release.shown
-        outputs = {new: old for new, old in zip(node.columns, first.columns, strict=True) if old in rows.columns}
-        if use.doubtful and not use.inner and isinstance(release, Release) and release.graded:
-            rows, outputs[self._doubts.new()] = release.graded.rows(use.doubtful), release.graded.doubt
+        own = {column: item for column, item in node.items.items() if column in self._needed}
+        if not (own or node.keys):
+            return ONE_ROW
+        needs = Needs(use.inner or not own, use.doubtful, any(map(compares_groups, use.windows)))
+        groups = self._merged.get(node) or self._released.get(self._mark(node)) or self._release(node, use, needs)
+        if isinstance(groups, Aggregate):
+            return groups
+        self.work.notes += groups.notes
+        is_narrowed = use.demand and demanded(use.demand, node.keys, self._facts, self.work.fetch)
+        wanted = as_distinct_count(replace(node, items=own), self._needed, self._facts)
+        self._asked.append(
+            Asked(node, wanted, needs, groups, not (is_narrowed or self._facts.mixing), self.work.ratios)
+        )
+        return self._rows(node, use, needs, groups)
+
+    def _release(self, node: Aggregate, use: _Use, needs: Needs) -> Groups | Aggregate:
+        """Plans the aggregate for all its uses in this query. One that needs no noise is given back as it is."""
+        mark, work = self._mark(node), self.work
+        uses, notes, asked = self._uses[mark], len(work.notes), len(self._asked)
+        places = frozenset(i for each in uses for i, column in enumerate(each.items) if column in self._needed)
+        items = {column: item for i, (column, item) in enumerate(node.items.items()) if i in places}
+        wanted = as_distinct_count(replace(node, items=items), self._needed, self._facts)
+        wanted = replace(wanted, input=self.visit(wanted.input, _AGGREGATED))
+        wanted = distinct_first(wanted) if self._facts.mixing else wanted
+        if self._stays_exact(wanted, use):
+            return wanted
+        self._feeding.update(self._mark(each.node) for each in self._asked[asked:])
+        cutoff, demand = (self._cutoffs.get(node), use.demand) if len(uses) == 1 else (None, None)
+        needs |= Needs(sift=len(uses) > 1)
+        # What a cut-off or a demand shapes is of use to this aggregate alone.
+        terms = node if cutoff or demand else (mark, places, needs, work.strategy)
+        if terms not in self._planned:
+            chosen = cutoff and selected(wanted, cutoff, use.inner, work)
+            groups = chosen or Release(wanted, needs, work, demand, cutoff).groups()
+            self._planned[terms] = replace(groups, columns=node.columns, notes=work.notes[notes:])
+        self._released[mark] = self._planned[terms]
+        return self._released[mark]
+
+    def _rows(self, node: Aggregate, use: _Use, needs: Needs, groups: Groups) -> Relation:
+        """The groups that this use keeps, under the aggregate's own columns."""
+        rows = (needs.sift and groups.sifted) or groups.shown
+        if needs.sift and groups.sifted:
+            self.work.note(NoteKind.LEFT_OUT, SIFTED)
+        rows = as_inner(rows, groups.requests) if use.inner else rows
+        pairs = zip(node.columns, groups.columns, strict=True)
+        outputs = {new: old for new, old in pairs if old and old in rows.columns}
+        if use.doubtful and not needs.sift and groups.graded:
+            rows, outputs[self._doubts.new()] = groups.graded.rows(use.doubtful), groups.graded.doubt
             if use.doubtful is Doubtful.LEFT_OUT:
                 self.work.note(
                     NoteKind.LEFT_OUT, "Groups too small to tell from noise are treated as absent, unless all are."
                 )
-        if isinstance(release, Release):
-            sifts = use.inner or use.doubtful is Doubtful.LEFT_OUT or set(rows.columns) <= set(first.keys)
-            found = release.request.discovery.columns if release.request.discovery else ()
-            self._incomplete[node] = [key for key in node.keys if sifts or outputs[key] in found]
+        if not isinstance(groups, Selected):
+            sifts = needs.sift or use.doubtful is Doubtful.LEFT_OUT
+            self._incomplete[node] = [key for key in node.keys if sifts or outputs[key] in groups.discovered]
         copy, names = copied(rows)
         return Project(copy, {new: names[old] for new, old in outputs.items()})
 

@@ -1,13 +1,13 @@
 """Windows over released groups, some of which may have been left out although they hold rows."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Join, Limit, Relation, Released, Window, walk
 from hushql.analysis.outline import Outline
 from hushql.display.notes import NoteKind
 from hushql.planner.keys.adjacency import without_gaps
-from hushql.planner.plan import Plan
+from hushql.planner.plan import Output
 from hushql.planner.work import Work
 
 LOSES_NONE = 10**6
@@ -19,9 +19,9 @@ def compares_groups(window: Window) -> bool:
     return window.item.function != "sum" or bool(window.frame.start or window.frame.end)
 
 
-def compared_releases(plan: Plan) -> set[int]:
+def compared_releases(outputs: Iterable[Output]) -> set[int]:
     """The positions of the releases whose groups a window compares."""
-    nodes = walk(*(each.query.relation for each in plan.outputs))
+    nodes = walk(*(each.query.relation for each in outputs))
     windows = (node for node in nodes if isinstance(node, Window) and compares_groups(node))
     return {node.index for node in walk(*windows) if isinstance(node, Released)}
 

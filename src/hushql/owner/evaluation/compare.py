@@ -93,9 +93,8 @@ def _planned(
             certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
     except QueryRefused as refusal:
         return refusal
-    return _Trial(
-        replace(plan, notes=(*contender.notes, *plan.notes)), contender.sampler(engine.run, checked), certificate.cost
-    )
+    outputs = tuple(replace(each, notes=(*contender.notes, *each.notes)) for each in plan.outputs)
+    return _Trial(replace(plan, outputs=outputs), contender.sampler(engine.run, checked), certificate.cost)
 
 
 def _first_plan(trials: Iterable[_Trial | QueryRefused]) -> Plan:

@@ -87,7 +87,8 @@ class Measures:
         self.one_cell_each = self.facts.per_owner.issuperset(keys)
         self.most_cells = 1 if self.one_cell_each else None
         """How many cells one owner is taken to reach, if that is known to be about right."""
-        self._counts: dict[Expression, Estimate] = {}
+        self.counts: dict[Expression, Estimate] = {}
+        """By the condition under which a row is counted."""
         self._made: dict[tuple[str, Expression], Estimate] = {}
         self._sum_tests: dict[Expression, dict[Expression, None]] = {}
         """For each value that is to be summed, the conditions under which it is."""
@@ -127,7 +128,7 @@ class Measures:
         bound = Fraction(divided.most) if self.facts.single else self.search()
         total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)))
         for test, count in self._add_parts(total, divided).items():
-            self._counts[test] = count if raw or filtered else replace(count, doubted=count.parts[1:])
+            self.counts[test] = count if raw or filtered else replace(count, doubted=count.parts[1:])
 
     def _add_parts(self, total: NoisySums, divided: Split) -> dict[Expression, Estimate]:
         self.totals.append(total)
@@ -135,23 +136,21 @@ class Measures:
         return {test: Estimate(total, tuple(columns[i] for i in own)) for test, own in divided.places.items()}
 
     def count(self, argument: Expression | None) -> Estimate:
-        return self._counts[self._counted(argument)]
+        return self.counts[self._counted(argument)]
 
     def presence(self) -> Estimate:
         """A count that is zero in exactly the cells with no rows."""
-        if TRUE in self._counts:
-            return self._counts[TRUE]
+        if TRUE in self.counts:
+            return self.counts[TRUE]
         return self.owners(TRUE, "the count that tells which groups exist", Fraction(1, 4))
 
     def occupancy(self) -> Estimate:
         """A value that is zero in exactly the cells with no rows: one that is measured anyway, or else a cheap one."""
-        return (
-            self._counts.get(TRUE) or self._made.get(("owners", TRUE)) or self.witness(TRUE, weight=_OCCUPANCY_WEIGHT)
-        )
+        return self.counts.get(TRUE) or self._made.get(("owners", TRUE)) or self.witness(TRUE, weight=_OCCUPANCY_WEIGHT)
 
     @property
     def counts_all(self) -> bool:
-        return TRUE in self._counts
+        return TRUE in self.counts
 
     def witness(self, argument: Expression, backs_choice: bool = False, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
         """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
@@ -173,8 +172,8 @@ class Measures:
     def owners(self, argument: Expression, purpose: str, weight: Fraction = Fraction(1)) -> Estimate:
         """The number of owners who have a value of the argument."""
         test = self._counted(argument)
-        if self.facts.single and test in self._counts:
-            return self._counts[test]
+        if self.facts.single and test in self.counts:
+            return self.counts[test]
         part = Aggregation("max", when(test, 1))
         return self.once(
             "owners",
@@ -227,7 +226,7 @@ class Measures:
         self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), kind: type[NoisySums] = Total
     ) -> Estimate:
         argument, (test, value) = without_float_cast(argument), conditional(argument)
-        if (counted := as_counted(argument)) and self._counted(counted) in self._counts:
+        if (counted := as_counted(argument)) and self._counted(counted) in self.counts:
             return self.count(counted)
         tests = self._sum_tests.get(_in_floats(value), {})
         if test in tests and len(tests) > 1:

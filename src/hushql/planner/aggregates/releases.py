@@ -1,36 +1,41 @@
 """An aggregate across owners, as a request and the arithmetic that turns its result into the aggregate's columns."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, clamp, present, when
-from hushql.algebra.expressions import Column, Expression, columns_of
+from hushql.algebra.expressions import TRUE, Column, Expression, columns_of
 from hushql.algebra.ranges import Range
-from hushql.algebra.relations import Aggregate, Join, Project, Values, where
+from hushql.algebra.relations import Aggregate, Join, Project, Relation, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
-from hushql.core.request import Discovery, KeyList, NoisySums, Quantile, Search
+from hushql.core.request import Discovery, KeyList, NoisySums, Quantile, Request, Search
 from hushql.display.notes import NoteKind
 from hushql.errors import QueryRefused
 from hushql.planner.aggregates.followups import FollowUps
+from hushql.planner.aggregates.groups import Groups, Needs
 from hushql.planner.aggregates.means import centred_mean, is_centred, is_far_from_zero
-from hushql.planner.aggregates.measures import Measures, ends_as
+from hushql.planner.aggregates.measures import Measures, ends_as, without_float_cast
 from hushql.planner.aggregates.modes import with_mode
 from hushql.planner.aggregates.parts import as_counted
 from hushql.planner.aggregates.quantiles import Quantiles, fraction_of
 from hushql.planner.aggregates.residuals import Residuals
+from hushql.planner.aggregates.sums import Sum
 from hushql.planner.aggregates.tables import Shape, equipped
 from hushql.planner.aggregates.variances import VARIANCES, Centre, Variances
+from hushql.planner.breakdowns import Breakdown, Quantity
 from hushql.planner.keys.discovered import discovery_for, with_key_count, with_popular
-from hushql.planner.keys.emptiness import BEYOND_CHANCE, Doubtful, graded
-from hushql.planner.keys.lists import Demand, narrowed, public_keys, size
+from hushql.planner.keys.emptiness import BEYOND_CHANCE, NULL_IS_CLEAR, graded
+from hushql.planner.keys.lists import Demand, narrowed, nullable, public_keys, size
 from hushql.planner.keys.related import RelatedKeys
-from hushql.planner.requested import requested_in
+from hushql.planner.keys.shared import Placed
+from hushql.planner.requested import Requested, added_up, requested_in
 from hushql.planner.rewrites.cutoffs import Cutoff
 from hushql.planner.work import Work
 
-_SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
+SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _TELLS_EMPTY, _TRACE = 10**8, 1e-4
 """Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
 _FINER_THAN_FIXED_POINT = 10**6
@@ -39,8 +44,6 @@ _FAR_FROM_ZERO = (
     "A variance or standard deviation whose interval reaches 0 may be far too high. If the values are far from zero, "
     "subtract a typical one first, or declare min and max."
 )
-_CLEAR = math.log(10_000)
-"""Noise exceeds this many scales once in 10,000 times."""
 
 
 @dataclass(frozen=True)
@@ -51,29 +54,34 @@ class Chosen:
     count: int
 
 
-class Release:
-    """Plans one aggregate across people. `shown` has all its cells, and `sifted` those that clearly hold rows.
+@dataclass(frozen=True)
+class Shared:
+    """The terms of a release that is one of several over the same rows."""
 
-    `graded` has the cells that may hold rows, with how doubtful each is. It is None unless the use needs it and some
-    cells could be empty. `compared` is whether a window sets the cells against each other.
-    """
+    placed: Placed
+    summed: Collection[Expression] = ()
+    """The arguments whose sums must add up with those of other releases, and so cannot be residuals."""
+    weight: Fraction = Fraction(1)
+
+
+class Release:
+    """Plans one aggregate across people."""
 
     def __init__(
         self,
         node: Aggregate,
-        demand: Demand | None,
-        sift: bool,
+        needs: Needs,
         work: Work,
-        chosen: Chosen | None = None,
-        doubtful: Doubtful = Doubtful.SHOWN,
-        compared: bool = False,
+        demand: Demand | None = None,
         cutoff: Cutoff | None = None,
+        chosen: Chosen | None = None,
+        shared: Shared | None = None,
     ) -> None:
-        self._node, self._work = node, work
+        self._node, self._work, self._shared, sift = node, work, shared, needs.sift
+        self._layout = shared and shared.placed.layout
         # Elastic's noise is of a private size, so nothing can be held against it.
-        grades = (
-            bool(doubtful or sift) and bool(node.keys) and work.strategy.reads_rows and not work.strategy.hides_noise
-        )
+        can_grade = bool(node.keys) and work.strategy.reads_rows and not work.strategy.hides_noise
+        grades = bool(needs.doubtful or sift) and can_grade
         self._needs_nulls = (sift or grades) and work.epsilon >= _TELLS_EMPTY
         by_row = work.by_row(node.input)
         self._measures = measures = Measures(node.input, node.keys, work.facts, by_row)
@@ -81,67 +89,109 @@ class Release:
         self._quantiles, self._variances = Quantiles(measures, work, refines), Variances(measures, refines)
         self._sums_finely = refines and work.epsilon >= _FINER_THAN_FIXED_POINT
         self._modes: dict[Column, Expression] = {}
+        self._sums: dict[Hashable, Quantity] = {}
         related = RelatedKeys(node.input, node.keys, work.facts, work.fetch)
-        lists = (
-            [chosen.keys] if chosen else related.listed(public_keys(measures.outline, node.keys, demand, work.fetch))
-        )
-        # The most popular groups tend to share their people.
-        measures.most_cells = chosen.count if chosen else measures.most_cells
+        if chosen:
+            # The most popular groups tend to share their people.
+            lists, measures.most_cells = [chosen.keys], chosen.count
+        elif shared:
+            lists = list(shared.placed.grouping.lists)
+        else:
+            lists = related.listed(public_keys(measures.outline, node.keys, demand, work.fetch))
         # A pilot reads all the rows again, which does not pay for a few chosen groups or where noise is negligible.
         self._residuals = self._share_totals(not (by_row or chosen or demand or work.has_ample_epsilon), sift)
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}
         # Without an aggregate, a row can only mean that its group exists.
-        occupied = measures.presence() if lists and (sift or not items) else None
+        self._occupied = occupied = measures.presence() if lists and (sift or not items) else None
         if occupied and work.strategy.hides_noise:
             raise QueryRefused(
                 "elastic cannot tell which groups exist, since the size of its noise is private.",
                 'Select COUNT(*) for every group, or use the mechanism "cap".',
                 node.place,
             )
-        occupancy = (occupied or measures.occupancy()) if grades and lists and items else None
-        nullable = _nullable(lists)
-        if nullable and not (occupied or occupancy or measures.counts_all):
-            measures.witness(when(call("not", all_of(map(present, nullable))), True))
+        self._occupancy = (occupied or measures.occupancy()) if grades and lists and items else None
+        self._lists, self._candidates = lists, 1 if demand else max(1, size(lists))
+        if (nulls := nullable(lists)) and not (occupied or self._occupancy or measures.counts_all):
+            measures.witness(when(call("not", all_of(map(present, nulls))), True))
         rows = narrowed(node.input, lists) if demand else node.input
-        discovery = self._discovery(lists)
-        plain = not (self._quantiles.first or self._variances)
-        shape = Shape(size(lists), len(lists) + bool(discovery), plain and not (sift or compared), related.span(lists))
-        totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
-        pilot = self._residuals.pilot(rows)
-        # At an ample epsilon, plain discovery finds every key, and a count from it could pass the limit on weights.
-        if discovery and not (lists or work.has_ample_epsilon):
-            discovery, totals = with_key_count(discovery, totals, self._quantiles.first, measures)
-            if cutoff and not self._quantiles.first:
-                discovery = with_popular(discovery, node, cutoff, measures, work)
-        first = work.request(Join(rows, pilot) if pilot else rows, lists, totals, self._quantiles.first, discovery)
+        self._pilot = self._residuals.pilot(rows)
+        self._first = first = self._request(rows, needs, related, cutoff)
         later = FollowUps(first, rows, work)
-        later.cells = Join(first, pilot) if pilot else first
+        later.cells = self._with_pilot(first)
         self._variances.request(later)
         self._quantiles.request(later)
-        relation = where(later.cells, related.conditions(lists))
+        self._cells = where(later.cells, related.conditions(lists))
         for column, argument in self._modes.items():
-            relation = with_mode(relation, first, node, argument, column, work)
+            self._cells = with_mode(self._cells, first, node, argument, column, work)
         measured = [total for each in requested_in(later.cells) for total in each.request.totals]
-        items = {
-            column: value if node.items[column].function in _SELECTIONS else _unless_too_few(value, measured)
+        self._items = {
+            column: value if node.items[column].function in SELECTIONS else _unless_too_few(value, measured)
             for column, value in items.items()
         }
-        outputs = {**{key: key for key in node.keys}, **items}
-        self.request = first.request
-        cells = where(relation, self._null_keys_clear(nullable))
-        self.shown = self.sifted = Project(cells, outputs)
-        self.graded = occupancy and graded(cells, first, totals, occupancy.total).computing(outputs)
-        if occupied:
-            # A list must hold next to no false rows. A lookup is hurt as much by missing ones.
-            level = math.log(20 * (1 if demand else max(1, size(lists)))) * math.sqrt(len(occupied.parts))
-            least = call("greatest", call("multiply", occupied.total.noise_column, level), 0.5)
-            self.sifted = Project(where(relation, [call("lt", least, occupied.value)]), outputs)
-            self.shown = self.shown if items else self.sifted
-            work.note(NoteKind.LEFT_OUT, "Groups too small to tell from noise are treated as absent.")
+        self._added_up: dict[frozenset[Column], Requested] = {}
         self._note_declarations(lists)
         # Rounding matters where a quantile is compared with rows, or with another quantile.
         for label in self._quantiles.rounded if sift or len(self._quantiles.rounded) > 1 else ():
             work.note(NoteKind.APPROXIMATE, f"{label} has six significant figures, so it may equal no row's value.")
+
+    def _request(self, rows: Relation, needs: Needs, related: RelatedKeys, cutoff: Cutoff | None) -> Requested:
+        """The first release, which has the keys."""
+        measures, work, lists, discovery = self._measures, self._work, self._lists, None
+        if self._shared:
+            rows, lists = self._shared.placed.rows, list(self._shared.placed.lists)
+        else:
+            discovery = self._discovery(lists)
+        plain = not (self._quantiles.first or self._variances or self._layout)
+        is_shown = plain and not (needs.sift or needs.compared)
+        shape = Shape(size(lists), len(lists) + bool(discovery), is_shown, related.span(self._lists))
+        totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
+        # At an ample epsilon, plain discovery finds every key, and a count from it could pass the limit on weights.
+        if discovery and not (lists or work.has_ample_epsilon):
+            discovery, totals = with_key_count(discovery, totals, self._quantiles.first, measures)
+            if cutoff and not self._quantiles.first:
+                discovery = with_popular(discovery, self._node, cutoff, measures, work)
+        first = work.request(self._with_pilot(rows), lists, totals, self._quantiles.first, discovery)
+        if not (self._shared and self._layout):
+            return first
+        counts = {("count", test): Quantity(count.parts, 1) for test, count in measures.counts.items()}
+        own = {each.name: getattr(first.request, each.name) for each in fields(Request)}
+        breakdown = Breakdown(**own, layout=self._layout, quantities=self._sums | counts)
+        return replace(first, request=breakdown.scaled(self._shared.weight))
+
+    def _with_pilot(self, rows: Relation) -> Relation:
+        return Join(rows, self._pilot) if self._pilot else rows
+
+    def groups(self, keys: Sequence[Column] | None = None, columns: Collection[Column] | None = None) -> Groups:
+        """The groups, with all its columns or just those. For fewer keys than its own, cells are added up."""
+        keys = self._node.keys if keys is None else keys
+        items = {column: value for column, value in self._items.items() if columns is None or column in columns}
+        first, cells = self._first, self._cells
+        if set(keys) != set(self._node.keys):
+            first = self._added_up.setdefault(frozenset(keys), added_up(first, keys))
+            cells = self._with_pilot(first)
+        known = [level.known for level in self._layout.levels(keys)] if self._layout else []
+        cells, totals = where(cells, known), self._totals_behind(items.values())
+        outputs = {**{key: key for key in keys}, **items}
+        listed = {column for each in self._lists for column in each.columns}
+        visible = where(cells, _null_keys_clear([key for key in nullable(self._lists) if key in keys], totals))
+        found = Groups([first.request], Project(visible, outputs), discovered=set(keys) - listed)
+        if self._occupancy and not listed.isdisjoint(keys):
+            grades = graded(visible, where(first, known), totals, self._occupancy.total)
+            found = replace(found, graded=grades.computing(outputs))
+        if (occupied := self._occupied) and not listed.isdisjoint(keys):
+            # A list must hold next to no false rows. A lookup is hurt as much by missing ones.
+            level = math.log(20 * self._candidates) * math.sqrt(len(occupied.parts))
+            least = call("greatest", call("multiply", occupied.total.noise_column, level), 0.5)
+            found = replace(found, sifted=Project(where(cells, [call("lt", least, occupied.value)]), outputs))
+        return found
+
+    def _totals_behind(self, values: Iterable[Expression]) -> list[NoisySums]:
+        """The totals that tell whether a group holds rows, without those that only other columns need."""
+        witnesses = [self._occupied, self._occupancy, self._measures.counts.get(TRUE)]
+        own = columns_of(*values, *(each.value for each in witnesses if each))
+        others = columns_of(*self._items.values()) - own
+        totals = self._first.request.totals
+        return [each for each in totals if others.isdisjoint(each.parts) or not own.isdisjoint(each.parts)]
 
     def _share_totals(self, may_pilot: bool, sift: bool) -> Residuals:
         """Tells the measures of all the counts and sums at once, so that they can be parts of few totals."""
@@ -151,13 +201,17 @@ class Release:
         counted = [(column, item.argument) for column, item in items.items() if self._needs_count(item)]
         counted += [(column, rows) for column, value in summed.items() if (rows := as_counted(value))]
         named = len(counted) == 1 and items[counted[0][0]].function in ("count", "sum")
-        residuals = Residuals(items, summed if may_pilot else {}, measures, self._work)
+        plain = self._shared.summed if self._shared else ()
+        free = {
+            column: value for column, value in summed.items() if may_pilot and without_float_cast(value) not in plain
+        }
+        residuals = Residuals(items, free, measures, self._work)
         # A count that tells which groups exist keeps its share.
         weight = max(
             residuals.count_weight([column for column, _ in counted]), Fraction(sift and bool(self._node.keys))
         )
         purpose = counted[0][0].label if named else None
-        measures.add_counts([rows for _, rows in counted], purpose, self._work.raw, weight)
+        measures.add_counts([rows for _, rows in counted], purpose, self._work.raw or bool(self._layout), weight)
         measures.expect_sums(map(residuals.measured, summed.values()))
         return residuals
 
@@ -167,7 +221,7 @@ class Release:
         return discovery_for(self._node.keys, lists, Fraction(weight))
 
     def _needs_count(self, item: Aggregation) -> bool:
-        if item.function in _SELECTIONS:
+        if item.function in SELECTIONS:
             return self._measures.facts.single and fraction_of(item) not in (0, 1)
         if item.distinct:
             return item.argument is not None and self._measures.counts_rows(item.argument)
@@ -188,7 +242,7 @@ class Release:
             count = measures.count(argument) if argument is None or plain else measures.distinct(argument, label)
             return cast(call("round", count.value if raw else call("greatest", count.value, 0), 0), INTEGER)
         assert argument is not None
-        if item.function in _SELECTIONS and argument.type != TEXT:
+        if item.function in SELECTIONS and argument.type != TEXT:
             return self._quantiles.estimate(item, label)
         if item.function == "mode":
             mode = Column(argument.type, label)
@@ -207,9 +261,16 @@ class Release:
             )
         return self._sum(label, item) if item.function == "sum" else self._mean_or_variance(label, item)
 
+    def _plan_sum(self, argument: Expression, purpose: str, finely: bool) -> Sum:
+        total, within = self._residuals.sum(argument, purpose, finely), self._measures.range(argument)
+        if self._residuals.measured(argument) is argument:
+            sign = 1 if within.low is not None and within.low >= 0 else -(within.high is not None and within.high <= 0)
+            self._sums["sum", without_float_cast(argument)] = Quantity(total.measured.parts, sign)
+        return total
+
     def _sum(self, label: str, item: Aggregation) -> Expression:
         measures, (argument,) = self._measures, item.reads
-        total, within = self._residuals.sum(argument, label, self._sums_finely), measures.range(argument)
+        total, within = self._plan_sum(argument, label, self._sums_finely), measures.range(argument)
         low = 0.0 if within.low is not None and within.low >= 0 else None
         high = 0.0 if within.high is not None and within.high <= 0 else None
         value = total.value if self._work.raw else clamp(total.value, low, high)
@@ -227,7 +288,7 @@ class Release:
             size = cast(float(within.ends[1] - within.ends[0]), FLOAT)
         else:
             finely = self._sums_finely and item.function == "avg"
-            total, count = self._residuals.sum(argument, f"the sum behind {label}", finely), measures.count(argument)
+            total, count = self._plan_sum(argument, f"the sum behind {label}", finely), measures.count(argument)
             mean = call("divide", total.value, call("greatest", count.value, 1))
             size = call("divide", total.bound, count.total.bound_column)
         in_range = clamp(mean, *ends_as(within, FLOAT))
@@ -236,15 +297,6 @@ class Release:
                 self._work.note(NoteKind.APPROXIMATE, _FAR_FROM_ZERO)
             return self._variances.estimate(item, label, count, Centre(in_range, size))
         return when(count.surely_below(1), cast(None, FLOAT), mean if self._work.raw else in_range)
-
-    def _null_keys_clear(self, nullable: list[Column]) -> list[Expression]:
-        """Conditions that hide a NULL key unless its cell is clearly not empty. Most columns never hold a NULL."""
-        clear = [
-            call("lt", call("multiply", total.noise_column, _CLEAR + math.log(len(total.parts))), call("abs", part))
-            for total in self._measures.totals
-            for part in total.parts
-        ]
-        return [any_of([all_of(map(present, nullable)), *clear])] if nullable else []
 
     def _note_declarations(self, lists: list[KeyList]) -> None:
         outline, note = self._measures.outline, self._work.note
@@ -274,11 +326,11 @@ def _is_not_zero(value: Expression, noise: Expression) -> Expression:
     return call("lt", call("multiply", noise, BEYOND_CHANCE), call("abs", value))
 
 
-def _nullable(lists: list[KeyList]) -> list[Column]:
-    return [
-        column
-        for each in lists
-        if isinstance(each.source, Values)
-        for column, array in zip(each.columns, each.source.rows.columns, strict=True)
-        if array.null_count
+def _null_keys_clear(keys: Sequence[Column], totals: Sequence[NoisySums]) -> list[Expression]:
+    """Conditions that hide a NULL key unless its cell is clearly not empty. Most columns never hold a NULL."""
+    clear = [
+        call("lt", call("multiply", total.noise_column, NULL_IS_CLEAR + math.log(len(total.parts))), call("abs", part))
+        for total in totals
+        for part in total.parts
     ]
+    return [any_of([all_of(map(present, keys)), *clear])] if keys else []

@@ -1,7 +1,7 @@
 """A few groups chosen by noisy selection, and only then measured."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from hushql.algebra.aggregates import Aggregation
@@ -10,8 +10,9 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, Project, Relation, keep
 from hushql.algebra.rewrite import copied
 from hushql.analysis.frequencies import most_owned
-from hushql.core.request import CellsAbove, DistinctCount, KeyList, Request, Selection, TopCells
+from hushql.core.request import CellsAbove, DistinctCount, KeyList, Selection, TopCells
 from hushql.display.notes import NoteKind
+from hushql.planner.aggregates.groups import SIFTED, Groups, Needs
 from hushql.planner.aggregates.measures import Measures
 from hushql.planner.aggregates.releases import Chosen, Release
 from hushql.planner.keys.lists import public_keys, size
@@ -28,17 +29,8 @@ _MAX_WORK = 5_000_000
 """Candidates times choices."""
 
 
-@dataclass(frozen=True)
-class Selected:
-    """The chosen groups, and the request whose table has a row for each."""
-
-    request: Request
-    shown: Relation
-
-    @property
-    def sifted(self) -> Relation:
-        """The same rows as `shown`, since groups that were chosen for an inner use have been sifted already."""
-        return self.shown
+class Selected(Groups):
+    """The chosen groups. Those that were chosen for an inner use have been sifted already."""
 
 
 def score_of(item: Aggregation, label: str, measures: Measures) -> TopCells | None:
@@ -106,12 +98,12 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
         {} if cutoff.shown else {cutoff.column: cast(call("subtract", 0, selection.rank_column), cutoff.column.type)}
     )
     if not (items or inner):
-        return Selected(chosen.request, Project(chosen, {**{key: key for key in node.keys}, **ranked}))
+        return Selected([chosen.request], Project(chosen, {**{key: key for key in node.keys}, **ranked}))
 
-    def measure(choice: Requested) -> Release:
+    def measure(choice: Requested) -> Groups:
         source, names = copied(choice)
         keys = KeyList(node.keys, keep(source, [names[key] for key in node.keys]))
-        return Release(replace(node, items=items), None, inner, work, Chosen(keys, cutoff.count))
+        return Release(replace(node, items=items), Needs(sift=inner), work, chosen=Chosen(keys, cutoff.count)).groups()
 
     # The choice's weight follows from that of the values, so they are planned once just to be weighed.
     weight = (_weight(measure(chosen).shown) - _weight(chosen)) * _SHARE / (1 - _SHARE)
@@ -121,13 +113,15 @@ def selected(node: Aggregate, cutoff: Cutoff, inner: bool, work: Work) -> Select
         NoteKind.CHOSEN_BY_NOISE,
         "The chosen groups were measured afresh, so their values need not agree with the choice.",
     )
-    measured = values.sifted if inner else values.shown
+    measured = values.sifted or values.shown
+    if values.sifted:
+        work.note(NoteKind.LEFT_OUT, SIFTED)
     if cutoff.shown:
-        return Selected(values.request, measured)
+        return Selected(values.requests, measured)
     ranks, names = copied(Project(chosen, {**{key: key for key in node.keys}, **ranked}))
     both = Join(measured, ranks, "inner", all_of(call("same", key, names[key]) for key in node.keys))
     return Selected(
-        values.request, Project(both, {**{c: c for c in measured.columns}, cutoff.column: names[cutoff.column]})
+        values.requests, Project(both, {**{c: c for c in measured.columns}, cutoff.column: names[cutoff.column]})
     )
 
 

@@ -18,7 +18,6 @@ from hushql.algebra.relations import (
     Join,
     Project,
     Relation,
-    Released,
     Union,
     Window,
     extend,
@@ -31,6 +30,8 @@ from hushql.planner.plan import margins_of
 
 BEYOND_CHANCE = 30.0
 """Noise exceeds this many of its scales about once in 10^13 times."""
+NULL_IS_CLEAR = math.log(10_000)
+"""A listed NULL key is shown if its cell is this many scales of noise from zero. Chance does that once in 10,000."""
 _EXACT = 1e-3
 """With less noise than this on a count, a group in which nothing stands out is taken to be empty for certain."""
 _ODDS = 200
@@ -72,7 +73,7 @@ class Graded:
         return where(self.relation, [kept] if doubtful is Doubtful.LEFT_OUT else [])
 
 
-def graded(cells: Relation, release: Released, totals: Sequence[NoisySums], presence: NoisySums) -> Graded:
+def graded(cells: Relation, release: Relation, totals: Sequence[NoisySums], presence: NoisySums) -> Graded:
     """Grades `cells`, which have the columns of `release`. `presence` is a total that is zero only in empty cells.
 
     A cell is clear if any of its values is further from zero than noise would put any of the empty cells. Those are

@@ -13,6 +13,7 @@ from hushql.algebra.relations import Join, Relation, Values
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import values
 from hushql.algebra.types import Value
+from hushql.analysis.facts import Analyzer
 from hushql.analysis.outline import Outline
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.request import KeyList
@@ -20,6 +21,8 @@ from hushql.errors import PastLimit
 from hushql.planner.keys.domains import Domains, Fetch, distinct, distinct_rows, row_count
 from hushql.planner.keys.public import Sizes, flattened
 
+LIKELY_FOUND = 5
+"""Where a plan must guess how many values of a key will be discovered, it guesses this many."""
 _WORTH_JOINING = 2_000_000
 """Public tables that would make more pairs of rows than this have their keys listed separately."""
 
@@ -49,8 +52,7 @@ def size(lists: Sequence[KeyList]) -> int:
 def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None, fetch: Fetch) -> list[KeyList]:
     """Lists for as many of the keys as possible, with as few cells as possible."""
     options = [_lists(outline, {key: key for key in keys}, fetch)]
-    if demand and (wanted := {key: demand.pairs[key] for key in keys if key in demand.pairs}):
-        outer = _lists(Outline(outline.facts).add(demand.outer), wanted, fetch)
+    if demand and (outer := demanded(demand, keys, outline.facts, fetch)):
         covered = {column for each in outer for column in each.columns}
         options.append(outer + _lists(outline, {key: key for key in keys if key not in covered}, fetch))
     best = min(options, key=lambda lists: (-sum(len(each.columns) for each in lists), _cells(lists)))
@@ -60,6 +62,23 @@ def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None,
             "Group by fewer or coarser columns, or narrow them in WHERE.",
         )
     return [KeyList(each.columns, Values(tuple(key.twin() for key in each.columns), each.read())) for each in best]
+
+
+def demanded(demand: Demand, keys: Sequence[Column], facts: Analyzer, fetch: Fetch) -> list[_Listing]:
+    """The lists that the outer relation gives for the keys."""
+    wanted = {key: demand.pairs[key] for key in keys if key in demand.pairs}
+    return _lists(Outline(facts).add(demand.outer), wanted, fetch) if wanted else []
+
+
+def nullable(lists: Sequence[KeyList]) -> list[Column]:
+    """The keys whose public lists have a NULL."""
+    return [
+        column
+        for each in lists
+        if isinstance(each.source, Values)
+        for column, array in zip(each.columns, each.source.rows.columns, strict=True)
+        if array.null_count
+    ]
 
 
 def _cells(lists: Sequence[_Listing]) -> int:

@@ -43,7 +43,7 @@ from hushql.errors import QueryRefused
 from hushql.planner.effort import row_cost
 from hushql.planner.keys.domains import Fetch
 from hushql.planner.keys.public import Sizes, equalities, residuals
-from hushql.planner.plan import Plan
+from hushql.planner.plan import Output, Plan
 from hushql.planner.rewrites.inequalities import bucketed, by_extremes
 from hushql.planner.rewrites.repeats import remembering
 from hushql.policy.catalog import Catalog
@@ -74,27 +74,27 @@ _WHOLE = Frame("range", None, None)
 def with_bounded_fanout(plan: Plan, catalog: Catalog, fetch: Fetch) -> Plan:
     """The plan with guards in its requests, and a note that states their limit."""
     sizes = Sizes(Analyzer(catalog), remembering(fetch))
-    requests, limits, rooms = [], [], []
-    for request in plan.requests:
+    requests, limits, rooms = [], dict[int, int](), dict[int, list[int]]()
+    for index, request in enumerate(plan.requests):
         allowance = min(1, _FREE_COST / max(1, row_cost(request.rows, request.reads)))
         # The first pass only counts the guards, which then share the limit.
         counting = _Guards(sizes, allowance, MAX_PAIRS)
         rows = counting.added_to(request)
         if counting.count:
-            limits.append(int(float(f"{MAX_PAIRS * allowance / counting.count:.1e}")))
-            guards = _Guards(sizes, allowance, limits[-1])
-            rows = guards.added_to(request)
-            rooms += guards.rooms
+            limits[index] = int(float(f"{MAX_PAIRS * allowance / counting.count:.1e}"))
+            guards = _Guards(sizes, allowance, limits[index])
+            rows, rooms[index] = guards.added_to(request), guards.rooms
         requests.append(replace(request, rows=rows))
-    notes = [
-        Note(
-            f"A person whose rows would make more than {limit:,} pairs in a join or a window is left out of it."
-            + (f" With these public tables, that can be a person with over {min(rooms):,} rows." if rooms else ""),
-            NoteKind.LEFT_OUT,
-        )
-        for limit in sorted(limits)[:1]
-    ]
-    return replace(plan, requests=tuple(requests), notes=(*plan.notes, *notes))
+
+    def noted(output: Output) -> Output:
+        if not (guarded := limits.keys() & output.requests):
+            return output
+        limit, own = min(limits[each] for each in guarded), [room for each in guarded for room in rooms[each]]
+        text = f"A person whose rows would make more than {limit:,} pairs in a join or a window is left out of it."
+        text += f" With these public tables, that can be a person with over {min(own):,} rows." if own else ""
+        return output.noting(Note(text, NoteKind.LEFT_OUT))
+
+    return replace(plan, requests=tuple(requests), outputs=tuple(map(noted, plan.outputs)))
 
 
 @dataclass(frozen=True)
