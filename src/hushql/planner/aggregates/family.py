@@ -187,7 +187,7 @@ def _finer(item: Aggregation, table: _Table, others: Sequence[_Table]) -> list[_
 
 
 def _source(item: Aggregation, table: _Table, others: Sequence[_Table]) -> _Table:
-    """The table in which to measure the item: the finer one that adds up with the least noise, or else the table itself."""
+    """Where to measure the item: in the finer table that adds up with the least noise, or else in the table itself."""
     keys = Keys(table.grouping.keys)
     finer = _finer(item, table, others)
     usable = (
