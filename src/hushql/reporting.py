@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 
 from hushql.answer.report import Report
@@ -12,7 +13,7 @@ from hushql.dataset import Opened
 from hushql.deadline import check_time
 from hushql.engines import Engine
 from hushql.errors import QueryRefused, ReportRefused
-from hushql.planner import make_plan
+from hushql.planner import join_plans
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
 from hushql.querying import explaining, plan_sql, pointing_into, public_data, run_plan
@@ -62,4 +63,4 @@ def plan_report(
         check_time()
     if refusals:
         raise ReportRefused(refusals)
-    return make_plan([each.outputs[0].asked for each in plans], epsilon, delta, mechanism, raw, public)
+    return join_plans(plans, list(map(Fraction, queries.weights.values())), public)

@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from hushql.algebra.relations import Released, walk
-from hushql.answer.columns import noise_sources
 from hushql.answer.forecast import expected_errors
 from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
@@ -64,9 +62,9 @@ def explain_split(plan: Plan, certificate: Certificate, weights: Mapping[str, De
     queries = {
         name: {
             "weight": float(weights[name]),
-            "exact": not _requests(output),
+            "exact": not output.requests,
             "expected_errors": list(map(asdict, expected_errors(replace(plan, outputs=(output,)), certificate))),
-            "people_needed": [each for index in sorted(_requests(output)) for each in sizes[index]],
+            "people_needed": [each for index in output.requests for each in sizes[index]],
         }
         for name, output in outputs.items()
     }
@@ -77,21 +75,13 @@ def explain_split(plan: Plan, certificate: Certificate, weights: Mapping[str, De
 def _parts(plan: Plan, index: int, outputs: Mapping[str, Output]) -> Iterator[dict[str, Any]]:
     """One release's shares. What no query reads itself, such as a pilot, serves all that need the release."""
     request = plan.requests[index]
-    users = [name for name, output in outputs.items() if index in _requests(output)]
+    users = [name for name, output in outputs.items() if index in output.requests]
     readers: list[list[str]] = []
     for measurement in request.measurements:
         columns = {(index, request.heading.index(column)) for column in measurement.heading}
-        readers += [[name for name in users if columns & _reads(outputs[name])]] * len(measurement.shares)
+        readers += [[name for name in users if columns & outputs[name].reads]] * len(measurement.shares)
     # The shares of discovery come before those of the measurements.
     readers[:0] = [[]] * (len(request.shares) - len(readers))
-    keys = [column.label for column in request.keys]
+    keys = [column.label for column in request.keys if column.label]
     for (purpose, share), names in zip(request.shares, readers, strict=False):
         yield {"purpose": purpose, "epsilon": float(share), "grouped_by": keys, "queries": names or users}
-
-
-def _requests(output: Output) -> set[int]:
-    return {node.index for node in walk(output.query.relation) if isinstance(node, Released)}
-
-
-def _reads(output: Output) -> set[tuple[int, int]]:
-    return set().union(*noise_sources(output.query))
