@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hushql.display.notes import Note, NoteKind
     from hushql.owner.evaluation.report import Evaluation
     from hushql.session import Session, connect
+    from hushql.stored.listing import TableInfo
 
 __all__ = [
     "BudgetExceeded",
@@ -38,6 +39,7 @@ __all__ = [
     "Result",
     "Session",
     "Suspended",
+    "TableInfo",
     "connect",
 ]
 
@@ -52,6 +54,7 @@ _LAZY = {
     "Report": "hushql.answer.report",
     "Result": "hushql.answer.result",
     "Session": "hushql.session",
+    "TableInfo": "hushql.stored.listing",
     "connect": "hushql.session",
 }
 

@@ -18,6 +18,7 @@ from hushql.core.ledger import Budget
 from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, ReportRefused, Suspended
 from hushql.policy.amounts import Amount
 from hushql.sql.named import NamedQueries, ReportSource
+from hushql.stored.listing import TableInfo
 
 _T = TypeVar("_T")
 _ERRORS = {each.__name__: each for each in (BudgetExceeded, DataError, EngineError, Suspended)}
@@ -54,10 +55,20 @@ class Client:
         self._token = ""
 
     def query(
-        self, sql: str, epsilon: Amount | None = None, delta: Amount = 0, mechanism: str = "auto", raw: bool = False
+        self,
+        sql: str,
+        epsilon: Amount | None = None,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        raw: bool = False,
+        *,
+        reuse: bool = False,
     ) -> Result:
-        """Answers a query. If the connection drops it retries under the same key, so the query is charged once."""
-        body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)}
+        """Answers a query. If the connection drops it retries under the same key, so the query is charged once.
+
+        With `reuse`, a question that you asked before gets its latest stored answer, whose `epsilon` is then 0.
+        """
+        body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)} | ({"reuse": True} if reuse else {})
         return self._ask("/v1/query?form=stored", Result.from_stored, body, secrets.token_hex(16))
 
     def explain(
@@ -74,8 +85,13 @@ class Client:
         raw: bool = False,
         *,
         weights: Mapping[str, Amount] | None = None,
+        publish: str | None = None,
     ) -> Report:
         """Answers several queries for one charge, and retries as `query` does. A file is read here, not there."""
+        if publish is not None:
+            raise Error(
+                "Only the data's owner can publish, with the policy and not through a server. No budget was spent."
+            )
         body = {**_report(NamedQueries.of(queries, weights), epsilon, delta, mechanism), "raw": bool(raw)}
         return self._ask("/v1/report?form=stored", Report.from_stored, body, secrets.token_hex(16))
 
@@ -94,6 +110,10 @@ class Client:
     def budget(self, *, since: date | str | None = None) -> Budget:
         """Your own budget, and your history from the date `since` onwards."""
         return self._ask("/v1/budget" + ("" if since is None else f"?since={quote(str(since))}"), Budget.from_dict)
+
+    def tables(self) -> list[TableInfo]:
+        """The tables and their columns, published ones included. It is free."""
+        return self._ask("/v1/schema", lambda found: [TableInfo(**each) for each in found["tables"]])
 
     def answer(self, id: int) -> Result | Report:
         return self._ask(f"/v1/answers/{int(id)}?form=stored", read_stored)

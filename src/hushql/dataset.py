@@ -58,6 +58,8 @@ class Opened:
     ledger: Ledger
     file: FollowedFile | None = None
     """None for a policy that cannot change, such as one that was given as a mapping."""
+    frames: frozenset[str] = frozenset()
+    """The tables that were given as data frames."""
 
     def is_current(self) -> bool:
         if self.file is None:
@@ -111,4 +113,4 @@ class Dataset:
         # A ledger remembers that its file has existed, so a change of policy cannot start a deleted one afresh.
         known = self._ledgers.setdefault(policy.ledger, Ledger.for_policy(policy))
         ledger = known.under(policy)
-        return Opened(policy, open_engine(policy, frames, file.spark), ledger, file)
+        return Opened(policy, open_engine(policy, frames, file.spark), ledger, file, frozenset(frames))

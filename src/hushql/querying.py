@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.relations import Project, Relation
+from hushql.algebra.relations import Project, Query, Relation
 from hushql.algebra.tables import ONE_ROW, rows_of
 from hushql.algebra.types import Value
 from hushql.analysis.facts import Analyzer
@@ -32,6 +32,8 @@ from hushql.planner.plan import Plan, PublicData
 from hushql.planner.strategies import MECHANISMS
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
 from hushql.sql import bind
+from hushql.stored.listing import TableInfo, list_tables
+from hushql.stored.published import published_snapshot, published_tables
 
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
@@ -49,14 +51,19 @@ def run_query(
     delta: Amount,
     mechanism: str,
     raw: bool,
+    planned: Callable[[Plan], None],
     seconds: float | None = None,
 ) -> Result:
     """Plan a query, charge it through `payment`, and answer it. The caller then passes the answer to `store`.
 
     It is stopped after `seconds` or the policy's timeout, whichever is less. An `EngineError` says whether the query
-    was charged.
+    was charged. `planned` is shown the plan before the charge.
     """
-    planner = partial(plan_query, opened, sql, epsilon, delta, mechanism, raw)
+
+    def planner() -> Plan:
+        planned(plan := plan_query(opened, sql, epsilon, delta, mechanism, raw))
+        return plan
+
     _, [result] = run_plan(opened, payment, sql, planner, seconds)
     return result
 
@@ -88,7 +95,7 @@ def run_plan(
 
 def store(ledger: Ledger, result: _Answer) -> _Answer:
     """Keep a paid answer in the ledger, and return it. If it cannot be kept, it is returned with a note of that."""
-    if result.id is None:
+    if result.id is None or result.has_note(NoteKind.REUSED):
         return result
     try:
         with time_limit(_STORE_SECONDS):
@@ -139,8 +146,20 @@ def _working_on(opened: Opened, sql: str, seconds: float | None) -> Iterator[Non
     timeout = opened.policy.source.timeout
     if seconds or timeout:
         load_samplers()
-    with opened.engine.snapshot(), time_limit(seconds), time_limit(timeout), pointing_into(sql):
+    with snapshot(opened), time_limit(seconds), time_limit(timeout), pointing_into(sql):
         yield
+
+
+@contextmanager
+def snapshot(opened: Opened) -> Iterator[None]:
+    """Inside the block, this thread sees one state of the data, and one version of the published tables."""
+    with opened.engine.snapshot(), published_snapshot(opened.ledger):
+        yield
+
+
+def tables_of(opened: Opened) -> list[TableInfo]:
+    with snapshot(opened):
+        return list_tables(opened.engine.catalog, published_tables())
 
 
 def plan_sql(
@@ -156,14 +175,18 @@ def plan_sql(
     """From an analyst's SQL to a plan. It reads public tables only. Plans that are to be joined share one `public`."""
     if mechanism not in MECHANISMS:
         raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
-    if not isinstance(sql, str):
-        raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
     public = public or public_data(engine)
-    query = bind(sql, public.facts, partial(_constant, engine))
+    query = bind_sql(engine, sql, public.facts)
     plan = make_plan([query], epsilon, delta, mechanism, raw, public, compare)
     for output in plan.outputs:
         engine.check(output.query.relation)
     return plan
+
+
+def bind_sql(engine: Engine, sql: str, facts: Analyzer | None = None) -> Query:
+    if not isinstance(sql, str):
+        raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
+    return bind(sql, facts or Analyzer(engine.catalog), partial(_constant, engine), published_tables())
 
 
 def public_data(engine: Engine) -> PublicData:

@@ -12,20 +12,24 @@ from hushql.answer.explanation import Explanation
 from hushql.answer.report import Report, read_stored
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.asking import ask
 from hushql.client import Client
-from hushql.core.ledger import Budget, Ledger
+from hushql.core.ledger import Budget, Ledger, publications
 from hushql.core.ledger.ledger import Payment
+from hushql.core.ledger.publications import Publication
 from hushql.dataset import Dataset, FollowedFile, Opened, followed
 from hushql.engines import Engine
 from hushql.engines.files.frames import from_frame
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError, suggestion
+from hushql.owner.publishing import checked_name, publish_new, publish_past
 from hushql.planner.plan import Plan
 from hushql.policy import Policy, load
 from hushql.policy.amounts import Amount
-from hushql.querying import explain_query, plan_query, run_query, store
+from hushql.querying import explain_query, plan_query, snapshot, store, tables_of
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries, ReportSource
+from hushql.stored.listing import TableInfo
 
 if TYPE_CHECKING:
     from hushql.owner.audit import QueryAudit
@@ -67,14 +71,21 @@ def connect(
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
         frames[key] = from_frame(frame, f"Table {name}")
     engine, ledger = open_engine(loaded, frames, spark), Ledger.for_policy(loaded)
-    return Session(loaded, engine, ledger, file and replace(file, frames=frames, spark=spark))
+    return Session(loaded, engine, ledger, file and replace(file, frames=frames, spark=spark), frozenset(frames))
 
 
 class Session:
     """The data in this process, with the owner's tools."""
 
-    def __init__(self, policy: Policy, engine: Engine, ledger: Ledger, file: FollowedFile | None = None) -> None:
-        self._dataset = Dataset(Opened(policy, engine, ledger, file))
+    def __init__(
+        self,
+        policy: Policy,
+        engine: Engine,
+        ledger: Ledger,
+        file: FollowedFile | None = None,
+        frames: frozenset[str] = frozenset(),
+    ) -> None:
+        self._dataset = Dataset(Opened(policy, engine, ledger, file, frames))
 
     def __enter__(self) -> Self:
         return self
@@ -85,12 +96,24 @@ class Session:
     def close(self) -> None:
         self._dataset.close()
 
-    def query(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto", raw: bool = False) -> Result:
-        """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free."""
+    def query(
+        self,
+        sql: str,
+        epsilon: Amount,
+        delta: Amount = 0,
+        mechanism: str = "auto",
+        raw: bool = False,
+        *,
+        reuse: bool = False,
+    ) -> Result:
+        """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free.
+
+        With `reuse`, a question that was asked before gets its latest stored answer, whose `epsilon` is then 0.
+        """
 
         def answer(opened: Opened) -> Result:
             payment = Payment(opened.ledger, opened.check_current)
-            return store(payment, run_query(opened, payment, sql, epsilon, delta, mechanism, raw))
+            return store(payment, ask(opened, payment, sql, epsilon, delta, mechanism, raw, reuse))
 
         return self._dataset.run(answer)
 
@@ -107,16 +130,22 @@ class Session:
         raw: bool = False,
         *,
         weights: Mapping[str, Amount] | None = None,
+        publish: str | None = None,
     ) -> Report:
         """Answer several queries with one plan, and charge `epsilon` once. If any is refused, all are.
 
         `queries` maps names to SQL, or is a report file's path. A query with a larger weight gets less noise.
+        With `publish`, the answers become tables under that name, which anyone with access can query, free.
         """
         named = NamedQueries.of(queries, weights)
 
         def answer(opened: Opened) -> Report:
+            name = None if publish is None else checked_name(publish, opened.policy)
             payment = Payment(opened.ledger, opened.check_current)
-            return store(payment, run_report(opened, payment, named, epsilon, delta, mechanism, raw))
+            report = store(payment, run_report(opened, payment, named, epsilon, delta, mechanism, raw))
+            if name:
+                publish_new(opened.ledger, name, report)
+            return report
 
         return self._dataset.run(answer)
 
@@ -138,6 +167,23 @@ class Session:
     def answer(self, id: int) -> Result | Report:
         """A past answer or report again, free."""
         return read_stored(self._ledger.answer(id))
+
+    def tables(self) -> list[TableInfo]:
+        """The tables and their columns, published ones included. It is free."""
+        return tables_of(self._dataset.current())
+
+    def publish(self, name: str, id: int) -> None:
+        """Publish a past report, free, in place of whatever was published under that name."""
+        opened = self._dataset.current()
+        publish_past(opened.ledger, checked_name(name, opened.policy), id)
+
+    def withdraw(self, name: str) -> None:
+        """Stop a published report from being queried. The ledger keeps it."""
+        publications.withdraw(self._ledger, str(name).lower())
+
+    def publications(self) -> list[Publication]:
+        """Every publication, oldest first, with those that were replaced or withdrawn."""
+        return publications.history(self._ledger)
 
     def evaluate(
         self,
@@ -191,7 +237,7 @@ class Session:
     @contextmanager
     def _snapshot(self) -> Iterator[Engine]:
         opened = self._dataset.current()
-        with opened.engine.snapshot():
+        with snapshot(opened):
             yield opened.engine
 
     @property

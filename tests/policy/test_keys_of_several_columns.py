@@ -121,7 +121,7 @@ def test_the_audit_finds_its_own_neighbours_and_says_how_to_name_one(db):
 
 
 def test_the_schema_shows_every_column_of_a_key(db):
-    users, _, lines = schema_body(db._engine.catalog)["tables"]
+    users, _, lines = schema_body(db.tables())["tables"]
     assert users["unit"] == ["tenant_id", "id"]
     assert lines["belongs_to"] == {"tenant_id": "orders.tenant_id", "order_id": "orders.id"}
 

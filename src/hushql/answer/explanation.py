@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hushql.algebra.relations import Released, Scan, Values, walk
 from hushql.answer.forecast import expected_errors
 from hushql.answer.key_sizes import key_sizes
+from hushql.answer.published import published_notes
 from hushql.core.certificate import Certificate
 from hushql.core.request import CellsAbove, DistinctCount, KeyCount, Method, Request, Search
 from hushql.display.digits import two_figures
@@ -80,9 +81,12 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statemen
             changes = "a total weight of" if request.method is Method.WEIGHTED else "at most this many rows:"
             steps.append(f"  one {f'row of {unit}' if unit else 'person'} changes {changes} {round(rows, 2):,.15g}")
             sensitivity[unit or "person"] = max(rows, sensitivity.get(unit or "person", 0))
+    published = [note for output in plan.outputs for note in published_notes(output.asked)]
     steps.append(
         "The rest of the query runs on the noisy values."
         if steps
+        else "Only published and public tables are read, so the answer is free."
+        if published
         else "Only public tables are read, so the answer is exact and free."
     )
     return Explanation(
@@ -94,7 +98,7 @@ def explain(plan: Plan, certificate: Certificate, statements: Sequence["Statemen
         sensitivity,
         [asdict(each) for each in plan.candidates],
         asdict(plan.delta_check) if plan.delta_check else None,
-        list(map(str, plan.notes)),
+        list(map(str, [*plan.notes, *published])),
         [{"sql": statement.sql, "parameters": list(statement.parameters)} for statement in statements],
         list(map(asdict, expected_errors(plan, certificate))),
         [

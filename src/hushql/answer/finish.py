@@ -15,6 +15,7 @@ from hushql.analysis.subtotals import rolled_up_outputs, subtotal_marks
 from hushql.answer.columns import aggregated_outputs, noise_sources
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
+from hushql.answer.published import with_published
 from hushql.answer.reconcile import reconcile
 from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
@@ -122,7 +123,7 @@ def _finish_batch(
         for i in (i for i, own in enumerate(sources) if own & unmeasured):
             for values, spans in compress(zip(shown, ends, strict=True), noisy):
                 values[i] = spans[i] = None
-        notes = describe(plan, output, tables, shown, ends, noisy) if intervals else []
+        notes = with_published(describe(plan, output, tables, shown, ends, noisy), output.asked) if intervals else []
         result = Result(charge, names, shown, ends, noisy, *cost, output.mechanism, notes, estimated, aggregated, types)
         rolled_up = rolled_up_outputs(output.asked, relation.columns, rows)
         subtotal = subtotal_marks(relation.columns, rows)

@@ -44,6 +44,7 @@ class Result:
     columns that are computed from aggregates; the others are keys. `types` has each column's type, such as
     `integer` or `decimal(12,2)`, and is empty for an answer that version 0.1 stored. Each note has a `kind`.
     An exact answer from public tables has no `id` and an epsilon of 0. Column names may repeat.
+    A reused answer has the `id` of the first, and an epsilon of 0 too.
     """
 
     id: int | None
@@ -80,6 +81,11 @@ class Result:
     def is_exact(self) -> bool:
         """Whether the answer comes from public tables alone."""
         return self.mechanism == EXACT
+
+    @property
+    def was_measured(self) -> bool:
+        """Whether epsilon was spent on the answer, by this request or by the one whose answer it reuses."""
+        return bool(self.epsilon) or self.has_note(NoteKind.REUSED)
 
     @property
     def labelled_rows(self) -> list[list[Value]]:

@@ -27,6 +27,7 @@ from hushql.cli.options import (
     plot_option,
 )
 from hushql.cli.printing import show_report, tell_notes
+from hushql.cli.publishing import published, tables
 from hushql.cli.reporting import Output, Title, check_destination, deliver, report
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
@@ -69,6 +70,9 @@ def query(
     delta: Delta = "0",
     mechanism: Mechanism = "auto",
     raw: Raw = False,
+    reuse: Annotated[
+        bool, Option("--reuse", help="If you have asked the same before, give the stored answer, free.")
+    ] = False,
     plot: Plot = None,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
@@ -80,13 +84,15 @@ def query(
 
     text = read_sql(sql, file)
     with progress("Answering"), connected(policy, server) as session:
-        result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw)
+        result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw, reuse=reuse)
     print_answer(result, form)
     if plot is not None:
         result.plot(plot)
 
 
 app.command()(report)
+app.add_typer(published, name="published")
+app.command()(tables)
 
 
 @app.command()

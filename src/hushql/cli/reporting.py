@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from hushql.cli.options import DEFAULT_POLICY, Delta, Epsilon, Form, Format, Mechanism, Policy, Raw, Server, connected
+from hushql.cli.publishing import tell_published
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import tell
 from hushql.display.notes import NoteKind
@@ -33,6 +34,10 @@ def report(
     explain: Annotated[
         bool, Option("--explain", help="Only show how epsilon would be split, and the errors to expect. It is free.")
     ] = False,
+    publish: Annotated[
+        str | None,
+        Option("--publish", metavar="NAME", help="For the owner: make the answers public tables, NAME.QUERY."),
+    ] = None,
     output: Output = None,
     title: Title = None,
     delta: Delta = "0",
@@ -59,9 +64,13 @@ def report(
         print_split(split, form)
         if output is not None:
             tell(f"{output} was not written, because --explain answers nothing.")
+        if publish is not None:
+            tell("Nothing was published, because --explain answers nothing.")
         return
     with progress("Answering"), connected(policy, server) as session:
-        found = session.report(named.sql, epsilon, delta, mechanism, raw, weights=named.weights)
+        found = session.report(named.sql, epsilon, delta, mechanism, raw, weights=named.weights, publish=publish)
+    if publish is not None:
+        tell_published(publish)
     deliver(found, form, output, title or (None if file == Path("-") else heading(file.stem)))
 
 

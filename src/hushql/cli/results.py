@@ -78,6 +78,10 @@ def _history_names(budget: "Budget") -> list[str]:
 
 
 def _receipt(result: Result | Report, again: bool) -> str:
+    if result.has_note(NoteKind.REUSED):
+        return f"Nothing was spent: this is answer {result.id} again. Without --reuse it is measured afresh."
+    if result.id is None and result.has_note(NoteKind.PUBLISHED):
+        return "This answer is free: it reads only published and public tables."
     if result.id is None:
         return "This answer is exact and free: it reads only public tables."
     cost = f"epsilon {_amount(result.epsilon)}"

@@ -9,11 +9,12 @@ from hushql.answer.explanation import Explanation
 from hushql.answer.report import Report
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.asking import ask
 from hushql.core.ledger.analysts import Analyst
 from hushql.core.ledger.ledger import Payment
 from hushql.dataset import Opened
 from hushql.policy.amounts import Amount, stated
-from hushql.querying import explain_query, run_query
+from hushql.querying import explain_query
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries
 
@@ -40,14 +41,15 @@ class Question(_Asked):
     """A query and its budget. Epsilon and delta may be text, which is charged exactly as it is written."""
 
     sql: str
+    reuse: bool = False
 
     @property
     def subject(self) -> object:
         """What is asked, apart from the arguments that queries and reports share."""
-        return self.sql
+        return (self.sql, "reuse") if self.reuse else self.sql
 
     def run(self, opened: Opened, payment: Payment, seconds: float) -> Result:
-        return run_query(opened, payment, self.sql, self.cost, self.delta, self.mechanism, self.raw, seconds)
+        return ask(opened, payment, self.sql, self.cost, self.delta, self.mechanism, self.raw, self.reuse, seconds)
 
     def explain(self, opened: Opened, seconds: float) -> Explanation:
         plan = explain_query(opened, self.sql, self.cost, self.delta, self.mechanism, seconds)

@@ -21,12 +21,12 @@ from hushql.deadline import time_limit
 from hushql.display.notes import NoteKind
 from hushql.errors import DataError, Error
 from hushql.policy.amounts import read_delta, read_epsilon
-from hushql.policy.catalog import Catalog
-from hushql.querying import store
+from hushql.querying import store, tables_of
 from hushql.server.incidents import Incidents
 from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
 from hushql.server.questions import Question, ReportQuestion
 from hushql.server.slots import Slots
+from hushql.stored.listing import TableInfo
 
 _T = TypeVar("_T")
 _Asked = Question | ReportQuestion
@@ -90,7 +90,9 @@ class Service:
             query = _Query(token, asked, key)
             outcome = await anyio.to_thread.run_sync(self._outcome, query, limiter=self._threads)
             hidden_until = query.payment.hidden_until if query.payment else 0
-            await anyio.sleep(max(0, max(hidden_until, query.started + self._limits.least_seconds) - time.time()))
+            # A reused answer reads no private row, and its own least time is over.
+            if isinstance(outcome, Error) or not outcome.has_note(NoteKind.REUSED):
+                await anyio.sleep(max(0, max(hidden_until, query.started + self._limits.least_seconds) - time.time()))
             await self._in_thread(partial(self._check_deliverable, query, outcome))
             if isinstance(outcome, Error):
                 raise outcome
@@ -113,12 +115,11 @@ class Service:
         """One of the analyst's past answers."""
         return await self._in_slot(self._reads, token, lambda: present(read_stored(self._account(token).answer(id))))
 
-    async def schema(self, token: str, present: Callable[[Catalog], _T]) -> _T:
+    async def schema(self, token: str, present: Callable[[list[TableInfo]], _T]) -> _T:
         def work() -> _T:
             opened = self._dataset.current()
             Account(opened.ledger, token).check()
-            with opened.engine.snapshot():
-                return present(opened.engine.catalog)
+            return present(tables_of(opened))
 
         return await self._in_slot(self._reads, token, work)
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from hushql.core.ledger import failures, spending
+from hushql.core.ledger import failures, questions, spending
 from hushql.core.ledger.allowance import check_affordable
 from hushql.core.ledger.analysts import Analyst, budget_of, holder_of, write_analyst
 from hushql.core.ledger.budget import EXACT, Budget
 from hushql.core.ledger.failures import MAX_FAILURES
 from hushql.core.ledger.ledger import Ledger, Payment, no_answer
+from hushql.core.ledger.questions import Answered, AskedMeanwhile
 from hushql.core.ledger.spending import Calendar, read_calendar
 from hushql.deadline import paused
 from hushql.errors import Error, Suspended
@@ -123,6 +124,19 @@ class AnalystPayment(Payment):
         with self.transaction(write=False) as connection:
             return self._payer(connection, read_calendar(connection))
 
+    def earlier(self, digest: str) -> Answered | None:
+        """The analyst's latest answer to a question. If all they have is a query that counts as running, it waits.
+
+        The wait ends when that query's own request may be answered, and so shows nothing that that request does not.
+        """
+        while True:
+            with self.transaction(write=False) as connection:
+                analyst = self._payer(connection, read_calendar(connection))
+                found = questions.latest_answer(connection, analyst.id, digest, analyst.unsettled.running)
+                if found or not questions.is_among(connection, digest, analyst.unsettled.running):
+                    return found
+            time.sleep(_POLL_SECONDS)
+
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
         """Charges the query. While too many of the analyst's queries are running, it waits with the clock stopped."""
         while True:
@@ -153,10 +167,20 @@ class AnalystPayment(Payment):
         check_not_suspended(analyst)
         return analyst
 
+    def _check_not_asked(self, connection: sqlite3.Connection, analyst: Analyst) -> None:
+        """It runs under the charge's lock, so of identical requests with reuse, on any servers, only one pays."""
+        if self.id is None and self.question and self.question.reuse:
+            digest, running = self.question.digest, analyst.unsettled.running
+            if questions.latest_answer(connection, analyst.id, digest) or questions.is_among(
+                connection, digest, running
+            ):
+                raise AskedMeanwhile
+
     def _charge(
         self, connection: sqlite3.Connection, calendar: Calendar, sql: str, epsilon: Decimal, delta: Decimal
     ) -> int:
         analyst, terms = self._payer(connection, calendar), self._terms
+        self._check_not_asked(connection, analyst)
         check_affordable(analyst.budget, epsilon, delta, "Your")
         if not _has_room(analyst):
             raise _NoRoom

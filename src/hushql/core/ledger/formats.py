@@ -61,12 +61,15 @@ _FORMAT_2 = {
         lifetime TEXT,
         query_epsilon TEXT,
         checksum INTEGER NOT NULL""",
-    "questions": "id INTEGER PRIMARY KEY REFERENCES charges, analyst INTEGER, digest TEXT NOT NULL",
+    "questions": "id INTEGER PRIMARY KEY REFERENCES charges, digest TEXT NOT NULL",
     "publications": """
         id INTEGER PRIMARY KEY,
         name TEXT NOT NULL,
-        charge INTEGER NOT NULL REFERENCES charges,
-        time TEXT NOT NULL""",
+        charge INTEGER REFERENCES charges,
+        time TEXT NOT NULL,
+        withdrawn INTEGER NOT NULL,
+        checksum INTEGER NOT NULL,
+        json TEXT NOT NULL""",
 }
 _INDEXES = {"questions_by_digest": "questions (digest)"}
 

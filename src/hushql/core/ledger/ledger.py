@@ -12,10 +12,11 @@ from pathlib import Path
 from threading import Event
 from typing import Any, Self
 
-from hushql.core.ledger import clock, file, spending
+from hushql.core.ledger import clock, file, questions, spending
 from hushql.core.ledger.allowance import Allowance, check_affordable
 from hushql.core.ledger.budget import EXACT, Budget, Entry
 from hushql.core.ledger.damage import CHECKED, Damage, check_pages, checksum, verify_checksum
+from hushql.core.ledger.questions import Answered, Question
 from hushql.core.ledger.spending import DATA_SET, Calendar, read_calendar
 from hushql.deadline import check_time
 from hushql.errors import DataError, Error
@@ -163,6 +164,15 @@ class Payment(Ledger):
         self.path, self.allowance = ledger.path, ledger.allowance
         self._pages_checked, self._approve = ledger._pages_checked, approve
         self.id: int | None = None
+        self.question: Question | None = None
+        """What the charge is for, if its answer may be reused later."""
+
+    def earlier(self, digest: str) -> Answered | None:
+        """The payer's latest answer to a question."""
+        if not self.exists():
+            return None
+        with self.transaction(write=False) as connection:
+            return questions.latest_answer(connection, None, digest)
 
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
         """Charges the query and remembers the charge's id. If the query's time is up, it raises and charges nothing."""
@@ -175,7 +185,10 @@ class Payment(Ledger):
     ) -> int:
         check_time()
         self._approve()
-        return super()._charge(connection, calendar, sql, epsilon, delta)
+        id = super()._charge(connection, calendar, sql, epsilon, delta)
+        if self.question:
+            questions.remember(connection, id, self.question.digest)
+        return id
 
 
 def no_answer(id: int) -> Error:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+from hushql.display.notes import NoteKind
 from hushql.display.plot.files import altair
 from hushql.display.plot.layout import ChartLayout, is_time, lay_out
 from hushql.display.plot.panels import Panel, bars, heat_map, lines, listing
@@ -76,6 +77,10 @@ def _draw_panels(result: Result, layout: ChartLayout, panels: list[Panel]) -> An
 
 
 def _cost(result: Result) -> str:
+    if result.has_note(NoteKind.REUSED):
+        return f"Private: this is the stored answer {result.id}, reused."
+    if result.is_exact and result.has_note(NoteKind.PUBLISHED):
+        return "From published answers, whose noise is not shown."
     if not result.epsilon:
         return "Exact: this reads only public tables." if result.is_exact else "Not measured: no private row is read."
     return f"Private at epsilon {result.epsilon:g}" + (f" and delta {result.delta:g}." if result.delta else ".")
@@ -83,7 +88,7 @@ def _cost(result: Result) -> str:
 
 def _on_intervals(result: Result, layout: ChartLayout, panels: list[Panel]) -> Iterator[str]:
     """The sentences that say how the picture shows its noise."""
-    if not result.epsilon or not layout.measures:
+    if not result.was_measured or not layout.measures:
         return
     half_widths = [
         [(each["high"] - each["low"]) / 2 for each in panel.points if each["low"] is not None] for panel in panels

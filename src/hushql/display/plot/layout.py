@@ -79,7 +79,7 @@ def has_order(result: Result, column: int) -> bool:
 
 def _measures(result: Result) -> list[int]:
     numeric = [i for i in range(len(result.columns)) if any(number(row[i]) is not None for row in result.rows)]
-    if any(result.aggregated) or result.epsilon:
+    if any(result.aggregated) or result.was_measured:
         return [column for column in numeric if result.aggregated[column]]
     # These are a public table's own rows, in which a leading number is likely to name the row.
     return [column for column in numeric if column or len(result.rows) == 1] or numeric

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hushql.display.notes import Note
+from hushql.display.notes import Note, NoteKind
 
 if TYPE_CHECKING:
     from hushql.answer.report import Report
@@ -28,6 +28,8 @@ def heading(name: str) -> str:
 def receipt(report: Report) -> str:
     """When the report was measured, and what it cost."""
     when = f"{report.time.day} {report.time:%B %Y at %H:%M} UTC"
+    if report.id is None and report.has_note(NoteKind.PUBLISHED):
+        return f"Made on {when}. It reads only published and public tables, so it was free."
     if report.id is None:
         return f"Made on {when}. It reads only public tables, so it is exact and was free."
     cost = f"epsilon {report.epsilon:g}" + f" and delta {report.delta:g}" * bool(report.delta)

@@ -88,8 +88,8 @@ def make_app(service: Service) -> FastAPI:
 
     @app.get("/v1/schema", **guarded)
     async def schema(request: Request) -> Response:
-        """The tables and their columns."""
-        return await service.schema(token_of(request.headers), lambda catalog: reply(schema_body(catalog)))
+        """The tables and their columns, published ones included."""
+        return await service.schema(token_of(request.headers), lambda tables: reply(schema_body(tables)))
 
     @app.get("/health")
     async def health() -> Response:

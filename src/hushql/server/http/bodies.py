@@ -9,7 +9,7 @@ from hushql.answer.split import ReportExplanation
 from hushql.display.spreadsheet import result_csv
 from hushql.display.text import cell_text, inert, legends, marks_of
 from hushql.errors import Error
-from hushql.policy.catalog import Catalog
+from hushql.stored.listing import TableInfo
 
 ReportForm = Literal["json", "stored", "shown"]
 Form = Literal[ReportForm, "typed"]
@@ -49,13 +49,5 @@ def explanation_body(plan: Explanation | ReportExplanation, for_first_client: bo
     return {name: value for name, value in plan.to_dict().items() if not (for_first_client and name in _NEWER_FIELDS)}
 
 
-def schema_body(catalog: Catalog) -> dict[str, Any]:
-    """Describes each table's role and columns. It leaves out paths and names in the database."""
-    tables = []
-    for name, table in catalog.tables.items():
-        role = "public" if table.public else "row_level" if table.row_level else "unit" if table.unit else "belongs_to"
-        link = {column: str(target) for column, target in table.link.pairs.items()} if table.link else None
-        unit = list(table.unit) if len(table.unit) > 1 else next(iter(table.unit), None)
-        columns = [{"name": each.name, "type": str(each.type)} for each in catalog.fields[name].values()]
-        tables.append({"name": name, "role": role, "unit": unit, "belongs_to": link, "columns": columns})
-    return {"tables": tables}
+def schema_body(tables: list[TableInfo]) -> dict[str, Any]:
+    return {"tables": [each.to_dict() for each in tables]}

@@ -28,7 +28,8 @@ export function planView(plan, budget) {
 
 export function answerView(answer) {
   const kind = answer.answers ? "Report" : "Answer";
-  const title = answer.id === null ? `${kind}, exact and free` : `${kind} ${answer.id}, for epsilon ${answer.epsilon}`;
+  const isPublished = Object.values(answer.answers ?? [answer]).some((each) => each.note_kinds.includes("published"));
+  const title = answer.id === null ? `${kind}, ${isPublished ? "free" : "exact and free"}` : `${kind} ${answer.id}, for epsilon ${answer.epsilon}`;
   if (!answer.answers) return resultView(answer, element("h2", {}, title), `answer-${answer.id ?? "public"}`);
   const views = Object.entries(answer.answers).map(([name, each]) => resultView(each, element("h3", {}, name), `${name}-${answer.id}`));
   return [element("h2", {}, title), ...views.flat()];
@@ -74,11 +75,13 @@ export function problemView(problem, sql) {
 }
 
 export function tablesView(schema, insert) {
-  const roles = { public: "public", row_level: "private, by row", unit: "private", belongs_to: "private" };
+  const roles = {
+    public: "public", published: "published", row_level: "private, by row", unit: "private", belongs_to: "private",
+  };
   return schema.tables.map((table, i) => element(
     "details", i ? {} : { open: "" },
     element("summary", {}, table.name, element("span", {}, ` ${roles[table.role]}`)),
-    list(table.columns.map(({ name, type }) => element(
+    list([...table.columns, ...(table.extra_columns ?? [])].map(({ name, type }) => element(
       "button", { class: "link", click: () => insert(name) }, name, element("span", {}, ` ${type}`),
     ))),
   ));

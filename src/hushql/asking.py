@@ -1,0 +1,61 @@
+"""Answers one query, with a stored answer if that is wanted and there is one, and otherwise with fresh noise."""
+
+from contextlib import suppress
+from fractions import Fraction
+
+from hushql.algebra.relations import Query
+from hushql.answer.result import Result
+from hushql.core.ledger.ledger import Payment
+from hushql.core.ledger.questions import AskedMeanwhile, Question
+from hushql.core.units.ownership import is_public
+from hushql.dataset import Opened
+from hushql.planner.plan import Plan
+from hushql.policy.amounts import Amount, read_delta, read_epsilon
+from hushql.querying import bind_sql, explaining, run_query
+from hushql.stored.digest import question_digest
+from hushql.stored.reuse import stored_answer
+
+
+def ask(
+    opened: Opened,
+    payment: Payment,
+    sql: str,
+    epsilon: Amount,
+    delta: Amount,
+    mechanism: str,
+    raw: bool,
+    reuse: bool,
+    seconds: float | None = None,
+) -> Result:
+    """As `run_query`, but the ledger is told the question, and with `reuse` it is first asked for an answer.
+
+    Reuse releases nothing. Whether there is a stored answer depends on the query, the policy, public knowledge and the
+    payer's own history, and the answer is one that they were given before.
+    """
+    arguments = {
+        "epsilon": Fraction(read_epsilon(epsilon)),
+        "delta": Fraction(read_delta(delta, opened.policy.delta)),
+        "mechanism": str(mechanism),
+        "raw": bool(raw),
+    }
+
+    def digest(query: Query) -> str:
+        return question_digest(query, arguments, opened.policy, opened.frames)
+
+    def stored() -> Result | None:
+        with explaining(opened, sql, seconds):
+            query = bind_sql(opened.engine, sql)
+            if is_public(query.relation, opened.engine.catalog):
+                return None
+            asked = digest(query)
+        return stored_answer(payment, asked, [name for name, _ in query.outputs])
+
+    def planned(plan: Plan) -> None:
+        # It is what will be measured that is remembered. The date or a published table may have changed since a miss.
+        payment.question = Question(digest(plan.outputs[0].asked), reuse) if plan.requests else None
+
+    while True:
+        if reuse and (result := stored()):
+            return result
+        with suppress(AskedMeanwhile):
+            return run_query(opened, payment, sql, epsilon, delta, mechanism, raw, planned, seconds)

@@ -1,0 +1,1 @@
+"""Uses released answers again, free: for the same question, or as published tables."""
