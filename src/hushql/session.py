@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -15,6 +16,7 @@ from hushql.answer.split import ReportExplanation
 from hushql.asking import ask
 from hushql.client import Client
 from hushql.core.ledger import Budget, Ledger, publications
+from hushql.core.ledger.analysts import Analysts
 from hushql.core.ledger.ledger import Payment
 from hushql.core.ledger.publications import Publication
 from hushql.dataset import Dataset, FollowedFile, Opened, followed
@@ -22,10 +24,11 @@ from hushql.engines import Engine
 from hushql.engines.files.frames import from_frame
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError, suggestion
+from hushql.owner.backup import back_up
 from hushql.owner.publishing import checked_name, publish_new, publish_past
 from hushql.planner.plan import Plan
 from hushql.policy import Policy, load
-from hushql.policy.amounts import Amount
+from hushql.policy.amounts import Amount, stated
 from hushql.querying import explain_query, plan_query, snapshot, store, tables_of
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries, ReportSource
@@ -99,7 +102,7 @@ class Session:
     def query(
         self,
         sql: str,
-        epsilon: Amount,
+        epsilon: Amount | None,
         delta: Amount = 0,
         mechanism: str = "auto",
         raw: bool = False,
@@ -113,18 +116,18 @@ class Session:
 
         def answer(opened: Opened) -> Result:
             payment = Payment(opened.ledger, opened.check_current)
-            return store(payment, ask(opened, payment, sql, epsilon, delta, mechanism, raw, reuse))
+            return store(payment, ask(opened, payment, sql, stated(epsilon), delta, mechanism, raw, reuse))
 
         return self._dataset.run(answer)
 
-    def explain(self, sql: str, epsilon: Amount, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
+    def explain(self, sql: str, epsilon: Amount | None, delta: Amount = 0, mechanism: str = "auto") -> Explanation:
         """The plan, the split of epsilon and the engine's SQL. It reads no private row, and is free."""
-        return explain_query(self._dataset.current(), sql, epsilon, delta, mechanism)
+        return explain_query(self._dataset.current(), sql, stated(epsilon), delta, mechanism)
 
     def report(
         self,
         queries: ReportSource,
-        epsilon: Amount,
+        epsilon: Amount | None,
         delta: Amount = 0,
         mechanism: str = "auto",
         raw: bool = False,
@@ -142,7 +145,7 @@ class Session:
         def answer(opened: Opened) -> Report:
             name = None if publish is None else checked_name(publish, opened.policy)
             payment = Payment(opened.ledger, opened.check_current)
-            report = store(payment, run_report(opened, payment, named, epsilon, delta, mechanism, raw))
+            report = store(payment, run_report(opened, payment, named, stated(epsilon), delta, mechanism, raw))
             if name:
                 publish_new(opened.ledger, name, report)
             return report
@@ -152,17 +155,33 @@ class Session:
     def explain_report(
         self,
         queries: ReportSource,
-        epsilon: Amount,
+        epsilon: Amount | None,
         delta: Amount = 0,
         mechanism: str = "auto",
         *,
         weights: Mapping[str, Amount] | None = None,
     ) -> ReportExplanation:
         """The split of epsilon, and each query's expected error. It reads no private row, and is free."""
-        return explain_report(self._dataset.current(), NamedQueries.of(queries, weights), epsilon, delta, mechanism)
+        return explain_report(
+            self._dataset.current(), NamedQueries.of(queries, weights), stated(epsilon), delta, mechanism
+        )
 
-    def budget(self) -> Budget:
-        return self._ledger.budget()
+    def budget(self, *, analyst: str | None = None, since: date | str | None = None) -> Budget:
+        """The data set's budget or one analyst's, with the history from the date `since` onwards."""
+        return (self._ledger.budget() if analyst is None else self.analysts.budget(analyst)).since(since)
+
+    @property
+    def analysts(self) -> Analysts:
+        """Who may use the server, and how much. It has `add`, `set`, `revoke`, `resume` and `all`."""
+        return Analysts(self._ledger)
+
+    def backup(self, path: str | PathLike[str]) -> None:
+        """Copy the ledger, even while it is in use. It replaces no file but an earlier backup."""
+        back_up(self._ledger, Path(path))
+
+    def rewind(self) -> date | None:
+        """Let budgets renew again after the clock ran ahead. Gives the day that it had reached, if it did."""
+        return self._ledger.rewind()
 
     def answer(self, id: int) -> Result | Report:
         """A past answer or report again, free."""

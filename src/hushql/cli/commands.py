@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 import hushql
 from hushql.cli.anonymizing import anonymize, risk
+from hushql.cli.budgeting import backup, budget, rewind
 from hushql.cli.drafting import init
 from hushql.cli.options import (
     DEFAULT_POLICY,
@@ -28,7 +29,7 @@ from hushql.cli.options import (
 )
 from hushql.cli.printing import show_report, tell_notes
 from hushql.cli.publishing import published, tables
-from hushql.cli.reporting import Output, Title, check_destination, deliver, report
+from hushql.cli.reporting import report
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
@@ -66,7 +67,7 @@ def _root(
 def query(
     sql: Sql = None,
     *,
-    epsilon: Epsilon,
+    epsilon: Epsilon = None,
     delta: Delta = "0",
     mechanism: Mechanism = "auto",
     raw: Raw = False,
@@ -99,7 +100,7 @@ app.command()(tables)
 def explain(
     sql: Sql = None,
     *,
-    epsilon: Epsilon,
+    epsilon: Epsilon = None,
     delta: Delta = "0",
     mechanism: Mechanism = "auto",
     file: SqlFile = None,
@@ -235,39 +236,9 @@ app.command()(anonymize)
 app.command()(risk)
 app.command()(serve)
 app.add_typer(analyst, name="analyst")
-
-
-@app.command()
-def budget(
-    answer: Annotated[int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")] = None,
-    plot: Plot = None,
-    output: Output = None,
-    title: Title = None,
-    policy: Policy = DEFAULT_POLICY,
-    server: Server = None,
-    form: Form = Format.TABLE,
-) -> None:
-    """Show what is spent, what remains, and the history."""
-    from hushql.cli.results import print_answer, print_budget
-
-    if (plot or output) and answer is None:
-        raise Error("--plot and --output take one past answer. Say which with --show ID; `hushql budget` lists them.")
-    check_destination(output, policy, server)
-    with connected(policy, server) as session:
-        if answer is None:
-            print_budget(session.budget(), form)
-            return
-        result = session.answer(answer)
-    if isinstance(result, hushql.Report):
-        if plot is not None:
-            raise Error(f"Answer {answer} is a report. For a page with its charts, use --output FILE.html.")
-        deliver(result, form, output, title, again=True)
-        return
-    if output is not None:
-        raise Error(f"Answer {answer} is not a report. Use --plot FILE for a picture, or --format csv for a table.")
-    print_answer(result, form, again=True)
-    if plot is not None:
-        result.plot(plot)
+app.command()(budget)
+app.command()(backup)
+app.command()(rewind)
 
 
 @app.command()

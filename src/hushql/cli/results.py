@@ -1,9 +1,7 @@
 """What the commands print, in each format."""
 
-from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from hushql.algebra.types import Value
 from hushql.answer.report import Report
 from hushql.answer.result import Result
 from hushql.cli.options import Format
@@ -12,17 +10,13 @@ from hushql.cli.streams import show, tell
 from hushql.display.notes import NoteKind
 from hushql.display.report.wording import note_lines
 from hushql.display.spreadsheet import report_csv, result_csv
-from hushql.display.text import exact_text, table
-from hushql.sql.named import history_lines
+from hushql.display.text import exact_text
 
 if TYPE_CHECKING:
     from hushql.answer.explanation import Explanation
     from hushql.answer.split import ReportExplanation
-    from hushql.core.ledger import Budget
-    from hushql.core.ledger.budget import Entry
     from hushql.owner.evaluation.report import Evaluation
 
-_HISTORY = ["id", "time", "epsilon", "delta", "answered", "sql"]
 _ERRORS = ["median_relative_error", "p99_relative_error", "rmse"]
 _EVALUATION = ["epsilon", "name", "mechanism", *_ERRORS, "coverage", "miss_rate", "mostly_noise", "refused"]
 
@@ -68,15 +62,6 @@ def print_evaluation(evaluation: "Evaluation", form: Format) -> None:
     tell_notes([NOT_PRIVATE] if form is Format.JSON else [*evaluation.notes, *evaluation.mechanism_notes()])
 
 
-def print_budget(budget: "Budget", form: Format) -> None:
-    data = budget.to_dict()
-    show_report(form, _budget_tables(budget), data, _history_names(budget), data["history"])
-
-
-def _history_names(budget: "Budget") -> list[str]:
-    return _HISTORY + ["analyst"] * any(entry.analyst for entry in budget.history)
-
-
 def _receipt(result: Result | Report, again: bool) -> str:
     if result.has_note(NoteKind.REUSED):
         return f"Nothing was spent: this is answer {result.id} again. Without --reuse it is measured afresh."
@@ -96,30 +81,3 @@ def _receipt(result: Result | Report, again: bool) -> str:
 
 def _amount(amount: float) -> str:
     return exact_text(amount).removesuffix(".0")
-
-
-def _trimmed(amount: Decimal) -> Decimal:
-    """Drop trailing zeros. `Decimal.normalize` is not used, because it would round a long amount."""
-    text = exact_text(amount)
-    return Decimal(text.rstrip("0") if "." in text else text)
-
-
-def _budget_tables(budget: "Budget") -> str:
-    totals = table(
-        ["budget", "total", "spent", "remaining"],
-        [
-            [name, *map(_trimmed, (amount.total, amount.spent, amount.remaining))]
-            for name, amount in (("epsilon", budget.epsilon), ("delta", budget.delta))
-        ],
-    )
-    if not budget.history:
-        return f"{totals}\n\nNo query has been charged yet."
-    history = table(_history_names(budget), [row for entry in budget.history for row in _history_rows(entry)])
-    return f"{totals}\n\n{history}"
-
-
-def _history_rows(entry: "Entry") -> list[list[Value]]:
-    """A report has a further row for each of its queries."""
-    first, *rest = history_lines(entry.sql)
-    facts = [entry.id, entry.time, _trimmed(entry.epsilon), _trimmed(entry.delta), entry.answered]
-    return [[*facts, first, entry.analyst], *([*[" "] * len(facts), line, " "] for line in rest)]
