@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+from hushql.algebra.relations import Released, walk
 from hushql.answer.forecast import expected_errors
 from hushql.answer.key_sizes import key_sizes
 from hushql.core.certificate import Certificate
 from hushql.display.text import inert, table
+from hushql.planner.breakdowns import AddedUp
 from hushql.planner.plan import Output, Plan
 
 
@@ -64,12 +66,23 @@ def explain_split(plan: Plan, certificate: Certificate, weights: Mapping[str, De
             "weight": float(weights[name]),
             "exact": not output.requests,
             "expected_errors": list(map(asdict, expected_errors(replace(plan, outputs=(output,)), certificate))),
-            "people_needed": [each for index in output.requests for each in sizes[index]],
+            "people_needed": [
+                each for index in output.requests if _needs_keys(plan, output, index) for each in sizes[index]
+            ],
         }
         for name, output in outputs.items()
     }
     parts = [part for index in range(len(plan.requests)) for part in _parts(plan, index, outputs)]
     return ReportExplanation(float(plan.epsilon), float(plan.delta), parts, queries, list(map(str, plan.notes)))
+
+
+def _needs_keys(plan: Plan, output: Output, index: int) -> bool:
+    """A query that only adds a release up over its discovered keys loses nothing if a key fails to appear."""
+    discovery = plan.requests[index].discovery
+    tables = [plan.requests[node.index] for node in walk(output.query.relation) if isinstance(node, Released)]
+    if discovery and any(isinstance(each, AddedUp) and each.source.index == index for each in tables):
+        return any(key in each.keys for each in tables for key in discovery.columns)
+    return True
 
 
 def _parts(plan: Plan, index: int, outputs: Mapping[str, Output]) -> Iterator[dict[str, Any]]:
