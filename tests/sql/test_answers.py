@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from hushql.querying import bind_sql
+from hushql.stored.digest import question_digest
 from tests.support.agreement import unmatched
 
 STATEMENTS = re.findall(r"(?m)^(?!--)(.+);$", Path(__file__).with_name("answered.sql").read_text())
@@ -17,6 +19,18 @@ def test_it_agrees_with_plain_duckdb(shop, sql):
     assert unmatched(ours, theirs) == ([], [])
     if re.search(r"ORDER BY (?:[^()]|\([^()]*\))*$", sql):
         assert all(unmatched([a], [b]) == ([], []) for a, b in zip(ours, theirs, strict=True))
+
+
+def test_each_has_the_same_digest_whenever_it_is_bound(shop):
+    opened = shop[0]._dataset.latest
+    first, second = (
+        [
+            question_digest(bind_sql(opened.engine, f"{start}{sql}"), {}, opened.policy, frozenset())
+            for sql in STATEMENTS
+        ]
+        for start in ("", "/* again */ ")
+    )
+    assert [sql for sql, a, b in zip(STATEMENTS, first, second, strict=True) if a != b] == []
 
 
 def test_a_derived_tables_order_is_kept(shop):

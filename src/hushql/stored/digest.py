@@ -73,7 +73,7 @@ class _Digests:
         match value:
             case Column():
                 # A column's id and label depend on the process and on the SQL's spelling. Its turn does not.
-                return self._columns.setdefault(value, len(self._columns)), self.of(value.type)
+                return self._columns.setdefault(value, len(self._columns)), self._fields(value, "id", "label")
             case tuple():
                 return list(map(self.of, value))
             case Mapping():
@@ -85,6 +85,9 @@ class _Digests:
             case FileAsRead():
                 # The policy holds the file's values themselves.
                 return None
+        return self._fields(value, "place")
+
+    def _fields(self, value: object, *left_out: str) -> list[str]:
         if not is_dataclass(value):
             raise TypeError(f"A {type(value).__name__} has no digest.")
-        return [self.of(getattr(value, each.name)) for each in fields(value) if each.name != "place"]
+        return [self.of(getattr(value, each.name)) for each in fields(value) if each.name not in left_out]
