@@ -93,6 +93,13 @@ def test_the_whole_ledger_reads_as_it_did(recorded):
     assert holds([each.to_dict() for each in analysts().all()], recorded["analysts"])
 
 
+def test_published_reports_can_still_be_queried(recorded):
+    with hushql.connect(POLICY) as db:
+        assert holds([each.to_dict() for each in db.publications()], recorded.get("publications", []))
+        for table, rows in recorded.get("published", {}).items():
+            assert db.query(f"SELECT town, n FROM {table} ORDER BY town", 1).rows == rows
+
+
 def test_charging_goes_on_from_where_it_stopped(recorded):
     pairs = "SELECT COUNT(*) FROM survey a JOIN survey b USING (happy)"
     with hushql.connect(POLICY) as db:

@@ -78,8 +78,9 @@ def _terms(budget: Budget) -> list[str]:
 def _history_rows(entry: Entry) -> list[list[Value]]:
     """A report has a further row for each of its queries."""
     first, *rest = history_lines(entry.sql)
-    facts = [entry.id, entry.time, _trimmed(entry.epsilon), _trimmed(entry.delta), entry.answered]
-    return [[*facts, first, entry.analyst], *([*[" "] * len(facts), line, " "] for line in rest)]
+    facts: list[Value] = [entry.id, entry.time, _trimmed(entry.epsilon), _trimmed(entry.delta), entry.answered]
+    blanks: list[Value] = [" "] * len(facts)
+    return [[*facts, first, entry.analyst]] + [[*blanks, line, " "] for line in rest]
 
 
 def _trimmed(amount: Decimal) -> Decimal | str:
