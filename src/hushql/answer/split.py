@@ -77,12 +77,10 @@ def explain_split(plan: Plan, certificate: Certificate, weights: Mapping[str, De
 
 
 def _needs_keys(plan: Plan, output: Output, index: int) -> bool:
-    """A query that only adds a release up over its discovered keys loses nothing if a key fails to appear."""
-    discovery = plan.requests[index].discovery
-    tables = [plan.requests[node.index] for node in walk(output.query.relation) if isinstance(node, Released)]
-    if discovery and any(isinstance(each, AddedUp) and each.source.index == index for each in tables):
-        return any(key in each.keys for each in tables for key in discovery.columns)
-    return True
+    """A query that reads only totals over all of a release's discovered keys loses nothing if one fails to appear."""
+    keys = found.columns if (found := plan.requests[index].discovery) else ()
+    tables = (plan.requests[node.index] for node in walk(output.query.relation) if isinstance(node, Released))
+    return not all(isinstance(each, AddedUp) and set(keys).isdisjoint(each.keys) for each in tables)
 
 
 def _parts(plan: Plan, index: int, outputs: Mapping[str, Output]) -> Iterator[dict[str, Any]]:
