@@ -12,8 +12,10 @@ from hushql.dataset import Opened
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
 from hushql.querying import bind_sql, explaining, run_query
+from hushql.refining import run_within
 from hushql.stored.digest import question_digest
 from hushql.stored.reuse import stored_answer
+from hushql.within.target import read_within
 
 
 def ask(
@@ -25,18 +27,21 @@ def ask(
     mechanism: str,
     raw: bool,
     reuse: bool,
+    within: Amount | None,
     seconds: float | None = None,
 ) -> Result:
-    """As `run_query`, but the ledger is told the question, and with `reuse` it is first asked for an answer.
+    """As `run_query` or `run_within`, but the ledger is told the question, and with `reuse` is asked for an answer.
 
     Reuse releases nothing. Whether there is a stored answer depends on the query, the policy, public knowledge and the
     payer's own history, and the answer is one that they were given before.
     """
+    target = None if within is None else read_within(within)
     arguments = {
         "epsilon": Fraction(read_epsilon(epsilon)),
         "delta": Fraction(read_delta(delta, opened.policy.delta)),
         "mechanism": str(mechanism),
         "raw": bool(raw),
+        "within": target,
     }
 
     def digest(query: Query) -> str:
@@ -58,4 +63,6 @@ def ask(
         if reuse and (result := stored()):
             return result
         with suppress(AskedMeanwhile):
+            if target is not None:
+                return run_within(opened, payment, sql, epsilon, delta, mechanism, raw, target, planned, seconds)
             return run_query(opened, payment, sql, epsilon, delta, mechanism, raw, planned, seconds)

@@ -62,13 +62,16 @@ class Client:
         mechanism: str = "auto",
         raw: bool = False,
         *,
+        within: Amount | None = None,
         reuse: bool = False,
     ) -> Result:
         """Answers a query. If the connection drops it retries under the same key, so the query is charged once.
 
+        With `within`, such as 0.05, it spends only what that accuracy takes, and `epsilon` is the most to spend.
         With `reuse`, a question that you asked before gets its latest stored answer, whose `epsilon` is then 0.
         """
         body = {**_question(sql, epsilon, delta, mechanism), "raw": bool(raw)} | ({"reuse": True} if reuse else {})
+        body |= {} if within is None else {"within": str(within)}
         return self._ask("/v1/query?form=stored", Result.from_stored, body, secrets.token_hex(16))
 
     def explain(

@@ -19,7 +19,8 @@ from hushql.answer.explanation import Explanation, explain
 from hushql.answer.finish import finish
 from hushql.answer.report import Report
 from hushql.answer.result import Result
-from hushql.core.ledger.ledger import NOT_STORED, Ledger, Payment
+from hushql.answer.runs import Read
+from hushql.core.ledger.ledger import NOT_STORED, Payment
 from hushql.core.release import check_requests, load_samplers, read_public, release
 from hushql.dataset import Opened
 from hushql.deadline import check_time, time_limit
@@ -72,17 +73,24 @@ def run_plan(
     opened: Opened, payment: Payment, sql: str, planner: Callable[[], Plan], seconds: float | None
 ) -> tuple[Plan, list[Result]]:
     """Makes a plan, charges it once with `sql` as its entry in the history, and answers each of its queries."""
-    engine = opened.engine
+    with answering(opened, payment, sql, seconds) as read:
+        plan = planner()
+        charge, released = release(opened.engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
+        return plan, finish(plan, released, read, charge)
+
+
+@contextmanager
+def answering(opened: Opened, payment: Payment, sql: str, seconds: float | None) -> Iterator[Read]:
+    """Holds paid work to the time limits, and gives a reader of public rows. An error says whether it was charged."""
 
     def read(relation: Relation, order: tuple[SortKey, ...] = ()) -> pa.Table:
         check_time()
-        return read_public(engine, relation, order)
+        return read_public(opened.engine, relation, order)
 
     try:
         with _working_on(opened, sql, seconds):
-            plan = planner()
-            charge, released = release(engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
-            return plan, finish(plan, released, read, charge)
+            yield read
+        return
     except EngineError as error:
         failure = f"{error} {'No budget was spent.' if payment.id is None else 'The query was charged.'}"
     except QueryRefused as refusal:
@@ -93,15 +101,16 @@ def run_plan(
     raise EngineError(failure)
 
 
-def store(ledger: Ledger, result: _Answer) -> _Answer:
+def store(payment: Payment, result: _Answer) -> _Answer:
     """Keep a paid answer in the ledger, and return it. If it cannot be kept, it is returned with a note of that."""
-    if result.id is None or result.has_note(NoteKind.REUSED):
+    # An answer under an earlier charge is there already: it is reused, or the round after it failed.
+    if result.id is None or result.id != payment.id:
         return result
     try:
         with time_limit(_STORE_SECONDS):
-            ledger.record(result.id, result.to_stored())
+            payment.record(result.id, result.to_stored())
     except Exception as error:
-        Log.beside(ledger.path).write(f"The answer to query {result.id} was not stored. {error!r}")
+        Log.beside(payment.path).write(f"The answer to query {result.id} was not stored. {error!r}")
         return result.with_note(Note(NOT_STORED, NoteKind.NOT_STORED))
     return result
 

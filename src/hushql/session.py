@@ -107,16 +107,20 @@ class Session:
         mechanism: str = "auto",
         raw: bool = False,
         *,
+        within: Amount | None = None,
         reuse: bool = False,
     ) -> Result:
         """Answer with fresh noise, and charge `epsilon` to the budget. A query of public tables is exact and free.
+
+        With `within`, such as 0.05, it spends only what it takes for the median cell's interval to reach that share of
+        its value each way. `epsilon` is then the most to spend, and the answer's `epsilon` is what was spent.
 
         With `reuse`, a question that was asked before gets its latest stored answer, whose `epsilon` is then 0.
         """
 
         def answer(opened: Opened) -> Result:
             payment = Payment(opened.ledger, opened.check_current)
-            return store(payment, ask(opened, payment, sql, stated(epsilon), delta, mechanism, raw, reuse))
+            return store(payment, ask(opened, payment, sql, stated(epsilon), delta, mechanism, raw, reuse, within))
 
         return self._dataset.run(answer)
 
@@ -230,6 +234,7 @@ class Session:
         remove: object = None,
         false_alarm: float = 1e-6,
         *,
+        within: Amount | None = None,
         weights: Mapping[str, Amount] | None = None,
     ) -> "QueryAudit":
         """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged.
@@ -244,7 +249,7 @@ class Session:
             raise Error("Only a report's queries have weights. Leave them out for one query.")
         asked = str(sql) if is_query else NamedQueries.of(sql, weights)
         with self._snapshot() as engine:
-            return audit_query(engine, asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+            return audit_query(engine, asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm, within)
 
     def check(self) -> "list[Finding]":
         """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""

@@ -24,6 +24,7 @@ from hushql.cli.options import (
     Server,
     Sql,
     SqlFile,
+    Within,
     connected,
     plot_option,
 )
@@ -71,6 +72,7 @@ def query(
     delta: Delta = "0",
     mechanism: Mechanism = "auto",
     raw: Raw = False,
+    within: Within = None,
     reuse: Annotated[
         bool, Option("--reuse", help="If you have asked the same before, give the stored answer, free.")
     ] = False,
@@ -85,7 +87,7 @@ def query(
 
     text = read_sql(sql, file)
     with progress("Answering"), connected(policy, server) as session:
-        result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw, reuse=reuse)
+        result = session.query(text, epsilon, delta=delta, mechanism=mechanism, raw=raw, within=within, reuse=reuse)
     print_answer(result, form)
     if plot is not None:
         result.plot(plot)
@@ -193,6 +195,7 @@ def audit(
     epsilon: Annotated[str, Option("--epsilon", metavar="E", help="The claim to test.")],
     delta: AnyDelta = "0",
     mechanism: Mechanism = "auto",
+    within: Within = None,
     runs: Annotated[int, Option("--runs", metavar="N", help="How many answers to draw on each side.")] = 20_000,
     neighbours: Annotated[
         list[str] | None,
@@ -221,7 +224,7 @@ def audit(
         raise Error("Give one query or --report, not both.")
     asked = report_file or read_sql(sql, file)
     with hushql.connect(policy) as session:
-        found = session.audit(asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm)
+        found = session.audit(asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm, within=within)
     data = found.to_dict()
     columns = ["neighbour", "unit", "violated", "epsilon_lower_bound", "event", "replay_fault", "replay_use"]
     show_report(form, str(found), data, columns, (each["audit"] | each for each in data["comparisons"]))

@@ -66,6 +66,14 @@ Delta = Annotated[str, Option("--delta", metavar="D", help="The query's delta, i
 AnyDelta = Annotated[
     str, Option("--delta", metavar="D", help="For mechanisms that need one. The budget need not allow it.")
 ]
+Within = Annotated[
+    str | None,
+    Option(
+        "--within",
+        metavar="R",
+        help="Spend only what this accuracy takes, up to E. With 0.05, the median cell is to be within 5%.",
+    ),
+]
 Raw = Annotated[bool, Option("--raw", help="Give the unbiased noisy values, without clamping at zero or denoising.")]
 Mechanism = Annotated[
     str,

@@ -17,6 +17,7 @@ from hushql.policy.amounts import Amount, stated
 from hushql.querying import explain_query
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries
+from hushql.within.target import read_within
 
 
 class _Asked(BaseModel):
@@ -41,15 +42,18 @@ class Question(_Asked):
     """A query and its budget. Epsilon and delta may be text, which is charged exactly as it is written."""
 
     sql: str
+    within: float | str | None = None
     reuse: bool = False
 
     @property
     def subject(self) -> object:
         """What is asked, apart from the arguments that queries and reports share."""
-        return (self.sql, "reuse") if self.reuse else self.sql
+        subject = (self.sql, "reuse") if self.reuse else self.sql
+        return subject if self.within is None else (subject, read_within(self.within))
 
     def run(self, opened: Opened, payment: Payment, seconds: float) -> Result:
-        return ask(opened, payment, self.sql, self.cost, self.delta, self.mechanism, self.raw, self.reuse, seconds)
+        arguments = self.cost, self.delta, self.mechanism, self.raw, self.reuse, self.within
+        return ask(opened, payment, self.sql, *arguments, seconds)
 
     def explain(self, opened: Opened, seconds: float) -> Explanation:
         plan = explain_query(opened, self.sql, self.cost, self.delta, self.mechanism, seconds)

@@ -170,6 +170,10 @@ class Service:
             result = asked.by(payment.check()).run(opened, payment, limits.seconds)
         except Repeated as earlier:
             return _earlier_answer(account, earlier)
+        if payment.id not in (None, result.id):
+            # A later round failed, and this is the answer that the earlier ones gave.
+            with suppress(DataError):
+                payment.record_failure()
         return store(payment, result)
 
     def _check_deliverable(self, query: _Query, outcome: _Answer | Error) -> None:

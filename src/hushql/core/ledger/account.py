@@ -13,7 +13,7 @@ from hushql.core.ledger.allowance import check_affordable
 from hushql.core.ledger.analysts import Analyst, budget_of, holder_of, write_analyst
 from hushql.core.ledger.budget import EXACT, Budget
 from hushql.core.ledger.failures import MAX_FAILURES
-from hushql.core.ledger.ledger import Ledger, Payment, no_answer
+from hushql.core.ledger.ledger import Ledger, Payment
 from hushql.core.ledger.questions import Answered, AskedMeanwhile
 from hushql.core.ledger.spending import Calendar, read_calendar
 from hushql.deadline import paused
@@ -68,9 +68,7 @@ class Account:
             analyst, own = self.analyst(connection), "SELECT 1 FROM requests WHERE id = ? AND analyst = ?"
             if not (0 < id < 2**63 and connection.execute(own, (id, analyst.id)).fetchone()):
                 raise Error(f"You have no query {id}.")
-        if id in analyst.unsettled.running:
-            raise no_answer(id)
-        return self.ledger.answer(id)
+        return self.ledger.answer(id, withheld=analyst.unsettled.running)
 
     def budget(self) -> Budget:
         """Gives the analyst's own budget and history. What remains is capped at what the data set has left."""
@@ -137,8 +135,16 @@ class AnalystPayment(Payment):
                     return found
             time.sleep(_POLL_SECONDS)
 
+    def remaining(self) -> Decimal:
+        return self._account.budget().epsilon.remaining
+
     def charge(self, sql: str, epsilon: Decimal, delta: Decimal) -> int:
-        """Charges the query. While too many of the analyst's queries are running, it waits with the clock stopped."""
+        """Charges the query. While too many of the analyst's queries are running, it waits with the clock stopped.
+
+        A later round waits likewise for the least time of the one before, since its charge shows that that has ended.
+        """
+        with paused():
+            time.sleep(max(0, self.hidden_until - time.time()))
         while True:
             try:
                 return super().charge(sql, epsilon, delta)
@@ -159,10 +165,15 @@ class AnalystPayment(Payment):
             with self.transaction(write=True) as connection:
                 failures.forgive(connection, self.id)
 
+    @property
+    def _key(self) -> str | None:
+        """The idempotency key belongs to the first round, whose answer leads to the last."""
+        return self._terms.key if self.id is None else None
+
     def _payer(self, connection: sqlite3.Connection, calendar: Calendar) -> Analyst:
         analyst = self._account.analyst(connection, calendar)
         asked = "SELECT id, request FROM requests WHERE analyst = ? AND key = ?"
-        if earlier := connection.execute(asked, (analyst.id, self._terms.key)).fetchone():
+        if earlier := connection.execute(asked, (analyst.id, self._key)).fetchone():
             raise Repeated(earlier[0], earlier[1] == self._request)
         check_not_suspended(analyst)
         return analyst
@@ -182,15 +193,16 @@ class AnalystPayment(Payment):
         analyst, terms = self._payer(connection, calendar), self._terms
         self._check_not_asked(connection, analyst)
         check_affordable(analyst.budget, epsilon, delta, "Your")
-        if not _has_room(analyst):
+        # A later round takes the place of the one before, which gets its answer in this transaction.
+        if self.id is None and not _has_room(analyst):
             raise _NoRoom
         id = super()._charge(connection, calendar, sql, epsilon, delta)
         spent = EXACT.add(analyst.budget.lifetime.spent, epsilon), EXACT.add(analyst.delta.spent, delta)
         write_analyst(connection, analyst.id, analyst.name, analyst.allowance, spent)
         spending.add(connection, analyst.id, calendar, epsilon)
-        connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", (id, analyst.id, terms.key, self._request))
+        connection.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", (id, analyst.id, self._key, self._request))
         self.hidden_until = time.time() + terms.least_seconds if terms.least_seconds else 0.0
-        failures.watch(connection, id, max(self.hidden_until, time.time() + terms.most_seconds + _GRACE_SECONDS))
+        failures.watch(connection, id, max(self.hidden_until, time.time() + terms.most_seconds) + _GRACE_SECONDS)
         return id
 
     def _record(self, connection: sqlite3.Connection, id: int, text: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -25,6 +25,8 @@ from hushql.policy.periods import Period
 
 NOT_STORED = "This answer was charged but not stored, because the ledger could not be written. Keep a copy of it."
 """The note on an answer that cannot be read again."""
+_NEXT_ROUND = "next_round"
+"""The field by which the stored answer of a round names the charge that carried on from it."""
 
 
 class Ledger:
@@ -100,7 +102,7 @@ class Ledger:
 
     def record(self, id: int, answer: dict[str, Any]) -> None:
         """Keep the released answer to a charge, so that reading it again is free."""
-        text = json.dumps(answer, separators=(",", ":"))
+        text = _as_text(answer)
         with self.transaction(write=True) as connection:
             self._record(connection, id, text)
 
@@ -109,19 +111,20 @@ class Ledger:
         if not connection.execute("INSERT OR IGNORE INTO answers VALUES (?, ?)", (id, text)).rowcount:
             raise Error(f"Query {id} already has an answer.")
 
-    def answer(self, id: int) -> dict[str, Any]:
-        """The answer that was released for a charge."""
+    def answer(self, id: int, withheld: Container[int] = ()) -> dict[str, Any]:
+        """The answer that was released for a charge. For one of several rounds, it is the last that any of them has.
+
+        There is none while the charge, or a later round of its query, is among those `withheld`.
+        """
         if not self.exists():
             _check_charged(id, last_id=0)
         with self.transaction(write=False) as connection:
             _check_charged(id, totals(connection)[0])
-            row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
-            if row is None:
-                raise no_answer(id)
-            try:
-                answer: dict[str, Any] = json.loads(row[0])
-            except (TypeError, ValueError):
-                raise Damage(f"the answer to query {id} cannot be read") from None
+            answer, charge = None, id
+            while charge and charge not in withheld and (later := _stored(connection, charge)) is not None:
+                answer, charge = later, later.pop(_NEXT_ROUND, 0)
+        if answer is None or charge in withheld:
+            raise no_answer(id)
         return answer
 
     def budget(self) -> Budget:
@@ -157,7 +160,7 @@ class Ledger:
 
 
 class Payment(Ledger):
-    """The ledger as one query uses it. `id` is that of the query's charge, or None until it has been made."""
+    """The ledger as one query uses it. `id` is that of the query's latest charge, or None until it has made one."""
 
     def __init__(self, ledger: Ledger, approve: Callable[[], None]) -> None:
         """`approve` is called at the last moment, under the write lock, and prevents the charge if it raises."""
@@ -166,6 +169,21 @@ class Payment(Ledger):
         self.id: int | None = None
         self.question: Question | None = None
         """What the charge is for, if its answer may be reused later."""
+        self._so_far: dict[str, Any] = {}
+
+    def remaining(self) -> Decimal:
+        """The epsilon that the payer has left."""
+        if not self.exists():
+            return self.budget().epsilon.remaining
+        with self.transaction(write=False) as connection:
+            return self.balances(connection, read_calendar(connection)).epsilon.remaining
+
+    def continue_from(self, answer: dict[str, Any]) -> None:
+        """Prepares for another round. Its charge stores `answer` under the latest one, to stand if that round has none.
+
+        The two are one transaction, so however a query ends, only its last charge can be without an answer.
+        """
+        self._so_far = answer
 
     def earlier(self, digest: str) -> Answered | None:
         """The payer's latest answer to a question."""
@@ -188,7 +206,23 @@ class Payment(Ledger):
         id = super()._charge(connection, calendar, sql, epsilon, delta)
         if self.question:
             questions.remember(connection, id, self.question.digest)
+        if self.id is not None:
+            self._record(connection, self.id, _as_text(self._so_far | {_NEXT_ROUND: id}))
+            # Only the last round's answer is one to reuse.
+            questions.forget(connection, self.id)
         return id
+
+
+def _as_text(answer: dict[str, Any]) -> str:
+    return json.dumps(answer, separators=(",", ":"))
+
+
+def _stored(connection: sqlite3.Connection, id: int) -> dict[str, Any] | None:
+    row = connection.execute("SELECT json FROM answers WHERE id = ?", (id,)).fetchone()
+    try:
+        return None if row is None else dict(json.loads(row[0]))
+    except (TypeError, ValueError):
+        raise Damage(f"the answer to query {id} cannot be read") from None
 
 
 def no_answer(id: int) -> Error:

@@ -33,6 +33,10 @@ def remember(connection: sqlite3.Connection, id: int, digest: str) -> None:
     connection.execute("INSERT INTO questions VALUES (?, ?)", (id, digest))
 
 
+def forget(connection: sqlite3.Connection, id: int) -> None:
+    connection.execute("DELETE FROM questions WHERE id = ?", (id,))
+
+
 def latest_answer(
     connection: sqlite3.Connection, asker: int | None, digest: str, running: Collection[int] = ()
 ) -> Answered | None:

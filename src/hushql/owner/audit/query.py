@@ -5,6 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -25,17 +26,24 @@ from hushql.owner.audit.report import NOT_PRIVATE, Comparison, QueryAudit
 from hushql.owner.audit.sample import Sample, Vocabulary
 from hushql.owner.audit.statistical import judge, read_false_alarm, read_runs
 from hushql.owner.audit.suspects import KINDS, Pair, Suspects
+from hushql.owner.rehearsal import Outcome, Rehearsal
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
 from hushql.querying import plan_sql, pointing_into
 from hushql.reporting import plan_report
 from hushql.sql.named import NamedQueries
+from hushql.within.rounds import Rounds
+from hushql.within.schedule import first_round
+from hushql.within.target import read_within
 
 _REPLAYS = 10
 """In each direction. The steps that run depend on earlier noise, so one replay sees only one path."""
 _CHUNK_RUNS, _CHUNK_CELLS = 1000, 200_000
 
 _Drawn = Releases | Exception
+_Payer = TypeVar("_Payer", bound=Accountant)
+_Output = TypeVar("_Output")
+_Replay = Callable[[Tape], object]
 
 
 def audit_query(
@@ -48,6 +56,7 @@ def audit_query(
     neighbours: str | Iterable[str] | None,
     remove: object,
     false_alarm: float,
+    within: Amount | None = None,
 ) -> QueryAudit:
     runs, false_alarm, named = read_runs(runs), read_false_alarm(false_alarm), _listed(remove)
     kinds = _read_kinds(neighbours) if neighbours else () if named else KINDS
@@ -59,16 +68,26 @@ def audit_query(
         else:
             plan, prefixes = plan_sql(engine, asked, *amounts, mechanism, raw=False), [""]
         certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
-    if not plan.requests:
-        raise Error("This query reads only public tables, so there is nothing to audit.")
+        if not plan.requests:
+            raise Error("This query reads only public tables, so there is nothing to audit.")
+        rounds = None if within is None else _rounds(engine, asked, *amounts, mechanism, read_within(within))
     engine.check_ready()
+
+    def run(variant: Variant | None, relation: Relation, released: Sequence[pa.Table]) -> pa.Table:
+        return engine.run(variant.applied(relation, engine.catalog) if variant else relation, released)
 
     @cache
     def sampler(variant: Variant | None) -> Sampler:
-        def run(relation: Relation, released: Sequence[pa.Table]) -> pa.Table:
-            return engine.run(variant.applied(relation, engine.catalog) if variant else relation, released)
+        return Sampler(partial(run, variant), checked)
 
-        return Sampler(run, checked)
+    @cache
+    def rehearsal(variant: Variant | None) -> Rehearsal:
+        assert rounds is not None
+        return Rehearsal(engine, partial(run, variant), rounds)
+
+    def replay(variant: Variant | None, tape: Tape) -> object:
+        """With `within`, one tape runs through all the rounds, and so holds them together to the cap."""
+        return rehearsal(variant).outcomes(plan.epsilon, 1, lambda _: tape) if rounds else sampler(variant).draw(tape)
 
     with progress("Choosing neighbours"):
         released = sampler(None).draw(Accountant(certificate.cost))
@@ -85,14 +104,18 @@ def audit_query(
     with progress("Auditing", runs * len(variants)) as advance:
         for start in range(0, runs, chunk):
             for variant, sample in samples.items():
-                draws = (_draw(sampler(variant), Accountant(certificate.cost)) for _ in range(min(chunk, runs - start)))
-                _extend(sample, engine, plan, prefixes, draws, advance)
+                count = min(chunk, runs - start)
+                if rounds:
+                    _extend_by_rounds(sample, rounds.first, rehearsal(variant).outcomes(plan.epsilon, count), advance)
+                else:
+                    draws = (_draw(sampler(variant).draw, Accountant(certificate.cost)) for _ in range(count))
+                    _extend(sample, engine, plan, prefixes, draws, advance)
     claim, steps = (float(plan.epsilon), float(plan.delta)), set[str]()
 
     def compared(pair: Pair) -> Comparison:
         found = judge(samples[pair.present], samples[pair.absent], *claim, false_alarm / len(pairs))
         try:
-            use = _replayed(sampler(pair.present), sampler(pair.absent), certificate.cost, steps.update)
+            use = _replayed(partial(replay, pair.present), partial(replay, pair.absent), certificate.cost, steps.update)
         except Fault as fault:
             return Comparison(pair.kind, pair.unit, found, str(fault), 1.0)
         return Comparison(pair.kind, pair.unit, found, None, use)
@@ -100,6 +123,14 @@ def audit_query(
     with progress("Replaying"):
         comparisons = list(map(compared, pairs))
     return QueryAudit(plan.mechanism, *claim, runs, false_alarm, comparisons, sorted(steps), [NOT_PRIVATE])
+
+
+def _rounds(
+    engine: Engine, asked: str | NamedQueries, epsilon: Decimal, delta: Decimal, mechanism: str, within: float
+) -> Rounds:
+    if isinstance(asked, NamedQueries):
+        raise Error("within is for one query. Leave it out for a report.")
+    return Rounds(plan_sql(engine, asked, *first_round(within, epsilon, delta), mechanism, raw=False), within)
 
 
 def _listed(given: object) -> list[str]:
@@ -121,9 +152,9 @@ def _read_kinds(given: str | Iterable[str]) -> list[str]:
     return kinds
 
 
-def _draw(sampler: Sampler, accountant: Accountant) -> _Drawn:
+def _draw(draw: Callable[[_Payer], _Output], accountant: _Payer) -> _Output | Exception:
     try:
-        return sampler.draw(accountant)
+        return draw(accountant)
     except (Fault, Overdraft):
         raise
     except Exception as error:
@@ -155,6 +186,14 @@ def _extend(
             sample.add([first, *_facts(plan, each), *rest])
 
 
+def _extend_by_rounds(sample: Sample, plan: Plan, outcomes: Sequence[Outcome], advance: Advance) -> None:
+    for each in outcomes:
+        first, *rest = parts_of(each.result)
+        charges = parts_of(tuple(map(float, each.charges)), "the charges")
+        sample.add([first, *charges, *_facts(plan, each.released), *rest])
+    advance(len(outcomes))
+
+
 def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
     """The released values, besides the cells, from which intervals and notes are made."""
     for number, (request, table) in enumerate(zip(plan.requests, released, strict=True), 1):
@@ -166,7 +205,7 @@ def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
                 yield from parts_of(value, f"the {name} of {total.purpose}{place}")
 
 
-def _replayed(one: Sampler, other: Sampler, cost: Cost, met: Callable[[Iterable[str]], None]) -> float:
+def _replayed(one: _Replay, other: _Replay, cost: Cost, met: Callable[[Iterable[str]], None]) -> float:
     most = Fraction(0)
     for first, second in [(one, other), (other, one)] * _REPLAYS:
         ours = _draw(first, recording := Tape(cost))
