@@ -21,7 +21,7 @@ _ANALYSTS += ["renews", "lifetime", "lifetime_spent", "query_epsilon"]
 
 def print_budget(budget: Budget, form: Format, is_filtered: bool = False) -> None:
     data, names = budget.to_dict(), _HISTORY + ["analyst"] * any(entry.analyst for entry in budget.history)
-    parts = [_balances(budget), " ".join(_terms(budget))]
+    parts = [_balances(budget), "\n".join(_terms(budget))]
     if budget.history:
         parts.append(table(names, [row for entry in budget.history for row in _history_rows(entry)]))
     if is_filtered:
@@ -69,7 +69,7 @@ def _balances(budget: Budget) -> str:
 def _terms(budget: Budget) -> list[str]:
     terms = []
     if budget.renews_at:
-        terms.append(f"Epsilon {renewal(budget)}. The guarantee is the lifetime epsilon that has been spent.")
+        terms.append(f"Epsilon {renewal(budget)}. The guarantee is the data set's lifetime total.")
     if budget.query_epsilon:
         terms.append(f"A query that gives no epsilon costs {plain(budget.query_epsilon)}.")
     return terms
