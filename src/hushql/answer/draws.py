@@ -23,7 +23,7 @@ from hushql.answer.discovered import below_count
 from hushql.answer.margins import contradicts, deconvolved, estimated
 from hushql.core.bounding.rounds import Finding
 from hushql.core.request import Bounded, KeyCount, Method, NoisySums, Quantile, Request
-from hushql.estimation.cells import Estimated
+from hushql.estimation.cells import Estimated, WithTail
 from hushql.estimation.clipping import Restored
 from hushql.planner.plan import ChoiceSupport, InternalTotal, PilotTotal, gaussian_of, margins_of
 
@@ -163,7 +163,7 @@ class ReleasedTable:
 
     def has_tail(self, total: NoisySums) -> bool:
         """Whether the total's value includes an estimate of what the heaviest owners add."""
-        return isinstance(self.finding(total), Estimated | Restored)
+        return isinstance(self.finding(total), WithTail)
 
     def is_saturated(self, total: NoisySums) -> bool:
         """Whether the bound has reached the size at which the engine cuts off what one owner adds to a sum."""

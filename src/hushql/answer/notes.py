@@ -89,9 +89,9 @@ def _finest_discovered(direct: Sequence[ReleasedTable], measured: Sequence[Relea
 def _on_left_out(tables: Sequence[ReleasedTable]) -> Iterator[Note]:
     if names := list({key.label: 0 for table in tables for key in table.left_out}):
         yield Note(
-            f"Some values of {listed(names)} are not shown, being too rare or not listed. Totals include them, so the "
-            "groups that are shown do not add up to their total.",
-            NoteKind.LEFT_OUT,
+            f"Some values of {listed(names)} seem to be too rare to show, or are not listed. Totals include them, so "
+            "the groups that are shown do not add up to their total.",
+            NoteKind.NOT_IN_PARTS,
         )
 
 

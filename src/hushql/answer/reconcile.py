@@ -17,6 +17,7 @@ from hushql.answer.draws import ReleasedTable
 from hushql.answer.rest import Label, RestCells, Unknown
 from hushql.answer.summed import SummedTable
 from hushql.core.request import NoisySums
+from hushql.estimation.cells import WithTail
 from hushql.planner.breakdowns import Breakdown
 
 _TAIL_DRAWS = 39
@@ -118,17 +119,35 @@ class _Family:
     def _errors(self) -> Errors:
         """An estimate of the heaviest people's part is too high or too low in all cells together, by their sizes."""
         variances, common, blocks = np.zeros(self._size), np.zeros(self._size), np.zeros(self._size, dtype=np.intp)
-        for total, (sheet, name) in self._totals.items():
-            table, own = sheet.table, 2 * sheet.table[total.noise_column] ** 2
-            draws = table.own_draws(total, _TAIL_DRAWS) if table.has_tail(total) and self._holders[name][1:] else {}
-            for part in total.parts:
-                variances[self._places[part]], blocks[self._places[part]] = own, self._places[part][:1]
-                if draws and (whole := np.abs(table[part]).sum()):
-                    low, high = np.quantile(draws[part].sum(axis=0), [1 / 6, 5 / 6])
-                    common[self._places[part]] = (
-                        table[part] / whole * math.sqrt(max(0, (high - low) ** 2 / 4 - own.sum()))
-                    )
+        deviations = self._tail_deviations()
+        for total, (sheet, _) in self._totals.items():
+            own, values = (
+                2 * sheet.table[total.noise_column] ** 2,
+                np.concatenate([sheet.table[x] for x in total.parts]),
+            )
+            places = self._cells(list(total.parts))
+            variances[places], blocks[places] = np.tile(own, len(total.parts)), places[:1]
+            if total in deviations and (whole := np.abs(values).sum()):
+                common[places] = values / whole * math.sqrt(max(0, deviations[total] ** 2 - variances[places].sum()))
         return Errors(variances, common, np.unique(blocks, return_inverse=True)[1])
+
+    def _tail_deviations(self) -> dict[NoisySums, float]:
+        """The standard deviation of the sum of all cells, for each ladder that measures what another does.
+
+        A ladder that misses the tail is both too low and too sure of itself, so its own spread must not be its weight.
+        The spread is taken from the one with the least noise, and the others' are greater as their noise is.
+        """
+        ladders = defaultdict[Hashable, dict[NoisySums, float]](dict)
+        for total, (sheet, name) in self._totals.items():
+            if isinstance(finding := sheet.table.finding(total), WithTail):
+                ladders[name][total] = finding.blur
+        found = {}
+        for blurs in (each for each in ladders.values() if len(each) > 1):
+            best = min(blurs, key=blurs.__getitem__)
+            drawn = self._totals[best][0].table.own_draws(best, _TAIL_DRAWS).values()
+            low, high = np.quantile(np.sum(list(drawn), axis=(0, 1)), [1 / 6, 5 / 6])
+            found |= {total: (high - low) / 2 * blur / blurs[best] for total, blur in blurs.items()}
+        return found
 
     def _within_signs(
         self, values: Floats, errors: Errors, equal: Sequence[Equal], signs: Floats, summed: Sequence[SummedTable]

@@ -16,6 +16,8 @@ class NoteKind(StrEnum):
     """A limit on what one person or one value adds."""
     LEFT_OUT = auto()
     """Some rows or groups may be missing."""
+    NOT_IN_PARTS = auto()
+    """The groups that are shown need not add up to their total."""
     CHOSEN_BY_NOISE = auto()
     APPROXIMATE = auto()
     """A value is an estimate or is rounded, or its interval does not cover all of its error."""

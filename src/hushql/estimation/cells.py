@@ -50,10 +50,20 @@ class _Side:
     """By draw, the total of the people who cannot be placed in a sum."""
     squares: Floats
     """By draw, the sum of the squares of what those people add to each sum."""
+    people: Floats
+    """Each sum's weighted count of the people on the clear rungs, in scales of its noise."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Estimated(Finding):
+class WithTail(Finding):
+    """A finding that includes an estimate of what the heaviest people add."""
+
+    blur: float
+    """The scale of the noise on the number of people on a high rung. About that many of the heaviest are not seen."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimated(WithTail):
     sides: Sequence[_Side]
     light_scale: float
 
@@ -93,7 +103,8 @@ def estimate(survey: Survey, concentration: float, unit: float) -> Estimated:
     # With one sum the profile is certain, and all the noise is in the errors.
     shared = sum(side.profile**2 * _core_variance(side.errors) for side in sides)
     scales = np.sqrt((sum(side.variances for side in sides) + shared) / 2 + light_scale**2)
-    return Estimated(int(survey.last), values=values, scales=scales, sides=sides, light_scale=light_scale)
+    blur = reading.scale * math.sqrt(len(values))
+    return Estimated(int(survey.last), values=values, scales=scales, blur=blur, sides=sides, light_scale=light_scale)
 
 
 def _crowds(survey: Survey) -> list[Crowd]:
@@ -133,7 +144,8 @@ def _side(survey: Survey, crowd: Crowd, concentration: float, unit: float) -> _S
     rungs = np.array(reading.round.rungs, dtype=np.float64)
     own, sizes = slice(len(cells)), rungs[: len(cells), None]
     trust = _trust(cells, rungs[own], crowd, variance, concentration, has_bulk)
-    profile, broad, mass = _profile(trust @ cells, math.sqrt(variance * (trust**2).sum()))
+    amounts, deviation = trust @ cells, math.sqrt(variance * (trust**2).sum())
+    profile, broad, mass = _profile(amounts, deviation)
     # Sums that hold next to nobody add only noise to a rung's count, so they get less weight in it.
     weights = np.minimum(broad, 1 / len(broad)) / (np.minimum(broad, 1 / len(broad)) @ broad)
     people = survey.people(crowd, weights)
@@ -160,7 +172,8 @@ def _side(survey: Survey, crowd: Crowd, concentration: float, unit: float) -> _S
     unplaced *= rungs * unit * ((rungs > crowd.last) | (rungs > sizes[-1]))
     hidden, squares = np.maximum(drawn, 0) @ unplaced, np.maximum(drawn, 0) @ unplaced**2 * concentration
     errors = (drawn - likely) @ rungs * unit
-    return _Side(crowd.sign, values * unit, variances * unit**2, broad, leeway, errors, hidden, squares)
+    standing = amounts / deviation * math.sqrt(2)
+    return _Side(crowd.sign, values * unit, variances * unit**2, broad, leeway, errors, hidden, squares, standing)
 
 
 def _trust(cells: Floats, rungs: Floats, crowd: Crowd, variance: float, concentration: float, has_bulk: bool) -> Floats:

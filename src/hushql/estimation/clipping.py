@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushql.core.bounding.rounds import EDGES, Finding, Floats
-from hushql.estimation.cells import pick_draws, skewed
+from hushql.core.bounding.rounds import EDGES, Floats
+from hushql.estimation.cells import WithTail, pick_draws, skewed
 from hushql.estimation.survey import Survey
 from hushql.estimation.tail import DRAWS
 
@@ -71,7 +71,7 @@ class Candidates:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Restored(Finding):
+class Restored(WithTail):
     """A bound, with what it keeps of all the sums' absolute values and, by draw, what it removes."""
 
     kept: float
@@ -113,4 +113,5 @@ def restored(survey: Survey, bound: int, concentration: float, unit: float, new:
     over = np.maximum(rungs - bound * unit, 0)
     kept = max(float(likely @ (rungs - over)), bound * unit * reading.scale)
     lost, squares = np.maximum(drawn @ over, 0) * new, np.maximum(drawn, 0) @ over**2 * concentration
-    return Restored(bound, growth=1 + max(float(likely @ over), 0) / kept, kept=kept, lost=lost, squares=squares)
+    growth = 1 + max(float(likely @ over), 0) / kept
+    return Restored(bound, growth=growth, blur=reading.scale, kept=kept, lost=lost, squares=squares)

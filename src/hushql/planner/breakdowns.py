@@ -15,6 +15,7 @@ class Level:
     keys: frozenset[Column]
     known: Column
     """A further key of the release, which is false in the rest cells."""
+    is_discovered: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
 from hushql.algebra.relations import Values
 from hushql.core.certificate import MAX_EPSILON
 from hushql.core.request import Bounded, Discovery, KeyCount, Method, Quantile, Request, Search, Total
+from hushql.planner.aggregates.family import MOST_ADDED_UNBOUNDED
+from hushql.planner.breakdowns import Breakdown
 from hushql.planner.keys.lists import LIKELY_FOUND, size
 from hushql.planner.plan import Output, Plan, PublicData
 
 _Step = Bounded | Quantile | Discovery
 
-_ASSURED = 0.5
+_ASSURED = 2 / 3
 """This part of epsilon is shared by the queries' weights alone, since public facts predict errors only roughly."""
 _UNBOUNDED = 4
 """With no known bound, or for a quantile, the relative error is taken to be this many times that of a plain count."""
+_TO_COARSEST = 0.6
+"""A ladder gives up to this part of its share to a coarser one, which sees the heaviest people better and corrects it.
+It keeps at least what one of its queries would have given it alone."""
 _MANY_CELLS = 100
 """A table with more cells than this is mostly small groups, and must not starve the other queries."""
 
@@ -41,21 +46,41 @@ def _factors(plan: Plan) -> dict[_Step, Fraction]:
     sum of s² / epsilon over those steps, which is least at just those shares. The weighted sum of all the queries'
     errors is then least where each step's epsilon is in proportion to the root of all that is divided by it.
     """
-    assured, divided = defaultdict[_Step, float](float), defaultdict[_Step, float](float)
+    fair, divided = defaultdict[_Step, list[float]](list), defaultdict[_Step, float](float)
     difficulties = {step: _difficulty(step, request) for request in plan.requests for step in _steps(request)}
+    whole = sum(each.weight for each in plan.outputs if each.requests)
     for output in plan.outputs:
-        claims = _claims(output, plan)
+        claims, weight = _claims(output, plan), float(output.weight / (whole or 1))
         shares = {step: float(claim / sum(claims.values())) for step, claim in claims.items()}
         difficulty = sum(share * difficulties[step] for step, share in shares.items())
         for step, share in shares.items():
-            assured[step] += float(output.weight) * share
-            divided[step] += float(output.weight) * difficulty * share**2
-    all_assured, all_best = sum(assured.values()), sum(map(math.sqrt, divided.values()))
-    blended = {
-        step: _ASSURED * assured[step] / all_assured + (1 - _ASSURED) * math.sqrt(divided[step]) / all_best
-        for step in assured
+            fair[step].append(weight * share)
+            divided[step] += weight * difficulty * share**2
+    roots = sum(map(math.sqrt, divided.values()))
+    found = {
+        step: _ASSURED * sum(own) + (1 - _ASSURED) * math.sqrt(divided[step]) / roots for step, own in fair.items()
     }
-    return {step: Fraction(f"{share / _weight(step):.4g}") for step, share in blended.items()}
+    for step, coarsest in _coarsest(plan).items():
+        moved = max(0, min(found[step] * _TO_COARSEST, found[step] - max(fair[step])))
+        found[step], found[coarsest] = found[step] - moved, found[coarsest] + moved
+    return {step: Fraction(f"{share / _weight(step):.4g}") for step, share in found.items()}
+
+
+def _coarsest(plan: Plan) -> dict[_Step, _Step]:
+    """For each ladder of a breakdown, the one that measures the same with the fewest cells, if they are far fewer."""
+    fewest, found = dict[Hashable, tuple[_Step, int]](), dict[_Step, _Step]()
+    for request in sorted((each for each in plan.requests if isinstance(each, Breakdown)), key=_likely_cells):
+        ladders = {part: each for each in request.totals if isinstance(each.bound, Search) for part in each.parts}
+        for name, quantity in request.quantities.items():
+            if ladder := ladders.get(quantity.parts[0]):
+                coarsest, cells = fewest.setdefault((request.layout.rows, name), (ladder, _likely_cells(request)))
+                found |= {ladder: coarsest} if _likely_cells(request) > MOST_ADDED_UNBOUNDED * cells else {}
+    return found
+
+
+def _likely_cells(request: Request) -> int:
+    unlisted = sum(not isinstance(each.source, Values) for each in request.lists) + bool(request.discovery)
+    return int(min(_MANY_CELLS, max(1, size(request.lists)) * LIKELY_FOUND**unlisted))
 
 
 def _steps(request: Request) -> list[_Step]:
@@ -87,10 +112,8 @@ def _claims(output: Output, plan: Plan) -> dict[_Step, Fraction]:
 
 def _difficulty(step: _Step, request: Request) -> float:
     """The step's relative error beside that of one count of people. Each of n cells holds an n-th of the whole."""
-    listed = sum(len(each.columns) for each in request.lists if isinstance(each.source, Values))
-    cells = min(_MANY_CELLS, max(1, size(request.lists)) * LIKELY_FOUND ** min(2, len(request.keys) - listed))
     is_bounded = isinstance(step, Bounded) and not isinstance(step.bound, Search)
-    return float(cells if is_bounded else _UNBOUNDED * cells)
+    return _likely_cells(request) * (1 if is_bounded else _UNBOUNDED)
 
 
 def _rescaled(request: Request, factors: Mapping[_Step, Fraction]) -> Request:

@@ -17,6 +17,7 @@ from hushql.algebra.relations import Aggregate, Relation, extend
 from hushql.analysis.outline import Outline
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.mechanisms import quantile
+from hushql.core.request import Search
 from hushql.display.notes import Note, NoteKind
 from hushql.planner.aggregates.groups import Groups, Needs
 from hushql.planner.aggregates.measures import without_float_cast
@@ -29,12 +30,15 @@ from hushql.planner.work import Work
 
 _MOST_ADDED = 32
 """The sum of this many cells has under six times the noise of one. Beyond that, measuring the sum too is better."""
-_BESIDE_FINER = Fraction(1, 3)
+MOST_ADDED_UNBOUNDED = 8
+"""The same with no known bound, since a ladder with fewer cells also sees the heaviest people better."""
+_BESIDE_FINER = Fraction(1, 2)
 """The weight of a breakdown that is measured although a finer one is."""
 _MOST_LINKED = 100_000
 """A table with more cells than this is not made to add up."""
 _APART = Note(
-    "This was measured apart from the other breakdowns of the same rows, so they need not add up.", NoteKind.APPROXIMATE
+    "This was measured apart from the other breakdowns of the same rows, so they need not add up.",
+    NoteKind.NOT_IN_PARTS,
 )
 
 
@@ -140,10 +144,12 @@ class Family:
         shared = SharedKeys(self._rows, self._definitions, groupings, self._discovery_weights(), self._work)
         sources: dict[Member, dict[_Table, list[Column]]] = {}
         wholes: list[_Table] = []
+        totals = (total for member in self._members for each in member.alone.requests for total in each.totals)
+        most = MOST_ADDED_UNBOUNDED if any(isinstance(each.bound, Search) for each in totals) else _MOST_ADDED
         for keys, grouping in zip(self._linked, groupings, strict=True):
             whole, rest, tables = _Table(grouping, shared.whole(grouping)), _Table(grouping), {}
             for column, item in self._items_of(keys).items():
-                tables[column] = _source(item, whole, wholes) if self._subjects[_subject(item)] > 1 else rest
+                tables[column] = _source(item, whole, wholes, most) if self._subjects[_subject(item)] > 1 else rest
                 tables[column].items[column] = item
             if whole.items and all(_finer(item, whole, wholes) for item in whole.items.values()):
                 whole.weight = _BESIDE_FINER
@@ -186,7 +192,7 @@ def _finer(item: Aggregation, table: _Table, others: Sequence[_Table]) -> list[_
     return [each for each in finer if _subject(item) in map(_subject, each.items.values())]
 
 
-def _source(item: Aggregation, table: _Table, others: Sequence[_Table]) -> _Table:
+def _source(item: Aggregation, table: _Table, others: Sequence[_Table], most: int) -> _Table:
     """Where to measure the item: in the finer table that adds up with the least noise, or else in the table itself."""
     keys = Keys(table.grouping.keys)
     finer = _finer(item, table, others)
@@ -194,7 +200,7 @@ def _source(item: Aggregation, table: _Table, others: Sequence[_Table]) -> _Tabl
         each for each in finer if each.placed and each.placed.layout and each.placed.layout.resolved(keys) == keys
     )
     best = min(usable, key=lambda each: _likely_cells(each) / each.weight**2, default=table)
-    return best if _likely_cells(best) <= _MOST_ADDED * _likely_cells(table) else table
+    return best if _likely_cells(best) <= most * _likely_cells(table) else table
 
 
 def _likely_cells(table: _Table) -> int:

@@ -21,7 +21,7 @@ from hushql.errors import PastLimit
 from hushql.planner.keys.domains import Domains, Fetch, distinct, distinct_rows, row_count
 from hushql.planner.keys.public import Sizes, flattened
 
-LIKELY_FOUND = 5
+LIKELY_FOUND = 10
 """Where a plan must guess how many values of a key will be discovered, it guesses this many."""
 _WORTH_JOINING = 2_000_000
 """Public tables that would make more pairs of rows than this have their keys listed separately."""

@@ -82,7 +82,7 @@ class SharedKeys:
     ) -> None:
         """`definitions` gives each key over `rows`. `weights` has a weight for each set of keys to be discovered."""
         self._rows, self._definitions, self._work = rows, definitions, work
-        self._levels = {keys: Level(keys, Column(BOOLEAN)) for keys in weights}
+        self._levels = {keys: Level(keys, Column(BOOLEAN), is_discovered=True) for keys in weights}
         self._discovered: dict[Keys, Relation] = {}
         most = max(each.padded_size * (self._sources(each.unlisted) or 1) for each in groupings)
         if (room := MAX_CELLS // most - 1) < 1:
