@@ -39,7 +39,7 @@ from hushql.stored.published import published_snapshot, published_tables
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
 
-_Answer = TypeVar("_Answer", Result, Report)
+_Answer = TypeVar("_Answer", Result, Report, Result | Report)
 _STORE_SECONDS = 15
 """The longest that a paid answer is kept waiting for a locked ledger."""
 

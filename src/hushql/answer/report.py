@@ -73,7 +73,8 @@ class Report(Mapping[str, Result]):
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_stored`."""
         answers = {name: Result.from_stored(each) for name, each in stored["answers"].items()}
-        return cls(**stored | {"answers": answers, "time": datetime.fromisoformat(stored["time"])})
+        fields: dict[str, Any] = {**stored, "answers": answers, "time": datetime.fromisoformat(stored["time"])}
+        return cls(**fields)
 
 
 def _table(result: Result) -> str:

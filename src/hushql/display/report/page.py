@@ -132,8 +132,9 @@ def _table(result: Result, marks: list[str]) -> str:
             head.append('<th scope="col" class="interval">95% interval</th>')
             columns.append([f'<td class="interval">{span}</td>' for _, span in cells])
     if any(marks):
-        head.append("<td></td>")
-        columns.append([f"<td>{mark}</td>" for mark in marks])
+        # The marks come first, so that they stay in sight on a narrow screen.
+        head.insert(0, "<td></td>")
+        columns.insert(0, [f"<td>{mark}</td>" for mark in marks])
     subtotals = result.subtotal[:MAX_ROWS] or [False] * len(marks)
     rows = (
         f'<tr class="{"faint " * bool(mark)}{"subtotal" * is_subtotal}">{"".join(cells)}</tr>'

@@ -174,6 +174,7 @@ def _extend(
     results = {
         prefix: finish_runs(replace(plan, outputs=(output,)), answered, read, intervals=False)
         for prefix, output in zip(prefixes, plan.outputs, strict=True)
+        if output.requests
     }
     for each in draws:
         if isinstance(each, Exception):
