@@ -51,8 +51,9 @@ def test_the_latest_answer_comes_again_free_and_without_planning(db, monkeypatch
 
 def test_other_arguments_are_another_question(db, policy):
     rewrite(policy, "delta = 0", "delta = 0.1")
-    others = [{}, {"epsilon": 2}, {"delta": 1e-6}, {"mechanism": "clip"}, {"raw": True}]
+    others = [{}, {"epsilon": 2}, {"delta": 1e-6}, {"mechanism": "clip"}, {"raw": True}, {"within": 0.1}]
     assert [is_hit(db, **each) for each in others * 2] == [False] * len(others) + [True] * len(others)
+    assert is_hit(db, within="0.10")
 
 
 def test_different_queries_have_different_digests(db):

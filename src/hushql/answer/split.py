@@ -49,7 +49,7 @@ class ReportExplanation:
 
 def _forecasts(query: dict[str, Any]) -> Iterator[str]:
     if query["exact"]:
-        yield "None: it reads only public tables, so it is exact and free."
+        yield "None: it reads only public tables, so it adds no noise and is free."
     yield from (f"{each['column']}: {each['text']}" for each in query["expected_errors"])
     yield from (f"To appear in {', '.join(each['columns'])}: {each['text']}" for each in query["people_needed"])
 

@@ -1,5 +1,6 @@
 """`hushql tables` and `hushql published`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -22,7 +23,7 @@ def tables(policy: Policy = DEFAULT_POLICY, server: Server = None, form: Form = 
     """List the tables and their columns, published ones included, free."""
     with connected(policy, server) as session:
         found = session.tables()
-    records = (
+    records: Iterator[dict[str, str | bool]] = (
         {"table": each.name, "role": each.role, "column": column["name"], "type": column["type"], "extra": is_extra}
         for each in found
         for is_extra, columns in ((False, each.columns), (True, each.extra_columns))
