@@ -76,7 +76,7 @@ def compare(db: hushql.Session, plain: duckdb.DuckDBPyConnection, runs: int) -> 
         ratios.append(ours / theirs)
         yield f"| {name} | {theirs:.2g} | {ours:.2g} | {ratios[-1]:.2f} | {fmean(score.held):.0%} |"
     held = fmean(each for score in together.values() for each in score.held)
-    yield f"\nThe ratio's geometric mean is {geometric_mean(ratios):.2f}, and {held:.0%} of all intervals held the truth."
+    yield f"\nThe ratios' geometric mean is {geometric_mean(ratios):.2f}. Coverage is {held:.0%}."
     for parts in ("revenue_by_month", "revenue_by_country"):
         equal = [each for each in reports if gap(each, parts) < 1e-6]
         told = sum(each[parts].has_note(hushql.NoteKind.NOT_IN_PARTS) for each in reports if each not in equal)

@@ -304,4 +304,7 @@ class Generator:
                     f"SELECT p.product, {rows.sql} FROM products p LEFT JOIN {text} ON p.category = {key.sql}",
                 ]
             )
+        return self.with_definitions(sql)
+
+    def with_definitions(self, sql):
         return (f"WITH {', '.join(self._ctes)} " if self._ctes else "") + sql

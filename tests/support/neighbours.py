@@ -89,7 +89,7 @@ def assert_private(one, other, sql, epsilon=1, seed=0, mechanism="auto", delta=0
     try:
         first = observe(one, sql, epsilon, seed, None, mechanism, delta)
         second = observe(other, sql, epsilon, seed, first.steps, mechanism, delta)
-        assert first.status in ("answered", "QueryRefused"), first.result
+        assert first.status in ("answered", "QueryRefused", "ReportRefused"), first.result
         assert (first.status, first.charged) == (second.status, second.charged)
         use_of_bounds(first.steps, second.steps, Cost(Fraction(first.charged), Fraction(str(delta))))
     except Fault as fault:

@@ -22,7 +22,7 @@ from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, Spread, Spreader
 from hushql.answer.summed import SummedTable
 from hushql.core.bounding.rounds import Releases
-from hushql.planner.breakdowns import AddedUp, Breakdown
+from hushql.planner.breakdowns import AddedUp
 from hushql.planner.plan import Output, Plan
 from hushql.planner.windows import compared_releases
 
@@ -54,8 +54,9 @@ def tables_of(plan: Plan, released: Releases) -> list[ReleasedTable]:
     used = plan.inner | {node.index for node in reads if isinstance(node, Released)}
     # Groups that were pulled to one average would tie in every rank, and show no growth.
     used |= compared_releases(plan.outputs)
+    used |= {each.source.index for each in map(plan.requests.__getitem__, used) if isinstance(each, AddedUp)}
     for index, table in enumerate(tables):
-        if index not in used and not isinstance(table.request, Breakdown | AddedUp):
+        if index not in used and not isinstance(table.request, AddedUp):
             table.denoise()
     reconcile(tables)
     return tables

@@ -83,7 +83,7 @@ class _Family:
     def settle(self, summed: Sequence[SummedTable]) -> None:
         for sheet in self._sheets:
             for part in sheet.table.noisy_columns:
-                sheet.table.show(part, np.where(sheet.rest.dropped, 0, sheet.table[part]))
+                sheet.table.show(part, np.where(sheet.rest.dropped, 0, sheet.table.as_shown(part)))
         if not self._size:
             return
         values, signs, dropped = np.zeros(self._size), np.zeros(self._size), np.zeros(self._size, dtype=np.bool_)
@@ -141,7 +141,7 @@ class _Family:
         for total, (sheet, name) in self._totals.items():
             if isinstance(finding := sheet.table.finding(total), WithTail):
                 ladders[name][total] = finding.blur
-        found = {}
+        found: dict[NoisySums, float] = {}
         for blurs in (each for each in ladders.values() if len(each) > 1):
             best = min(blurs, key=blurs.__getitem__)
             drawn = self._totals[best][0].table.own_draws(best, _TAIL_DRAWS).values()

@@ -2,14 +2,15 @@
 
 import io
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from decimal import Decimal
-from enum import IntEnum
-from xml.sax.saxutils import escape, quoteattr
-from zipfile import ZIP_DEFLATED, ZipFile
+from enum import Enum, auto
+
+from xlsxwriter import Workbook
+from xlsxwriter.format import Format
+from xlsxwriter.worksheet import Worksheet
 
 from hushql.algebra.types import Value
 from hushql.display.text import exact_text, inert_lines
@@ -17,46 +18,32 @@ from hushql.display.text import exact_text, inert_lines
 MAX_ROWS, MAX_COLUMNS, MAX_NAME = 1_048_576, 16_384, 31
 _MAX_TEXT = 32_767
 _MAX_DIGITS = 15
-_DAY_ZERO, _FIRST_DAY = datetime(1899, 12, 30), datetime(1900, 3, 1)
-"""Spreadsheets count days from the first, and disagree about any day before the second."""
-
-_XML = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
-_SCHEMAS = "http://schemas.openxmlformats.org"
-_MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
-_RELATIONSHIPS = f"{_SCHEMAS}/officeDocument/2006/relationships"
+_FIRST_DAY = datetime(1900, 3, 1)
+"""Spreadsheets disagree about any day before this one."""
 
 
-class Style(IntEnum):
-    """How a cell looks. Each is a place in the workbook's list of cell formats."""
+class Style(Enum):
+    """How a cell looks."""
 
-    PLAIN = 0
-    TEXT = 1
-    HEADING = 2
-    PARAGRAPH = 3
-    DATE = 4
-    TIMESTAMP = 5
-    THOUSANDS = 6
+    PLAIN = auto()
+    TEXT = auto()
+    HEADING = auto()
+    PARAGRAPH = auto()
+    DATE = auto()
+    TIMESTAMP = auto()
+    THOUSANDS = auto()
 
 
-_STYLES = f"""<styleSheet {_MAIN}>
-<numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>
-<numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts>
-<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font>
-<font><b/><sz val="11"/><name val="Calibri"/></font></fonts>
-<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>
-<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>
-<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>
-<cellXfs count="7">
-<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>
-<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0" quotePrefix="1"/>
-<xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" quotePrefix="1" applyFont="1"/>
-<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0" quotePrefix="1" applyAlignment="1">
-<alignment vertical="top" wrapText="1"/></xf>
-<xf numFmtId="164" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
-<xf numFmtId="165" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
-<xf numFmtId="3" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
-</cellXfs>
-<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"""
+# With a quote prefix, text does not become a formula even when its cell is edited.
+_FORMATS: dict[Style, dict[str, object]] = {
+    Style.PLAIN: {},
+    Style.TEXT: {"quote_prefix": True},
+    Style.HEADING: {"quote_prefix": True, "bold": True},
+    Style.PARAGRAPH: {"quote_prefix": True, "text_wrap": True, "valign": "top"},
+    Style.DATE: {"num_format": "yyyy-mm-dd"},
+    Style.TIMESTAMP: {"num_format": "yyyy-mm-dd hh:mm:ss"},
+    Style.THOUSANDS: {"num_format": "#,##0"},
+}
 
 Cell = tuple[Value, Style]
 """A `PLAIN` cell gets the style that its type needs."""
@@ -72,80 +59,39 @@ class Sheet:
 
 
 def xlsx(sheets: Sequence[Sheet]) -> bytes:
-    numbered = list(enumerate(sheets, 1))
-    listed = "".join(
-        f'<sheet name={quoteattr(_coded(each.name))} sheetId="{i}" r:id="rId{i}"/>' for i, each in numbered
-    )
-    parts = [*(("worksheet", f"worksheets/sheet{i}.xml") for i, _ in numbered), ("styles", "styles.xml")]
-    files = {
-        "[Content_Types].xml": _content_types([("sheet.main", "workbook.xml"), *parts]),
-        "_rels/.rels": _relationships([("officeDocument", "xl/workbook.xml")]),
-        "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_RELATIONSHIPS}"><bookViews><workbookView/></bookViews>'
-        f"<sheets>{listed}</sheets></workbook>",
-        "xl/_rels/workbook.xml.rels": _relationships(parts),
-        "xl/styles.xml": _STYLES,
-        **{f"xl/worksheets/sheet{i}.xml": _worksheet(each) for i, each in numbered},
-    }
     content = io.BytesIO()
-    with ZipFile(content, "w", ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(name, _XML + text)
+    with Workbook(content, {"in_memory": True}) as book:
+        formats = {style: book.add_format(each) for style, each in _FORMATS.items()}
+        for sheet in sheets:
+            page = book.add_worksheet(sheet.name)
+            page.freeze_panes(1, 0)
+            for column, width in enumerate(sheet.widths):
+                page.set_column(column, column, width)
+            for row, cells in enumerate(sheet.rows):
+                for column, cell in enumerate(cells):
+                    _write(page, (row, column), cell, formats)
     return content.getvalue()
 
 
-def _content_types(parts: Sequence[tuple[str, str]]) -> str:
-    family = "application/vnd.openxmlformats-officedocument.spreadsheetml"
-    listed = "".join(f'<Override PartName="/xl/{path}" ContentType="{family}.{kind}+xml"/>' for kind, path in parts)
-    return (
-        f'<Types xmlns="{_SCHEMAS}/package/2006/content-types"><Default Extension="xml" ContentType="application/xml"/>'
-        f'<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>{listed}'
-        "</Types>"
-    )
-
-
-def _relationships(parts: Sequence[tuple[str, str]]) -> str:
-    listed = "".join(
-        f'<Relationship Id="rId{i}" Type="{_RELATIONSHIPS}/{kind}" Target="{path}"/>'
-        for i, (kind, path) in enumerate(parts, 1)
-    )
-    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{listed}</Relationships>'
-
-
-def _worksheet(sheet: Sheet) -> str:
-    widths = "".join(
-        f'<col min="{i}" max="{i}" width="{each}" customWidth="1"/>' for i, each in enumerate(sheet.widths, 1)
-    )
-    letters = list(map(_letters, range(len(sheet.widths))))
-    rows = "".join(
-        f'<row r="{number}">{"".join(_cell(f"{letters[i]}{number}", *cell) for i, cell in enumerate(row))}</row>'
-        for number, row in enumerate(sheet.rows, 1)
-    )
-    return (
-        f'<worksheet {_MAIN}><sheetViews><sheetView workbookViewId="0">'
-        '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>'
-        f"<cols>{widths}</cols><sheetData>{rows}</sheetData></worksheet>"
-    )
-
-
-def _letters(column: int) -> str:
-    """A for column 0, and AA for column 26."""
-    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
-
-
-def _cell(place: str, value: Value, style: Style) -> str:
+def _write(page: Worksheet, place: tuple[int, int], cell: Cell, formats: dict[Style, Format]) -> None:
     """A number or a date that a spreadsheet would change, such as an identifier of 18 digits, is written as text."""
+    value, style = cell
     match value:
         case None:
-            return ""
+            pass
         case bool():
-            return f'<c r="{place}" t="b"><v>{value:d}</v></c>'
+            page.write_boolean(*place, value)
         case int() | float() | Decimal() if _fits(value):
-            return f'<c r="{place}" s="{style:d}"><v>{exact_text(value)}</v></c>'
+            page.write_number(*place, value, formats[style])
         case date() if (moment := _moment(value)) >= _FIRST_DAY:
-            style = Style.DATE if moment.time() == time() else Style.TIMESTAMP
-            return f'<c r="{place}" s="{style:d}"><v>{(moment - _DAY_ZERO) / timedelta(days=1)}</v></c>'
-    text = escape(_coded(_cut(inert_lines(exact_text(value)))))
-    return f'<c r="{place}" s="{style or Style.TEXT:d}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+            page.write_datetime(*place, moment, formats[Style.DATE if moment.time() == time() else Style.TIMESTAMP])
+        case _:
+            text, look = _cut(inert_lines(exact_text(value))), formats[Style.TEXT if style is Style.PLAIN else style]
+            if text.startswith("<r>"):
+                # XlsxWriter would take this for markup of its own. In two pieces it is escaped.
+                page.write_rich_string(*place, text[:1], look, text[1:], look)
+            else:
+                page.write_string(*place, text, look)
 
 
 def _fits(number: int | float | Decimal) -> bool:
@@ -162,8 +108,3 @@ def _cut(text: str) -> str:
     """The limit on a cell's text is in units of UTF-16."""
     units = text.encode("utf-16-le")
     return text if len(units) <= 2 * _MAX_TEXT else units[: 2 * _MAX_TEXT - 2].decode("utf-16-le", "ignore") + "…"
-
-
-def _coded(text: str) -> str:
-    """A spreadsheet reads _x0041_ as A. That spells what XML cannot hold, and must itself be escaped in text."""
-    return re.sub("_(?=x[0-9A-Fa-f]{4}_)|[\ufffe\uffff]", lambda found: f"_x{ord(found[0]):04X}_", text)

@@ -24,14 +24,11 @@ from hushql.algebra.relations import (
 from hushql.algebra.rewrite import copied, pruned, with_inputs
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import INTEGER
-from hushql.analysis.facts import Analyzer
 from hushql.analysis.outline import Outline
-from hushql.analysis.subtotals import flags_among
 from hushql.core.request import Method
 from hushql.core.units.ownership import is_public
-from hushql.core.units.stability import numbers_copies
 from hushql.display.notes import Note, NoteKind
-from hushql.errors import Place, QueryRefused
+from hushql.errors import Place
 from hushql.planner.aggregates.groups import SIFTED, Groups, Needs
 from hushql.planner.aggregates.releases import Release
 from hushql.planner.aggregates.residuals import ratios_in
@@ -40,6 +37,7 @@ from hushql.planner.keys.emptiness import Doubtful, Doubts, ignores_empty_groups
 from hushql.planner.keys.lists import Demand, demanded
 from hushql.planner.merge import Asked, merge
 from hushql.planner.plan import Output, Plan, PublicData
+from hushql.planner.refusals import check_confined, lists_individuals
 from hushql.planner.requested import as_inner, requested_in
 from hushql.planner.rewrites.cutoffs import cutoff_of
 from hushql.planner.rewrites.distinct import as_distinct_count
@@ -92,7 +90,7 @@ def separate(plan: Plan, public: PublicData) -> Plan:
         separator = _Separator(output.query, work, planned, merged)
         relation = separator.visit(output.query.relation, _Use(last=True))
         if work.facts(relation).private:
-            raise _lists_individuals(relation, work.facts)
+            raise lists_individuals(relation, work.facts)
         if work.uncut and all(each.request.method is Method.CLIP for each in requested_in(relation)):
             raise work.uncut
         return replace(output, query=replace(output.query, relation=relation)).noting(*work.notes), separator.asked()
@@ -109,23 +107,6 @@ def separate(plan: Plan, public: PublicData) -> Plan:
         for output, (first, asked) in zip(plan.outputs, alone, strict=True)
     )
     return replace(plan, outputs=tuple(outputs))
-
-
-def _lists_individuals(relation: Relation, facts: Analyzer) -> QueryRefused:
-    while not isinstance(relation, Aggregate | Join) and relation.inputs:
-        relation = relation.inputs[0]
-    if not isinstance(relation, Aggregate):
-        return QueryRefused(
-            "this lists individuals' rows, and hushql releases only aggregates of many people.",
-            "Select COUNT, SUM, AVG or another aggregate, with GROUP BY for the detail that you need.",
-            relation.place,
-        )
-    names = min(", ".join(c.label for c in columns) for _, columns in facts(relation.input).identifying(relation.keys))
-    return QueryRefused(
-        f"this lists individuals: each value of {names} belongs to one person, so no group could be shown.",
-        f"Leave out {names}, or put this in a subquery and aggregate its rows, for example with AVG or COUNT.",
-        relation.place,
-    )
 
 
 class _Separator:
@@ -193,7 +174,7 @@ class _Separator:
                     conditions = [each for each in conditions if each not in conjuncts(self._cutoffs[node].condition)]
             case _:
                 result = self._over_inputs(node, replace(use, demand=None))
-                self._check(result, use)
+                check_confined(result, use.last, self._facts)
         if (conditions or isinstance(node, Limit)) and not self._facts(result).private:
             self.work.note(
                 NoteKind.CHOSEN_BY_NOISE,
@@ -350,41 +331,6 @@ class _Separator:
         return all(
             isinstance(each, Column) and each in outline.fields and outline.fields[each].values for each in sources
         )
-
-    def _check(self, node: Relation, use: _Use) -> None:
-        parts = [self._facts(each) for each in node.inputs]
-        if not any(part.private for part in parts):
-            return
-        if isinstance(node, Union):
-            if self._facts.mixing or all(part.private and part.population == parts[0].population for part in parts):
-                return
-            refusal = (
-                "this combines rows that are protected in different ways.",
-                "Aggregate each side first, then combine the results.",
-            )
-            if flags_among(node.heading):
-                refusal = (
-                    "some of these grouping sets have a row for each person, and others add up many people.",
-                    "Put the person's key in every set, as in GROUP BY id, ROLLUP (…), or in none.",
-                )
-        elif isinstance(node, Window):
-            if (self._facts.mixing and numbers_copies(node)) or (
-                parts[0].identifying(node.partition) and not parts[0].mixed
-            ):
-                return
-            refusal = (
-                "this ranks or compares rows of different people, so one person could change everyone's result.",
-                "PARTITION BY the person's key too, or compare with a threshold such as (SELECT median(x) FROM …).",
-            )
-        else:
-            assert isinstance(node, Limit)
-            refusal = (
-                "LIMIT picks among different people's rows, so one person could push others out.",
-                "Filter by a threshold, or keep each person's first rows with row_number() OVER (PARTITION BY …).",
-            )
-        if use.last:
-            raise _lists_individuals(next(each for each in node.inputs if self._facts(each).private), self._facts)
-        raise QueryRefused(*refusal, node.place)
 
 
 def _demand(outer: Relation, inner: Relation, conditions: Sequence[Expression]) -> Demand | None:

@@ -105,7 +105,7 @@ def _claims(output: Output, plan: Plan) -> dict[_Step, Fraction]:
         claims |= {each: _weight(each) for each in own if not isinstance(each, KeyCount)}
         if request.discovery:
             is_whole = not own or any(isinstance(each, KeyCount) for each in own)
-            part = 1 if is_whole else sum(map(_weight, own)) / sum(map(_weight, request.measurements))
+            part = 1 if is_whole else Fraction(sum(map(_weight, own)), sum(map(_weight, request.measurements)))
             claims[request.discovery] = _weight(request.discovery) * part
     return claims
 

@@ -15,13 +15,11 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Relation, extend
 from hushql.analysis.outline import Outline
-from hushql.core.bounding.cells import MAX_CELLS
-from hushql.core.mechanisms import quantile
 from hushql.core.request import Search
 from hushql.display.notes import Note, NoteKind
 from hushql.planner.aggregates.groups import Groups, Needs
 from hushql.planner.aggregates.measures import without_float_cast
-from hushql.planner.aggregates.releases import SELECTIONS, Release, Shared
+from hushql.planner.aggregates.releases import Release, Shared
 from hushql.planner.breakdowns import AddedUp, Breakdown
 from hushql.planner.keys.lists import LIKELY_FOUND, public_keys, size
 from hushql.planner.keys.related import RelatedKeys
@@ -178,8 +176,7 @@ class Family:
         return {keys: min(own, default=Fraction(1)) for keys, own in weights.items()}
 
     def _release(self, table: _Table, shared: SharedKeys) -> Release:
-        has_quantile = any(item.function in SELECTIONS for item in table.items.values())
-        placed = table.placed or shared.plain(table.grouping, quantile.MAX_CELLS if has_quantile else MAX_CELLS)
+        placed = table.placed or shared.plain(table.grouping)
         items = (item for member in self._members for item in member.items.values())
         summed = {without_float_cast(item.reads[0]) for item in items if item.function == "sum"} if table.placed else ()
         node = self._node(Keys(table.grouping.keys), table.items)

@@ -11,6 +11,7 @@ from hushql.algebra.expressions import TRUE, Column, Expression, columns_of
 from hushql.algebra.ranges import Range
 from hushql.algebra.relations import Aggregate, Join, Project, Relation, where
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, Kind
+from hushql.core.certificate import most_cells
 from hushql.core.request import Discovery, KeyList, NoisySums, Quantile, Request, Search
 from hushql.display.notes import NoteKind
 from hushql.errors import QueryRefused
@@ -35,7 +36,7 @@ from hushql.planner.requested import Requested, added_up, requested_in
 from hushql.planner.rewrites.cutoffs import Cutoff
 from hushql.planner.work import Work
 
-SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
+_SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
 _TELLS_EMPTY, _TRACE = 10**8, 1e-4
 """Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
 _FINER_THAN_FIXED_POINT = 10**6
@@ -125,7 +126,7 @@ class Release:
             self._cells = with_mode(self._cells, first, node, argument, column, work)
         measured = [total for each in requested_in(later.cells) for total in each.request.totals]
         self._items = {
-            column: value if node.items[column].function in SELECTIONS else _unless_too_few(value, measured)
+            column: value if node.items[column].function in _SELECTIONS else _unless_too_few(value, measured)
             for column, value in items.items()
         }
         self._added_up: dict[frozenset[Column], Requested] = {}
@@ -151,10 +152,13 @@ class Release:
             if cutoff and not self._quantiles.first:
                 discovery = with_popular(discovery, self._node, cutoff, measures, work)
         first = work.request(self._with_pilot(rows), lists, totals, self._quantiles.first, discovery)
-        if not (self._shared and self._layout):
+        if not self._shared:
             return first
+        request = replace(first.request, lists=self._shared.placed.lists_within(most_cells(first.request)))
+        if not self._layout:
+            return replace(first, request=request)
         counts = {("count", test): Quantity(count.parts, 1) for test, count in measures.counts.items()}
-        own = {each.name: getattr(first.request, each.name) for each in fields(Request)}
+        own = {each.name: getattr(request, each.name) for each in fields(Request)}
         breakdown = Breakdown(**own, layout=self._layout, quantities=self._sums | counts)
         return replace(first, request=breakdown.scaled(self._shared.weight))
 
@@ -221,7 +225,7 @@ class Release:
         return discovery_for(self._node.keys, lists, Fraction(weight))
 
     def _needs_count(self, item: Aggregation) -> bool:
-        if item.function in SELECTIONS:
+        if item.function in _SELECTIONS:
             return self._measures.facts.single and fraction_of(item) not in (0, 1)
         if item.distinct:
             return item.argument is not None and self._measures.counts_rows(item.argument)
@@ -242,7 +246,7 @@ class Release:
             count = measures.count(argument) if argument is None or plain else measures.distinct(argument, label)
             return cast(call("round", count.value if raw else call("greatest", count.value, 0), 0), INTEGER)
         assert argument is not None
-        if item.function in SELECTIONS and argument.type != TEXT:
+        if item.function in _SELECTIONS and argument.type != TEXT:
             return self._quantiles.estimate(item, label)
         if item.function == "mode":
             mode = Column(argument.type, label)

@@ -70,6 +70,13 @@ class Placed:
     layout: Layout | None = None
     """None if there are no rest cells, so that some rows may be in no cell."""
 
+    def lists_within(self, most_cells: int) -> tuple[KeyList, ...]:
+        """The lists, in a fixed order, with as many of the discovered keys as there is room for."""
+        room = most_cells // max(1, size(self.lists))
+        return tuple(
+            x if isinstance(x.source, Values) else KeyList(x.columns, _first(x.source, room)) for x in self.lists
+        )
+
 
 class SharedKeys:
     def __init__(
@@ -92,13 +99,10 @@ class SharedKeys:
             discovery = SharedDiscovery(self._ordered(keys), weight * share)
             self._discovered[keys] = _first(work.request(self._with(keys), [], [], discovery=discovery), room)
 
-    def plain(self, grouping: Grouping, most_cells: int) -> Placed:
+    def plain(self, grouping: Grouping) -> Placed:
         """A cell for each group that can be shown."""
-        lists = list(grouping.lists)
-        if keys := grouping.unlisted:
-            room = most_cells // max(1, size(lists))
-            lists.append(KeyList(self._ordered(keys), _first(self._found(keys), room)))
-        return Placed(grouping, self._with(grouping.keys), lists)
+        found = [KeyList(self._ordered(keys), self._found(keys))] if (keys := grouping.unlisted) else []
+        return Placed(grouping, self._with(grouping.keys), [*grouping.lists, *found])
 
     def whole(self, grouping: Grouping) -> Placed:
         """The same cells, and rest cells for the rows that are in none of them."""
@@ -162,7 +166,7 @@ class SharedKeys:
             items += [literal(place < depth) for place in range(len(chain))]
             branches.append(Project(source, {Column(each.type): each for each in items}))
         columns = (*keys, *(level.known for level in chain))
-        return KeyList(columns, _first(Union(tuple(each.twin() for each in columns), tuple(branches)), MAX_CELLS))
+        return KeyList(columns, Union(tuple(each.twin() for each in columns), tuple(branches)))
 
     def _is_declared(self, listed: KeyList) -> bool:
         """Whether the list may rest on the policy's values or range, which a row need not keep to."""
