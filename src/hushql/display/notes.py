@@ -27,6 +27,9 @@ class NoteKind(StrEnum):
     """The answer was measured earlier, and nothing was spent on it now."""
     PUBLISHED = auto()
     """The answer reads a published table, whose values are not the exact truth."""
+    TARGET_MET = auto()
+    """The answer is as accurate as `within` asked."""
+    TARGET_MISSED = auto()
     OTHER = auto()
 
 
