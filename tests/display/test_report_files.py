@@ -76,7 +76,16 @@ def test_a_long_table_is_cut_and_says_so(tmp_path):
 
 
 def test_a_workbook_has_numbers_dates_intervals_and_no_formula(tmp_path):
-    kept = ["=1+1", " 007 ", "_x0041_ <&>", date(2024, 1, 31), datetime(2024, 1, 31, 12, 30), True, 12]
+    kept = [
+        "=1+1",
+        "<r><t>a</t></r>",
+        " 007 ",
+        "_x0041_ <&>",
+        date(2024, 1, 31),
+        datetime(2024, 1, 31, 12, 30),
+        True,
+        12,
+    ]
     changed = {Decimal("1.50"): 1.5, 10**17 + 1: "100000000000000001", date(1850, 1, 1): "1850-01-01", "\x1b": r"\x1b"}
     answers = {"notes": counts([*kept, *changed], [WEAK]), "a" * 40: counts([]), "a" * 41: counts([None])}
     report_of(**answers).save(tmp_path / "r.xlsx", "=Title")

@@ -86,12 +86,8 @@ def _write(page: Worksheet, place: tuple[int, int], cell: Cell, formats: dict[St
         case date() if (moment := _moment(value)) >= _FIRST_DAY:
             page.write_datetime(*place, moment, formats[Style.DATE if moment.time() == time() else Style.TIMESTAMP])
         case _:
-            text, look = _cut(inert_lines(exact_text(value))), formats[Style.TEXT if style is Style.PLAIN else style]
-            if text.startswith("<r>"):
-                # XlsxWriter would take this for markup of its own. In two pieces it is escaped.
-                page.write_rich_string(*place, text[:1], look, text[1:], look)
-            else:
-                page.write_string(*place, text, look)
+            text = _cut(inert_lines(exact_text(value)))
+            page.write_string(*place, text, formats[Style.TEXT if style is Style.PLAIN else style])
 
 
 def _fits(number: int | float | Decimal) -> bool:
