@@ -52,6 +52,7 @@ class Case:
     epsilon: float = 1
     delta: float = 0
     mechanism: str = "auto"
+    within: float | None = None
 
 
 CASES = {
@@ -108,6 +109,7 @@ CASES = {
     "report, differencing": Case(
         {"all": "SELECT count(*) FROM people", "others": "SELECT count(*) FROM people WHERE id <> 1"}
     ),
+    "within": Case("SELECT count(*) FROM people", within=0.05),
     "zero": Case("SELECT count(*) FROM people", None, mechanism="zero"),
 }
 
@@ -144,7 +146,8 @@ def small_world() -> Iterator[hushql.Session]:
 
 def audited(db: hushql.Session, case: Case, runs: int, neighbours: str | None = None) -> QueryAudit:
     """The chance of a false alarm over all cases is at most 1e-6."""
-    return db.audit(case.sql, case.epsilon, case.delta, case.mechanism, runs, neighbours, false_alarm=1e-6 / len(CASES))
+    arguments = case.sql, case.epsilon, case.delta, case.mechanism, runs, neighbours
+    return db.audit(*arguments, false_alarm=1e-6 / len(CASES), within=case.within)
 
 
 def main(runs: str = "1000", *names: str) -> bool:

@@ -1,6 +1,7 @@
 """Plausible true values for a released table: its noisy values, moved by draws from the known noise.
 
-These draws only describe noise that has been added already, so an ordinary generator will do.
+These draws only describe noise that has been added already, so an ordinary generator will do. It is seeded, so that
+the same released values give the same intervals, and `within` makes the same charges from them.
 """
 
 import math
@@ -46,7 +47,9 @@ def draw_count(cells: int) -> int:
 class ReleasedTable:
     """A released table, by column."""
 
-    def __init__(self, request: Request, rows: pa.Table, findings: Mapping[Column, Finding]) -> None:
+    def __init__(self, request: Request, rows: pa.Table, findings: Mapping[Column, Finding], index: int = 0) -> None:
+        """`index` is the table's place in its plan, which gives it other draws than the plan's other tables."""
+        self.generator = np.random.default_rng(index)
         self.request, self.rows, self.cells, self._findings = request, rows, rows.num_rows, findings
         self.shown = rows
         """The values that the answer is made of. Intervals and marks come from `rows`."""
@@ -229,9 +232,9 @@ class ReleasedTable:
         if isinstance(total, KeyCount):
             noise = below_count(noise, (values - self[total.threshold_column]) / scales)
         if isinstance(finding, Estimated):
-            return finding.draws(values, noise, np.random.default_rng())
+            return finding.draws(values, noise, self.generator)
         if isinstance(finding, Restored) and self.cells:
-            return finding.draws(values, scales[:, None] * noise, np.random.default_rng())
+            return finding.draws(values, scales[:, None] * noise, self.generator)
         scales = np.where(self.estimated, math.nan, scales) if self.is_sparse(total) else scales
         return values[:, None] + scales[:, None] * noise
 
@@ -241,7 +244,7 @@ class ReleasedTable:
         quantiles = -np.sign(offsets) * np.log1p(-2 * np.abs(offsets))
         if normal:
             quantiles = np.array([NormalDist(0, math.sqrt(2)).inv_cdf(each + 0.5) for each in offsets])
-        return np.random.default_rng().permuted(np.tile(quantiles, (self.cells * parts, 1)), axis=1)
+        return self.generator.permuted(np.tile(quantiles, (self.cells * parts, 1)), axis=1)
 
     def _positions(self, quantile: Quantile, count: int) -> Floats:
         """Plausible positions of a quantile. They lie between its outer picks, which aim low and high on purpose."""

@@ -46,7 +46,7 @@ def tables_of(plan: Plan, released: Releases) -> list[ReleasedTable]:
         if isinstance(request, AddedUp):
             tables.append(SummedTable(request, rows, released.findings, tables[request.source.index]))
         else:
-            tables.append(ReleasedTable(request, rows, released.findings))
+            tables.append(ReleasedTable(request, rows, released.findings, len(tables)))
     if plan.raw:
         return tables
     # A table that a later step has read must stay as that step saw it.

@@ -172,7 +172,7 @@ class _Family:
         Two ladders over the same rows miss the same heavy people. Their draws are therefore paired by rank, so that
         combining them does not narrow an interval as independent errors would.
         """
-        drawn, generator = np.zeros((self._size, count)), np.random.default_rng()
+        drawn, generator = np.zeros((self._size, count)), self._sheets[0].table.generator
         ranks = {name: generator.permutation(count) for name in self._holders}
         for total, (sheet, name) in self._totals.items():
             own = sheet.table.own_draws(total, count)

@@ -43,7 +43,7 @@ class Trend:
 
 
 BOUNDED = Trend(power=1, aim=1.25, sure=1.25)
-UNEVEN = Trend(power=1.3, aim=1.35, sure=2.2)
+UNEVEN = Trend(power=1.3, aim=1.35, sure=2.6)
 """For quantiles, and for the ladder, whose intervals narrow slowly since more epsilon shows it heavier people."""
 
 
