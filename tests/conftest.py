@@ -13,7 +13,7 @@ SLOW = (
     *("tests/cli/test_guessing.py", "tests/cli/test_owning.py", "tests/contract/test_privacy.py"),
     *("tests/engines/files/test_saved.py", "tests/hazards/test_budget.py", "tests/owner/audit/"),
     *("tests/planner/test_magnitudes.py", "tests/policy/test_keys_of_several_columns.py"),
-    *("tests/properties/test_tenants.py", "tests/server/test_racing.py"),
+    *("tests/properties/test_reports.py", "tests/properties/test_tenants.py", "tests/server/test_racing.py"),
 )
 """These take half of the time. A run of all the tests skips them, unless it is CI's or a thorough one."""
 

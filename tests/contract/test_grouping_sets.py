@@ -3,13 +3,22 @@
 from tests.support import database
 from tests.support.agreement import unmatched
 
-POLICY = '[tables.sales]\nunit = "who"\n[tables.towns]\npublic = true\nunique = ["town"]\n'
+POLICY = (
+    '[tables.sales]\nunit = "who"\ncolumns.till.values = [0, 1]\n[tables.towns]\npublic = true\nunique = ["town"]\n'
+)
 TABLES = {
-    "sales": {"who": [i // 2 for i in range(60)], "town": ["Ayr", "Ely", None] * 20, "amount": list(range(60))},
+    "sales": {
+        "who": [i // 2 for i in range(60)],
+        "town": ["Ayr", "Ely", None] * 20,
+        "amount": list(range(60)),
+        "till": [0, 1] * 30,
+    },
     "towns": {"town": ["Ayr", "Ely"], "size": [3, 4]},
 }
 QUERIES = [
     "SELECT town, amount > 9 AS large, grouping(town, large), sum(amount) FROM sales GROUP BY ROLLUP (town, large)",
+    "SELECT town, till, amount % 2, grouping(town), count(*) FROM sales GROUP BY till, CUBE (town, amount % 2) "
+    "HAVING count(*) > 0",
     "SELECT g, count(*) FROM (SELECT grouping(town) AS g FROM sales GROUP BY who, ROLLUP (town)) GROUP BY g",
     "SELECT town, size, sum(size) FROM towns GROUP BY CUBE (town, size)",
 ]
