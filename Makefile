@@ -24,6 +24,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.reports
+	$(BIN)/python -m benchmarks.within
 	$(BIN)/python -m benchmarks.sparse
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.growth

@@ -186,7 +186,7 @@ def plan_sql(
         raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
     public = public or public_data(engine)
     query = bind_sql(engine, sql, public.facts)
-    plan = make_plan([query], epsilon, delta, mechanism, raw, public, compare)
+    plan = make_plan(query, epsilon, delta, mechanism, raw, public, compare)
     for output in plan.outputs:
         engine.check(output.query.relation)
     return plan

@@ -17,7 +17,7 @@ from hushql.planner.strategies import AUTO, CLIP, STRATEGIES
 
 
 def make_plan(
-    queries: Sequence[Query],
+    query: Query,
     epsilon: Decimal,
     delta: Decimal,
     mechanism: str,
@@ -25,12 +25,11 @@ def make_plan(
     public: PublicData,
     compare: bool = False,
 ) -> Plan:
-    """One finished plan for all the queries, which costs at most `epsilon` and `delta`."""
-    for query in queries:
-        check_effort(pruned(query.relation, query.relation.columns), public.facts)
+    """One finished plan for the query, which costs at most `epsilon` and `delta`."""
+    check_effort(pruned(query.relation, query.relation.columns), public.facts)
     is_free = mechanism == AUTO
-    outputs = tuple(Output(each, each, CLIP if is_free else STRATEGIES[mechanism]) for each in queries)
-    chosen = choose_plan(Plan(outputs, epsilon, delta, raw), is_free, _limited(public), compare)
+    output = Output(query, query, CLIP if is_free else STRATEGIES[mechanism])
+    chosen = choose_plan(Plan((output,), epsilon, delta, raw), is_free, _limited(public), compare)
     # Guards on the engine's work do not bear on the choice of a strategy, so only the chosen plan gets them.
     return with_bounded_fanout(chosen, public.facts.catalog, public.fetch)
 
