@@ -33,9 +33,11 @@ def run_report(
     """What `run_query` does, for several queries. The time limits are for all of them together."""
     amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
     planner = partial(plan_report, opened.engine, queries, *amounts, mechanism, raw)
+    # A later time would show how long the private rows took, which the server's least time must hide.
+    began = datetime.now(UTC).replace(microsecond=0)
     plan, results = run_plan(opened, payment, str(queries), planner, seconds)
-    answers, now = dict(zip(queries.sql, results, strict=True)), datetime.now(UTC).replace(microsecond=0)
-    return Report(payment.id, float(plan.epsilon), float(plan.delta), answers, queries.sql, now)
+    answers = dict(zip(queries.sql, results, strict=True))
+    return Report(payment.id, float(plan.epsilon), float(plan.delta), answers, queries.sql, began)
 
 
 def explain_report(

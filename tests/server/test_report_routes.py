@@ -1,9 +1,12 @@
 """Reports pass through the same tokens, keys, limits and failures as queries do."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import hushql
-from tests.server.conftest import serving_here
+from tests.server.conftest import serving_here, wait_until
 
 QUERIES = {
     "total": "SELECT count(*) AS n FROM people",
@@ -78,3 +81,13 @@ def test_the_client_has_the_reports_and_refusals_of_a_session(site, tmp_path):
                 db.report({"a": "SELECT nope FROM people", "b": "SELECT id FROM people"}, 1)
             refusals.append(str(caught.value))
     assert refusals[0] == refusals[1]
+
+
+def test_a_reports_time_does_not_show_how_long_it_ran(site, finishing):
+    finishing.go.clear()
+    with hushql.connect(site.url, token=site.token) as remote, ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(remote.report, QUERIES, 1)
+        wait_until(lambda: finishing.arrived)
+        time.sleep(1.1)
+        finishing.go.set()
+        assert asked.result().time <= remote.budget().history[0].time

@@ -29,7 +29,7 @@ class Report(Mapping[str, Result]):
     queries: dict[str, str]
     """Each query's SQL."""
     time: datetime
-    """When it was measured."""
+    """When the work on it began."""
 
     def __getitem__(self, name: str) -> Result:
         return self.answers[name]
