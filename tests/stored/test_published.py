@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import closing
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
@@ -10,6 +10,7 @@ import pytest
 import hushql
 from hushql import NoteKind
 from hushql.core.ledger import publications
+from hushql.display.notes import Note
 from hushql.owner.publishing import checked_name
 from hushql.policy import load
 
@@ -182,3 +183,14 @@ def test_a_damaged_publication_stops_only_the_queries_that_name_it(db, policy):
         rows(db, "FROM m.a")
     load(policy).ledger.write_bytes(b"")
     assert rows(db, "SELECT count(*) FROM towns") == [[2]]
+
+
+def test_a_published_warning_is_not_taken_for_the_querys_own(db):
+    weak = db.report({"t": "SELECT town, count(*) AS n FROM people GROUP BY town"}, 1e9)["t"]
+    weak = weak.with_note(Note("It is mostly noise.", NoteKind.MOSTLY_NOISE))
+    report = hushql.Report(None, 1, 0, {"t": weak}, {"t": ""}, datetime.now(UTC))
+    publications.publish(db._ledger, "weak", None, report.to_stored())
+    found = db.query("SELECT count(*) FROM people WHERE town IN (SELECT town FROM weak.t)", 1000, within=0.05)
+    assert found.has_note(NoteKind.TARGET_MET)
+    assert found.has_note(NoteKind.MOSTLY_NOISE)
+    assert found.epsilon < 10

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
-from itertools import compress
+from itertools import compress, takewhile
 from os import PathLike
 from typing import Any, Self
 
@@ -112,6 +112,14 @@ class Result:
 
     def has_note(self, kind: NoteKind) -> bool:
         return any(note.kind is kind for note in self.notes)
+
+    @property
+    def own_notes(self) -> list[Note]:
+        """The notes on this answer's own noise. Those of the published tables that it reads come after them."""
+        return list(takewhile(lambda note: note.kind is not NoteKind.PUBLISHED, self.notes))
+
+    def has_own_note(self, kind: NoteKind) -> bool:
+        return any(note.kind is kind for note in self.own_notes)
 
     def with_note(self, note: Note) -> Self:
         return replace(self, notes=[*self.notes, note])

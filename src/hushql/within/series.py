@@ -60,7 +60,9 @@ class Series:
         verdict = self._met(result) if is_met else self._short(result, self._advice())
         if len(self.charges) == MAX_ROUNDS:
             self.next = None
-        return self._priced(replace(result, notes=[verdict, *map(self._for_all_rounds, result.notes)]), self.charges)
+        own = result.own_notes
+        notes = [verdict, *map(self._for_all_rounds, own), *result.notes[len(own) :]]
+        return self._priced(replace(result, notes=notes), self.charges)
 
     def interrupted(self, result: Result, reason: str, charged: Decimal | None = None) -> Result:
         """The answer that `judge` gave, if the next round does not finish. That round may have been `charged`."""

@@ -63,7 +63,7 @@ def width_of(result: Result, places: list[int]) -> float:
         for place in places
         if is_noise or row[place] is not None
     ]
-    return median(widths) if widths and not result.has_note(NoteKind.MOSTLY_NOISE) else math.inf
+    return median(widths) if widths and not result.has_own_note(NoteKind.MOSTLY_NOISE) else math.inf
 
 
 def _relative(value: Value, interval: list[Value] | None) -> float:

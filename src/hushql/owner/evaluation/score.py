@@ -92,7 +92,7 @@ class Score:
                     widths += [(high - low) / 2 / abs(number)] if number else []
                     self._intervals += 1
                     self._held += low <= number <= high
-                    self._held_or_warned += low <= number <= high or result.has_note(NoteKind.OVERCLIPPED)
+                    self._held_or_warned += low <= number <= high or result.has_own_note(NoteKind.OVERCLIPPED)
         self._distance = math.hypot(self._distance, *gaps)
         self._numbers += len(gaps)
         self._widths += [median(widths)] if widths else []
@@ -102,8 +102,8 @@ class Score:
                 self._errors.append(median(ratios) if ratios else self._misses[-1])
 
     def add_notes(self, result: Result) -> None:
-        self._warnings.append(result.has_note(NoteKind.MOSTLY_NOISE))
-        self._clippings.append(result.has_note(NoteKind.OVERCLIPPED))
+        self._warnings.append(result.has_own_note(NoteKind.MOSTLY_NOISE))
+        self._clippings.append(result.has_own_note(NoteKind.OVERCLIPPED))
 
     def figures(self) -> Figures:
         """The figures over all runs so far. One that the true answer leaves undefined is None."""
