@@ -194,3 +194,8 @@ def test_a_published_warning_is_not_taken_for_the_querys_own(db):
     assert found.has_note(NoteKind.TARGET_MET)
     assert found.has_note(NoteKind.MOSTLY_NOISE)
     assert found.epsilon < 10
+
+
+def test_a_rollup_with_no_rows_keeps_its_subtotal_column(db):
+    db.report({"t": "SELECT town FROM people GROUP BY ROLLUP (town) HAVING count(*) > 1e6"}, 1e9, publish="monthly")
+    assert rows(db, "SELECT town FROM monthly.t WHERE NOT subtotal") == []

@@ -100,7 +100,8 @@ def _table(name: str, result: Result, time: datetime) -> PublishedTable:
         if result.has_noise[place] and (kind.numeric or kind.temporal):
             ends += [_Cells(f"{column}_low", kind, lows), _Cells(f"{column}_high", kind, highs)]
     marks = [_Cells("noisy", BOOLEAN, result.noisy), _Cells("estimated", BOOLEAN, result.estimated)]
-    marks += [_Cells("subtotal", BOOLEAN, result.subtotal)] if result.subtotal else []
+    # Noise can leave an answer with grouping sets no rows, and so no marks. A query that names the column must go on.
+    marks += [_Cells("subtotal", BOOLEAN, result.subtotal)] if result.subtotal or not result.rows else []
     added = [*ends, *marks, _Cells("position", INTEGER, range(len(result.rows)))]
     parts, names = [*own, *added], [each.name for each in own]
     names += _distinct([each.name for each in added], taken=names)
