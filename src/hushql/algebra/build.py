@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Context, Decimal
 
@@ -106,6 +107,13 @@ def _fit_literals(operator: str, arguments: list[Expression]) -> list[Expression
             for each in arguments
         ]
     return arguments
+
+
+def meant_as(expression: Expression, kind: Type) -> Expression:
+    """The same value with the meaning of `kind`, which must equal its type."""
+    if expression.type.meaning is kind.meaning:
+        return expression
+    return Call("cast", (expression,), kind) if isinstance(expression, Column) else replace(expression, type=kind)
 
 
 def all_of(conditions: Iterable[Expression]) -> Expression:

@@ -4,7 +4,7 @@ Every value that the algebra handles is sanitized: a float is finite, a date or 
 years 1 to 9999, and text compares byte by byte. Scans establish this and each operator preserves it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
@@ -27,6 +27,15 @@ class Kind(Enum):
     NULL = "null"
 
 
+class Meaning(Enum):
+    """What SQL takes a value for, where that is more than its kind says."""
+
+    PLAIN = "plain"
+    ZONED = "timestamp with time zone"
+    DURATION = "interval"
+    JSON = "json"
+
+
 @dataclass(frozen=True)
 class Type:
     """The type of a value. For integers and decimals, `digits` is the precision and `scale` the number of places."""
@@ -34,6 +43,8 @@ class Type:
     kind: Kind
     digits: int = 0
     scale: int = 0
+    meaning: Meaning = field(default=Meaning.PLAIN, compare=False)
+    """Only the binder and the answer read this. To all other code, types that differ in nothing else are equal."""
 
     def __post_init__(self) -> None:
         if self.kind is Kind.DECIMAL and not (1 <= self.digits <= MAX_DIGITS and 0 <= self.scale <= self.digits):
@@ -64,6 +75,12 @@ FLOAT = Type(Kind.FLOAT)
 TEXT = Type(Kind.TEXT)
 DATE = Type(Kind.DATE)
 TIMESTAMP = Type(Kind.TIMESTAMP)
+ZONED = Type(Kind.TIMESTAMP, meaning=Meaning.ZONED)
+"""A moment, held in UTC."""
+DURATION = Type(Kind.FLOAT, meaning=Meaning.DURATION)
+"""A length of time, held in seconds."""
+JSON = Type(Kind.TEXT, meaning=Meaning.JSON)
+"""Text that is read as a JSON document, though it need not be a valid one."""
 UNTYPED = Type(Kind.NULL)
 """The type of a bare NULL, until its context gives it another."""
 

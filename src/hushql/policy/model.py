@@ -138,6 +138,8 @@ class Source:
     timeout: float | None = None
     memory: int | None = None
     """The memory limit, in bytes, of the DuckDB in this process."""
+    time_zone: str = "UTC"
+    """The zone in whose days and hours moments are read, by its name in the time zone database."""
 
     def hidden(self, message: str) -> str:
         """Replaces the URL's password or token with *** wherever the message has it."""
