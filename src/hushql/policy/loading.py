@@ -41,7 +41,7 @@ def _policy(file: schema.PolicyFile, folder: Path, has_session: bool) -> Policy:
         raise Mistake(("tables",), "no table is listed. Add a [tables.NAME] section for each.")
     url, timeout = None if has_session else file.source.url, float(file.source.timeout or 0) or None
     database = source.source_at(url, folder, timeout) if url else Source(timeout=timeout)
-    database = replace(database, memory=file.source.memory)
+    database = replace(database, memory=file.source.memory, time_zone=file.source.time_zone)
     tables = {
         name: _table(name, section, sections, folder, in_database=bool(url) or has_session)
         for name, section in sections.items()

@@ -4,6 +4,7 @@ import math
 import re
 from datetime import date, datetime
 from decimal import Decimal
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -19,6 +20,7 @@ from pydantic import (
 
 from hushql.algebra import types
 from hushql.algebra.types import Type, Value
+from hushql.algebra.zones import zone_names
 from hushql.policy import formats
 from hushql.policy.mistake import Mistake, spelling_advice
 from hushql.policy.periods import Period
@@ -80,6 +82,15 @@ def _memory(raw: object) -> int:
     if not size or (amount := int(float(size[1]) * 1000 ** (2 if size[2] == "M" else 3))) < 10**8:
         raise ValueError('must be a size of at least 100 MB, in quotes, such as "500MB" or "4GB".')
     return amount
+
+
+def _time_zone(raw: str) -> str:
+    names, wanted = zone_names(), raw.strip().lower().replace(" ", "_")
+    if wanted in names:
+        return names[wanted]
+    near = [name for name in names if name.endswith(f"/{wanted}")] or get_close_matches(wanted, names, 1, 0.8)
+    advice = f'Did you mean "{names[near[0]]}"?' if near else 'Name a region and a city, such as "America/New_York".'
+    raise ValueError(f"unknown time zone `{raw}`. {advice}")
 
 
 def _delta(raw: object) -> Decimal:
@@ -216,6 +227,7 @@ class SourceSection(_Section):
     url: _Name | None = None
     timeout: Annotated[Decimal | None, PlainValidator(_positive)] = None
     memory: Annotated[int | None, PlainValidator(_memory)] = None
+    time_zone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
 
 
 class BudgetSection(_Section):
