@@ -30,6 +30,8 @@ PLAIN = {
     "ilike": "{0} ILIKE {1} ESCAPE {2}",
     "add_months": "{0} + INTERVAL ({1}) MONTH",
     "add_seconds": "{0} + INTERVAL ({1}) SECOND",
+    "to_local": "{0} AT TIME ZONE 'UTC' AT TIME ZONE {1}",
+    "from_local": "{0} AT TIME ZONE {1} AT TIME ZONE 'UTC'",
     "owner": "{0}",
     "shown": "{0}",
 }

@@ -14,6 +14,7 @@ REACHABLE = sorted(set(OPERATORS) - CLIP_OPERATORS)
 _REGEXES = ["", "a", "^(.)(.*)$", r"\b|\pL*", r"\b", "(?i)ß|(x)?", r"[^\x00-\x7f]"]
 _LIKES = [("", ""), ("%", ""), ("_", ""), ("a%b", ""), ("%\\", ""), ("i%_", ""), ("!%!_%", "!"), ("%\\\\", "\\")]
 _FORMATS = ["%Y-%m", "%a %A %b %B %c %x %X", "%-d %j %-j %U %W %V %G %u %w %y %-y", "%f %g %n %p %I %z %Z %%"]
+_ZONES = ["UTC", "America/New_York", "Asia/Kolkata"]
 _WITH_CONSTANTS = {
     "in": [(INTEGER, 1, 2**63 - 1), (INTEGER, *range(9)), (TEXT, "", "a\0b")],
     "within": [(INTEGER, -128, 127), (INTEGER, -(2**63), 2**63 - 1)],
@@ -28,6 +29,8 @@ _WITH_CONSTANTS = {
     "date_part": [(part, kind) for part in TIME_PARTS for kind in (DATE, TIMESTAMP)],
     "date_trunc": [(unit, TIMESTAMP) for unit in TIME_UNITS],
     "date_diff": [(unit, TIMESTAMP, TIMESTAMP) for unit in TIME_UNITS],
+    "to_local": [(TIMESTAMP, each) for each in _ZONES],
+    "from_local": [(TIMESTAMP, each) for each in _ZONES],
     "strftime": [(TIMESTAMP, each) for each in _FORMATS],
 }
 

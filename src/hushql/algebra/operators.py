@@ -24,6 +24,7 @@ from hushql.algebra.types import (
     common,
     decimal,
 )
+from hushql.algebra.zones import zone_names
 
 Types = tuple[Type, ...]
 Signature = tuple[Types, Type]
@@ -205,6 +206,11 @@ def _check_places(places: int) -> str | None:
     return None if abs(places) <= 18 else "the number of places must be from -18 to 18"
 
 
+def _check_zone(zone: str) -> str | None:
+    is_known = zone_names().get(zone.lower()) == zone
+    return None if is_known else f"{zone!r} is not the name of a time zone, such as 'America/New_York'"
+
+
 _FIRST, _REST = slice(1), slice(1, None)
 _COMPARISON = Operator(_same_type(2, BOOLEAN))
 _OF_FLOAT = Operator(_fixed(FLOAT, gives=FLOAT), total=False)
@@ -216,6 +222,7 @@ _LIKE = Operator(_fixed(TEXT, TEXT, TEXT, gives=BOOLEAN), _REST, _check_like)
 _REGEX_TEST = Operator(_fixed(TEXT, TEXT, gives=BOOLEAN), _REST, _check_regex)
 _SHIFT = Operator(_fixed(TIMESTAMP, INTEGER, gives=TIMESTAMP), total=False)
 _TIME_PART = _either(_fixed(TEXT, DATE, gives=INTEGER), _fixed(TEXT, TIMESTAMP, gives=INTEGER))
+_ZONE_SHIFT = Operator(_fixed(TIMESTAMP, TEXT, gives=TIMESTAMP), _REST, _check_zone)
 _NAME = Operator(_fixed(TIMESTAMP, gives=TEXT))
 
 OPERATORS: dict[str, Operator] = {
@@ -278,6 +285,9 @@ OPERATORS: dict[str, Operator] = {
     "date_diff": Operator(_fixed(TEXT, TIMESTAMP, TIMESTAMP, gives=INTEGER), _FIRST, _one_of(TIME_UNITS)),
     "add_months": _SHIFT,
     "add_seconds": _SHIFT,
+    # From a moment in UTC to a zone's wall clock, and back. `algebra/zones.py` says what they give.
+    "to_local": _ZONE_SHIFT,
+    "from_local": _ZONE_SHIFT,
     "make_date": Operator(_fixed(INTEGER, INTEGER, INTEGER, gives=DATE), total=False),
     "last_day": Operator(_fixed(TIMESTAMP, gives=DATE)),
     "epoch": Operator(_fixed(TIMESTAMP, gives=FLOAT)),

@@ -1,6 +1,7 @@
 """The least and greatest values that an expression can take, given those of its columns."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -8,6 +9,7 @@ from fractions import Fraction
 
 from hushql.algebra.expressions import Call, Expression, Literal
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, Kind, Type, Value
+from hushql.algebra.zones import shift
 
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
@@ -161,12 +163,37 @@ def _of_call(call: Call, known: Mapping[Expression, Range]) -> Range:
             return Range(*map(Fraction, _PART_RANGES[part]))
         case "date_part", (Literal("year"), _):
             return _map_ends(ranges[1], lambda seconds: moment(seconds).year)
+        case "to_local" | "from_local", (_, Literal(str(zone))):
+            return _in_zone(call.operator, first, zone)
         case "remainder", _ if ranges[1].ends:
             most = max(map(abs, ranges[1].ends)) - step(call.type)
             return Range(Fraction(0) if first.low is not None and first.low >= 0 else -most, most)
         case "add" | "subtract" | "multiply" | "divide" | "quotient", _ if first.ends and ranges[1].ends:
             return _arithmetic(call, first.ends, ranges[1].ends)
     return Range()
+
+
+def _in_zone(operator: str, within: Range, zone: str) -> Range:
+    """Shifts a range of times. Where clocks go back near an end, the extreme is beside that change, not at the end."""
+
+    def added(seconds: Fraction) -> int:
+        return shift(operator, moment(seconds), zone) // timedelta(seconds=1)
+
+    def candidates(start: Fraction, end: Fraction) -> list[Fraction]:
+        times = [start, end]
+        if added(start) != added(end):
+            seconds = range(math.floor(start), math.ceil(end))
+            change = seconds.start + bisect_left(seconds, True, key=lambda each: added(Fraction(each)) != added(start))
+            times += [change - _MICROSECOND, Fraction(change)]
+        return [each + added(each) for each in times]
+
+    low, high = within.low, within.high
+    if low is not None and high is not None and low > high:
+        return within
+    # No zone has moved its clocks by more than a day, or twice in one day.
+    least = None if low is None else min(candidates(low, low + DAY if high is None else min(low + DAY, high)))
+    most = None if high is None else max(candidates(high - DAY if low is None else max(high - DAY, low), high))
+    return _map_ends(Range(least, most), lambda seconds: number(moment(seconds)) or 0)
 
 
 def _arithmetic(call: Call, left: tuple[Fraction, Fraction], right: tuple[Fraction, Fraction]) -> Range:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Relation, Released, Values
 from hushql.engines.files.source import LeftOut
-from hushql.errors import DataError, EngineError
+from hushql.errors import DataError, EngineError, QueryRefused
 from hushql.policy import Policy, Table
 from hushql.policy.catalog import Catalog, Schema, build_catalog
 from hushql.policy.collation import Collation
@@ -61,6 +61,10 @@ def catalog_of(policy: Policy, stored: Mapping[str, StoredTable]) -> Catalog:
         {name: each.collations for name, each in stored.items()},
         {name: each.local_times for name, each in stored.items()},
     )
+
+
+def unknown_zone(engine: str, zone: str) -> QueryRefused:
+    return QueryRefused(f"{engine} does not know the time zone {zone}.", "Name another city that keeps the same time.")
 
 
 class Engine(Protocol):

@@ -24,9 +24,10 @@ from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import Latest, being_written
 from hushql.engines.duckdb.scalars import DuckDBScalars
 from hushql.engines.duckdb.statement import render
-from hushql.engines.engine import Finding, Log, Statement
+from hushql.engines.engine import Finding, Log, Statement, unknown_zone
 from hushql.engines.files.reader import left_out
 from hushql.engines.files.source import LeftOut
+from hushql.engines.files.values import IN_ZONE
 from hushql.errors import QueryRefused
 from hushql.policy import Policy
 from hushql.policy.catalog import Catalog
@@ -154,6 +155,8 @@ class DuckDB:
                     with self._database() as database, database.connection.cursor() as cursor:
                         cursor.execute(f"SELECT {sql(probe)}", list(sql.parameters)).fetchall()
                 except duckdb.Error as error:
+                    if each.operator in IN_ZONE:
+                        raise unknown_zone("DuckDB", str(getattr(each.arguments[1], "value", ""))) from None
                     why = str(error).partition(": ")[2].split("\n")[0]
                     raise QueryRefused(
                         f"the pattern given to {each.operator} is not valid ({why}).", "Correct the pattern."
@@ -167,9 +170,9 @@ def _supply(cursor: duckdb.DuckDBPyConnection, name: str, table: pa.Table) -> No
 
 
 def _probes(use: Call) -> list[Expression]:
-    """Gives calls that fail if the pattern is invalid. One is sure to match, since only that shows a bad group."""
-    if use.operator == "strftime":
-        return [call("strftime", cast(datetime.min, TIMESTAMP), use.arguments[1])]
+    """Gives calls that fail if the pattern or zone is invalid. One is sure to match, which alone shows a bad group."""
+    if use.operator in ("strftime", *IN_ZONE):
+        return [call(use.operator, cast(datetime.min, TIMESTAMP), use.arguments[1])]
     if not use.operator.startswith("regexp_"):
         return []
     _, pattern, *rest = use.arguments

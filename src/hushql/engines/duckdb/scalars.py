@@ -10,12 +10,15 @@ from itertools import count
 from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS, MAX_TEXT
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind, Type
+from hushql.engines.files.values import IN_ZONE
 
 _SHORT = 600
 """Longer SQL is bound to a name rather than repeated, or nested guards would grow exponentially."""
 
 FINITE = "CASE WHEN isfinite({0}) THEN {0} END"
 _IN_CALENDAR = "CASE WHEN {0} >= DATE '0001-01-01' AND {0} < DATE '10000-01-01' THEN {0} END"
+_FIRST, _LAST = "TIMESTAMP '0001-01-01'", "TIMESTAMP '9999-12-31 23:59:59.999999'"
+_CLAMPED = f"CASE WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} ELSE {{0}} END"
 _NOT_ZERO = "CASE WHEN {0} <> 0 THEN {0} END"
 
 _TYPE_NAMES = {
@@ -193,6 +196,8 @@ class DuckDBScalars:
             case "add_seconds", (start, seconds):
                 span = f"to_microseconds({self._within(seconds, 4 * 10**11)} * 1000000)"
                 return self.fill(_IN_CALENDAR, f"({self(start)} + {span})")
+            case "to_local" | "from_local", (time, zone):
+                return self.fill(_CLAMPED, IN_ZONE[operator].format(self(time), self(zone)))
             case "make_date", _:
                 parts = ", ".join(map(self, arguments))
                 return self.fill(_IN_CALENDAR, f"TRY_CAST(printf('%04d-%02d-%02d', {parts}) AS DATE)")

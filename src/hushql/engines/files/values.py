@@ -8,6 +8,11 @@ from hushql.policy.formats import PLAIN, NumberFormat, number_format
 
 NO_VALUE = r"(?i)\?|n/?a|null|none|nan|\\N|-+|\.|#[a-z/0!?]+"
 """These stand for a missing value in a column that is not text."""
+IN_ZONE = {
+    "to_local": "timezone({1}, make_timestamptz(epoch_us({0})))",
+    "from_local": "make_timestamp(epoch_us(timezone({1}, {0})))",
+}
+"""Templates for those operators, which take a timestamp inside the calendar and the name of a zone."""
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ZONE = r":\d\d(\.\d+)?( *[+-]\d| +[A-Za-z])"
 _LOOKALIKES = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Kind, Type, decimal
 from hushql.engines.compiler.ordering import direction
-from hushql.engines.remote.calendar import FIRST, LAST
+from hushql.engines.remote.calendar import DAY, FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
 from hushql.policy.collation import IDENTIFIER_NUMBER, Fold
 
@@ -191,6 +191,15 @@ class PostgresDialect(Dialect):
 
     def days_between(self, start: str, end: str) -> str:
         return f"({end} - {start})"
+
+    def in_zone(self, operator: str, micros: str, zone: str) -> str:
+        """Counts days apart, since an interval is multiplied as a float. The colon stops CET being read as +01:00."""
+        time = (
+            f"TIMESTAMP '1970-01-01' + {{0}} / {DAY} * INTERVAL '1 day' + mod({{0}}, {DAY}) * INTERVAL '1 microsecond'"
+        )
+        time = f"timezone('UTC', {time})" if operator == "to_local" else time
+        moved = f"extract(epoch FROM timezone({self.text(f':{zone}')}, {time}))"
+        return self.let(self.cast(f"{moved} * 1000000", INTEGER), self.cast(micros, INTEGER))
 
     def part(self, name: str, date: str) -> str:
         return f"date_part('{name}', {date})"

@@ -25,6 +25,8 @@ class Dialect(ABC):
         self.parameters: list[object] = []
         self.patterns: set[str] = set()
         """The analyst's regular expressions, which an engine may compile only when a row reaches them."""
+        self.zones: set[str] = set()
+        """The time zones, which an engine may look up only when a row reaches them."""
         self._names = count(1)
 
     def fresh(self) -> str:
@@ -126,6 +128,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def days_between(self, start: str, end: str) -> str: ...
+
+    @abstractmethod
+    def in_zone(self, operator: str, micros: str, zone: str) -> str:
+        """Applies `to_local` or `from_local` to a timestamp. The result may lie just outside the calendar."""
 
     @abstractmethod
     def part(self, name: str, date: str) -> str:

@@ -13,7 +13,7 @@ from hushql.algebra.rewrite import pruned, with_inputs
 from hushql.algebra.tables import arrow_type, table_of
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
 from hushql.engines.duckdb import DuckDB
-from hushql.engines.engine import Finding, Log, Statement
+from hushql.engines.engine import Finding, Log, Statement, unknown_zone
 from hushql.engines.files.source import LeftOut
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import RemoteScalars
@@ -34,6 +34,7 @@ class Remote(ABC):
             if table.layout != Layout() or any(each.format for each in table.columns.values()):
                 raise PolicyError(f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`.")
         self._policy, self._log = policy, Log.beside(policy.ledger)
+        self._known_zones: set[str] = set()
         self._newest = RemoteTables(policy, self._describe())
         self._local = DuckDB(
             replace(policy, tables={}, source=Source(timeout=policy.source.timeout, memory=policy.source.memory))
@@ -81,6 +82,15 @@ class Remote(ABC):
                 self._table(f"SELECT {probe.matches(probe.text('a'), pattern)} AS found", probe, [BOOLEAN])
             except EngineError:
                 raise dialect.refusal("this pattern", "Simplify it.") from None
+        for zone in dialect.zones - self._known_zones:
+            probe = self.dialect()
+            try:
+                self._table(
+                    f"SELECT {probe.in_zone('to_local', probe.cast('0', INTEGER), zone)} AS t", probe, [INTEGER]
+                )
+            except EngineError:
+                raise unknown_zone(dialect.name, zone) from None
+            self._known_zones.add(zone)
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
         carried = (node.rows if isinstance(node, Values) else released[node.index] for node in _carried(relation))

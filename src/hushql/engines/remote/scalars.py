@@ -10,7 +10,7 @@ from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.operators import CLIP_OPERATORS
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, MAX_DIGITS, TEXT, UNTYPED, Type, Value
 from hushql.engines.remote import numbers, texts
-from hushql.engines.remote.calendar import SECOND, Moment, made_date, read_moment
+from hushql.engines.remote.calendar import FIRST, LAST, SECOND, Moment, made_date, read_moment
 from hushql.engines.remote.dialect import Dialect
 
 _INFIX = {"and": "AND", "or": "OR", "eq": "=", "ne": "<>", "lt": "<", "le": "<="}
@@ -180,6 +180,12 @@ class RemoteScalars:
                 template = moment(a).plus_months(slot(months))
             case "add_seconds", (a, seconds):
                 template = moment(a).plus_seconds(slot(seconds))
+            case "to_local" | "from_local", (a, Literal(str(zone))):
+                sql.zones.add(zone)
+                given.append(sql.in_zone(call.operator, self(a), zone))
+                template = sql.cast(
+                    f"CASE WHEN {{0}} IS NOT NULL THEN least(greatest({{0}}, {FIRST}), {LAST}) END", INTEGER
+                )
             case "make_date", (year, month, day):
                 template = made_date(sql, slot(year), slot(month), slot(day))
             case "last_day", (a,):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hushql.algebra.relations import Aggregate, Join, Relation, walk
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
-from hushql.engines.remote.calendar import FIRST, LAST
+from hushql.engines.remote.calendar import DAY, FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
 from hushql.policy.collation import NUMBER_TEXT, Collation, Fold
 
@@ -99,7 +99,7 @@ class SparkDialect(Dialect):
         """Anything but plain characters goes in hexadecimal, which no setting of the parser reads otherwise."""
         return (
             f"'{value}'"
-            if re.fullmatch(r"[\w .%#-]*", value, re.ASCII)
+            if re.fullmatch(r"[\w ./%#-]*", value, re.ASCII)
             else f"CAST(X'{value.encode().hex()}' AS STRING)"
         )
 
@@ -186,6 +186,17 @@ class SparkDialect(Dialect):
 
     def days_between(self, start: str, end: str) -> str:
         return f"datediff({end}, {start})"
+
+    def in_zone(self, operator: str, micros: str, zone: str) -> str:
+        """Spark takes a repeated local time for the earlier moment, so the next day's offset is tried first."""
+
+        def moved(way: str, time: str) -> str:
+            return f"unix_micros({way}_utc_timestamp(timestamp_micros({time}), {self.text(zone)}))"
+
+        if operator == "to_local":
+            return moved("from", micros)
+        later = f"({moved('to', f'{{0}} + {DAY}')} - {DAY})"
+        return self.let(f"CASE WHEN {moved('from', later)} = {{0}} THEN {later} ELSE {moved('to', '{0}')} END", micros)
 
     def part(self, name: str, date: str) -> str:
         return f"extract({'yearofweek' if name == 'isoyear' else name} FROM {date})"
