@@ -78,6 +78,7 @@ def _table(
         missing_unit=section.missing_unit or "drop",
         columns=MappingProxyType(columns),
         layout=_layout(section.layout, (*where, "layout")),
+        one_person_per=tuple({frozenset(key): key for key in section.one_person_per}.values()),
     )
 
 
@@ -123,8 +124,9 @@ def _check_role(section: schema.TableSection, where: Where) -> None:
         )
     if len(given) > 1:
         raise Mistake(where, f"has {' and '.join(given)}, but a table has exactly one role. Keep one.")
-    if section.missing_unit and (section.row_level or section.public):
-        raise Mistake((*where, "missing_unit"), "applies only to a table with `unit` or `belongs_to`. Remove it.")
+    for key in ("missing_unit", "one_person_per"):
+        if getattr(section, key) and (section.row_level or section.public):
+            raise Mistake((*where, key), "applies only to a table with `unit` or `belongs_to`. Remove it.")
 
 
 def _unique_keys(section: schema.TableSection) -> tuple[tuple[str, ...], ...]:

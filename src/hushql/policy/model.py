@@ -111,6 +111,8 @@ class Table:
     missing_unit: Literal["drop", "row"] = "drop"
     columns: Mapping[str, ColumnPolicy] = field(default_factory=dict)
     layout: Layout = Layout()
+    one_person_per: tuple[tuple[str, ...], ...] = ()
+    """Keys whose rows are said to have one owner. Only the planner believes it: the core never reads it."""
 
     @property
     def source_path(self) -> list[str]:
@@ -124,9 +126,14 @@ class Table:
         return self.link.columns if self.link else self.unit
 
     @property
+    def identifiers(self) -> tuple[str, ...]:
+        """The columns whose values name a person, a row or a thing of one person's, and so must be read exactly."""
+        return (*self.ties, *(name for key in (*self.unique, *self.one_person_per) for name in key))
+
+    @property
     def mentioned(self) -> tuple[str, ...]:
         """The columns of this table that its section of the policy names."""
-        return tuple(dict.fromkeys([*self.columns, *self.ties, *(c for key in self.unique for c in key)]))
+        return tuple(dict.fromkeys([*self.columns, *self.identifiers]))
 
 
 @dataclass(frozen=True)

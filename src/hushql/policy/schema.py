@@ -157,7 +157,7 @@ def _list(raw: object) -> tuple[Value, ...]:
     return values
 
 
-def _unique_key(raw: object) -> tuple[str, ...]:
+def _key(raw: object) -> tuple[str, ...]:
     columns: list[Any] = raw if isinstance(raw, list) else [raw]
     if not columns or not all(isinstance(column, str) and column for column in columns):
         raise ValueError('each entry must be a column or a list of columns, as in ["id", ["day", "shop"]].')
@@ -175,6 +175,7 @@ def _unit(raw: object) -> tuple[str, ...]:
 
 
 _Name = Annotated[str, AfterValidator(_name)]
+_Keys = list[Annotated[tuple[str, ...], PlainValidator(_key)]]
 
 
 class _Section(BaseModel):
@@ -217,7 +218,8 @@ class TableSection(_Section):
     belongs_to: dict[str, str] | None = None
     row_level: bool = False
     public: bool = False
-    unique: list[Annotated[tuple[str, ...], PlainValidator(_unique_key)]] = Field(default_factory=list)
+    unique: _Keys = Field(default_factory=list)
+    one_person_per: _Keys = Field(default_factory=list)
     missing_unit: Literal["drop", "row"] | None = None
     columns: dict[str, ColumnSection] = Field(default_factory=dict)
     layout: LayoutSection = LayoutSection()

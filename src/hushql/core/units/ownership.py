@@ -4,6 +4,11 @@ Nothing here trusts the query. Every join of private rows is made to equate thei
 and window is made to include the owner. Where the query did not already mean that, the answer would be
 wrong but still private; the planner refuses such queries first.
 
+That is also how the policy's `one_person_per` is enforced. It only tells the planner not to refuse a join, a group or
+a window on such a key, and no rule here reads it. If two people's rows share a value after all, the added equality of
+owners keeps them apart, as it does a row that owns itself. Pairs are then missing and groups are split, but each
+person's rows are what they would be without the other.
+
 Owners are found as late as possible, because following a link is a join. Until then rows are tied to a
 key of a parent table. Call the rows whose links lead to a value of that key the rows *below* it. A key may
 have several columns. Its value is then all of theirs together, and is NULL if any of them is.

@@ -56,7 +56,7 @@ def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, s
         return None
     files = {kind: path for path, kind in reversed([*kinds.items()]) if kind != UNTYPED}
     column = table and table.columns.get(name.lower())
-    if table and column and column.type == TEXT and name.lower() in _identifiers(table):
+    if table and column and column.type == TEXT and name.lower() in table.identifiers:
         _check_spellings(name, files)
     if column and column.type:
         only, *others = files
@@ -68,7 +68,7 @@ def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, s
     for kind in files:
         widest = _wider(widest, kind)
     # As floats, two long identifiers could become one, and so could their people.
-    if widest == FLOAT and len(files) > 1 and table and name.lower() in _identifiers(table):
+    if widest == FLOAT and len(files) > 1 and table and name.lower() in table.identifiers:
         settled.through_text[name] = INTEGER
         return TEXT
     if widest:
@@ -107,7 +107,3 @@ def _wider(a: Type | str | None, b: Type | str) -> Type | None:
     if a.exact and b.exact and max(a.digits - a.scale, b.digits - b.scale) + max(a.scale, b.scale) > MAX_DIGITS:
         return None
     return common(a, b)
-
-
-def _identifiers(table: Table) -> set[str]:
-    return {*table.ties, *(name for key in table.unique for name in key)}

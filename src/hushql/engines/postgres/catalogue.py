@@ -85,7 +85,7 @@ def described(rows: Rows, table: Table) -> RemoteTable:
 
 def _is_numeric_key(table: Table, column: str, kind: str) -> bool:
     """Whether the column is a key that would be read as a float, in which long identifiers run together."""
-    is_key = column.lower() in set(table.ties).union(*table.unique)
+    is_key = column.lower() in table.identifiers
     is_declared = table.columns.get(column.lower(), ColumnPolicy()).type is not None
     return is_key and not is_declared and kind.startswith("numeric") and stored_type(kind) == FLOAT
 
