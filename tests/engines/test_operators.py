@@ -32,6 +32,7 @@ PLAIN = {
     "add_seconds": "{0} + INTERVAL ({1}) SECOND",
     "to_local": "{0} AT TIME ZONE 'UTC' AT TIME ZONE {1}",
     "from_local": "{0} AT TIME ZONE {1} AT TIME ZONE 'UTC'",
+    "add_microseconds": "{0} + to_microseconds({1})",
     "owner": "{0}",
     "shown": "{0}",
 }

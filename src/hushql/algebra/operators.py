@@ -285,6 +285,7 @@ OPERATORS: dict[str, Operator] = {
     "date_diff": Operator(_fixed(TEXT, TIMESTAMP, TIMESTAMP, gives=INTEGER), _FIRST, _one_of(TIME_UNITS)),
     "add_months": _SHIFT,
     "add_seconds": _SHIFT,
+    "add_microseconds": _SHIFT,
     # From a moment in UTC to a zone's wall clock, and back. `algebra/zones.py` says what they give.
     "to_local": _ZONE_SHIFT,
     "from_local": _ZONE_SHIFT,

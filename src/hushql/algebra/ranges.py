@@ -149,7 +149,7 @@ def _of_call(call: Call, known: Mapping[Expression, Range]) -> Range:
                 return _map_ends(first, lambda seconds: seconds // DAY * DAY)
             rounds = call.type.exact and (source.type == FLOAT or source.type.scale > call.type.scale)
             return _rounded_outwards(first, step(call.type)) if rounds else first
-        case "within", _:
+        case "within" | "epoch", _:
             return first
         case "floor" | "ceil" | "trunc", _:
             return _map_ends(first, getattr(math, call.operator))

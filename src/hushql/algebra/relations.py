@@ -217,7 +217,8 @@ class Window(_Unary):
     frame: Frame = field(default_factory=Frame)
 
     def _well_formed(self) -> bool:
-        return self.column.type == self.item.type and self.item.function not in ("first", "string_agg")
+        is_windowed = self.item.function not in ("first", "string_agg")
+        return self.column.type == self.item.type and is_windowed and self.frame.suits(self.order)
 
     def _columns(self) -> tuple[Column, ...]:
         return (*self.input.columns, self.column)

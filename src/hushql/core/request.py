@@ -228,6 +228,8 @@ class Pick:
     offset: Fraction
     lean: int = 0
     column: Column = field(default_factory=lambda: Column(INTEGER))
+    keeps_margin: bool = True
+    """Whether a target near the first or last row is moved inwards, so that the pick is sure to land among the rows."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,11 @@ class _Flat:
             [substitute(each, definitions) for each in self.conditions],
             {key: substitute(value, definitions) for key, value in self.keys.items()},
             {
-                column: replace(item, argument=item.argument and substitute(item.argument, definitions))
+                column: replace(
+                    item,
+                    argument=item.argument and substitute(item.argument, definitions),
+                    partner=item.partner and substitute(item.partner, definitions),
+                )
                 for column, item in self.items.items()
             },
         )

@@ -139,8 +139,8 @@ class Block:
         return columns
 
     def _item(self, part: Summary, place: Place | None) -> Aggregation:
-        argument = part.item.argument and self.expand(part.item.argument, place)
-        return replace(part.item, argument=argument, order=self.sort_keys(part.order, place))
+        argument, partner = (each and self.expand(each, place) for each in (part.item.argument, part.item.partner))
+        return replace(part.item, argument=argument, partner=partner, order=self.sort_keys(part.order, place))
 
     def _window(self, column: Column, part: Summary, node: exp.Expr) -> Column:
         if part.over is None:

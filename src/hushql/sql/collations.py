@@ -149,7 +149,8 @@ class _Rewriter:
         if item.function in _BY_ORDER and value.collated and (place := rank(value)) is not None:
             ranked = Column(INTEGER, column.label)
             return ranked, replace(item, argument=place), label_at(ranked, value.collated)
-        return column, replace(item, argument=value.expression), column
+        partner = item.partner and self._collator(item.partner).expression
+        return column, replace(item, argument=value.expression, partner=partner), column
 
     def _aggregate(self, node: Aggregate) -> Relation:
         rows, items, shown = node.input, {}, {}

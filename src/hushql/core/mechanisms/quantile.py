@@ -2,7 +2,7 @@
 
 Rows are weighted so that an owner has at most `bound` rows' weight in all. In a cell of total weight n, the
 candidate with weight `below` under it and `at` on it loses max(below - target, target - below - at). The
-target is a fixed fraction of n plus a constant, kept a margin away from both ends.
+target is a fixed fraction of n plus a constant, which a pick may keep a margin away from both ends.
 
 An owner who adds weight w to the cell raises `below`, `below + at` and the target each by between 0 and w,
 so a loss moves by at most w. For the median, whose target needs no margin and moves by w/2, it moves by at
@@ -89,7 +89,7 @@ class Ranks:
 
     def target(self, pick: Pick, total: int) -> int:
         wanted = math.floor(self.quantile.fraction * total + pick.offset * ROW + pick.lean * round(self.scale(pick)))
-        if self.quantile.fraction == Fraction(1, 2):
+        if self.quantile.fraction == Fraction(1, 2) or not pick.keeps_margin:
             return wanted
         margin = self.margin(pick)
         return min(max(wanted, min(margin, total // 2)), max(total - margin, total // 2))

@@ -1,9 +1,10 @@
 """Sort keys and window frames, which every engine spells alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from hushql.algebra.aggregates import Frame, SortKey
 from hushql.algebra.expressions import Column
+from hushql.algebra.types import INTEGER
 
 BY_PEERS = ("rank", "dense_rank", "percent_rank", "cume_dist")
 SQUARABLE = 1e100
@@ -26,6 +27,13 @@ def ordering(sql: Callable[[Column], str], order: Iterable[SortKey], ties: Itera
     return [f"{sql(key.column)} {direction(key.descending, key.nulls_first)}" for key in sort_keys(order, ties)]
 
 
+def range_ordering(sql: Callable[[Column], str], order: Sequence[SortKey], frame: Frame) -> list[str]:
+    """Gives the keys of a RANGE frame. An integer to which an offset is added is widened, so that it has room."""
+    if frame.has_distance and order[0].column.type == INTEGER:
+        return ordering(lambda column: f"CAST({sql(column)} AS DECIMAL(38,0))", order)
+    return ordering(sql, order)
+
+
 def order_by(keys: list[str]) -> str:
     return f" ORDER BY {', '.join(keys)}" if keys else ""
 
@@ -34,7 +42,9 @@ def framing(frame: Frame) -> str:
     return f" {frame.unit.upper()} BETWEEN {_end(frame.start, 'PRECEDING')} AND {_end(frame.end, 'FOLLOWING')}"
 
 
-def _end(offset: int | None, unbounded: str) -> str:
+def _end(offset: float | None, unbounded: str) -> str:
     if offset is None:
         return f"UNBOUNDED {unbounded}"
-    return f"{abs(offset)} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"
+    # With an exponent, every engine reads a float.
+    size = f"{abs(offset):.17e}" if isinstance(offset, float) else abs(offset)
+    return f"{size} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"

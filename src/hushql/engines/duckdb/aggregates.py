@@ -5,7 +5,7 @@ from hushql.algebra.expressions import Literal
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
-from hushql.engines.compiler.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering
+from hushql.engines.compiler.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering, range_ordering
 from hushql.engines.duckdb.scalars import FINITE, DuckDBScalars, saturated, type_name
 
 _FEW_PLACES = 6
@@ -36,6 +36,13 @@ def aggregate(sql: DuckDBScalars, item: Aggregation, over: str = "") -> str:
         case "var_samp" | "var_pop" | "mode":
             values = value if item.function == "mode" else sql.fill(saturated(SQUARABLE), value)
             return f"list_aggregate(list_sort(list({values}){over}), '{item.function}')"
+        case "paired_avg":
+            return aggregate(sql, Aggregation("avg", item.paired_argument), over)
+        case "paired_var":
+            return aggregate(sql, Aggregation("var_pop", item.paired_argument), over)
+        case "covar_pop":
+            pair = ", ".join(sql.fill(saturated(SQUARABLE), sql(each)) for each in item.reads[:2])
+            return f"covar_pop({pair} ORDER BY {pair}){over}"
         case "first":
             keys = order_by([*ordering(sql, item.order), value])
             return f"first({value}{keys}) FILTER (WHERE {value} IS NOT NULL)"
@@ -79,8 +86,9 @@ def window(sql: DuckDBScalars, node: Window) -> str:
     total = order_by(ordering(sql, node.order, node.input.columns))
     framed = item.function not in (*RANKINGS, "lag", "lead")
     by_peers = item.function in BY_PEERS or (framed and frame.unit == "range")
+    peers = range_ordering(sql, node.order, frame) if framed else ordering(sql, node.order)
     partition = f"PARTITION BY {', '.join(map(sql, node.partition))}" if node.partition else ""
-    clauses = partition + (order_by(ordering(sql, node.order)) if by_peers else total)
+    clauses = partition + (order_by(peers) if by_peers else total)
     if framed:
         clauses += framing(frame)
     over = f" OVER ({clauses.strip()})"

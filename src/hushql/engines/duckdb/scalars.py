@@ -198,6 +198,8 @@ class DuckDBScalars:
                 return self.fill(_IN_CALENDAR, f"({self(start)} + {span})")
             case "to_local" | "from_local", (time, zone):
                 return self.fill(_CLAMPED, IN_ZONE[operator].format(self(time), self(zone)))
+            case "add_microseconds", (start, micros):
+                return self.fill(_IN_CALENDAR, f"({self(start)} + to_microseconds({self._within(micros, 4 * 10**17)}))")
             case "make_date", _:
                 parts = ", ".join(map(self, arguments))
                 return self.fill(_IN_CALENDAR, f"TRY_CAST(printf('%04d-%02d-%02d', {parts}) AS DATE)")

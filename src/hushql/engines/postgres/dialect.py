@@ -231,6 +231,13 @@ class PostgresDialect(Dialect):
                 return f"(SELECT mode() WITHIN GROUP (ORDER BY v) {values})"
         return f"(SELECT {function}(v ORDER BY v) {values})"
 
+    def pair(self, x: str, y: str) -> str:
+        return f"point({x}, {y})"
+
+    def covariance(self, pairs: str) -> str:
+        moved = "v[0] - min(v[0]) OVER () AS x, v[1] - min(v[1]) OVER () AS y"
+        return f"(SELECT covar_pop(x, y ORDER BY x, y) FROM (SELECT {moved} FROM unnest({pairs}) AS u(v)) AS w)"
+
     def element(self, array: str, place: str) -> str:
         return f"({array})[{place}]"
 

@@ -10,7 +10,15 @@ from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggreg
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Type, decimal
-from hushql.engines.compiler.ordering import BY_PEERS, SQUARABLE, framing, order_by, ordering, sort_keys
+from hushql.engines.compiler.ordering import (
+    BY_PEERS,
+    SQUARABLE,
+    framing,
+    order_by,
+    ordering,
+    range_ordering,
+    sort_keys,
+)
 from hushql.engines.remote import numbers, texts
 from hushql.engines.remote.scalars import RemoteScalars
 
@@ -22,6 +30,8 @@ class Functions:
     def __init__(self, scalars: RemoteScalars) -> None:
         self._scalars, self._sql = scalars, scalars.dialect
         self._states: dict[str, str] = {}
+        self.earlier: list[str] = []
+        """The items of a SELECT further in, which the states refer to."""
 
     @property
     def states(self) -> list[str]:
@@ -50,6 +60,12 @@ class Functions:
             case "avg":
                 total = self._sum(value, kind, Aggregation("sum", item.argument), over)
                 return f"({sql.cast(total, FLOAT)} / nullif({self._state(f'count({value}){over}')}, 0))"
+            case "paired_avg":
+                return self.aggregate(Aggregation("avg", item.paired_argument), over)
+            case "covar_pop" | "paired_var":
+                pair = item.reads[:2] if item.function == "covar_pop" else (item.paired_argument,) * 2
+                x, y = (numbers.saturated(sql, self._scalars(each), numbers.real(sql, SQUARABLE)) for each in pair)
+                return sql.covariance(self._state(sql.collected(sql.pair(x, y), over)))
             case "first" | "string_agg":
                 keys = [(self._scalars(key.column), key.descending, key.nulls_first) for key in sort_keys(item.order)]
                 array = self._state(sql.in_order(value, [*keys, (value, False, False)]))
@@ -122,17 +138,25 @@ class Functions:
         if name in (*RANKINGS, "lag", "lead"):
             over = self._over(node.partition, (peers if name in BY_PEERS else total) or ["CAST(NULL AS INT)"])
             return self._sql.cast(self._state(plain + over), item.type)
-        over = self._over(node.partition, peers if frame.unit == "range" else total, frame)
+        keys = range_ordering(self._scalars, node.order, frame) if frame.unit == "range" else total
+        over = self._over(node.partition, keys, frame)
         if name not in ("first_value", "last_value", "nth_value"):
             return self.aggregate(item, over)
         if frame.unit == "rows":
             return self._state(plain + over)
         # The frame ends at the partition's end or at the peers', and among peers only the total order decides.
-        among_peers = (frame.end if name == "last_value" else frame.start) == 0
+        among_peers = frame.has_distance or (frame.end if name == "last_value" else frame.start) == 0
         if among_peers and name == "nth_value":
-            raise self._sql.refusal("nth_value over a RANGE from the current row", "Use a ROWS frame.")
+            raise self._sql.refusal(
+                "nth_value over a RANGE from the current row or with an offset", "Use a ROWS frame."
+            )
         partition = [*node.partition, *(key.column for key in node.order if among_peers)]
-        found = self._state(plain + self._over(partition, total, Frame("rows", None, None)))
+        picked = plain + self._over(partition, total, Frame("rows", None, None))
+        if frame.has_distance:
+            # All peers then hold the same value, so it does not matter which one the engine puts at the frame's end.
+            self.earlier.append(f"{picked} AS picked")
+            return self._state(f"{name}(picked){over}")
+        found = self._state(picked)
         return f"CASE WHEN {self._state(f'count(*){over}')} >= {item.setting or 1} THEN {found} END"
 
     def _over(self, partition: Iterable[Column], keys: list[str], frame: Frame | None = None) -> str:
@@ -141,7 +165,6 @@ class Functions:
         if frame and frame.unit == "range" and not keys:
             frame = Frame("rows", None, None)
         clauses += order_by(keys or ["CAST(NULL AS INT)"] * bool(frame))
-        if frame:
-            start, end = (each and max(-_FAR, min(each, _FAR)) for each in (frame.start, frame.end))
-            clauses += framing(Frame(frame.unit, start, end))
-        return f" OVER ({clauses.strip()})"
+        if frame and frame.unit == "rows":
+            frame = Frame("rows", *(each and max(-_FAR, min(each, _FAR)) for each in (frame.start, frame.end)))
+        return f" OVER ({clauses.strip()}{framing(frame) if frame else ''})"

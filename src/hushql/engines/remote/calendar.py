@@ -102,9 +102,10 @@ class Moment:
             f"{day} + {{2}}", target, f"({self.part('day')} - 1)", f"mod({self.timestamp} + {_EPOCH}, {DAY})"
         )
 
-    def plus_seconds(self, seconds: str) -> str:
-        span = self._sql.within(self._sql.cast(seconds, INTEGER), -4 * 10**11, 4 * 10**11)
-        return self._sql.within(f"({self.timestamp} + {span} * {SECOND})", FIRST, LAST)
+    def plus(self, count: str, unit: int) -> str:
+        """Adds `count` times `unit` microseconds."""
+        span = self._sql.within(self._sql.cast(count, INTEGER), -4 * 10**17 // unit, 4 * 10**17 // unit)
+        return self._sql.within(f"({self.timestamp} + {span} * {unit})", FIRST, LAST)
 
     def named(self, part: str, letters: int | None = None) -> str:
         names = _DAY_NAMES if part == "isodow" else _MONTH_NAMES

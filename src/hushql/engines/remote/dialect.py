@@ -158,6 +158,17 @@ class Dialect(ABC):
         """Applies `sorted`, `unique`, `size`, `distinct` (a count), `mode`, `var_samp` or `var_pop` to an array."""
 
     @abstractmethod
+    def pair(self, x: str, y: str) -> str:
+        """Gives two floats as one value, which is NULL if either is."""
+
+    @abstractmethod
+    def covariance(self, pairs: str) -> str:
+        """Gives the population covariance of an array of pairs, which it takes in sorted order.
+
+        It measures from one of the values, so that equal values give exactly 0.
+        """
+
+    @abstractmethod
     def element(self, array: str, place: str) -> str:
         """Gives the element at a place, which is counted from 1."""
 

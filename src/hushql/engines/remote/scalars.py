@@ -179,7 +179,9 @@ class RemoteScalars:
             case "add_months", (a, months):
                 template = moment(a).plus_months(slot(months))
             case "add_seconds", (a, seconds):
-                template = moment(a).plus_seconds(slot(seconds))
+                template = moment(a).plus(slot(seconds), SECOND)
+            case "add_microseconds", (a, micros):
+                template = moment(a).plus(slot(micros), 1)
             case "to_local" | "from_local", (a, Literal(str(zone))):
                 sql.zones.add(zone)
                 given.append(sql.in_zone(call.operator, self(a), zone))

@@ -81,6 +81,8 @@ class RemoteRenderer(Renderer):
     def _window(self, node: Window, source: str) -> str:
         functions = Functions(self._scalars)
         outer = self._columns(node.input.columns, f"{functions.window(node)} AS {self._sql(node.column)}")
+        if functions.earlier:
+            source = f"(SELECT {self._columns(node.input.columns, *functions.earlier)} FROM {source}) AS e"
         return f"SELECT {outer} FROM (SELECT {self._columns(node.input.columns, *functions.states)} FROM {source}) AS g"
 
     def _limit(self, count: int | None, offset: int) -> str:

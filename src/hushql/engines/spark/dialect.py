@@ -241,6 +241,17 @@ class SparkDialect(Dialect):
         squares = self.bind(f"aggregate({ranked}, 0D, (a, v) -> a + (v - m) * (v - m))", {"m": mean})
         return f"({squares} / nullif(greatest(size({array}) - {lost}, 0), 0))"
 
+    def pair(self, x: str, y: str) -> str:
+        return self.let("CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN named_struct('x', {0}, 'y', {1}) END", x, y)
+
+    def covariance(self, pairs: str) -> str:
+        def mean(term: str) -> str:
+            return f"aggregate(s, 0D, (a, v) -> a + {term}) / greatest(size(s), 1)"
+
+        x, y = "v.x - get(s, 0).x", "v.y - get(s, 0).y"
+        products = self.bind(mean(f"({x} - mx) * ({y} - my)"), {"mx": mean(f"({x})"), "my": mean(f"({y})")})
+        return self.bind(f"CASE WHEN size(s) > 0 THEN {products} END", {"s": f"sort_array({pairs})"})
+
     def element(self, array: str, place: str) -> str:
         return f"get({array}, {place} - 1)"
 

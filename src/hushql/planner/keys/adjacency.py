@@ -47,9 +47,9 @@ def _reach(window: Window) -> tuple[int, int] | None:
         if isinstance(item.argument, Literal) or not item.setting:
             return None
         return (-item.setting, 0) if item.function == "lag" else (0, item.setting)
-    if item.function in RANKINGS or frame.start is None or frame.end is None or not (frame.start or frame.end):
+    if item.function in RANKINGS or frame.unit == "range" or frame.start is None or frame.end is None:
         return None
-    return min(frame.start, 0), max(frame.end, 0)
+    return (min(int(frame.start), 0), max(int(frame.end), 0)) if frame.start or frame.end else None
 
 
 def _source(key: Column, outline: Outline) -> Expression:
