@@ -151,7 +151,7 @@ class Aggregation:
     def paired_argument(self) -> Expression:
         """The argument, or NULL where its partner is NULL."""
         assert self.argument and self.partner
-        return when(present(self.partner), self.argument)
+        return self.argument if self.partner == self.argument else when(present(self.partner), self.argument)
 
     def renamed(self, names: Mapping[Column, Column]) -> Aggregation:
         argument, partner = (each and substitute(each, names) for each in (self.argument, self.partner))

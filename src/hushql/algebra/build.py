@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Context, Decimal
 
-from hushql.algebra.expressions import FALSE, TRUE, Call, Expression, Literal, TypeMismatch, holds
+from hushql.algebra.expressions import FALSE, TRUE, Call, Column, Expression, Literal, TypeMismatch, holds
 from hushql.algebra.operators import OPERATORS
 from hushql.algebra.types import (
     BOOLEAN,

@@ -24,6 +24,8 @@ from hushql.planner.windows import LOSES_NONE, compared_releases
 
 _USEFUL_DOUBT = 0.2
 """The advice on epsilon aims at intervals that reach this share of the value each way."""
+_SAFE_CUT = 0.4
+"""A margin allows for values that are all equal. Spread values need only about this share of it beyond a cut."""
 _TAIL = (
     "No bound on what one person adds was known, so the heaviest people's part is estimated. Intervals hold the true "
     "answer unless a few people lie far beyond the trend of the rest, which no private method can see."
@@ -218,9 +220,17 @@ def _on_windows(output: Output, tables: Sequence[ReleasedTable], epsilon: float)
 
 
 def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:
-    for quantile in table.quantiles:
+    for quantile in (each for each in table.quantiles if not isinstance(each.rows, PilotTotal)):
         name, lacking = quantile.purpose, table.lacks_rows(quantile)
         room = table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
+        if not quantile.picks[0].keeps_margin:
+            if (room < table[quantile.margin_column] * _SAFE_CUT).any():
+                yield Note(
+                    f"There are too few rows for {name}, so the rows at either end may be taken for their neighbours. "
+                    "Use fewer tiles or partitions, or more epsilon.",
+                    NoteKind.TOO_FEW_PEOPLE,
+                )
+            continue
         if quantile.fraction in (0, 1):
             yield Note(
                 f"{name} is an extreme quantile, with no interval: the true extreme is one person's value. "

@@ -10,20 +10,23 @@ from hushql.errors import QueryRefused
 from hushql.planner.collect import collect
 from hushql.planner.plan import Plan, PublicData
 from hushql.planner.records import check_delta
+from hushql.planner.rewrites.tiles import with_cuts
 from hushql.planner.separate import separate
 from hushql.planner.shares import allocate
+from hushql.planner.work import AMPLE_EPSILON
 
 
 def rewrite(plan: Plan, public: PublicData) -> Plan:
-    """Lets the strategy put each query in a form that it can bound."""
+    """Replaces ranks across people with cuts, and lets the strategy put each query in a form that it can bound."""
     outputs = []
     for output in plan.outputs:
         strategy = output.strategy
-        made = strategy.rewritten(output.query, public.facts_for(strategy), plan.raw)
+        query, notes = with_cuts(output.query, public, plan.epsilon >= AMPLE_EPSILON)
+        made = strategy.rewritten(query, public.facts_for(strategy), plan.raw)
         if strategy.needs_delta and not plan.delta and not is_public(made.query.relation, public.facts.catalog):
             raise QueryRefused(f"{strategy.name} needs a delta above 0.", "Give one, if the policy's budget has any.")
         rewritten = replace(output, query=made.query, noise_factor=made.noise_factor, differences=(made.differs,))
-        outputs.append(rewritten.noting(*made.notes))
+        outputs.append(rewritten.noting(*notes, *made.notes))
     return replace(plan, outputs=tuple(outputs))
 
 

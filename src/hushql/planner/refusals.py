@@ -46,7 +46,8 @@ def check_confined(node: Relation, is_result: bool, facts: Analyzer) -> None:
             return
         refusal = (
             "this ranks or compares rows of different people, so one person could change everyone's result.",
-            "PARTITION BY the person's key too, or compare with a threshold such as (SELECT median(x) FROM …).",
+            "PARTITION BY the person's key too. To place people among the others, use ntile, percent_rank or cume_dist "
+            "with an ORDER BY, or compare with a threshold such as (SELECT median(x) FROM …).",
         )
     else:
         assert isinstance(node, Limit)

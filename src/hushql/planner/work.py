@@ -26,7 +26,7 @@ from hushql.planner.requested import Requested
 from hushql.planner.strategies.cuts import Undeclared, cut
 from hushql.planner.strategies.strategy import BoundedRows, Strategy
 
-_AMPLE_EPSILON = 1_000
+AMPLE_EPSILON = 1_000
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Work:
     @property
     def has_ample_epsilon(self) -> bool:
         """Whether the noise is so small that steps which only add precision are worth a share of epsilon."""
-        return self.epsilon >= _AMPLE_EPSILON
+        return self.epsilon >= AMPLE_EPSILON
 
     def note(self, kind: NoteKind, text: str) -> None:
         self.notes.append(Note(text, kind))

@@ -177,9 +177,6 @@ ADVICE = {
     **dict.fromkeys(("date_add", "dateadd"), "Write day + INTERVAL 3 MONTH."),
     **dict.fromkeys(("time_bucket", "to_char"), "Use date_trunc or strftime."),
     **dict.fromkeys(("strptime", "to_date"), "Use CAST(text AS DATE), or make_date."),
-    "approx_count_distinct": "Use COUNT(DISTINCT x).",
-    "approx_quantile": "Use quantile_cont(x, 0.9).",
     **dict.fromkeys(("list", "array_agg", "histogram"), "Group by the value and count instead."),
-    **dict.fromkeys(("corr", "covar_pop", "covar_samp", "regr_slope"), "Build it from AVG(x * y), AVG(x) and AVG(y)."),
     "try": "Leave it out: here an operation that would fail gives NULL.",
 }

@@ -7,11 +7,13 @@ from decimal import Decimal
 from sqlglot import exp
 
 from hushql.algebra.aggregates import NARROW_DIGITS, NEIGHBOURS, RANKINGS, Aggregation, Frame
-from hushql.algebra.build import as_quantile_of, call, cast, present, when
+from hushql.algebra.build import as_quantile_of, call, cast, meant_as, present, when
 from hushql.algebra.expressions import TRUE, Expression, Literal, TypeMismatch
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind
 from hushql.sql.deferred import Ordering, Over, Summary
+from hushql.sql.frames import Frames, Framings
 from hushql.sql.parse import only, refuse
+from hushql.sql.statistics import STATISTICS, as_number, mean_time, statistic
 from hushql.sql.typer import Typer
 
 _SYNONYMS = {
@@ -22,12 +24,15 @@ _SYNONYMS = {
     "countif": "count_if",
     "max_by": "arg_max",
     "min_by": "arg_min",
+    "approx_quantile": "quantile_disc",
+    "arbitrary": "first",
 }
 AGGREGATES = (
     *("count", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or"),
     *("var_samp", "var_pop", "stddev_samp", "stddev_pop"),
     *("median", "quantile_cont", "quantile_disc", "percentile_cont", "percentile_disc"),
-    *("mode", "any_value", "arg_min", "arg_max", "string_agg"),
+    *("mode", "any_value", "arg_min", "arg_max", "string_agg", "first", "last", "approx_count_distinct"),
+    *STATISTICS,
     *_SYNONYMS,
 )
 WINDOWS = RANKINGS + NEIGHBOURS
@@ -43,9 +48,9 @@ class Summaries:
     windows: Mapping[str, exp.Window]
 
     def __call__(self, whole: exp.Expr) -> Expression:
-        node, over, test, within = whole, None, None, None
+        node, over, framings, test, within = whole, None, Framings(), None, None
         if isinstance(node, exp.Window):
-            node, over = node.this, self._over(node)
+            node, (over, framings) = node.this, self._over(node)
         bind = self.bind if over else self.bind_row
         if isinstance(node, exp.Filter):
             node, test = node.this, self.typer.condition(bind(node.expression.this))
@@ -61,12 +66,13 @@ class Summaries:
         nodes, distinct, sort = _unwrapped(node.expressions)
         arguments = [bind(each) for each in nodes if not (name == "count" and _is_star(each))]
         order = tuple(ordering(each, bind) for each in (within or sort or exp.Order()).expressions)
-        call_ = _CallParts(self, whole, over, test, distinct, order)
+        call_ = _CallParts(self, whole, over, framings, test, distinct, order)
         if name in WINDOWS:
             return call_.window(name, *arguments)
         return call_.aggregate(_SYNONYMS.get(name, name), arguments, within is not None)
 
-    def _over(self, node: exp.Window) -> Over:
+    def _over(self, node: exp.Window) -> tuple[Over, Framings]:
+        """Gives the window without its frame, and with it."""
         only(node, "this", "partition_by", "order", "spec", "alias", "over")
         parts, seen = {name: node.args.get(name) for name in ("partition_by", "order", "spec")}, set()
         while (base := node.alias.lower()) and base not in seen:
@@ -76,30 +82,8 @@ class Summaries:
             seen.add(base)
             parts = {name: part or node.args.get(name) for name, part in parts.items()}
         order = tuple(ordering(each, self.bind) for each in (parts["order"] or exp.Order()).expressions)
-        frame = self._frame(parts["spec"]) if parts["spec"] else Frame()
-        return Over(tuple(map(self.bind, parts["partition_by"] or ())), order, frame)
-
-    def _frame(self, spec: exp.WindowSpec) -> Frame:
-        only(spec, "kind", "start", "start_side", "end", "end_side")
-        unit, ends = spec.text("kind").lower(), list[int | None]()
-        for end, open_side in (("start", "preceding"), ("end", "following")):
-            amount, side = spec.args.get(end) or "CURRENT ROW", spec.text(f"{end}_side").lower()
-            if amount == "CURRENT ROW" or (amount == "UNBOUNDED" and side == open_side):
-                ends.append(0 if amount == "CURRENT ROW" else None)
-                continue
-            rows = (
-                unit == "rows" and isinstance(amount, exp.Expr) and self.typer.constant(self.bind(amount), "an offset")
-            )
-            if type(rows) is not int or rows < 0:
-                raise refuse(
-                    spec,
-                    "this frame is not supported.",
-                    "Use ROWS with whole numbers, or RANGE with no offset.",
-                )
-            ends.append(-rows if side == "preceding" else rows)
-        if unit not in ("rows", "range") or (ends[0] is not None and ends[1] is not None and ends[0] > ends[1]):
-            raise refuse(spec, "this frame is not supported.", "Use ROWS or RANGE, with the start before the end.")
-        return Frame("rows" if unit == "rows" else "range", *ends)
+        over = Over(tuple(map(self.bind, parts["partition_by"] or ())), order, Frame())
+        return over, Frames(self.typer, self.bind)(over, parts["spec"]) if parts["spec"] else [(TRUE, over)]
 
 
 def ordering(node: exp.Expr, bind: Callable[[exp.Expr], Expression]) -> Ordering:
@@ -125,21 +109,39 @@ class _CallParts:
     summaries: Summaries
     node: exp.Expr
     over: Over | None
+    framings: Framings
     test: Expression | None
     distinct: bool
     order: tuple[Ordering, ...]
 
     def _defer(
-        self, function: str, argument: Expression | None, setting: int | float | str | None = None
+        self,
+        function: str,
+        argument: Expression | None,
+        setting: int | float | str | None = None,
+        partner: Expression | None = None,
     ) -> Expression:
-        """Defers one aggregation, and gives its column. FILTER makes the argument NULL, which aggregates ignore."""
+        """Defers one aggregation, and gives its value. FILTER makes the argument NULL, which aggregates ignore."""
         if self.test is not None:
-            argument = when(self.test, argument or TRUE)
-        item = Aggregation(function, argument, self.distinct and function not in ("min", "max"), setting)
+            argument, partner = when(self.test, argument or TRUE), partner and when(self.test, partner)
+        item = Aggregation(
+            function, argument, self.distinct and function not in ("min", "max"), setting, partner=partner
+        )
         ordered = function in ("first", "string_agg")
         if ordered and (self.over or (self.distinct and self.order)):
             raise TypeMismatch("it cannot be a window function, nor have both DISTINCT and ORDER BY")
-        return self.summaries.defer(Summary(item, self.order if ordered else (), self.over), self.node)
+
+        def value(over: Over | None) -> Expression:
+            # An equal aggregate may have been deferred already with another meaning.
+            return meant_as(
+                self.summaries.defer(Summary(item, self.order if ordered else (), over), self.node), item.type
+            )
+
+        if not self.over or function in (*RANKINGS, "lag", "lead"):
+            return value(self.over)
+        *branches, (_, last) = self.framings
+        cases = [each for test, over in branches for each in (test, value(over))]
+        return call("case", *cases, value(last)) if cases else value(last)
 
     def _constant(self, expression: Expression, *kinds: type) -> int | float | str:
         value = self.summaries.typer.constant(expression, "its setting")
@@ -178,6 +180,12 @@ class _CallParts:
                 return self._defer(name, None)
             case "count" | "min" | "max" | "mode", [value]:
                 return self._defer(name, value)
+            case "approx_count_distinct", [value]:
+                return replace(self, distinct=True)._defer("count", value)
+            case "first" | "last", [value]:
+                return self._at_one_end(name, value)
+            case _, [y, x] if name in STATISTICS:
+                return statistic(name, y, x, lambda function, a, b: self._defer(function, a, partner=b))
             case "any_value", [_] if self.over and self.over.order:
                 raise refuse(self.node, "any_value cannot follow a window's order.", "Use first_value, min or max.")
             case "any_value", [value]:
@@ -186,15 +194,20 @@ class _CallParts:
                 return self._defer("min" if name == "bool_and" else "max", value)
             case "count_if", [value]:
                 return self.aggregate("sum", [self.summaries.typer.condition(value)], False)
+            case "avg", [value] if value.type.temporal and self.distinct:
+                return mean_time(value, lambda days: self.aggregate(name, [days], False))
+            case "avg", [value] if value.type.temporal:
+                # Across people, this mean is measured from the median, so the distance from zero costs nothing.
+                return mean_time(value, lambda days: self._defer("paired_avg", days, partner=days))
             case "avg", [value] if self.distinct:
-                return call("divide", self.aggregate("sum", [value], False), self._defer("count", value))
+                mean = call("divide", self.aggregate("sum", [value], False), self._defer("count", value))
+                return meant_as(mean, value.type) if value.type == FLOAT else mean
             case "sum" | "avg", [value]:
                 value = cast(value, INTEGER) if value.type == BOOLEAN else value
                 wide = self.distinct and value.type != INTEGER and value.type.digits > NARROW_DIGITS
                 return self._defer(name, cast(value, FLOAT) if wide else value)
             case "var_samp" | "var_pop" | "stddev_samp" | "stddev_pop", [value]:
-                value = cast(value, FLOAT) if value.type.numeric else value
-                variance = self._defer(name.replace("stddev", "var"), value)
+                variance = self._defer(name.replace("stddev", "var"), as_number(value))
                 return variance if name.startswith("var") else call("sqrt", variance)
             case "median", [value]:
                 return self._quantile("disc" if value.type in (TEXT, BOOLEAN) else "cont", value, 0.5)
@@ -211,6 +224,23 @@ class _CallParts:
             case "string_agg", [value, *rest] if len(rest) <= 1:
                 return self._defer(name, cast(value, TEXT), self._constant(rest[0], str) if rest else ",")
         raise TypeMismatch(f"it does not take ({', '.join(str(each.type) for each in arguments)})")
+
+    def _at_one_end(self, name: str, value: Expression) -> Expression:
+        """Gives `first` or `last`. Unlike the algebra's `first`, they do not pass over a row whose value is NULL."""
+        if self.over and self.test is None:
+            return self.window(f"{name}_value", value)
+        if self.over:
+            raise refuse(self.node, f"over a window, {name} takes no FILTER.", "Filter the rows in a subquery first.")
+        if not self.order:
+            raise refuse(
+                self.node,
+                f"rows are stored in no order, so {name} needs one.",
+                f"Within one person's rows, write {name}(x ORDER BY time). Where any row will do, use any_value(x).",
+            )
+        opposite = tuple(Ordering(key.value, not key.descending, not key.nulls_first) for key in self.order)
+        ranked = self if name == "first" else replace(self, order=opposite)
+        # Among rows that tie, FALSE comes first, so both aggregates pick a row with a value if there is one.
+        return when(call("not", ranked._defer("first", call("is_null", value))), ranked._defer("first", value))
 
     def _quantile(self, kind: str, value: Expression, fraction: float) -> Expression:
         if not 0 <= fraction <= 1:

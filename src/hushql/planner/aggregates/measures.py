@@ -10,7 +10,7 @@ from typing import Any
 
 from hushql.algebra.aggregates import NARROW_DIGITS, Aggregation
 from hushql.algebra.build import all_of, call, cast, clamp, convert, present, when
-from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal
+from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, columns_of, conjuncts
 from hushql.algebra.ranges import Range, step
 from hushql.algebra.relations import Relation, extend
 from hushql.algebra.types import FLOAT, Kind, Type, Value
@@ -100,17 +100,21 @@ class Measures:
         """Leaves it to the ladder to find what owners add. `known` has any other fields of its guide."""
         return Search(Guide(likely, one_cell_each=self.one_cell_each, **known), lowest)
 
-    def _counted(self, argument: Expression | None) -> Expression:
+    def counted(self, argument: Expression | None) -> Expression:
         """The condition under which COUNT(argument) counts a row."""
         match argument:
             case None:
                 return TRUE
             case _ if never_null(argument, self.facts.required):
                 return TRUE
+            case Call("case", (Call("not", (Call("is_null", (other,)),)), value, Literal(None))):
+                # The rows that have both values are the same rows, whichever is named first.
+                tests = [*conjuncts(self.counted(other)), *conjuncts(self.counted(value))]
+                return all_of(sorted(tests, key=lambda test: sorted(column.id for column in columns_of(test))))
             case Call("case", (test, value, Literal(None))):
-                return all_of([test, self._counted(value)])
+                return all_of([test, self.counted(value)])
             case Call("cast", (source,)) if argument.type == FLOAT and source.type.numeric:
-                return self._counted(source)
+                return self.counted(source)
         return present(argument)
 
     def add_counts(
@@ -120,7 +124,7 @@ class Measures:
 
         Where the counts differ only by NULLs that are rare or absent, they together cost hardly more than one.
         """
-        tests = list(dict.fromkeys(map(self._counted, arguments)))
+        tests = list(dict.fromkeys(map(self.counted, arguments)))
         if not tests:
             return
         divided, filtered = split(tests), sum(map(is_filter, tests))
@@ -136,7 +140,7 @@ class Measures:
         return {test: Estimate(total, tuple(columns[i] for i in own)) for test, own in divided.places.items()}
 
     def count(self, argument: Expression | None) -> Estimate:
-        return self.counts[self._counted(argument)]
+        return self.counts[self.counted(argument)]
 
     def presence(self) -> Estimate:
         """A count that is zero in exactly the cells with no rows."""
@@ -154,7 +158,7 @@ class Measures:
 
     def witness(self, argument: Expression, backs_choice: bool = False, weight: Fraction = _WITNESS_WEIGHT) -> Estimate:
         """A cheap sign that the argument has any value in a cell. Each owner spreads a weight of 1 over theirs."""
-        test, weight = self._counted(argument), _MODE_WEIGHT if backs_choice else weight
+        test, weight = self.counted(argument), _MODE_WEIGHT if backs_choice else weight
         part, kind = Aggregation("max", when(test, 1.0)), ChoiceSupport if backs_choice else InternalTotal
         return self.once(
             f"witness {backs_choice}", test, make_total("the test for empty groups", [part], Fraction(1), weight, kind)
@@ -164,14 +168,14 @@ class Measures:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
         if self.facts.single:
             return self.count(argument)
-        test, bound = self._counted(argument), self.search(noise_weight=_RANK_NOISE)
+        test, bound = self.counted(argument), self.search(noise_weight=_RANK_NOISE)
         return self.once(
             "ranked", test, make_total(purpose, [Aggregation("count", when(test, True))], bound, Fraction(1, 2))
         )
 
     def owners(self, argument: Expression, purpose: str, weight: Fraction = Fraction(1)) -> Estimate:
         """The number of owners who have a value of the argument."""
-        test = self._counted(argument)
+        test = self.counted(argument)
         if self.facts.single and test in self.counts:
             return self.counts[test]
         part = Aggregation("max", when(test, 1))
@@ -226,7 +230,7 @@ class Measures:
         self, argument: Expression, purpose: str, weight: Fraction = Fraction(1), kind: type[NoisySums] = Total
     ) -> Estimate:
         argument, (test, value) = without_float_cast(argument), conditional(argument)
-        if (counted := as_counted(argument)) and self._counted(counted) in self.counts:
+        if (counted := as_counted(argument)) and self.counted(counted) in self.counts:
             return self.count(counted)
         tests = self._sum_tests.get(_in_floats(value), {})
         if test in tests and len(tests) > 1:

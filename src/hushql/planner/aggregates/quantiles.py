@@ -16,7 +16,7 @@ from hushql.planner.aggregates.measures import Estimate, Measures, ends_as
 from hushql.planner.work import Work
 
 _WEIGHT = Fraction(2)
-_NUDGE = Fraction(1, 2**13)
+NUDGE = Fraction(1, 2**13)
 """Moves a target off the border between two rows."""
 _LEAN = 4
 """A pick's error in rank is about Laplace, so this many scales leave under 1% on the wrong side."""
@@ -98,9 +98,7 @@ class Quantiles:
         else:
             rows = measures.ranked_rows(item.reads[0], f"the rows behind {purpose}")
             offsets = (
-                (Fraction(1, 2) - fraction, _NUDGE - fraction, 1 - fraction - _NUDGE)
-                if interpolates
-                else (-_NUDGE,) * 3
+                (Fraction(1, 2) - fraction, NUDGE - fraction, 1 - fraction - NUDGE) if interpolates else (-NUDGE,) * 3
             )
             picks = [
                 Pick(_WEIGHT / 2, offsets[0]),

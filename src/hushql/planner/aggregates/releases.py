@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 
-from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.aggregates import PAIRED, Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, clamp, present, when
 from hushql.algebra.expressions import TRUE, Column, Expression, columns_of
 from hushql.algebra.ranges import Range
@@ -15,6 +15,9 @@ from hushql.core.certificate import most_cells
 from hushql.core.request import Discovery, KeyList, NoisySums, Quantile, Request, Search
 from hushql.display.notes import NoteKind
 from hushql.errors import QueryRefused
+from hushql.planner.aggregates.covariances import Covariances
+from hushql.planner.aggregates.cuts import Cut, picked
+from hushql.planner.aggregates.deviations import Centre
 from hushql.planner.aggregates.followups import FollowUps
 from hushql.planner.aggregates.groups import Groups, Needs
 from hushql.planner.aggregates.means import centred_mean, is_centred, is_far_from_zero
@@ -25,7 +28,7 @@ from hushql.planner.aggregates.quantiles import Quantiles, fraction_of
 from hushql.planner.aggregates.residuals import Residuals
 from hushql.planner.aggregates.sums import Sum
 from hushql.planner.aggregates.tables import Shape, equipped
-from hushql.planner.aggregates.variances import VARIANCES, Centre, Variances
+from hushql.planner.aggregates.variances import VARIANCES, Variances
 from hushql.planner.breakdowns import Breakdown, Quantity
 from hushql.planner.keys.discovered import discovery_for, with_key_count, with_popular
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, NULL_IS_CLEAR, graded
@@ -88,6 +91,7 @@ class Release:
         self._measures = measures = Measures(node.input, node.keys, work.facts, by_row)
         refines = work.has_ample_epsilon and not by_row
         self._quantiles, self._variances = Quantiles(measures, work, refines), Variances(measures, refines)
+        self._covariances = Covariances(node.items, measures, work, by_row)
         self._sums_finely = refines and work.epsilon >= _FINER_THAN_FIXED_POINT
         self._modes: dict[Column, Expression] = {}
         self._sums: dict[Hashable, Quantity] = {}
@@ -120,6 +124,7 @@ class Release:
         later = FollowUps(first, rows, work)
         later.cells = self._with_pilot(first)
         self._variances.request(later)
+        self._covariances.request(later, rows)
         self._quantiles.request(later)
         self._cells = where(later.cells, related.conditions(lists))
         for column, argument in self._modes.items():
@@ -142,7 +147,7 @@ class Release:
             rows, lists = self._shared.placed.rows, list(self._shared.placed.lists)
         else:
             discovery = self._discovery(lists)
-        plain = not (self._quantiles.first or self._variances or self._layout)
+        plain = not (self._quantiles.first or self._variances or self._covariances.totals or self._layout)
         is_shown = plain and not (needs.sift or needs.compared)
         shape = Shape(size(lists), len(lists) + bool(discovery), is_shown, related.span(self._lists))
         totals = [equipped(total, shape, measures, work) if plain else total for total in measures.totals]
@@ -203,6 +208,7 @@ class Release:
         adding = {column: item for column, item in items.items() if item.function in ("sum", "avg", *VARIANCES)}
         summed = {column: item.reads[0] for column, item in adding.items() if not self._is_centred(item)}
         counted = [(column, item.argument) for column, item in items.items() if self._needs_count(item)]
+        counted += [(column, item.paired_argument) for column, item in items.items() if item.function in PAIRED]
         counted += [(column, rows) for column, value in summed.items() if (rows := as_counted(value))]
         named = len(counted) == 1 and items[counted[0][0]].function in ("count", "sum")
         plain = self._shared.summed if self._shared else ()
@@ -220,13 +226,17 @@ class Release:
         return residuals
 
     def _discovery(self, lists: list[KeyList]) -> Discovery | None:
-        measured: list[NoisySums | Quantile] = [*self._measures.totals, *self._quantiles.first]
+        measured: list[NoisySums | Quantile] = [
+            *self._measures.totals,
+            *self._covariances.totals,
+            *self._quantiles.first,
+        ]
         weight = sum(cost for each in measured for _, cost in each.shares) + len(self._variances) + len(self._modes)
         return discovery_for(self._node.keys, lists, Fraction(weight))
 
     def _needs_count(self, item: Aggregation) -> bool:
         if item.function in _SELECTIONS:
-            return self._measures.facts.single and fraction_of(item) not in (0, 1)
+            return self._measures.facts.single and fraction_of(item) not in (0, 1) and not isinstance(item, Cut)
         if item.distinct:
             return item.argument is not None and self._measures.counts_rows(item.argument)
         return item.function in ("count", "avg", *VARIANCES) and not self._is_centred(item)
@@ -246,6 +256,12 @@ class Release:
             count = measures.count(argument) if argument is None or plain else measures.distinct(argument, label)
             return cast(call("round", count.value if raw else call("greatest", count.value, 0), 0), INTEGER)
         assert argument is not None
+        if item.function in PAIRED:
+            return self._covariances.estimate(item, label)
+        if isinstance(item, Cut):
+            quantile, position = picked(item, label, measures)
+            self._quantiles.first.append(quantile)
+            return position
         if item.function in _SELECTIONS and argument.type != TEXT:
             return self._quantiles.estimate(item, label)
         if item.function == "mode":
@@ -305,8 +321,8 @@ class Release:
     def _note_declarations(self, lists: list[KeyList]) -> None:
         outline, note = self._measures.outline, self._work.note
         keys = columns_of(*(outline.inlined(column) for each in lists for column in each.columns))
-        arguments = (item.argument for item in self._node.items.values() if item.function != "count")
-        aggregated = columns_of(*(outline.inlined(argument) for argument in arguments if argument))
+        arguments = (each for item in self._node.items.values() if item.function != "count" for each in item.reads)
+        aggregated = columns_of(*(outline.inlined(argument) for argument in arguments))
         fields = outline.fields.items()
         if names := [each.name for column, each in fields if column in keys and (each.values or each.range.ends)]:
             note(
