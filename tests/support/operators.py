@@ -26,6 +26,8 @@ _WITH_CONSTANTS = {
     "regexp_full_match": [(TEXT, each) for each in _REGEXES],
     "regexp_extract": [(TEXT, each, 0) for each in _REGEXES] + [(TEXT, "(a)|(b)", 2)],
     "regexp_replace": [(TEXT, each, r"<\0>", flags) for each in _REGEXES for flags in ("", "g")],
+    "json_extract": [(TEXT, "a"), (TEXT, -1)],
+    "json_extract_string": [(TEXT, "a"), (TEXT, 0)],
     "date_part": [(part, kind) for part in TIME_PARTS for kind in (DATE, TIMESTAMP)],
     "date_trunc": [(unit, TIMESTAMP) for unit in TIME_UNITS],
     "date_diff": [(unit, TIMESTAMP, TIMESTAMP) for unit in TIME_UNITS],

@@ -36,6 +36,8 @@ MAX_TEXT = 65_536
 """Text that an operator lengthens is cut here, so that no row can be made to exhaust memory."""
 MAX_PATTERN = 2_000
 """A longer regular expression can take minutes to compile."""
+MAX_DOCUMENT = 16_000_000
+"""Text of more bytes is not parsed as JSON, which takes several times its size in memory."""
 
 TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 TIME_PARTS = (*TIME_UNITS, "dow", "isodow", "doy", "isoyear", "decade")
@@ -163,6 +165,12 @@ def _to_whole(types: Types) -> Signature | None:
     return (operand,), decimal(result.digits - result.scale, 0) if result.kind is Kind.DECIMAL else result
 
 
+def _document_path(types: Types) -> Signature | None:
+    """Takes a document, and then the steps into it: each a key, or an index from 0, or from -1 at the end."""
+    fits = types[:1] in ((TEXT,), (UNTYPED,)) and all(each in (TEXT, INTEGER) for each in types[1:])
+    return ((TEXT, *types[1:]), TEXT) if fits else None
+
+
 def _one_of(allowed: tuple[str, ...]) -> Callable[[str], str | None]:
     return lambda word: None if word in allowed else f"the unit must be one of {', '.join(allowed)}"
 
@@ -206,6 +214,14 @@ def _check_places(places: int) -> str | None:
     return None if abs(places) <= 18 else "the number of places must be from -18 to 18"
 
 
+def _check_steps(*steps: str | int) -> str | None:
+    if len(steps) > 32:
+        return "the path is past the limit of 32 steps"
+    if any(isinstance(step, int) and abs(step) > MAX_DOCUMENT for step in steps):
+        return f"an index is past the limit of {MAX_DOCUMENT:,}"
+    return "a key is empty or holds a NUL character" if any(step == "" or "\0" in str(step) for step in steps) else None
+
+
 def _check_zone(zone: str) -> str | None:
     is_known = zone_names().get(zone.lower()) == zone
     return None if is_known else f"{zone!r} is not the name of a time zone, such as 'America/New_York'"
@@ -222,6 +238,7 @@ _LIKE = Operator(_fixed(TEXT, TEXT, TEXT, gives=BOOLEAN), _REST, _check_like)
 _REGEX_TEST = Operator(_fixed(TEXT, TEXT, gives=BOOLEAN), _REST, _check_regex)
 _SHIFT = Operator(_fixed(TIMESTAMP, INTEGER, gives=TIMESTAMP), total=False)
 _TIME_PART = _either(_fixed(TEXT, DATE, gives=INTEGER), _fixed(TEXT, TIMESTAMP, gives=INTEGER))
+_IN_DOCUMENT = Operator(_document_path, _REST, _check_steps, total=False)
 _ZONE_SHIFT = Operator(_fixed(TIMESTAMP, TEXT, gives=TIMESTAMP), _REST, _check_zone)
 _NAME = Operator(_fixed(TIMESTAMP, gives=TEXT))
 
@@ -280,6 +297,9 @@ OPERATORS: dict[str, Operator] = {
     "regexp_full_match": _REGEX_TEST,
     "regexp_extract": Operator(_fixed(TEXT, TEXT, INTEGER, gives=TEXT), _REST, _check_regex_extract),
     "regexp_replace": Operator(_fixed(TEXT, TEXT, TEXT, TEXT, gives=TEXT), _REST, _check_regex_replace),
+    # The part of a JSON document, as JSON or as text. Both give NULL for text that is not a valid document.
+    "json_extract": _IN_DOCUMENT,
+    "json_extract_string": _IN_DOCUMENT,
     "date_part": Operator(_TIME_PART, _FIRST, _one_of(TIME_PARTS)),
     "date_trunc": Operator(_fixed(TEXT, TIMESTAMP, gives=TIMESTAMP), _FIRST, _one_of(TIME_UNITS)),
     "date_diff": Operator(_fixed(TEXT, TIMESTAMP, TIMESTAMP, gives=INTEGER), _FIRST, _one_of(TIME_UNITS)),

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from hushql.algebra.build import convert
 from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
 from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
+from hushql.algebra.zones import shifted
 from hushql.errors import PolicyError, suggestion
 from hushql.policy import Key, Policy, Source, Table, TableKey
 from hushql.policy.collation import Collation, collations_of, merge_overlapping
@@ -26,6 +28,8 @@ class Field:
     collation: Collation | None = None
     has_zone: bool = False
     """Whether it holds moments in UTC, as a timestamp with a time zone does, and not what a local clock showed."""
+    time_zone: str = "UTC"
+    """The source's zone. A scan needs it to make a moment of a stored local time, or a date of a stored moment."""
 
 
 @dataclass(frozen=True)
@@ -157,18 +161,24 @@ def _field(
     key = Key(table, name.lower())
     declared, kind = policy.declared(key), types[key]
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
-    values = declared.values
+    values, has_zone, zone = declared.values, kind == TIMESTAMP and not is_local, policy.source.time_zone
+
+    def held(value: Value) -> Value:
+        """A time in the policy is a local one."""
+        value = convert(value, kind)
+        return shifted("from_local", value, zone) if has_zone and isinstance(value, datetime) else value
+
     if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):
         raise PolicyError(f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}")
     if isinstance(values, tuple):
         for value in values:
             if value is not None and convert(value, kind) is None:
                 raise PolicyError(f"{key} is {kind}, so {value!r} cannot be one of its values. {mend}")
-        values = tuple(dict.fromkeys(convert(value, kind) for value in values))
+        values = tuple(dict.fromkeys(map(held, values)))
     ends = [convert(end, kind) if kind.temporal else end for end in (declared.min, declared.max)]
     for given, end in zip((declared.min, declared.max), ends, strict=True):
         fits = end is not None if kind.temporal else kind.numeric and convert(end, kind) is not None
         if given is not None and not fits:
             raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
-    within = Range(*(number(convert(end, kind)) for end in ends))
-    return Field(name, kind, values, within, compared.get(key), kind == TIMESTAMP and not is_local)
+    within = Range(*(number(held(end)) for end in ends))
+    return Field(name, kind, values, within, compared.get(key), has_zone, zone)

@@ -52,6 +52,8 @@ class Hints:
     dates: str | None = None
     prefers_point: bool = False
     """Whether 1.200 is a decimal, as it is among the numbers of JSON or a spreadsheet."""
+    with_parts: bool = False
+    """Whether the values inside the nested objects of JSON are columns too."""
 
 
 @dataclass
@@ -75,7 +77,9 @@ def sniff_layout(files: Files, hints: Hints) -> LayoutGuess:
     encoding = hints.encoding or next(filter(None, map(sniff_encoding, files.paths)), None)
     notes = ["It is not UTF-8, and was read as Windows-1252. --encoding names another."] * (encoding == "cp1252")
     if files.kind is FileKind.JSON:
-        found = LayoutGuess(Layout(encoding=encoding, header=False, names=hints.names or _keys(files, encoding)))
+        names = hints.names or _keys(files, encoding)
+        names += _parts(files, encoding, names) if hints.with_parts and not hints.names else ()
+        found = LayoutGuess(Layout(encoding=encoding, header=False, names=names))
     else:
         with decoded(path, encoding) as file:
             head = list(islice(file, _HEAD + (hints.skip or 0)))
@@ -100,6 +104,17 @@ def _keys(files: Files, encoding: str | None) -> tuple[str, ...]:
             "JSON array, end its name with .json."
         )
     return names
+
+
+def _parts(files: Files, encoding: str | None, keys: tuple[str, ...]) -> tuple[str, ...]:
+    """Names the nested values that 1% of the records have. A rarer key may be data, such as someone's identifier."""
+    counts, total = Counter[str](), 0
+    for record in (each for path in files.paths for each in records_in(path, encoding, True) if isinstance(each, dict)):
+        counts.update(name for name in record if "." in name and "\0" not in name)
+        total += 1
+    taken = {key.lower() for key in keys}
+    common = {name.lower(): name for name, count in counts.items() if count * 100 >= total}
+    return tuple(name for lower, name in common.items() if lower not in taken)[:_MAX_KEYS]
 
 
 def _split(line: str, delimiter: str) -> _Row:

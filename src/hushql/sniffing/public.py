@@ -16,7 +16,7 @@ from hushql.sniffing.types import sniff_types
 def json_keys(table: Table, files: Files) -> tuple[str, ...]:
     """The keys that the table's JSON records have."""
     assert table.public
-    return sniff_layout(files, Hints(encoding=table.layout.encoding)).layout.names
+    return sniff_layout(files, Hints(encoding=table.layout.encoding, with_parts=True)).layout.names
 
 
 def undeclared_types(connection: DuckDBPyConnection, table: Table, rows: FileRows) -> Mapping[str, Typed]:

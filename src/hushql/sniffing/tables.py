@@ -40,7 +40,7 @@ def sniff(
 
     If `needed` names some columns, no value may be lost, so a column with a value that does not parse is text.
     """
-    found = sniff_layout(files, hints)
+    found = sniff_layout(files, replace(hints, with_parts=needed is None))
     layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
     try:
         if files.kind is FileKind.PARQUET:

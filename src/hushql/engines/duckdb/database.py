@@ -19,6 +19,7 @@ from hushql.engines.files.extremes import mended
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.reader import OFFLINE
 from hushql.engines.files.source import described
+from hushql.engines.files.structs import with_parts
 from hushql.engines.files.values import quoted, text
 from hushql.engines.files.versions import HeldFile, Version, versions_of
 from hushql.errors import DataError
@@ -87,7 +88,7 @@ class Database:
                 name: self._open(table, frames, before) for name, table in policy.tables.items()
             }
             self.catalog = catalog_of(policy, self.stored)
-            self._finish()
+            self._finish(policy.source.time_zone)
         except BaseException:
             self.close()
             raise
@@ -140,8 +141,8 @@ class Database:
             raise DataError(f"Table {table.name} has no data. Give it a path or a frame, or the policy a [source].")
         try:
             name = ".".join(["source", *map(quoted, table.source_path)])
-            source = described(self.connection, name)
-            return DuckDBTable.of(table, source, collations.of_table(self.connection, table, name))
+            source = with_parts(self.connection, described(self.connection, name), table)
+            return DuckDBTable.of(table, source, collations.of_table(self.connection, table, source.sql))
         except duckdb.Error as error:
             self._log.write(str(error))
         raise DataError(f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].')
@@ -167,7 +168,8 @@ class Database:
             with self.connection.cursor() as cursor:
                 cursor.register("incoming", pa.table(columns, schema=frame.schema))
                 cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
-            return DuckDBTable.of(table, described(self.connection, name), collations.of_frame(table, frame))
+            source = with_parts(self.connection, described(self.connection, name), table)
+            return DuckDBTable.of(table, source, collations.of_frame(table, frame))
         except (duckdb.Error, pa.ArrowException) as error:
             self._log.write(str(error))
         raise DataError(
@@ -176,16 +178,18 @@ class Database:
 
     def _copy_from(self, before: "Database", table: Table) -> DuckDBTable:
         """Copies a frame's rows from the earlier database, since the caller may have changed the frame itself."""
-        stored = before.stored[table.name]
         with before.connection.cursor() as cursor:
-            self._copy(table, cursor.execute(f"FROM {stored.source.sql}").to_arrow_table())
-        return stored
+            self._copy(table, cursor.execute(f"FROM frames.{quoted(table.name)}").to_arrow_table())
+        return before.stored[table.name]
 
-    def _finish(self) -> None:
+    def _finish(self, zone: str) -> None:
         """Makes the views, and locks the settings. A path is read as a pattern, so its escaped spelling is allowed."""
         held = [path for table in self._file_tables.values() for each in table.held for path in each.real_paths]
         paths = sorted({*held, *(glob.escape(path) for path in held)})
         try:
+            if zone != "UTC":
+                # A view would look the zone up only when a row reached it.
+                self.connection.execute(f"SELECT epoch(timezone({text(zone)}, TIMESTAMP '2000-01-01'))").fetchall()
             for name, each in self.stored.items():
                 self.connection.execute(each.view(self.catalog.fields[name]))
             self.connection.execute(

@@ -5,10 +5,11 @@ the operation sees it. TRY is never used: around a compound expression its resul
 statistics of the whole column, and so on other people's rows.
 """
 
+from collections.abc import Sequence
 from itertools import count
 
 from hushql.algebra.expressions import Call, Column, Expression, Literal
-from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS, MAX_TEXT
+from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS, MAX_DOCUMENT, MAX_TEXT
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind, Type
 from hushql.engines.files.values import IN_ZONE
 
@@ -19,6 +20,7 @@ FINITE = "CASE WHEN isfinite({0}) THEN {0} END"
 _IN_CALENDAR = "CASE WHEN {0} >= DATE '0001-01-01' AND {0} < DATE '10000-01-01' THEN {0} END"
 _FIRST, _LAST = "TIMESTAMP '0001-01-01'", "TIMESTAMP '9999-12-31 23:59:59.999999'"
 _CLAMPED = f"CASE WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} ELSE {{0}} END"
+_VALID_JSON = f"CASE WHEN strlen({{0}}) > {MAX_DOCUMENT} THEN NULL WHEN json_valid({{0}}) THEN {{0}} END"
 _NOT_ZERO = "CASE WHEN {0} <> 0 THEN {0} END"
 
 _TYPE_NAMES = {
@@ -83,6 +85,17 @@ def type_name(kind: Type) -> str:
 def saturated(limit: int | float) -> str:
     """Gives a template that clamps a value to ±limit. It keeps NULL as it is, which LEAST and GREATEST would not."""
     return f"CASE WHEN {{0}} > {limit} THEN {limit} WHEN {{0}} < -{limit} THEN -{limit} ELSE {{0}} END"
+
+
+def _json_path(steps: Sequence[Expression]) -> str:
+    path = "$"
+    for step in steps:
+        match step:
+            case Literal(int(index)):
+                path += f"[{index}]"
+            case Literal(str(key)):
+                path += '."' + key.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return path
 
 
 class DuckDBScalars:
@@ -178,6 +191,9 @@ class DuckDBScalars:
                 return f"left({operator}({', '.join(map(self, arguments))}), {MAX_TEXT})"
             case "regexp_extract", (text, pattern, group):
                 return f"regexp_extract({self(text)}, {self(pattern)}, {self(group)}::INTEGER)"
+            case "json_extract" | "json_extract_string", (document, *steps):
+                path = self(Literal(_json_path(steps), TEXT))
+                return f"{operator}({self.fill(_VALID_JSON, self(document))}, {path})::VARCHAR"
             case "position", (text, part):
                 return f"strpos({self(text)}, {self(part)})"
             case "left" | "right" | "substring" | "split_part", _:

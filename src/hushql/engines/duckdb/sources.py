@@ -11,7 +11,7 @@ from hushql.engines.duckdb.collations import canonical, of_parquet
 from hushql.engines.duckdb.scalars import FINITE
 from hushql.engines.engine import StoredTable
 from hushql.engines.files.locate import FileKind, Files
-from hushql.engines.files.parquet import arrow_schemas
+from hushql.engines.files.parquet import arrow_schemas, leaves_of
 from hushql.engines.files.reader import open_files
 from hushql.engines.files.source import FileRows
 from hushql.engines.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
@@ -75,7 +75,7 @@ class DuckDBTable(StoredTable):
         if kind != type_of(stored):
             declared, sniffed = self.table.columns.get(column.name.lower()), self.sniffed.get(column.name)
             guessed = sniffed.format if sniffed and sniffed.type.numeric == kind.numeric else None
-            return parsed(self._text(column), kind, (declared and declared.format) or guessed)
+            return parsed(self._text(column), kind, (declared and declared.format) or guessed, column.time_zone)
         sql = converted(sql, stored, kind)
         return FINITE.format(sql) if kind == FLOAT else sql
 
@@ -83,11 +83,15 @@ class DuckDBTable(StoredTable):
 def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scratch: Path) -> DuckDBTable:
     """Opens a table's files. Only a public table's rows may decide its columns or their types."""
     layout = table.layout
-    if files.kind is FileKind.JSON and not layout.names:
-        layout = replace(layout, names=json_keys(table, files) if table.public else table.mentioned)
+    if files.kind is FileKind.JSON:
+        names = layout.names or (json_keys(table, files) if table.public else table.mentioned)
+        listed = {name.lower() for name in names}
+        parts = [name for name in table.mentioned if "." in name and name not in listed]
+        layout = replace(layout, names=(*names, *parts))
     source = open_files(connection, files, layout, scratch, table)
     if files.kind is not FileKind.PARQUET:
         return DuckDBTable.of(table, source, {}, undeclared_types(connection, table, source) if table.public else {})
     types, schemas = {name: Typed(kind) for name, kind in source.through_text.items()}, arrow_schemas(files.paths)
-    zoned = {each.name.lower() for schema in schemas for each in schema if getattr(each.type, "tz", None)}
+    leaves = (leaf for schema in schemas for each in schema for leaf in leaves_of(each.name, each.type))
+    zoned = {name.lower() for name, kind in leaves if name and getattr(kind, "tz", None)}
     return DuckDBTable.of(table, source, of_parquet(table, schemas, source.stored), types, zoned)

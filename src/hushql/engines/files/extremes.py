@@ -25,6 +25,11 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 def mended(array: pa.Array) -> pa.Array:
     """The array itself if none of its values is out of range, and otherwise a copy in which none is."""
     kind = array.type
+    if pa.types.is_struct(kind):
+        stored = array.flatten()
+        fields = list(map(mended, stored))
+        is_sound = all(new is old for new, old in zip(fields, stored, strict=True))
+        return array if is_sound else pa.StructArray.from_arrays(fields, fields=list(kind), mask=array.is_null())
     if (limits := _limits(kind)) is None:
         return array
     if pa.types.is_decimal(kind):
@@ -41,7 +46,7 @@ def mended(array: pa.Array) -> pa.Array:
 
 
 def needs_mending(path: str, file: pq.ParquetFile, place: int, kind: pa.DataType) -> bool:
-    """Whether a Parquet column that is not nested has such a value. `place` is its number among the schema's leaves.
+    """Whether a Parquet leaf that is in no list has such a value. `place` is its number among the schema's leaves.
 
     The file's statistics can only spare the reading: the answer is the same without them.
     """
@@ -55,7 +60,7 @@ def needs_mending(path: str, file: pq.ParquetFile, place: int, kind: pa.DataType
 
 
 def mended_batches(path: str, file: pq.ParquetFile, place: int) -> Iterator[pa.Array]:
-    """The values of a Parquet column that is not nested, with those that are out of range mended."""
+    """The values of a Parquet leaf that is in no list, with those that are out of range mended."""
     if file.schema.column(place).physical_type != "INT96":
         yield from map(mended, _batches(path, place))
         return
@@ -69,7 +74,13 @@ def _batches(path: str, place: int, int96_unit: str | None = None) -> Iterator[p
     with pq.ParquetFile(path, coerce_int96_timestamp_unit=int96_unit) as file:
         # The file's own `iter_batches` takes names, which two columns can share.
         for batch in file.reader.iter_batches(_BATCH_ROWS, range(file.num_row_groups), column_indices=[place]):
-            yield batch[0].storage if isinstance(batch[0], pa.ExtensionArray) else batch[0]
+            yield _leaf(batch[0])
+
+
+def _leaf(array: pa.Array) -> pa.Array:
+    """Takes the values out of the structs around them, which were read with that one field."""
+    array = array.storage if isinstance(array, pa.ExtensionArray) else array
+    return _leaf(array.flatten()[0]) if pa.types.is_struct(array.type) else array
 
 
 def _limits(kind: pa.DataType) -> tuple[int, int] | None:

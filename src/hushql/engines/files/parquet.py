@@ -22,11 +22,13 @@ from hushql.engines.files.extremes import mended_batches, needs_mending
 from hushql.engines.files.locate import Files
 from hushql.engines.files.source import FileRows, described, listed
 from hushql.engines.files.stored_types import converted, type_of
+from hushql.engines.files.structs import is_part_name, typed_by, with_parts
 from hushql.engines.files.values import quoted
 from hushql.errors import DataError
 from hushql.policy import Table
 
 _ALL_NULL = '"NULL"'
+_COPIED_EXACTLY = ("NONE", "STRING", "INT", "DECIMAL", "DATE", "TIME", "TIMESTAMP")
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,15 @@ def open_parquet(connection: duckdb.DuckDBPyConnection, files: Files, table: Tab
     """Opens the files, and copies columns that need mending into `scratch`. `table` is None if there is no policy."""
     alike: dict[object, list[str]] = {}
     scans: list[_Scan] = []
-    declared = {name for name, column in table.columns.items() if column.type} if table else set()
+    declared = typed_by(table) if table else set()
     for path in files.paths:
         with footer(path) as file:
             alike.setdefault(signature(file), []).append(path)
     for paths in alike.values():
-        first = described(connection, _read([files.alias(paths[0])]))
+        first = _scanned(connection, _read([files.alias(paths[0])]), paths[0], table)
         copies = {path: _mended_columns(connection, path, first.stored, declared, scratch) for path in paths}
         if sound := [files.alias(path) for path in paths if not copies[path]]:
-            scans.append(_Scan(paths[0], FileRows(_read(sound), first.stored)))
+            scans.append(_Scan(paths[0], FileRows(first.selecting(_read(sound)), first.stored)))
         for path in (path for path in paths if copies[path]):
             scans.append(_Scan(paths[0], FileRows(_with_copies(files.alias(path), copies[path], first), first.stored)))
     return _united(connection, scans, table)
@@ -95,36 +97,67 @@ def _read(paths: list[str]) -> str:
     return f"read_parquet({listed(paths)}, utf8_validation = 'replace')"
 
 
+def _scanned(connection: duckdb.DuckDBPyConnection, sql: str, path: str, table: Table | None) -> FileRows:
+    """Describes a reading of files like the one at `path`. It has the parts of structs that can be mended by name."""
+    rows = described(connection, sql)
+    if table is None:
+        return rows
+    with footer(path) as file:
+        return with_parts(connection, rows, table, {part for _, part, _ in _leaves(file, rows.stored) if part})
+
+
 def _mended_columns(
-    connection: duckdb.DuckDBPyConnection, path: str, names: Iterable[str], declared: Collection[str], scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: str, names: Collection[str], declared: Collection[str], scratch: Path
 ) -> dict[str, str]:
     """Writes a mended copy of each column with a value that DuckDB would raise on, and gives the copies' paths.
 
-    `names` are DuckDB's for the file's columns, in order. They are matched by position, since it renames duplicates.
+    DuckDB may decode a whole struct to read one part. So if any of its leaves is in doubt, all its parts are copied.
     """
-    copies = {}
+    places, doubted = dict[str, int](), set[str]()
     with footer(path) as file:
-        fields = zip(names, file.schema_arrow.types, strict=True)
-        leaves = [(name, each) for name, whole in fields for each in _leaf_types(whole)]
-        for place, (leaf, (name, stored)) in enumerate(zip(file.schema, leaves, strict=True)):
-            kind = leaf.logical_type.type
+        leaves = _leaves(file, names)
+        # A copy of these may not read just as they do, so no row may decide whether it is made.
+        pairs = zip(file.schema, leaves, strict=True)
+        unusual = {name for leaf, (name, _, _) in pairs if leaf.logical_type.type not in _COPIED_EXACTLY}
+        for place, (leaf, (name, part, stored)) in enumerate(zip(file.schema, leaves, strict=True)):
+            kind, is_nested = leaf.logical_type.type, leaf.path != leaf.name or leaf.max_repetition_level
             if not (kind in ("TIME", "JSON", "DECIMAL") or leaf.physical_type == "INT96" or is_in_milliseconds(leaf)):
                 continue
-            if leaf.path != leaf.name or leaf.max_repetition_level:
+            if is_nested:
                 _refuse_nested(path, name, leaf.path, declared)
+                if part is None or name in unusual or needs_mending(path, file, place, stored):
+                    doubted.add(name)
             elif _has_bad_json(connection, path, name) if kind == "JSON" else needs_mending(path, file, place, stored):
-                copies[name] = _saved(mended_batches(path, file, place), scratch)
-    return copies
+                places[name] = place
+        whole = {name for name, _, _ in leaves}
+        for place, (name, part, _) in enumerate(leaves):
+            if name in doubted and part and part in names and part not in whole:
+                places.setdefault(part, place)
+        batches = {name: mended_batches(path, file, place) for name, place in places.items()}
+        return {name: _saved(each, scratch) for name, each in batches.items()} if file.metadata.num_rows else {}
 
 
-def _leaf_types(kind: pa.DataType) -> list[pa.DataType]:
-    """Gives the types of the Parquet leaves that store a column, in order. One that is not nested has one leaf."""
+def _leaves(file: pq.ParquetFile, names: Iterable[str]) -> list[tuple[str, str | None, pa.DataType]]:
+    """Gives each leaf's column, and what `leaves_of` says of it.
+
+    `names` start with DuckDB's for the file's columns. They are matched by position, since it renames duplicates.
+    """
+    columns = zip(names, file.schema_arrow.types, strict=False)
+    return [(name, *leaf) for name, kind in columns for leaf in leaves_of(name, kind)]
+
+
+def leaves_of(name: str | None, kind: pa.DataType) -> list[tuple[str | None, pa.DataType]]:
+    """Gives the leaves that store a column, in order: each one's name as a column or a part if it has one, and type."""
     kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
-    return [each for i in range(kind.num_fields) for each in _leaf_types(kind.field(i).type)] or [kind]
+    leaves = []
+    for field in (kind.field(i) for i in range(kind.num_fields)):
+        is_part = name and pa.types.is_struct(kind) and is_part_name(field.name)
+        leaves += leaves_of(f"{name}.{field.name}" if is_part else None, field.type)
+    return leaves or [(name, kind)]
 
 
 def _refuse_nested(path: str, name: str, leaf: str, declared: Collection[str]) -> None:
-    """Refuses a nested column whose type the policy declares. The others are never read, so need no mending."""
+    """Refuses a nested column whose type the policy declares, since it would be read whole, and not mended."""
     if name.lower() in declared:
         raise DataError(
             f"The column {name} of {path} is nested, and one value of its part {leaf} could fail a query. Take its "
@@ -157,7 +190,7 @@ def _with_copies(path: str, copies: Mapping[str, str], source: FileRows) -> str:
         for name, kind in source.stored.items()
     )
     joins = "".join(f" POSITIONAL JOIN {_read([copy])} AS {aliases[name]}" for name, copy in copies.items())
-    return f"(SELECT {', '.join(items)} FROM {_read([path])} AS t{joins})"
+    return f"(SELECT {', '.join(items)} FROM {source.selecting(_read([path]))} AS t{joins})"
 
 
 def _united(connection: duckdb.DuckDBPyConnection, scans: list[_Scan], table: Table | None) -> FileRows:

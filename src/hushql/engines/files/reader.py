@@ -144,7 +144,7 @@ def _json(path: str, layout: Layout, cut: LeftOut) -> tuple[Names, Iterator[list
     keys = [name.lower() for name in layout.names]
 
     def rows() -> Iterator[list[str]]:
-        for record in records_in(path, layout.encoding):
+        for record in records_in(path, layout.encoding, any("." in key for key in keys)):
             if isinstance(record, str):
                 cut.add(record)
             else:

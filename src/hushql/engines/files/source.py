@@ -38,6 +38,12 @@ class FileRows:
     """What the owner should know of how the files differ."""
     through_text: Mapping[str, Type] = field(default_factory=dict)
     """The undeclared columns that are text because their files' types differ, with the type to read each as."""
+    parts: tuple[str, ...] = ()
+    """The items of a SELECT that give the parts of structs."""
+
+    def selecting(self, sql: str) -> str:
+        """Adds the same parts to other rows with these stored columns."""
+        return f"(SELECT *, {', '.join(self.parts)} FROM {sql})" if self.parts else sql
 
 
 def described(connection: duckdb.DuckDBPyConnection, sql: str) -> FileRows:

@@ -2,17 +2,18 @@
 
 import re
 
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Type, decimal
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, JSON, TEXT, TIMESTAMP, Type, decimal
 
 _COARSE = ("TIMESTAMP_S", "TIMESTAMP_MS")
 LOCAL_TIMES = ("TIMESTAMP", *_COARSE, "TIMESTAMP_NS")
 _TYPES = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), INTEGER),
     **dict.fromkeys((*LOCAL_TIMES, "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"), TIMESTAMP),
-    **dict.fromkeys(("VARCHAR", "UUID", "ENUM", "JSON"), TEXT),
+    **dict.fromkeys(("VARCHAR", "UUID", "ENUM"), TEXT),
     **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT),
     "UBIGINT": decimal(20, 0),
     "HUGEINT": decimal(38, 0),
+    "JSON": JSON,
     "BOOLEAN": BOOLEAN,
     "DATE": DATE,
 }

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, Kind, Type
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, Kind, Type
 from hushql.policy.formats import PLAIN, NumberFormat, number_format
 
 NO_VALUE = r"(?i)\?|n/?a|null|none|nan|\\N|-+|\.|#[a-z/0!?]+"
@@ -15,6 +15,7 @@ IN_ZONE = {
 """Templates for those operators, which take a timestamp inside the calendar and the name of a zone."""
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ZONE = r":\d\d(\.\d+)?( *[+-]\d| +[A-Za-z])"
+_ISO = r"^ *\d{4}-\d\d-\d\d"
 _LOOKALIKES = {
     **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
     **dict(zip("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "--.,   '", strict=True)),
@@ -55,14 +56,14 @@ def tidied(sql: str) -> str:
     return f"CASE {cases} ELSE nullif(nfc_normalize({trimmed}), '') END"
 
 
-def parsed(sql: str, kind: Type, spelling: str | None) -> str:
-    """Parses text as the type, or gives NULL. `spelling` is the column's format in the policy."""
+def parsed(sql: str, kind: Type, spelling: str | None, zone: str = "UTC") -> str:
+    """Parses text as the type, or gives NULL. `spelling` is the column's format in the policy, and `zone` its zone."""
     if kind == TEXT:
         return sql
     if kind == BOOLEAN:
         return f"TRY_CAST(trim({sql}) AS BOOLEAN)"
     if kind.temporal:
-        return _moment(sql, kind, spelling)
+        return _moment(sql, kind, spelling) if zone == "UTC" else _moment_in(zone, sql, kind, spelling)
     number = number_format(spelling) if spelling else PLAIN
     name = "DOUBLE" if kind == FLOAT else "BIGINT" if kind.kind is Kind.INTEGER else str(kind).upper()
     canonical = _canonical(sql, number)
@@ -95,6 +96,18 @@ def _escaped(literal: str) -> str:
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", literal)
 
 
+def _moment_in(zone: str, sql: str, kind: Type, spelling: str | None) -> str:
+    """Reads a time that names no zone as a local one, and gives a date the local day of a time that names one."""
+    is_zoned = f"regexp_matches({sql}, {text(f'{_ZONE}|[0-9][Zz] *$')})"
+    if spelling:
+        is_zoned = f"CASE WHEN regexp_matches({sql}, {text(_ISO)}) THEN {is_zoned} ELSE {'%z' in spelling.lower()} END"
+    time = _moment(sql, TIMESTAMP, spelling)
+    if kind == DATE:
+        day = f"TRY_CAST({IN_ZONE['to_local'].format(time, text(zone))} AS DATE)"
+        return f"CASE WHEN {is_zoned} THEN {day} ELSE {_moment(sql, DATE, spelling)} END"
+    return f"CASE WHEN {is_zoned} THEN {time} ELSE {IN_ZONE['from_local'].format(time, text(zone))} END"
+
+
 def _moment(sql: str, kind: Type, spelling: str | None) -> str:
     """Parses ISO 8601 or `spelling`. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
     name = str(kind).upper()
@@ -108,7 +121,7 @@ def _moment(sql: str, kind: Type, spelling: str | None) -> str:
     if spelling:
         formats = ", ".join(text(spelling + time) for time in _TIMES)
         spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
-        value = f"CASE WHEN regexp_matches({sql}, '^ *\\d{{4}}-\\d\\d-\\d\\d') THEN {value} ELSE {spelt} END"
+        value = f"CASE WHEN regexp_matches({sql}, {text(_ISO)}) THEN {value} ELSE {spelt} END"
     # In the value's own type, since a far date would raise on its way to a timestamp.
     last = "DATE '9999-12-31'" if kind == DATE else "TIMESTAMP '9999-12-31 23:59:59.999999'"
     usual, early = (f"{value} BETWEEN DATE '{year}-01-01' AND {last}" for year in ("0100", "0001"))

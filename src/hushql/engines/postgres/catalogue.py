@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hushql.algebra.types import FLOAT
+from hushql.engines.files.structs import typed_by
 from hushql.engines.postgres.dialect import EXACT_NUMERIC, PostgresDialect, stored_type
 from hushql.engines.remote.tables import RemoteTable
 from hushql.errors import DataError
@@ -21,15 +22,18 @@ JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p', 'v',
 AND lower(c.relname) = lower($1) AND (lower(n.nspname) = lower($2) OR $2 = '' AND pg_table_is_visible(c.oid))
 ORDER BY c.relname <> $1, n.nspname <> $2"""
 
-# A domain is followed down to its base type.
+# A domain is followed down to its base type, and a composite type to its fields.
 _COLUMNS = """WITH RECURSIVE columns AS (
-  SELECT a.attnum, a.attname, a.attcollation, a.atttypid AS type, a.atttypmod AS size
+  SELECT ARRAY[a.attnum] AS place, a.attname::text COLLATE "C" AS attname, a.attcollation,
+    a.atttypid AS type, a.atttypmod AS size
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
   WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped AND has_schema_privilege(c.relnamespace, 'USAGE')
   AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')
-  UNION ALL SELECT attnum, attname, attcollation, t.typbasetype, t.typtypmod
-  FROM columns JOIN pg_type t ON t.oid = type AND t.typtype = 'd')
-SELECT attname,
+  UNION ALL SELECT deeper.* FROM columns c JOIN pg_type t ON t.oid = c.type, LATERAL (
+    SELECT c.place, c.attname, c.attcollation, t.typbasetype, t.typtypmod WHERE t.typtype = 'd'
+    UNION ALL SELECT c.place || a.attnum, c.attname || '.' || a.attname, a.attcollation, a.atttypid, a.atttypmod
+    FROM pg_attribute a WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped) AS deeper)
+SELECT attname, cardinality(place),
   CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typname = 'citext' THEN 'citext'
     WHEN type = 'money'::regtype THEN format('money(%s)', scale(0::money::numeric)) ELSE format_type(type, size) END,
   t.typcategory IN ('A', 'C', 'R', 'T') OR t.typname = 'jsonb',
@@ -38,7 +42,7 @@ SELECT attname,
     WHEN 'c' THEN k.collcollate::text WHEN 'i' THEN k.collname::text END,
   k.collisdeterministic IS NOT FALSE
 FROM columns JOIN pg_type t ON t.oid = type AND t.typtype <> 'd' LEFT JOIN pg_collation k ON k.oid = attcollation
-JOIN pg_database d ON d.datname = current_database() ORDER BY attnum"""
+JOIN pg_database d ON d.datname = current_database() ORDER BY cardinality(place) > 1, place"""
 
 # citext compares lower(x) under the database's own locale, whatever the column's collation is.
 _CITEXT = "SELECT lower('I\u00c9\u0130' COLLATE \"default\")"
@@ -71,16 +75,25 @@ def described(rows: Rows, table: Table) -> RemoteTable:
     if not found:
         raise DataError(f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].')
     number, *path = found[0]
-    if not (columns := rows(_COLUMNS, number)):
+    listed = rows(_COLUMNS, number)
+    if not (columns := [(column, *facts) for column, depth, *facts in listed if depth == 1]):
         raise DataError(f"The database user may not read {table.source_name}. Grant it USAGE and SELECT.")
     if len({column.lower() for column, *_ in columns}) < len(columns):
         raise DataError(f"Two columns of {table.source_name} differ only in case. Rename one in a view.")
+    taken, whole, parts = {column.lower() for column, *_ in columns}, typed_by(table), set()
+    for column, depth, *facts in listed:
+        steps = column.lower().split(".")
+        is_struct = any(other.startswith(f"{column}.") for other, *_ in listed) if depth > 1 else False
+        if len(steps) == depth and column.lower() not in taken and steps[0] not in whole and not is_struct:
+            taken.add(column.lower())
+            parts.add(column)
+            columns.append((column, *facts))
     names = {column: EXACT_NUMERIC if _is_numeric_key(table, column, kind) else kind for column, kind, *_ in columns}
     collations = {column: each for column, *facts in columns if (each := _collation(rows, *facts))}
     sql = ".".join(map(PostgresDialect().quoted, path))
     types = {column: stored_type(kind) for column, kind in names.items()}
     local_times = {column for column, kind in names.items() if _LOCAL_TIME.fullmatch(kind)}
-    return RemoteTable(table, types, collations, local_times, sql, names)
+    return RemoteTable(table, types, collations, local_times, sql, names, parts)
 
 
 def _is_numeric_key(table: Table, column: str, kind: str) -> bool:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from hushql.algebra.relations import Relation
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, Kind, Type, decimal
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, JSON, TEXT, TIMESTAMP, Kind, Type, decimal
 from hushql.engines.compiler.ordering import direction
+from hushql.engines.postgres import documents
 from hushql.engines.remote.calendar import DAY, FIRST, LAST
 from hushql.engines.remote.dialect import Dialect
 from hushql.policy.collation import IDENTIFIER_NUMBER, Fold
@@ -19,6 +20,7 @@ _STORED = {
     **dict.fromkeys(("real", "double precision", "numeric"), FLOAT),
     **dict.fromkeys(("text", "character varying", "character", "bpchar", "name", "uuid", "enum", "citext"), TEXT),
     **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), TIMESTAMP),
+    **dict.fromkeys(("json", "jsonb"), JSON),
     "boolean": BOOLEAN,
     "date": DATE,
     EXACT_NUMERIC: IDENTIFIER_NUMBER,
@@ -89,6 +91,8 @@ class PostgresDialect(Dialect):
 
     def stored_value(self, sql: str, stored: str) -> str:
         """Reads money as a number, since its text has the signs and separators of lc_monetary."""
+        if stored == "jsonb":
+            return documents.printable(sql)
         return f"CAST({sql} AS numeric)" if stored.startswith("money(") else sql
 
     def folded(self, sql: str, fold: Fold) -> str:
@@ -185,6 +189,14 @@ class PostgresDialect(Dialect):
         if operator == "scramble":
             return f"hashtextextended({arguments[0]}, 0)"
         return f"{'strpos' if operator == 'position' else operator}({', '.join(arguments)})"
+
+    def in_document(self, sql: str, steps: Sequence[str | int], as_text: bool) -> str:
+        path = "".join(f" -> {self.text(step) if isinstance(step, str) else f'({step})'}" for step in steps)
+        part = f"({self.let(documents.checked('{0}', self.text), sql)}{path})"
+        return self.cast(f"({part} #>> '{{}}')" if as_text else f"({part} #> '{{}}')", TEXT)
+
+    def part_of(self, sql: str, name: str) -> str:
+        return f"({sql}).{self.quoted(name)}"
 
     def plus_days(self, date: str, days: str) -> str:
         return f"({date} + {days})"

@@ -64,6 +64,10 @@ class Dialect(ABC):
         """Gives a stored column in a form that can be compared and cast. `stored` is the engine's name for its type."""
         return sql
 
+    def part_of(self, sql: str, name: str) -> str:
+        """Gives a field of a stored struct."""
+        return f"{sql}.{self.quoted(name)}"
+
     @abstractmethod
     def folded(self, sql: str, fold: Fold) -> str:
         """Removes from text one difference that a collation of this engine ignores, just as `Fold.of` does."""
@@ -122,6 +126,10 @@ class Dialect(ABC):
     @abstractmethod
     def textual(self, operator: str, *arguments: str) -> str:
         """Applies `position`, `ltrim`, `rtrim` or `scramble`."""
+
+    @abstractmethod
+    def in_document(self, sql: str, steps: Sequence[str | int], as_text: bool) -> str:
+        """Applies `json_extract`, or with `as_text` `json_extract_string`."""
 
     @abstractmethod
     def plus_days(self, date: str, days: str) -> str: ...

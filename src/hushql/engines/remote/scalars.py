@@ -150,6 +150,9 @@ class RemoteScalars:
                 return sql.matches(self(a), pattern)
             case "regexp_extract" | "regexp_replace", _:
                 raise sql.refusal(operator, "Use split_part, substring or replace.")
+            case "json_extract" | "json_extract_string", (a, *steps):
+                path = [each.value for each in steps if isinstance(each, Literal) and isinstance(each.value, str | int)]
+                return sql.in_document(self(a), path, operator == "json_extract_string")
             case "scramble", (a,):
                 # Any spelling will do, since it only orders one owner's values.
                 self._scrambling = True

@@ -1,13 +1,14 @@
 """A table of PostgreSQL or Spark, read so that every value is sanitized and of the catalog's type."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 from hushql.algebra.build import call, cast, when
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import can_cast
-from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, decimal
+from hushql.algebra.types import BOOLEAN, DATE, INTEGER, TEXT, TIMESTAMP, Type, decimal
 from hushql.engines.engine import StoredTable, catalog_of
 from hushql.engines.remote.scalars import RemoteScalars
 from hushql.errors import PolicyError
@@ -25,6 +26,8 @@ class RemoteTable(StoredTable):
     """The table's name in a FROM clause."""
     names: Mapping[str, str]
     """The engine's name for the type of each column."""
+    parts: Collection[str]
+    """The columns that are parts of structs. A dot in such a name leads from a struct to its field."""
 
     def check_declared(self, fields: Iterable[Field]) -> None:
         """Refuses a declared type that no value of its column could have. Every row would be read as NULL."""
@@ -38,7 +41,11 @@ class RemoteTable(StoredTable):
                 )
 
     def raw(self, scalars: RemoteScalars, field: Field) -> str:
-        return scalars.dialect.stored_value(f"t.{scalars.dialect.quoted(field.name)}", self.names[field.name])
+        dialect = scalars.dialect
+        column, *steps = field.name.split(".") if field.name in self.parts else [field.name]
+        return dialect.stored_value(
+            reduce(dialect.part_of, steps, f"t.{dialect.quoted(column)}"), self.names[field.name]
+        )
 
     def spelling(self, scalars: RemoteScalars, field: Field) -> str:
         return scalars.dialect.sanitized(scalars.dialect.cast(self.raw(scalars, field), TEXT), "text")
@@ -57,13 +64,22 @@ class RemoteTable(StoredTable):
         if isinstance(stored, Type) and (stored == field.type or (field.type != TEXT and _is_cast(stored, field.type))):
             source = Column(stored)
             with scalars.naming({source: scalars.dialect.sanitized(self.raw(scalars, field), self.names[field.name])}):
-                return scalars(cast(source, field.type))
+                return scalars(self._converted(source, field))
         text = Column(TEXT)
-        value: Expression = cast(text, field.type)
+        value = self._converted(text, field)
         if field.type == INTEGER:
             value = when(call("eq", cast(text, decimal(38, 14)), value), value)
         with scalars.naming({text: self.spelling(scalars, field)}):
             return scalars(value)
+
+    def _converted(self, value: Column, field: Field) -> Expression:
+        """Casts to the field's type. A moment's date is its local day, and a time with no zone is a local one."""
+        if field.time_zone != "UTC" and value.type != field.type:
+            if field.type == TIMESTAMP:
+                return call("from_local", cast(value, TIMESTAMP), field.time_zone)
+            if field.type == DATE and value.type == TIMESTAMP and field.name not in self.local_times:
+                return cast(call("to_local", value, field.time_zone), DATE)
+        return cast(value, field.type)
 
     def is_misfit(self, scalars: RemoteScalars, field: Field) -> str:
         spelt = f"coalesce(lower(trim({self.spelling(scalars, field)})), '')"

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from hushql.algebra.operators import MAX_DOCUMENT
 from hushql.algebra.relations import Aggregate, Join, Relation, walk
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
 from hushql.engines.remote.calendar import DAY, FIRST, LAST
@@ -180,6 +181,18 @@ class SparkDialect(Dialect):
         if operator in ("ltrim", "rtrim"):
             return f"trim({'LEADING' if operator == 'ltrim' else 'TRAILING'} {arguments[1]} FROM {arguments[0]})"
         return f"{'instr' if operator == 'position' else 'xxhash64'}({', '.join(arguments)})"
+
+    def in_document(self, sql: str, steps: Sequence[str | int], as_text: bool) -> str:
+        """Parses the text inside an array, since Spark would ignore whatever follows the first value."""
+        short = self.let(f"CASE WHEN octet_length({{0}}) <= {MAX_DOCUMENT} THEN {{0}} END", sql)
+        values = f"TRY_CAST(try_parse_json('[' || {short} || ']') AS ARRAY<VARIANT>)"
+        part = self.let("CASE WHEN size({0}) = 1 THEN get({0}, 0) END", values)
+        for step in steps:
+            if isinstance(step, str):
+                part = f"try_element_at(TRY_CAST({part} AS MAP<STRING, VARIANT>), {self.text(step)})"
+            else:
+                part = f"try_element_at(TRY_CAST({part} AS ARRAY<VARIANT>), {step + (step >= 0)})"
+        return self.cast(part, TEXT) if as_text else f"to_json({part})"
 
     def plus_days(self, date: str, days: str) -> str:
         return f"date_add({date}, {days})"

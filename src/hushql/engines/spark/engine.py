@@ -19,7 +19,7 @@ from hushql.engines.files.locate import KINDS, FileKind, suffix
 from hushql.engines.remote.engine import Remote
 from hushql.engines.remote.tables import RemoteTable, RemoteTables
 from hushql.engines.spark.dialect import SparkDialect, stored_collation, stored_type
-from hushql.engines.spark.paths import ParquetPaths, names_of
+from hushql.engines.spark.paths import ParquetPaths, names_of, parts_of
 from hushql.errors import DataError, Error, PolicyError, not_installed
 from hushql.policy import Policy, Source, Table
 
@@ -146,10 +146,12 @@ class Spark(Remote):
         try:
             with _quiet():
                 if table.path:
-                    sql, names, zoned = self._paths.find(table, table.path)
+                    sql, names, zoned, parts = self._paths.find(table, table.path)
                 else:
                     sql = ".".join(map(quoted, table.source_path))
-                    names, zoned = names_of(self._session.sql(f"SELECT * FROM {sql}")), set()
+                    frame = self._session.sql(f"SELECT * FROM {sql}")
+                    names, zoned, parts = names_of(frame), set(), parts_of(frame, table)
+                names |= parts
                 version = int(self._session.version.partition(".")[0])
         except Error:
             raise
@@ -163,7 +165,7 @@ class Spark(Remote):
             local = {
                 column for column, kind in names.items() if kind == "timestamp_ntz" and column.lower() not in zoned
             }
-            return RemoteTable(table, types, collations, local, sql, names)
+            return RemoteTable(table, types, collations, local, sql, names, set(parts))
         raise self._log.unreadable(
             f"Spark cannot read {table.path or table.source_name}, for table {table.name}. Check its `path` or `name`, "
             "and that Spark is running."

@@ -8,7 +8,7 @@ view, which reads each file in its own types.
 import hashlib
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -23,6 +23,7 @@ from pyspark.sql.types import LongType, StructField, StructType
 from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, UNTYPED, Type
 from hushql.engines.files.columns import Settled, settle
 from hushql.engines.files.parquet import footer, is_in_milliseconds, signature
+from hushql.engines.files.structs import is_part_name, typed_by
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.spark.dialect import SparkDialect, stored_type
 from hushql.policy import Table
@@ -43,6 +44,8 @@ class _Part:
     """The types to read them in."""
     zoned: tuple[str, ...]
     """In lower case, the columns that have a time zone."""
+    nested: tuple[str, ...]
+    """The columns that are parts of structs."""
 
 
 def names_of(frame: Any) -> dict[str, str]:
@@ -51,6 +54,23 @@ def names_of(frame: Any) -> dict[str, str]:
         each.name: each.metadata.get("__CHAR_VARCHAR_TYPE_STRING") or each.dataType.simpleString()
         for each in frame.schema
     }
+
+
+def parts_of(frame: Any, table: Table) -> dict[str, str]:
+    """Spark's name for the type of each part of a DataFrame's structs. A stored column keeps its name."""
+    taken, parts = {each.name.lower() for each in frame.schema}, {}
+
+    def add(prefix: str, fields: Iterable[StructField]) -> None:
+        for each in (each for each in fields if is_part_name(each.name)):
+            name = prefix + each.name
+            if isinstance(each.dataType, StructType):
+                add(f"{name}.", each.dataType)
+            elif name.lower() not in taken:
+                taken.add(name.lower())
+                parts[name] = each.dataType.simpleString()
+
+    add("", (each for each in frame.schema if each.name.lower() not in typed_by(table)))
+    return parts
 
 
 class ParquetPaths:
@@ -65,16 +85,17 @@ class ParquetPaths:
             with suppress(Exception):
                 self._session.catalog.dropTempView(view)
 
-    def find(self, table: Table, path: str) -> tuple[str, dict[str, str], set[str]]:
-        """Gives the name for a FROM clause, Spark's name for each column's type, and the columns with a time zone.
+    def find(self, table: Table, path: str) -> tuple[str, dict[str, str], set[str], dict[str, str]]:
+        """Gives the name for a FROM clause, Spark's name for each column's type, the zoned columns, and `parts_of`.
 
-        Those are named only for a view, which gives every timestamp as one without a zone. It reads no row.
+        A view gives every timestamp as one without a zone, so only then are the zoned ones named. It has the parts of
+        structs as plain columns. No row is read.
         """
         sql = f"parquet.{_DIALECT.quoted(path)}"
         whole = self._session.sql(f"SELECT * FROM {sql}")
-        parts = self._parts(path, sorted(map(unquote, whole.inputFiles())), names_of(whole))
+        parts = self._parts(table, path, sorted(map(unquote, whole.inputFiles())), names_of(whole))
         if not parts:
-            return sql, names_of(whole), set()
+            return sql, names_of(whole), set(), parts_of(whole, table)
         schemas = {part.files[0]: {name: _type(kind) for name, kind in part.names.items()} for part in parts}
         settled = settle(schemas, table)
         in_files = {name.lower() for name in settled.types}
@@ -86,9 +107,9 @@ class ParquetPaths:
         united.createOrReplaceTempView(view)
         self._views.add(view)
         unreadable = {name: why for name, why in settled.types.items() if isinstance(why, str)}
-        return view, names_of(united) | unreadable, {name for part in parts for name in part.zoned}
+        return view, names_of(united) | unreadable, {name for part in parts for name in part.zoned}, {}
 
-    def _parts(self, path: str, files: list[str], names: Mapping[str, str]) -> list[_Part]:
+    def _parts(self, table: Table, path: str, files: list[str], names: Mapping[str, str]) -> list[_Part]:
         """Groups the files by schema. It gives no group if Spark can read them as they are, with the types in `names`.
 
         The footers of files on this machine are read here. Spark reads the others, all at once if they agree.
@@ -98,23 +119,22 @@ class ParquetPaths:
             with suppress(Exception):
                 if names_of(self._session.read.option("mergeSchema", True).parquet(path)) == names:
                     return []
-            return [self._part([file], {}) for file in files]
+            return [self._part(table, [file], {}) for file in files]
         alike: dict[object, tuple[list[str], dict[str, str]]] = {}
         for file in files:
             with footer(local[file]) as opened:
                 alike.setdefault(signature(opened), ([], _hidden_types(opened)))[0].append(file)
         if len(alike) <= 1 and not any(_MILLISECONDS in hidden.values() for _, hidden in alike.values()):
             return []
-        return [self._part(*each) for each in alike.values()]
+        return [self._part(table, *each) for each in alike.values()]
 
-    def _part(self, files: list[str], hidden: Mapping[str, str]) -> _Part:
+    def _part(self, table: Table, files: list[str], hidden: Mapping[str, str]) -> _Part:
         frame = self._session.read.parquet(_escaped(files[0]))
-        names = {name: hidden.get(name, kind) for name, kind in names_of(frame).items()}
-        fields = [
-            StructField(each.name, LongType()) if names[each.name] == _MILLISECONDS else each for each in frame.schema
-        ]
-        zoned = tuple(name.lower() for name, kind in names_of(frame).items() if kind == "timestamp")
-        return _Part(files, names, StructType(fields), zoned)
+        nested = {name: kind for name, kind in parts_of(frame, table).items() if isinstance(_type(kind), Type)}
+        shown = names_of(frame) | nested
+        names = {name: hidden.get(name, kind) for name, kind in shown.items()}
+        zoned = tuple(name.lower() for name, kind in shown.items() if kind == "timestamp")
+        return _Part(files, names, _as_stored(frame.schema, names), zoned, tuple(nested))
 
     def _read(self, part: _Part, table: Table, settled: Settled, path: str, folders: list[StructField]) -> Any:
         """Reads the part's rows in the settled types. `folders` has the columns that are spelt in folders' names."""
@@ -125,12 +145,32 @@ class ParquetPaths:
             if isinstance(kind, str):
                 continue
             column, own = _DIALECT.quoted(name), stored[name.lower()]
-            value = _converted(column, own, settled.through_text.get(name) or kind or _type(own))
+            is_nested = name.lower() in map(str.lower, part.nested)
+            source = ".".join(map(_DIALECT.quoted, name.split("."))) if is_nested else column
+            value = _converted(source, own, settled.through_text.get(name) or kind or _type(own))
             items.append(f"{value} AS {column}")
             if name in settled.through_text and name.lower() in table.ties:
                 # An identifier that is no integer still names one person, so it must not pass for a missing one.
-                frame = frame.where(f"{value} IS NOT NULL OR {column} IS NULL OR isnan({column})")
+                frame = frame.where(f"{value} IS NOT NULL OR {source} IS NULL OR isnan({source})")
         return frame.selectExpr(*items, *(_DIALECT.quoted(each.name) for each in folders))
+
+
+def _as_stored(schema: StructType, names: Mapping[str, str], prefix: str = "") -> StructType:
+    """Gives the schema in which each timestamp in milliseconds is a number.
+
+    A struct keeps only the fields that can be read, since Spark may decode all of it to read one part.
+    """
+    fields = []
+    for each in schema:
+        name = prefix + each.name
+        if names.get(name) == _MILLISECONDS:
+            fields.append(StructField(each.name, LongType()))
+        elif isinstance(each.dataType, StructType) and any(other.startswith(f"{name}.") for other in names):
+            inner = _as_stored(each.dataType, names, f"{name}.")
+            fields += [StructField(each.name, inner)] if len(inner) else [] if prefix else [each]
+        elif not prefix or name in names:
+            fields.append(each)
+    return StructType(fields)
 
 
 def _hidden_types(file: pq.ParquetFile) -> dict[str, str]:

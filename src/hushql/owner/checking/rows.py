@@ -110,6 +110,7 @@ class RowChecks:
         for word, end in (("min", declared.min), ("max", declared.max)):
             if end is not None:
                 limit = cast(Literal(str(end), TEXT), column.type) if column.type.temporal else end
+                limit = call("from_local", limit, field.time_zone) if field.has_zone else limit
                 beyond = call("lt", column, limit) if word == "min" else call("lt", limit, column)
                 fix = "They are clamped in aggregates, and left out as keys. Widen it from public knowledge."
                 yield self._finding([name], f"rows beyond `{word}`", fix, Filter(scan, beyond), [column])

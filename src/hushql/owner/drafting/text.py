@@ -16,11 +16,15 @@ _OPENING = """\
 # Keep a key or link that is marked as a guess only if it holds by design. `hushql check` holds the data against them.
 version = 1
 """
+_ZONE_HINT = '# time_zone = "America/New_York"  # where days start and end; the default is UTC\n'
 
 
 def policy_text(draft: Draft, epsilon: Decimal) -> str:
-    parts = [_OPENING, f"[budget]\nepsilon = {epsilon:f}  # for the life of the data set\n"]
-    parts += [f"[source]\nurl = {_value(draft.url)}\n"] if draft.url else []
+    budget = f"[budget]\nepsilon = {epsilon:f}  # for the life of the data set\n"
+    if draft.url:
+        parts = [_OPENING, budget, f"[source]\nurl = {_value(draft.url)}\n{_ZONE_HINT}"]
+    else:
+        parts = [_OPENING, f"# [source]\n{_ZONE_HINT}", budget]
     for warning in draft.warnings:
         printable = "".join(each if each.isprintable() else " " for each in f"Warning: {warning}")
         parts.append("".join(f"# {line}\n" for line in textwrap.wrap(printable, _WIDTH)))
