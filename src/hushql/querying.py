@@ -10,10 +10,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.relations import Project, Query, Relation
-from hushql.algebra.tables import ONE_ROW, rows_of
-from hushql.algebra.types import Value
+from hushql.algebra.relations import Query, Relation
 from hushql.analysis.facts import Analyzer
 from hushql.answer.explanation import Explanation, explain
 from hushql.answer.finish import finish
@@ -195,16 +192,11 @@ def plan_sql(
 def bind_sql(engine: Engine, sql: str, facts: Analyzer | None = None) -> Query:
     if not isinstance(sql, str):
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
-    return bind(sql, facts or Analyzer(engine.catalog), partial(_constant, engine), published_tables())
+    return bind(sql, facts or Analyzer(engine.catalog), partial(read_public, engine), published_tables())
 
 
 def public_data(engine: Engine) -> PublicData:
     return PublicData(Analyzer(engine.catalog), partial(read_public, engine))
-
-
-def _constant(engine: Engine, expression: Expression) -> Value:
-    column = Column(expression.type)
-    return rows_of(read_public(engine, Project(ONE_ROW, {column: expression})), [column])[0][0]
 
 
 @contextmanager

@@ -25,6 +25,10 @@ _ids = count(1)
 class TypeMismatch(ValueError):
     """An operator was given arguments that it does not take."""
 
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(problem)
+        self.advice = advice
+
 
 @dataclass(frozen=True, eq=False)
 class Column:

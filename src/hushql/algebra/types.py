@@ -32,7 +32,12 @@ class Meaning(Enum):
 
     PLAIN = "plain"
     ZONED = "timestamp with time zone"
+    WRITTEN = "timestamp from text"
+    LOCAL = "local time of a moment"
     DURATION = "interval"
+    ROUGH_DURATION = "interval with months"
+    AGE = "age"
+    UNREADABLE = "unreadable"
     JSON = "json"
 
 
@@ -65,6 +70,10 @@ class Type:
     def temporal(self) -> bool:
         return self.kind in (Kind.DATE, Kind.TIMESTAMP)
 
+    @property
+    def is_duration(self) -> bool:
+        return self.meaning in (Meaning.DURATION, Meaning.ROUGH_DURATION, Meaning.AGE)
+
 
 BOOLEAN = Type(Kind.BOOLEAN)
 INTEGER = Type(Kind.INTEGER, 19)
@@ -77,8 +86,18 @@ DATE = Type(Kind.DATE)
 TIMESTAMP = Type(Kind.TIMESTAMP)
 ZONED = Type(Kind.TIMESTAMP, meaning=Meaning.ZONED)
 """A moment, held in UTC."""
+WRITTEN = Type(Kind.TIMESTAMP, meaning=Meaning.WRITTEN)
+"""A moment, held in UTC, that was read from text which may have had no zone."""
+LOCAL = Type(Kind.TIMESTAMP, meaning=Meaning.LOCAL)
+"""A moment, held as the time that the clocks of the policy's zone showed."""
 DURATION = Type(Kind.FLOAT, meaning=Meaning.DURATION)
 """A length of time, held in seconds."""
+ROUGH_DURATION = Type(Kind.FLOAT, meaning=Meaning.ROUGH_DURATION)
+"""A length of time with months in it, each held as 30 days."""
+AGE = Type(Kind.FLOAT, meaning=Meaning.AGE)
+"""Whole months, each held as 31 days, and what is left over."""
+UNREADABLE = Type(Kind.NULL, meaning=Meaning.UNREADABLE)
+"""The type of the NULL that `*` passes on in place of a column which hushql cannot read."""
 JSON = Type(Kind.TEXT, meaning=Meaning.JSON)
 """Text that is read as a JSON document, though it need not be a valid one."""
 UNTYPED = Type(Kind.NULL)

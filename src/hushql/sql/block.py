@@ -9,10 +9,11 @@ from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call
 from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, conjuncts
 from hushql.algebra.relations import Aggregate, Join, Relation, Window, extend, where
-from hushql.analysis.facts import Analyzer
+from hushql.algebra.types import TEXT
 from hushql.errors import Place, QueryRefused
 from hushql.sql.deferred import Deferred, Exists, Grouping, Ordering, Scalar, Shared, Summary
 from hushql.sql.parse import place_of, refuse
+from hushql.sql.scope import Context, check_readable
 from hushql.sql.subqueries import Subqueries
 
 MAX_STEPS = 1_500
@@ -24,10 +25,10 @@ def check_size(relation: Relation) -> None:
 
 
 class Block:
-    def __init__(self, relation: Relation, deferred: dict[Column, Deferred], facts: Analyzer) -> None:
+    def __init__(self, relation: Relation, deferred: dict[Column, Deferred], context: Context) -> None:
         self.relation = relation
         self.windows_allowed = False
-        self._deferred, self._facts = deferred, facts
+        self._deferred, self._context = deferred, context
         self._expanded: dict[Expression, Expression] = {}
         self._ungrouped: frozenset[Column] = frozenset()
 
@@ -63,6 +64,9 @@ class Block:
         if isinstance(expression, Literal):
             return expression
         if isinstance(expression, Call):
+            if expression.operator == "cast" and expression.arguments[0].type == expression.type != TEXT:
+                # This cast only gave the value another meaning.
+                return self.expand(expression.arguments[0], place)
             inner = null_is_false and expression.operator in ("and", "or")
             arguments = tuple(self.expand(each, place, inner) for each in expression.arguments)
             return expression if arguments == expression.arguments else replace(expression, arguments=arguments)
@@ -95,17 +99,19 @@ class Block:
 
     def columns(self, items: Iterable[tuple[Expression, Place | None, str]]) -> list[Column]:
         """Takes expressions with their places and labels, and gives a column for each. New ones share one step."""
-        values = [(self.expand(expression, place), label) for expression, place, label in items]
-        present = set(self.relation.columns)
+        values = [(self.expand(expression, place), expression.type, label) for expression, place, label in items]
+        present = {column: column.type.meaning for column in self.relation.columns}
         found = [
-            (value if isinstance(value, Column) and value in present else Column(value.type, label), value)
-            for value, label in values
+            (value if isinstance(value, Column) and present.get(value) is kind.meaning else Column(kind, label), value)
+            for value, kind, label in values
         ]
         self.relation = extend(self.relation, dict(found))
         return [column for column, _ in found]
 
     def sort_keys(self, order: Iterable[Ordering], place: Place | None) -> tuple[SortKey, ...]:
-        return tuple(SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order)
+        keys = tuple(SortKey(self.column(each.value, place), each.descending, each.nulls_first) for each in order)
+        check_readable((key.column for key in keys), place)
+        return keys
 
     def filter(self, condition: Expression, place: Place | None) -> None:
         """Keeps the rows that meet the condition. Its plain parts go first, so that subqueries see fewer rows."""
@@ -126,6 +132,7 @@ class Block:
     def group(self, keys: dict[Expression, str], place: Place | None) -> dict[Expression, Column]:
         """Groups by the labelled expressions, and computes every aggregate. Gives the keys' columns."""
         columns = dict(zip(keys, self.columns((key, place, label) for key, label in keys.items()), strict=True))
+        check_readable(columns.values(), place)
         items = {}
         for column, part in self.aggregates().items():
             items[column] = item = self._item(part, place_of(self._deferred[column][1]))
@@ -166,7 +173,7 @@ class Block:
         for column in part.query.relation.free & self._ungrouped:
             raise _not_grouped(column, place)
         test = self.expand(part.test, place) if isinstance(part, Exists) else None
-        subqueries = Subqueries(self.relation, self._facts, place)
+        subqueries = Subqueries(self.relation, self._context, place)
         if isinstance(part, Exists) and test is not None:
             value = subqueries.exists(part.query, test, part.operands, null_is_false)
         else:

@@ -36,18 +36,26 @@ _BY_ORDER = ("min", "max", "quantile_disc")
 
 def collated(query: Query, catalog: Catalog) -> Query:
     """Rewrites the query to follow its columns' collations. Most queries need none, and come back unchanged."""
-    found = {
-        column: Collated(field.name, field.collation)
-        for node in walk(query.relation)
-        if isinstance(node, Scan)
-        for column, name in node.names.items()
-        if (field := catalog.fields[node.table][name]).collation and field.type == TEXT
-    }
+    found = _stored(query.relation, catalog)
     if not (found or _changed_by_cast(catalog)):
         return query
     rewriter = _Rewriter(Collator(found))
     relation, order = rewriter.sorted_by(rebuilt(query.relation, rewriter.node), query.order)
     return replace(query, relation=relation, order=order)
+
+
+def has_collations(relation: Relation, catalog: Catalog) -> bool:
+    return bool(_stored(relation, catalog))
+
+
+def _stored(relation: Relation, catalog: Catalog) -> dict[Column, Collated]:
+    return {
+        column: Collated(field.name, field.collation)
+        for node in walk(relation)
+        if isinstance(node, Scan)
+        for column, name in node.names.items()
+        if (field := catalog.fields[node.table][name]).collation and field.type == TEXT
+    }
 
 
 def as_plain_text(value: Expression, catalog: Catalog) -> Expression:

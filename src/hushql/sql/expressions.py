@@ -10,18 +10,19 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from hushql.algebra.build import all_of, any_of, cast, literal
+from hushql.algebra.build import all_of, any_of, literal, meant_as
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
-from hushql.algebra.types import INTEGER, TEXT, Kind
-from hushql.errors import suggestion
-from hushql.sql.calendar import date_arithmetic, interval_of, shifted
+from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Kind, Meaning
+from hushql.sql.advice import advice_for
+from hushql.sql.calendar import date_arithmetic, interval_of, length_of, shifted
 from hushql.sql.collations import as_plain_text
 from hushql.sql.deferred import Deferred, Exists, Grouping, Part, Scalar, Shared, Summary
-from hushql.sql.functions import ADVICE, FUNCTIONS
+from hushql.sql.functions import FUNCTIONS
 from hushql.sql.parse import only, refuse, text_of
-from hushql.sql.scope import Environment, Scope
+from hushql.sql.scope import Environment, Scope, check_readable
 from hushql.sql.summaries import AGGREGATES, WINDOWS, Summaries
+from hushql.sql.tables import is_qualifier
 from hushql.sql.typer import Typer
 
 _OPERATORS: dict[type[exp.Expr], str] = {
@@ -62,14 +63,16 @@ class Binder:
 
     @property
     def typer(self) -> Typer:
-        return Typer(self.environment.context.evaluate, self._shared, self.environment.context.zoned.includes)
+        return Typer(
+            self.environment.context.evaluate, self._shared, self.environment.context.facts.catalog.source.time_zone
+        )
 
     def _shared(self, value: Expression) -> Expression:
         if size_of(value) <= _MOST_REPEATED:
             return value
         if not columns_of(value):
             return self.typer.folded(value)
-        return self._defer(Shared(value), exp.Null()) if self.shares else value
+        return meant_as(self._defer(Shared(value), exp.Null()), value.type) if self.shares else value
 
     def unshared(self, value: Expression) -> Expression:
         """Gives the shared expression that the value stands for, or the value itself if it stands for none."""
@@ -82,7 +85,9 @@ class Binder:
         except TypeMismatch as problem:
             name = node.name.lower() if isinstance(node, exp.Anonymous) else "this"
             advice = "CAST the value, or have the policy declare its column's type." * ("text" in str(problem))
-            raise refuse(node, f"{name} cannot be computed: {problem}.", advice or "Correct it.") from None
+            raise refuse(
+                node, f"{name} cannot be computed: {problem}.", problem.advice or advice or "Correct it."
+            ) from None
 
     def condition(self, node: exp.Expr) -> Expression:
         try:
@@ -99,9 +104,11 @@ class Binder:
                 return self._column(node)
             case exp.Literal():
                 return literal(node.name) if node.is_string else _number(node.name)
+            case exp.Neg(this=exp.Literal(is_string=False)):
+                return _number(f"-{node.this.name}")
             case exp.Neg():
-                number = isinstance(node.this, exp.Literal) and not node.this.is_string
-                return _number(f"-{node.this.name}") if number else call("subtract", 0, self(node.this))
+                value = self(node.this)
+                return call("multiply", value, -1) if value.type.is_duration else call("subtract", 0, value)
             case exp.Boolean() | exp.Null():
                 return literal(node.this)
             case exp.And() | exp.Or():
@@ -115,7 +122,9 @@ class Binder:
                 whole = {left.type.kind, right.type.kind} <= {Kind.INTEGER, Kind.NULL}
                 return call("quotient" if whole else "divide", left, right)
             case exp.DPipe():
-                return call("concat", cast(self(node.this), TEXT), cast(self(node.expression), TEXT))
+                return call(
+                    "concat", *(self.typer.converted(self(each), TEXT) for each in (node.this, node.expression))
+                )
             case exp.Cast():
                 only(node, "this", "to", "safe")
                 value = self(node.this)
@@ -140,9 +149,16 @@ class Binder:
                 return call(_OPERATORS[type(node)], self(node.this), self(node.expression))
         return self._predicate(node) or self._keyword_function(node)
 
+    def table_of(self, node: exp.Column) -> str:
+        """The table before a column's name, or no text if there is none. A schema may stand before the table."""
+        only(node, "this", "table", "db", "catalog")
+        parts = [each.name for each in node.parts[:-1]]
+        if len(parts) > 1 and not is_qualifier(parts, self.environment.context):
+            raise refuse(node, f"there is no table {'.'.join(parts)}.", f"Write {node.table}.{node.name}.")
+        return node.table
+
     def _column(self, node: exp.Column) -> Expression:
-        only(node, "this", "table")
-        found = self.scope.find(node, node.name, node.table)
+        found = self.scope.find(node, node.name, self.table_of(node))
         alias = None if node.table else self.aliases.get(node.name.lower())
         if alias is not None and (found is None or (self.grouped is not None and found not in self.grouped)):
             return self._shared(alias)
@@ -150,11 +166,13 @@ class Binder:
 
     def _plus_or_minus(self, node: exp.Add | exp.Sub) -> Expression:
         sign = 1 if isinstance(node, exp.Add) else -1
-        if interval := interval_of(node.expression, self, self.typer):
-            return shifted(self.typer, self(node.this), interval, sign)
-        if sign > 0 and (interval := interval_of(node.this, self, self.typer)):
-            return shifted(self.typer, self(node.expression), interval, sign)
-        left, right = self(node.this), self(node.expression)
+        start, span = node.this, node.expression
+        if sign > 0 and isinstance(start.unnest(), exp.Interval):
+            start, span = span, start
+        left, interval = self(start), interval_of(span, self, self.typer)
+        if interval and not left.type.is_duration:
+            return shifted(self.typer, left, interval, sign)
+        right = length_of(self.typer, interval) if interval else self(span)
         if left.type.temporal or right.type.temporal:
             return date_arithmetic(self.typer, left, right, sign)
         return self.typer.call("add" if sign > 0 else "subtract", left, right)
@@ -234,7 +252,8 @@ class Binder:
 
     def _subquery(self, node: exp.Expr, width: int | None) -> Query:
         query = self.environment.context.bind(node, replace(self.environment, outer=self.scope))
-        self.environment.context.zoned.follow(query.relation)
+        if width:
+            check_readable((column for _, column in query.outputs), node)
         if width not in (None, len(query.outputs)):
             raise refuse(
                 node,
@@ -248,17 +267,13 @@ class Binder:
             if other == part:
                 return column
         if isinstance(part, Summary):
-            source = part.item.argument or TRUE
             column = Column(part.item.type, textwrap.shorten(text_of(node), 48, placeholder=" …"))
         elif isinstance(part, Grouping):
-            source, column = TRUE, Column(INTEGER, "GROUPING")
+            column = Column(INTEGER, "GROUPING")
         elif isinstance(part, Shared):
-            source, column = part.value, Column(part.value.type, "an expression")
+            column = Column(part.value.type, "an expression")
         else:
-            source = part.query.outputs[0][1] if isinstance(part, Scalar) else TRUE
-            column = Column(source.type, "a subquery")
-        if (zoned := self.environment.context.zoned).includes(source) and column.type == source.type:
-            zoned.add([column])
+            column = Column(part.query.outputs[0][1].type if isinstance(part, Scalar) else BOOLEAN, "a subquery")
         self.deferred[column] = (part, node)
         return column
 
@@ -267,8 +282,8 @@ class Binder:
 
     def _function(self, node: exp.Expr, name: str, arguments: list[exp.Expr | None]) -> Expression:
         if name not in FUNCTIONS:
-            nearest = suggestion(name, [*FUNCTIONS, *AGGREGATES], "docs/sql.md lists those that are.")
-            raise refuse(node, f"the function {name} is not supported.", ADVICE.get(name, nearest))
+            advice = advice_for(name, [*FUNCTIONS, *AGGREGATES, *WINDOWS])
+            raise refuse(node, f"the function {name} is not supported.", advice)
         function: Callable[..., Expression] = FUNCTIONS[name]
         bound = [self(each) for each in arguments if each is not None]
         try:
@@ -298,9 +313,22 @@ class Binder:
                 return self._function(node, "today" if isinstance(node, exp.CurrentDate) else "now", [])
             case exp.IgnoreNulls() | exp.RespectNulls():
                 raise refuse(node, "IGNORE NULLS and RESPECT NULLS are not supported.", "Filter the NULLs out first.")
-            case exp.Interval():
-                raise refuse(node, "an interval can only be added to a date.", "For a length of time use date_diff.")
+            case exp.Interval() if interval := interval_of(node, self, self.typer):
+                return length_of(self.typer, interval)
+            case exp.AtTimeZone():
+                return self._at_time_zone(node)
         raise refuse(node, f"{text_of(node)[:60]} is not supported here.", "docs/sql.md lists what is.")
+
+    def _at_time_zone(self, node: exp.AtTimeZone) -> Expression:
+        typer, inner = self.typer, node.this.unnest() if isinstance(node.this, exp.Paren) else node.this
+        if not isinstance(inner, exp.AtTimeZone):
+            return self._function(node, "timezone", [node.args["zone"], inner])
+        time = self(inner.this)
+        # Two zones in a row are how SQL converts a timestamp that has none, so that is what text is taken to hold.
+        time = typer.converted(time, TIMESTAMP) if time.type.meaning is Meaning.WRITTEN else time
+        for each in (inner, node):
+            time = FUNCTIONS["timezone"](typer, self(each.args["zone"]), time)
+        return time
 
 
 def _number(text: str) -> Literal:

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from datetime import UTC, datetime
 
-from hushql.algebra.build import cast, literal
+from hushql.algebra.build import cast, clamp, literal
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
-from hushql.algebra.operators import TIME_UNITS
-from hushql.algebra.types import DATE, INTEGER, TEXT, TIMESTAMP, Kind, decimal
+from hushql.algebra.types import INTEGER, TEXT, Kind, decimal
+from hushql.sql.time_functions import TIME_FUNCTIONS
 from hushql.sql.typer import Typer
 
 Function = Callable[..., Expression]
@@ -15,14 +14,6 @@ Function = Callable[..., Expression]
 
 _SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 """Unicode's space separators, which DuckDB's `trim` removes."""
-_PARTS = {
-    **{name: name for name in (*TIME_UNITS, "isodow", "isoyear", "decade")},
-    "dayofmonth": "day",
-    "dayofweek": "dow",
-    "weekday": "dow",
-    "dayofyear": "doy",
-    "weekofyear": "week",
-}
 _SYNONYMS = {
     "ceiling": "ceil",
     "pow": "power",
@@ -43,35 +34,8 @@ _DIRECT = (
 )
 
 
-def time_unit(word: object) -> str:
-    name = str(word).lower()
-    return _PARTS.get(name) or _PARTS.get(name.removesuffix("s")) or name
-
-
-def _unit(typer: Typer, unit: Expression) -> str:
-    return time_unit(typer.constant(unit, "the unit"))
-
-
 def _operator(name: str) -> Function:
     return lambda typer, *arguments: typer.call(name, *arguments)
-
-
-def _of_time(name: str, *first: str) -> Function:
-    return lambda typer, moment: typer.call(name, *first, typer.coerce(moment, TIMESTAMP))
-
-
-def _date_part(typer: Typer, unit: Expression, moment: Expression) -> Expression:
-    name = _unit(typer, unit)
-    return (_of_time("epoch") if name == "epoch" else _of_time("date_part", name))(typer, moment)
-
-
-def _date_diff(typer: Typer, unit: Expression, start: Expression, end: Expression) -> Expression:
-    ends = typer.unify([start, end]) if TIMESTAMP in (start.type, end.type) else [start, end]
-    return typer.call("date_diff", _unit(typer, unit), *(typer.coerce(each, TIMESTAMP) for each in ends))
-
-
-def _strftime(typer: Typer, first: Expression, second: Expression) -> Expression:
-    return typer.call("strftime", *((second, first) if second.type.temporal else (first, second)))
 
 
 def _round(typer: Typer, number: Expression, places: Expression | None = None) -> Expression:
@@ -103,7 +67,7 @@ def _substring(typer: Typer, text: Expression, start: Expression, length: Expres
 
 
 def _concat(typer: Typer, first: Expression, *rest: Expression) -> Expression:
-    return typer.call("concat", *(typer.call("coalesce", cast(each, TEXT), "") for each in (first, *rest)))
+    return typer.call("concat", *(typer.call("coalesce", typer.converted(each, TEXT), "") for each in (first, *rest)))
 
 
 def _regexp_matches(typer: Typer, text: Expression, pattern: Expression, flags: Expression | None = None) -> Expression:
@@ -131,15 +95,21 @@ def _nullif(typer: Typer, value: Expression, unwanted: Expression) -> Expression
     return typer.case([(typer.call("eq", value, unwanted), literal(None))], value)
 
 
-def _now(_: Typer) -> Expression:
-    return literal(datetime.now(UTC).replace(tzinfo=None))
+def _width_bucket(typer: Typer, value: Expression, low: Expression, high: Expression, count: Expression) -> Expression:
+    """As in PostgreSQL, the buckets are numbered from 1. What lies outside them is in 0, or in one past the last."""
+    buckets = typer.constant(count, "the number of buckets")
+    if type(buckets) is not int or buckets < 1:
+        raise TypeMismatch("the number of buckets must be a whole number above 0")
+    low = typer.shared(low)
+    scaled = typer.call("multiply", typer.call("subtract", value, low), buckets)
+    before = typer.call("floor", typer.call("divide", scaled, typer.call("subtract", high, low)))
+    return typer.call("add", cast(clamp(typer.shared(before), -1, buckets), INTEGER), 1)
 
 
 FUNCTIONS: dict[str, Function] = {
     **{name: _operator(name) for name in _DIRECT.split()},
     **{name: _operator(operator) for name, operator in _SYNONYMS.items()},
-    **{name: _of_time("date_part", part) for name, part in _PARTS.items()},
-    **{name: _of_time(name) for name in ("last_day", "epoch", "dayname", "monthname")},
+    **TIME_FUNCTIONS,
     "trunc": lambda typer, number: typer.call("trunc", number),
     "round": _round,
     "log": _log,
@@ -154,29 +124,5 @@ FUNCTIONS: dict[str, Function] = {
     "regexp_matches": _regexp_matches,
     "regexp_extract": _regexp_extract,
     "regexp_replace": _regexp_replace,
-    "date_part": _date_part,
-    "datepart": _date_part,
-    "date_trunc": lambda typer, unit, moment: _of_time("date_trunc", _unit(typer, unit))(typer, moment),
-    "date_diff": _date_diff,
-    "datediff": _date_diff,
-    "strftime": _strftime,
-    "date": lambda typer, moment: cast(typer.coerce(moment, DATE), DATE),
-    "now": _now,
-    "today": lambda typer: typer.folded(cast(_now(typer), DATE)),
-}
-
-ADVICE = {
-    **dict.fromkeys(
-        ("repeat", "lpad", "rpad", "format", "printf"), "Its result could be of any size; use || or concat."
-    ),
-    **dict.fromkeys(
-        ("random", "uuid", "gen_random_uuid"),
-        "A query must give each person's rows the same result each time.",
-    ),
-    **dict.fromkeys(("age", "date_sub", "datesub"), "Use date_diff('year', start, end), or another unit."),
-    **dict.fromkeys(("date_add", "dateadd"), "Write day + INTERVAL 3 MONTH."),
-    **dict.fromkeys(("time_bucket", "to_char"), "Use date_trunc or strftime."),
-    **dict.fromkeys(("strptime", "to_date"), "Use CAST(text AS DATE), or make_date."),
-    **dict.fromkeys(("list", "array_agg", "histogram"), "Group by the value and count instead."),
-    "try": "Leave it out: here an operation that would fail gives NULL.",
+    "width_bucket": _width_bucket,
 }

@@ -109,7 +109,6 @@ def group_by_sets(
     by_level = [part for part in conjuncts(having) if columns_of(part) and columns_of(part) <= groupings.keys()]
     if by_level and (kept := [each for each in levels if context.evaluate(substitute(all_of(by_level), each[1]))]):
         levels, having = kept, all_of(part for part in conjuncts(having) if part not in by_level)
-    context.zoned.follow(whole)
     block.relation = _united(whole, levels)
     block.define({column: column for column in groupings})
     return having

@@ -18,20 +18,23 @@ _MAX_NODES = 150_000
 
 _OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
-_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN, TokenType.PIVOT, TokenType.UNPIVOT)
 _WITH_KEYWORDS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
 _CLAUSES = {
-    "sample": "sampling",
-    "pivots": "PIVOT",
-    "laterals": "LATERAL",
-    "into": "INTO",
-    "locks": "FOR UPDATE",
-    "by_name": "BY NAME",
-    "limit_options": "PERCENT or WITH TIES",
-    "when": "time travel",
-    "db": "a schema name",
-    "catalog": "a database name",
+    "sample": ("sampling", "Leave it out. Fewer rows would only make the answer noisier."),
+    "laterals": ("LATERAL VIEW", "Lists are not supported. For several values of one row, use UNPIVOT."),
+    "into": ("INTO", "Leave it out, and save the answer with --format csv."),
+    "locks": ("FOR UPDATE", "Leave it out, since hushql only reads."),
+    "by_name": ("BY NAME", "List the columns in the same order on both sides."),
+    "percent": ("PERCENT", "Give LIMIT a number of rows."),
+    "with_ties": ("WITH TIES", "Use QUALIFY rank() OVER (ORDER BY …) <= n."),
+    "when": ("time travel", "hushql reads the data as it is now."),
+    "ordinality": ("WITH ORDINALITY", "Use row_number() OVER (ORDER BY …)."),
+    "replace": ("* REPLACE", "Use * EXCLUDE (…), and select the new value beside it."),
+    "rename": ("* RENAME", "Use * EXCLUDE (…), and select the column with AS beside it."),
+    "symmetric": ("SYMMETRIC", "Write BETWEEN least(a, b) AND greatest(a, b)."),
 }
+"""The words for each clause that is not supported, by the parser's name for it, and what to write instead."""
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
@@ -54,6 +57,24 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
             return super()._parse_cube_or_rollup(with_prefix)
         kind = exp.Cube if self._prev.token_type is TokenType.CUBE else exp.Rollup
         return self.expression(kind(expressions=self._parse_wrapped_csv(self._parse_disjunction)))
+
+    # In the statement that starts with PIVOT, sqlglot would read no alias among the values, no arithmetic around an
+    # aggregate, and no ORDER BY or LIMIT.
+    def _parse_simplified_pivot(self, is_unpivot: bool | None = None) -> Any:
+        table = self._parse_table()
+        fields = self._match(TokenType.ON) and self._parse_csv(self._parse_pivot_field)
+        into = self._parse_unpivot_columns()
+        using = self._match(TokenType.USING) and self._parse_csv(self._parse_expression)
+        parts = {"group": self._parse_group(), "order": self._parse_order(), "limit": self._parse_limit()}
+        parts |= {"offset": self._parse_offset(), "unpivot": is_unpivot, "into": into, "using": using}
+        return self.expression(exp.Pivot(this=table, expressions=fields, **parts))
+
+    def _parse_pivot_field(self) -> Any:
+        field = self._parse_bitwise()
+        if self._match(TokenType.IN):
+            listed = self._parse_wrapped_csv(lambda: self._parse_select_or_expression(alias=True))
+            return self.expression(exp.In(this=field, expressions=listed))
+        return self._parse_alias(field, explicit=True)
 
 
 def parse(sql: str) -> exp.Expr:
@@ -136,9 +157,7 @@ def only(node: exp.Expr, *understood: str) -> None:
     for name, value in node.args.items():
         if name not in understood and value not in (None, False, []):
             first = value[0] if isinstance(value, list) else value
-            words = _CLAUSES.get(name, name.strip("_").replace("_", " ").upper())
-            raise refuse(
-                first if isinstance(first, exp.Expr) else node,
-                f"{words} is not supported here.",
-                "Leave it out.",
+            words, advice = _CLAUSES.get(
+                name, (name.strip("_").replace("_", " ").upper(), "docs/sql.md lists what is.")
             )
+            raise refuse(first if isinstance(first, exp.Expr) else node, f"{words} is not supported here.", advice)

@@ -1,14 +1,14 @@
-"""Finds the published table that `NAME.QUERY` means."""
+"""The published tables, which a query names as `NAME.QUERY`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlglot import exp
 
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Values
-from hushql.errors import QueryRefused, suggestion
-from hushql.sql.parse import parse, refuse
+from hushql.errors import QueryRefused
+from hushql.sql.parse import parse
 
 
 @dataclass(frozen=True)
@@ -38,23 +38,6 @@ class PublishedTable:
 Published = Mapping[str, Mapping[str, PublishedTable]]
 """The published tables, by the report's name and then by the query's, both in lower case."""
 NONE_PUBLISHED: Published = {}
-
-
-def published_table(node: exp.Table, published: Published, policy_tables: Mapping[str, object]) -> PublishedTable:
-    """The table that a name of two parts means, with columns of its own, so that it can be joined to itself."""
-    report, query = node.db.lower(), node.name.lower()
-    if report not in published:
-        advice = suggestion(report, published, "`hushql tables` lists the tables.")
-        raise refuse(
-            node.args["db"],
-            f"no report is published as {node.db}, and the policy's tables take no schema name.",
-            f"Write just {node.name}." if query in policy_tables else advice,
-        )
-    tables = published[report]
-    if query not in tables:
-        raise refuse(node.this, f"the published report {report} has no table {node.name}.", suggestion(query, tables))
-    table = tables[query]
-    return replace(table, rows=replace(table.rows, heading=tuple(each.twin() for each in table.rows.heading)))
 
 
 def needs_quotes(report: str) -> bool:

@@ -1,25 +1,32 @@
 """Binds a whole query: WITH, set operations and parentheses around SELECTs."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import all_of, call, cast
-from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.relations import Aggregate, Join, JoinKind, Project, Query, Relation, Union, Window, keep
-from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, Type, Value, common
+from hushql.algebra.build import all_of, call
+from hushql.algebra.expressions import Column, Literal, TypeMismatch
+from hushql.algebra.relations import Aggregate, Join, JoinKind, Project, Query, Relation, Union, Window, extend, keep
+from hushql.algebra.types import BOOLEAN, INTEGER, LOCAL, TEXT, UNREADABLE, ZONED, Type, common
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.subtotals import with_subtotals_last
 from hushql.errors import Place
+from hushql.planner.keys.domains import Fetch
+from hushql.policy.catalog import Catalog
 from hushql.sql.block import Block, check_size
 from hushql.sql.collations import collated
+from hushql.sql.durations import comparable, shared_type
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
+from hushql.sql.pivots import bind_pivot
 from hushql.sql.published import NONE_PUBLISHED, Published
-from hushql.sql.scope import Context, Definition, Environment, Name, Scope
+from hushql.sql.recursion import is_recursive, recursive_definition
+from hushql.sql.scope import Context, Definition, Environment, FromClause, Name, Scope, check_readable
 from hushql.sql.select import TAIL, Item, bind_order, bind_select, with_limit
+from hushql.sql.sources import bind_from
+from hushql.sql.zones import is_in_utc, is_moment, local_time
 
 _MAX_SELECTS = 200
 _ACROSS_PEOPLE = (
@@ -28,12 +35,21 @@ _ACROSS_PEOPLE = (
 )
 
 
-def bind(
-    sql: str, facts: Analyzer, evaluate: Callable[[Expression], Value], published: Published = NONE_PUBLISHED
-) -> Query:
-    query = _query(parse(sql), Environment(Context(facts, evaluate, _query, published)))
+def bind(sql: str, facts: Analyzer, fetch: Fetch, published: Published = NONE_PUBLISHED) -> Query:
+    """`fetch` reads public rows, for constants, series, recursion and the sizes of scalar subqueries."""
+    tree = parse(sql)
+    query = _as_shown(_query(tree, Environment(Context(facts, fetch, _query, published))), facts.catalog)
+    check_readable((column for _, column in query.outputs), tree)
     check_size(query.relation)
     return with_subtotals_last(collated(query, facts.catalog))
+
+
+def _as_shown(query: Query, catalog: Catalog) -> Query:
+    """The query with its moments as local times, and its ages as plain lengths of time."""
+    values = [comparable(local_time(column, catalog.source.time_zone)) for _, column in query.outputs]
+    columns = [each if isinstance(each, Column) else Column(each.type) for each in values]
+    outputs = tuple((name, column) for (name, _), column in zip(query.outputs, columns, strict=True))
+    return Query(extend(query.relation, dict(zip(columns, values, strict=True))), outputs, query.order)
 
 
 def _query(node: exp.Expr, environment: Environment) -> Query:
@@ -41,10 +57,13 @@ def _query(node: exp.Expr, environment: Environment) -> Query:
     if environment.context.selects > _MAX_SELECTS:
         raise refuse(node, f"the query is past the limit of {_MAX_SELECTS} SELECTs.", "Split it into several.")
     if clause := node.args.get("with_"):
-        only(clause, "expressions")
+        only(clause, "expressions", "recursive")
         for each in clause.expressions:
             only(each, "this", "alias", "materialized")
-            definitions = {**environment.definitions, each.alias.lower(): Definition(each, environment)}
+            definition = Definition(each, partial(_query, each.this, environment))
+            if clause.args.get("recursive") and is_recursive(each):
+                definition = recursive_definition(each, environment)
+            definitions = {**environment.definitions, each.alias.lower(): definition}
             environment = replace(environment, definitions=definitions)
     match node:
         case exp.Select():
@@ -55,14 +74,30 @@ def _query(node: exp.Expr, environment: Environment) -> Query:
         case exp.SetOperation():
             only(node, "this", "expression", "distinct", "with_", *TAIL)
             return _with_tail(node, _set_operation(node, environment), environment)
+        case exp.Pivot():
+            return _with_tail(
+                node, _whole(bind_pivot(bind_from(node.this, [], environment), node, environment)), environment
+            )
+        case exp.Values():
+            return _whole(bind_from(node, [], environment))
     raise refuse(node, "hushql answers SELECT queries, and this is not one.", "Write it as a SELECT.")
+
+
+def _whole(source: FromClause) -> Query:
+    """The query that selects all of the source's columns."""
+    columns = {
+        Column(UNREADABLE if isinstance(each.value, str) else each.value.type, each.name): each.value
+        for each in source.visible
+    }
+    items = {new: Literal(None, UNREADABLE) if isinstance(old, str) else old for new, old in columns.items()}
+    return Query(extend(source.relation, items), tuple((each.label, each) for each in items), source.order)
 
 
 def _with_tail(node: exp.Expr, query: Query, environment: Environment) -> Query:
     if not any(map(node.args.get, TAIL)):
         return query
     binder = Binder(environment, Scope(tuple(Name(None, name, column) for name, column in query.outputs)))
-    block = Block(query.relation, binder.deferred, environment.context.facts)
+    block = Block(query.relation, binder.deferred, environment.context)
     order = block.sort_keys(bind_order(node, [Item(*output) for output in query.outputs], binder), place_of(node))
     return with_limit(node, Query(block.relation, query.outputs, order or query.order), binder)
 
@@ -72,18 +107,24 @@ def _set_operation(node: exp.SetOperation, environment: Environment) -> Query:
     place = place_of(node.expression)
     if len(sides[0].outputs) != len(sides[1].outputs):
         raise refuse(node.expression, "the two sides select different numbers of columns.", "Make them match.")
-    heading = tuple(
-        Column(_union_type(ours.type, theirs.type), name)
-        for (name, ours), (_, theirs) in zip(sides[0].outputs, sides[1].outputs, strict=True)
-    )
-    left, right = (
-        Project(
-            side.relation,
-            {new.twin(): cast(old, new.type) for new, (_, old) in zip(heading, side.outputs, strict=True)},
+    distinct, typer = bool(node.args.get("distinct")), Binder(environment, Scope()).typer
+    pairs = [(ours, theirs) for (_, ours), (_, theirs) in zip(sides[0].outputs, sides[1].outputs, strict=True)]
+    for pair in pairs:
+        if distinct or not isinstance(node, exp.Union) or pair[0].type.meaning is not pair[1].type.meaning:
+            check_readable(pair, node)
+    try:
+        heading = tuple(
+            Column(_union_type(*pair), name) for (name, _), pair in zip(sides[0].outputs, pairs, strict=True)
         )
-        for side in sides
-    )
-    distinct = bool(node.args.get("distinct"))
+        left, right = (
+            Project(
+                side.relation,
+                {new.twin(): typer.converted(old, new.type) for new, old in zip(heading, own, strict=True)},
+            )
+            for side, own in zip(sides, zip(*pairs, strict=True), strict=True)
+        )
+    except TypeMismatch as problem:
+        raise refuse(node.expression, f"the two sides do not match: {problem}.", "CAST them to one type.") from None
     if isinstance(node, exp.Union):
         relation: Relation = Union(heading, (left, right), place=place)
     else:
@@ -96,8 +137,13 @@ def _set_operation(node: exp.SetOperation, environment: Environment) -> Query:
     return Query(relation, tuple((column.label, column) for column in relation.columns))
 
 
-def _union_type(a: Type, b: Type) -> Type:
+def _union_type(ours: Column, theirs: Column) -> Type:
     """Gives the type of a set operation's column. Booleans beside numbers become integers, and other mixtures text."""
+    a, b = ours.type, theirs.type
+    if a.is_duration or b.is_duration:
+        return shared_type([ours, theirs])
+    if a.temporal and b.temporal and (is_moment(ours) or is_moment(theirs)) and a.meaning is not b.meaning:
+        return ZONED if is_in_utc(ours) or is_in_utc(theirs) else LOCAL
     if a.numeric or b.numeric:
         a, b = (INTEGER if each == BOOLEAN else each for each in (a, b))
     return common(a, b) or TEXT

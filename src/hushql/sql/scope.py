@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hushql.algebra.expressions import Expression
-from hushql.algebra.relations import Query
-from hushql.algebra.types import Value
+from hushql.algebra.aggregates import SortKey
+from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.relations import Project, Query, Relation
+from hushql.algebra.tables import ONE_ROW, rows_of
+from hushql.algebra.types import Meaning, Value
 from hushql.analysis.facts import Analyzer
-from hushql.errors import suggestion
-from hushql.sql.parse import refuse
+from hushql.errors import Place, QueryRefused, suggestion
+from hushql.planner.keys.domains import Fetch
+from hushql.sql.parse import place_of, refuse
 from hushql.sql.published import Published
-from hushql.sql.zones import ZonedColumns
+
+_UNREADABLE = 'Name the other columns, or have the policy declare this one: type = "text".'
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,19 @@ class Name:
     """Whether USING gave this name to a merged column, so that this one must be written with its table."""
     hidden: bool = False
     """Whether the column is reached only by its name, and not by `*` or a NATURAL JOIN."""
+
+
+@dataclass(frozen=True)
+class FromClause:
+    relation: Relation
+    names: tuple[Name, ...]
+    order: tuple[SortKey, ...] = ()
+    """A derived table's ORDER BY, which a plain SELECT from it keeps."""
+
+    @property
+    def visible(self) -> list[Name]:
+        """The names that `*` stands for."""
+        return [name for name in self.names if not (name.merged or name.hidden)]
 
 
 @dataclass(frozen=True)
@@ -65,20 +82,25 @@ class Scope:
 
 def value_of(name: Name, node: exp.Expr) -> Expression:
     if isinstance(name.value, str):
-        raise refuse(
-            node,
-            f"{name.name} is a {name.value}, which hushql cannot read.",
-            'Name the other columns, or have the policy declare this one: type = "text".',
-        )
+        raise refuse(node, f"{name.name} is a {name.value}, which hushql cannot read.", _UNREADABLE)
+    check_readable([name.value], node)
     return name.value
+
+
+def check_readable(values: Iterable[Expression], where: exp.Expr | Place | None) -> None:
+    """Refuses to use a column that hushql cannot read, after `*` has passed it on."""
+    for value in values:
+        if isinstance(value, Column) and value.type.meaning is Meaning.UNREADABLE:
+            place = place_of(where) if isinstance(where, exp.Expr) else where
+            raise QueryRefused(f"{value.label} has a type that hushql cannot read.", _UNREADABLE, place)
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A WITH query, and the environment in which it was defined."""
+    """A WITH query. Each call of `bind` gives it with columns of its own."""
 
     node: exp.CTE
-    environment: Environment
+    bind: Callable[[], Query]
 
 
 @dataclass
@@ -86,13 +108,16 @@ class Context:
     """The state that all the SELECTs of one statement share."""
 
     facts: Analyzer
-    evaluate: Callable[[Expression], Value]
-    """Computes an expression that reads no column."""
+    fetch: Fetch
     bind: Callable[[exp.Expr, Environment], Query]
     published: Published
-    zoned: ZonedColumns = field(default_factory=ZonedColumns)
     tables: int = 0
     selects: int = 0
+
+    def evaluate(self, expression: Expression) -> Value:
+        """Computes an expression that reads no column."""
+        column = Column(expression.type)
+        return rows_of(self.fetch(Project(ONE_ROW, {column: expression})), [column])[0][0]
 
 
 @dataclass(frozen=True)

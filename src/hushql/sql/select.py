@@ -6,18 +6,19 @@ from sqlglot import exp
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import call
-from hushql.algebra.expressions import TRUE, Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of
 from hushql.algebra.relations import Aggregate, Filter, Limit, Project, Query, Relation, Window
 from hushql.algebra.tables import ONE_ROW
-from hushql.algebra.types import INTEGER
+from hushql.algebra.types import INTEGER, UNREADABLE
 from hushql.errors import Place
 from hushql.sql.block import Block
 from hushql.sql.deferred import Ordering
 from hushql.sql.expressions import Binder
 from hushql.sql.grouping import KeySet, group_by_sets, grouping_sets
 from hushql.sql.parse import only, place_of, refuse, text_of
-from hushql.sql.scope import Environment, Scope, value_of
-from hushql.sql.sources import FromClause, bind_from
+from hushql.sql.scope import Environment, FromClause, Name, Scope, check_readable
+from hushql.sql.series import with_series_in_from
+from hushql.sql.sources import bind_from
 from hushql.sql.summaries import ordering
 
 TAIL = ("order", "limit", "offset")
@@ -46,13 +47,14 @@ class Item:
 
 def bind_select(node: exp.Select, environment: Environment) -> Query:
     only(node, *_CLAUSES, *TAIL)
+    node = with_series_in_from(node)
     clause = node.args.get
     source = FromClause(ONE_ROW, ())
     if node.args.get("from_"):
         source = bind_from(node.args["from_"].this, clause("joins") or [], environment)
     windows = {each.name.lower(): each for each in clause("windows") or ()}
     binder = Binder(environment, Scope(source.names, environment.outer), windows=windows)
-    block = Block(source.relation, binder.deferred, environment.context.facts)
+    block = Block(source.relation, binder.deferred, environment.context)
     items = _items(node, binder)
     if where := clause("where"):
         block.filter(binder.condition(where.this), place_of(where))
@@ -84,6 +86,7 @@ def bind_select(node: exp.Select, environment: Environment) -> Query:
     place = place_of(node.expressions[0])
     if on is not None:
         partition, number = tuple(dict.fromkeys(block.column(each, place) for each in on)), Column(INTEGER)
+        check_readable(partition, place)
         ranked = Window(block.relation, number, Aggregation("row_number"), partition, sort, place=place)
         block.relation = Filter(ranked, call("eq", number, 1))
     elif distinct:
@@ -104,6 +107,7 @@ def _distinct(
     if any(each.value not in shown for each in order):
         raise refuse(node.args["order"], "with DISTINCT, ORDER BY can use only what is selected.", "Select it too.")
     keys = tuple(dict.fromkeys(column for _, column in outputs))
+    check_readable(keys, node)
     sort = tuple(SortKey(shown[each.value], each.descending, each.nulls_first) for each in order)
     return Aggregate(rows, keys, {}, place=place_of(node.expressions[0])), sort
 
@@ -151,7 +155,7 @@ def _items(node: exp.Select, binder: Binder) -> list[Item]:
         )
     for each in node.expressions:
         if isinstance(each, exp.Star) or (isinstance(each, exp.Column) and each.is_star):
-            items += _star(each, binder.scope)
+            items += _star(each, binder)
             continue
         value = binder(each.this if isinstance(each, exp.Alias) else each)
         if isinstance(each, exp.Alias):
@@ -162,23 +166,28 @@ def _items(node: exp.Select, binder: Binder) -> list[Item]:
     return items
 
 
-def _star(node: exp.Expr, scope: Scope) -> list[Item]:
-    star, table = (node.this, node.table.lower()) if isinstance(node, exp.Column) else (node, None)
+def _star(node: exp.Expr, binder: Binder) -> list[Item]:
+    star, table = (node.this, binder.table_of(node).lower()) if isinstance(node, exp.Column) else (node, None)
     only(star, "except_")
-    left_out = [
-        (each.table.lower(), each.name.lower(), scope.resolve(each, each.name, each.table))
-        for each in star.args.get("except_") or ()
-    ]
+    scope, left_out = binder.scope, star.args.get("except_") or ()
+    for each in left_out:
+        if not any(_is_named(name, each) for name in scope.names):
+            scope.resolve(each, each.name, each.table)
     names = [
         each
         for each in scope.names
         if (each.table == table if table else not each.merged)
         and not each.hidden
-        and not any(each.name.lower() == name and owner in ("", each.table) for owner, name, _ in left_out)
+        and not any(_is_named(each, column) for column in left_out)
     ]
     if not names:
         raise refuse(node, "this * stands for no column.", "Check the table's name.")
-    return [Item(each.name, value_of(each, node), place_of(node)) for each in names]
+    unread = Literal(None, UNREADABLE)
+    return [Item(each.name, unread if isinstance(each.value, str) else each.value, place_of(node)) for each in names]
+
+
+def _is_named(name: Name, column: exp.Column) -> bool:
+    return name.name.lower() == column.name.lower() and column.table.lower() in ("", name.table)
 
 
 def _position(node: exp.Expr, items: list[Item]) -> Item | None:

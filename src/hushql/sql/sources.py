@@ -1,22 +1,23 @@
 """Binds the FROM clause."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlglot import exp
 
-from hushql.algebra.aggregates import SortKey
-from hushql.algebra.build import all_of, call, cast
-from hushql.algebra.expressions import Column, Expression, TypeMismatch, columns_of
-from hushql.algebra.relations import Join, JoinKind, Query, Relation, Scan, extend, keep
+from hushql.algebra.build import all_of
+from hushql.algebra.expressions import TRUE, Column, Expression, TypeMismatch, columns_of
+from hushql.algebra.relations import Join, JoinKind, Query, Relation, extend, keep
 from hushql.algebra.tables import values
+from hushql.algebra.types import INTEGER
 from hushql.errors import suggestion
 from hushql.sql.block import Block
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, place_of, refuse
-from hushql.sql.published import published_table
-from hushql.sql.scope import Context, Environment, Name, Scope
-
-MAX_TABLES = 32
+from hushql.sql.pivots import bind_pivot, stacked
+from hushql.sql.scope import Environment, FromClause, Name, Scope
+from hushql.sql.series import bind_series, series_in
+from hushql.sql.subqueries import Subqueries
+from hushql.sql.tables import stored_table
 
 _KINDS: dict[tuple[str, str], JoinKind] = {
     **{("", kind): "inner" for kind in ("", "INNER", "CROSS")},
@@ -27,30 +28,36 @@ _KINDS: dict[tuple[str, str], JoinKind] = {
 }
 
 
-@dataclass(frozen=True)
-class FromClause:
-    relation: Relation
-    names: tuple[Name, ...]
-    order: tuple[SortKey, ...] = ()
-    """A derived table's ORDER BY, which a plain SELECT from it keeps."""
-
-
 def bind_from(first: exp.Expr, joins: list[exp.Join], environment: Environment) -> FromClause:
     """Binds the tables and joins of a FROM clause. A comma binds less tightly than JOIN."""
     groups = [(_source(first, environment), first)]
     for join in joins:
-        only(join, "this", "on", "using", "side", "kind", "method")
-        source = _source(join.this, environment)
-        if any(value for name, value in join.args.items() if name != "this"):
-            groups[-1] = (_join(groups[-1][0], source, join, environment), groups[-1][1])
+        only(join, "this", "on", "using", "side", "kind", "method", "pivots")
+        source = _source(join.this, _beside([each for each, _ in groups], environment))
+        if any(_is_lateral(each, source) for each, _ in groups):
+            groups = [(_crossed(groups), first)]
+        if _is_lateral(groups[-1][0], source) or any(value for name, value in join.args.items() if name != "this"):
+            groups[-1] = (_pivoted(_join(groups[-1][0], source, join, environment), join, environment), groups[-1][1])
         else:
             groups.append((source, join))
+    return _crossed(groups)
+
+
+def _crossed(groups: list[tuple[FromClause, exp.Expr]]) -> FromClause:
     result = groups[0][0]
     for source, node in groups[1:]:
-        result = FromClause(
-            Join(result.relation, source.relation, place=place_of(node)), _joint_names(result, source, node)
-        )
+        relation = Join(result.relation, source.relation, place=place_of(node))
+        result = FromClause(relation, _joint_names(result, source, node))
     return result
+
+
+def _beside(sources: list[FromClause], environment: Environment) -> Environment:
+    """The environment of a table that follows these. As in DuckDB, it may read them even without the word LATERAL."""
+    return replace(environment, outer=Scope(tuple(name for each in sources for name in each.names), environment.outer))
+
+
+def _is_lateral(left: FromClause, right: FromClause) -> bool:
+    return not right.relation.free.isdisjoint(left.relation.columns)
 
 
 def _joint_names(left: FromClause, right: FromClause, node: exp.Expr) -> tuple[Name, ...]:
@@ -60,14 +67,26 @@ def _joint_names(left: FromClause, right: FromClause, node: exp.Expr) -> tuple[N
 
 
 def _source(node: exp.Expr, environment: Environment) -> FromClause:
-    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-        only(node, "this", "db", "alias", "joins")
-        source = _aliased((_published if node.args.get("db") else _table)(node, environment), node, node.name)
+    if series := series_in(node.this if isinstance(node, exp.Table | exp.Lateral) else node):
+        only(node, "this", "expressions", "alias", "joins")
+        source = _aliased(bind_series(series, environment), node, series.name)
+        if node.alias and not node.alias_column_names and node.alias.lower() != series.name.lower():
+            # As in PostgreSQL, the table's alias also names its one column.
+            source = replace(source, names=(*source.names, replace(source.names[0], name=node.alias, hidden=True)))
+    elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        only(node, "this", "db", "catalog", "alias", "joins", "pivots")
+        definition = None if node.db else environment.definitions.get(node.name.lower())
+        table = _aliased(_derived(definition.bind()), definition.node, "") if definition else None
+        source = _aliased(table or stored_table(node, environment), node, node.name)
     elif isinstance(node, exp.Values):
-        only(node, "expressions", "alias")
+        only(node, "expressions", "alias", "pivots")
         source = _aliased(_values(node, environment), node, "valueslist")
+    elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
+        only(node, "this", "alias")
+        source = _source(node.this, environment)
+        source = _aliased(source, node, "") if node.alias else source
     elif isinstance(node, exp.Subquery):
-        only(node, "this", "alias", "joins")
+        only(node, "this", "alias", "joins", "pivots")
         if isinstance(node.this, exp.Table | exp.Values) or (isinstance(node.this, exp.Subquery) and node.this.alias):
             source = _source(node.this, environment)
             source = _aliased(source, node, "") if node.alias else source
@@ -77,45 +96,21 @@ def _source(node: exp.Expr, environment: Environment) -> FromClause:
     else:
         raise refuse(
             node,
-            "FROM takes the policy's tables, subqueries and VALUES, but not files, functions or LATERAL.",
+            "FROM takes the policy's tables, subqueries, VALUES, generate_series and range, "
+            "but no file, list or other function.",
             suggestion("", environment.context.facts.catalog.tables),
         )
-    environment.context.zoned.follow(source.relation)
+    source = _pivoted(source, node, environment)
     for join in node.args.get("joins") or ():
         only(join, "this", "on", "using", "side", "kind", "method")
-        source = _join(source, _source(join.this, environment), join, environment)
+        source = _join(source, _source(join.this, _beside([source], environment)), join, environment)
     return source
 
 
-def _table(node: exp.Table, environment: Environment) -> FromClause:
-    context, name = environment.context, node.name.lower()
-    if definition := environment.definitions.get(name):
-        return _aliased(_derived(context.bind(definition.node.this, definition.environment)), definition.node, name)
-    catalog = context.facts.catalog
-    if name not in catalog.tables:
-        known = [*catalog.tables, *environment.definitions]
-        raise refuse(node.this, f"the policy has no table {node.name}.", suggestion(name, known))
-    _count_table(node, context)
-    columns = {Column(field.type, field.name): stored for stored, field in catalog.fields[name].items()}
-    context.zoned.add(column for column, stored in columns.items() if catalog.fields[name][stored].has_zone)
-    names = [Name(name, column.label, column) for column in columns]
-    names += [Name(name, stored, kind) for stored, kind in catalog.unreadable[name].items()]
-    return FromClause(Scan(name, columns, place=place_of(node)), tuple(names))
-
-
-def _published(node: exp.Table, environment: Environment) -> FromClause:
-    context = environment.context
-    table = published_table(node, context.published, context.facts.catalog.tables)
-    _count_table(node, context)
-    names = [Name(None, each.label, each) for each in table.columns]
-    names += [Name(None, each.label, each, hidden=True) for each in table.extra_columns]
-    return FromClause(table.rows, tuple(names), (SortKey(table.position),))
-
-
-def _count_table(node: exp.Table, context: Context) -> None:
-    context.tables += 1
-    if context.tables > MAX_TABLES:
-        raise refuse(node, f"the query is past the limit of {MAX_TABLES} tables.", "Split it into several.")
+def _pivoted(source: FromClause, node: exp.Expr, environment: Environment) -> FromClause:
+    for pivot in node.args.get("pivots") or ():
+        source = _aliased(bind_pivot(source, pivot, environment), pivot, f"pivot at {id(pivot)}")
+    return source
 
 
 def _derived(query: Query) -> FromClause:
@@ -124,24 +119,32 @@ def _derived(query: Query) -> FromClause:
 
 
 def _values(node: exp.Values, environment: Environment) -> FromClause:
-    binder = Binder(environment, Scope())
-    rows = [[binder(each) for each in row.expressions] for row in node.expressions]
+    binder = Binder(environment, Scope((), environment.outer), shares=False)
+    typer, rows = binder.typer, [[binder(each) for each in row.expressions] for row in node.expressions]
+    titles = [f"col{i}" for i in range(len(rows[0]))]
     try:
         if len(set(map(len, rows))) != 1:
             raise TypeMismatch("its rows differ in length")
-        lists = [binder.typer.unify(list(each)) for each in zip(*rows, strict=True)]
-        columns = [Column(call("coalesce", *each).type, f"col{i}") for i, each in enumerate(lists)]
+        if binder.deferred:
+            raise TypeMismatch("it holds a subquery or an aggregate", "Write SELECT … UNION ALL SELECT … instead.")
+        if columns_of(*(each for row in rows for each in row)):
+            position = Column(INTEGER)
+            chosen = stacked(typer, position, rows, titles)
+            relation = extend(values([position], [(i,) for i in range(len(rows))]), chosen)
+            return FromClause(relation, tuple(Name(None, each.label, each) for each in chosen))
+        lists = [typer.unify(list(each)) for each in zip(*rows, strict=True)]
+        columns = [Column(typer.call("coalesce", *each).type, title) for title, each in zip(titles, lists, strict=True)]
         cells = [
-            [binder.typer.constant(cast(value, column.type), "each value") for value in each]
+            [typer.constant(typer.converted(value, column.type), "each value") for value in each]
             for column, each in zip(columns, lists, strict=True)
         ]
     except TypeMismatch as problem:
-        raise refuse(node, f"this VALUES cannot be read: {problem}.", "Correct it.") from None
+        raise refuse(node, f"this VALUES cannot be read: {problem}.", problem.advice or "Correct it.") from None
     return FromClause(values(columns, list(zip(*cells, strict=True))), tuple(Name(None, c.label, c) for c in columns))
 
 
 def _aliased(source: FromClause, node: exp.Expr, default: str) -> FromClause:
-    visible = [name for name in source.names if not (name.merged or name.hidden)]
+    visible = source.visible
     given = [each.name for each in node.args["alias"].columns] if node.args.get("alias") else []
     if len(given) > len(visible):
         raise refuse(node.args["alias"], f"{len(given)} names are given for {len(visible)} columns.", "Remove some.")
@@ -170,7 +173,8 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
     if natural:
         theirs = {name.name.lower() for name in right.names if not name.hidden}
         shared = [name.name for name in left.names if name.name.lower() in theirs and not (name.merged or name.hidden)]
-    if bool(on) + bool(shared) + (node.kind == "CROSS") != 1:
+    is_lateral = _is_lateral(left, right)
+    if bool(on) + bool(shared) + (node.kind == "CROSS" or (is_lateral and not (on or shared or node.side))) != 1:
         raise refuse(node, "a JOIN needs one of ON and USING, and a CROSS JOIN neither.", "Say how the rows match.")
     pairs = {name.lower(): [Scope(side.names).resolve(node, name, None) for side in (left, right)] for name in shared}
     try:
@@ -178,6 +182,16 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
     except TypeMismatch as problem:
         raise refuse(node, f"the columns of this join cannot be compared: {problem}.", "Use ON with a CAST.") from None
     first, second = (right, left) if node.side == "RIGHT" else (left, right)
+    if is_lateral and node.side in ("RIGHT", "FULL"):
+        raise refuse(node, f"a {node.side} JOIN cannot read the table on its left.", "Use JOIN or LEFT JOIN.")
+
+    def joined(kind: JoinKind, condition: Expression) -> Relation:
+        if not is_lateral:
+            return Join(first.relation, second.relation, kind, condition, place=place)
+        subqueries = Subqueries(left.relation, environment.context, place_of(node))
+        subqueries.lateral(Query(right.relation, tuple(("", each) for each in right.relation.columns)), kind, condition)
+        return subqueries.relation
+
     if binder.deferred.keys() & columns_of(condition):
         if kind != "inner":
             raise refuse(
@@ -185,10 +199,10 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
                 "an outer join's ON cannot hold a subquery.",
                 "Filter the table in a derived table first.",
             )
-        block = Block(Join(first.relation, second.relation, place=place), binder.deferred, environment.context.facts)
+        block = Block(joined("inner", TRUE), binder.deferred, environment.context)
         block.filter(condition, place)
         return FromClause(block.relation, names)
-    relation: Relation = Join(first.relation, second.relation, kind, condition, place=place)
+    relation = joined(kind, condition)
     if kind in ("semi", "anti"):
         return FromClause(relation, left.names)
     merged: dict[str, Expression] = {name: pair[node.side == "RIGHT"] for name, pair in pairs.items()}
@@ -196,7 +210,6 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
         either = {name: binder.typer.call("coalesce", *pair) for name, pair in pairs.items()}
         merged = {name: Column(value.type, name) for name, value in either.items()}
         relation = extend(relation, {c: either[name] for name, c in merged.items() if isinstance(c, Column)})
-        environment.context.zoned.follow(relation)
     return FromClause(relation, _merged(left.names, right.names, merged))
 
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from hushql.algebra.build import all_of, any_of, call, cast, present, when
 from hushql.algebra.expressions import TRUE, Call, Column, Expression, can_inline, columns_of, conjuncts, substitute
-from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Project, Query, Relation, extend
+from hushql.algebra.relations import Aggregate, Filter, Join, JoinKind, Limit, Project, Query, Relation, extend, where
 from hushql.algebra.types import BOOLEAN
 from hushql.analysis.conditions import never_null
-from hushql.analysis.facts import Analyzer
-from hushql.errors import Place, QueryRefused
+from hushql.errors import Place
 from hushql.sql.decorrelate import decorrelated
+from hushql.sql.one_row import check_one_row
+from hushql.sql.scope import Context
 
 _NULL_INSIDE = (
     "if this subquery gave one NULL, which any one person's row could, the test would change for everyone.",
@@ -37,8 +38,8 @@ class _Joinable:
 class Subqueries:
     """Joins subqueries on to `relation`, one after another."""
 
-    def __init__(self, relation: Relation, facts: Analyzer, place: Place | None) -> None:
-        self.relation, self._facts, self._place = relation, facts, place
+    def __init__(self, relation: Relation, context: Context, place: Place | None) -> None:
+        self.relation, self._context, self._facts, self._place = relation, context, context.facts, place
 
     def scalar(self, query: Query) -> Expression:
         joinable = self._joinable(query)
@@ -46,17 +47,33 @@ class Subqueries:
         if joinable.total is not None:
             return when(joinable.total, value)
         condition = all_of(joinable.ties)
-        if not joinable.limited and not self._facts.matches_one(joinable.rows, condition):
-            raise QueryRefused(
-                "this subquery could give more than one row, and the error would reveal who has several.",
-                "Aggregate it (for example with MAX), add ORDER BY … LIMIT 1, or match on a unique key.",
-                self._place,
-            )
+        if not joinable.limited:
+            check_one_row(joinable.rows, condition, self._context, self._place)
         matched = Column(BOOLEAN)
         self.relation = Join(
             self.relation, extend(joinable.rows, {matched: TRUE}), "left", condition, place=self._place
         )
         return value if value in joinable.rows.columns else when(present(matched), value)
+
+    def lateral(self, query: Query, kind: JoinKind, condition: Expression) -> None:
+        """Joins on a derived table that reads the row beside it, keeping the table's own columns."""
+        joinable = self._joinable(query)
+        condition, values = substitute(condition, joinable.values), joinable.values
+        if joinable.total is not None:
+            matches = all_of([joinable.total, condition])
+            if kind != "left":
+                kept = call("not", call("same", matches, True)) if kind == "anti" else matches
+                self.relation, matches = where(self.relation, [kept]), TRUE
+        else:
+            matched = Column(BOOLEAN)
+            rows = extend(joinable.rows, {matched: TRUE}) if kind == "left" else joinable.rows
+            self.relation = Join(self.relation, rows, kind, all_of([*joinable.ties, condition]), place=self._place)
+            matches = present(matched) if kind == "left" else TRUE
+        if kind in ("inner", "left"):
+            # Where a left join finds no row, the joined columns are NULL already.
+            plain = set(joinable.rows.columns) if joinable.total is None else set()
+            padded = {column: value if value in plain else when(matches, value) for column, value in values.items()}
+            self.relation = extend(self.relation, padded)
 
     def exists(
         self, query: Query, test: Expression, operands: tuple[Expression, ...], null_is_false: bool

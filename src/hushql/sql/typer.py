@@ -6,12 +6,29 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from hushql.algebra.build import Operand, call, cast, literal
+from hushql.algebra.build import Operand, call, cast, literal, meant_as
 from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch, columns_of
 from hushql.algebra.operators import OPERATORS
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Type, Value, decimal
+from hushql.algebra.types import (
+    BOOLEAN,
+    DATE,
+    DURATION,
+    FLOAT,
+    INTEGER,
+    LOCAL,
+    ROUGH_DURATION,
+    TEXT,
+    TIMESTAMP,
+    UNTYPED,
+    ZONED,
+    Meaning,
+    Type,
+    Value,
+    decimal,
+)
+from hushql.sql import durations, zones
 from hushql.sql.parse import only, refuse
-from hushql.sql.zones import in_utc, split_zone
+from hushql.sql.units import MONTHS, SECONDS, read_interval
 
 _OF_ONE_TYPE = ("eq", "ne", "lt", "le", "same", "in", "coalesce", "least", "greatest")
 _NAMED_TYPES = {
@@ -21,6 +38,8 @@ _NAMED_TYPES = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INT", "BIGINT"), INTEGER),
     "BOOLEAN": BOOLEAN,
     "DATE": DATE,
+    "TIMESTAMPTZ": ZONED,
+    "INTERVAL": DURATION,
 }
 _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INT": 31}
 
@@ -30,7 +49,8 @@ class Typer:
     evaluate: Callable[[Expression], Value]
     shared: Callable[[Expression], Expression]
     """Takes a value that is about to be used twice, and gives what to use in its place."""
-    has_zone: Callable[[Expression], bool]
+    zone: str
+    """The policy's time zone."""
 
     def folded(self, expression: Expression) -> Expression:
         constant = isinstance(expression, Call) and not columns_of(expression)
@@ -49,47 +69,83 @@ class Typer:
         """
         if kind in (TEXT, UNTYPED) or not (isinstance(expression, Literal) and isinstance(expression.value, str)):
             return expression
-        text, zone = split_zone(expression.value) if kind == TIMESTAMP else (expression.value, "")
-        if zone and has_zone is None and zone.upper() not in ("Z", "UTC", "+00", "+00:00"):
-            raise TypeMismatch(f"the zone of {expression.value!r} would be lost here. Write the time in UTC")
+        if kind.is_duration:
+            terms = read_interval(expression.value)
+            sizes = SECONDS | {unit: size * durations.MONTH for unit, size in MONTHS.items()}
+            seconds = float(sum(amount * sizes[unit] for amount, unit in terms))
+            return Literal(seconds, ROUGH_DURATION if any(unit in MONTHS for _, unit in terms) else DURATION)
+        text, zone = zones.split_zone(expression.value) if kind == TIMESTAMP else (expression.value, "")
+        if zone and has_zone is None and (self.zone != "UTC" or zone.upper() not in ("Z", "UTC", "+00", "+00:00")):
+            raise TypeMismatch(f"the zone of {expression.value!r} would be lost here", "Put TIMESTAMPTZ before it.")
         adopted = self.folded(cast(text if has_zone else expression, kind))
-        if zone and has_zone and isinstance(adopted, Literal) and isinstance(adopted.value, datetime):
-            return Literal(in_utc(adopted.value, zone), kind)
-        if adopted == Literal(None, kind):
+        if not isinstance(adopted, Literal) or adopted.value is None:
             raise TypeMismatch(f"{expression.value!r} is not a valid {kind}" + " such as '2025-01-31'" * kind.temporal)
+        if has_zone and isinstance(adopted.value, datetime):
+            return Literal(zones.in_utc(adopted.value, zone), ZONED) if zone else Literal(adopted.value, LOCAL)
         return adopted
 
     def unify(self, expressions: list[Expression], equality: bool = False) -> list[Expression]:
         """Converts values that must share a type: quoted text to the others' type, and booleans to numbers."""
+        return self._unified(expressions, equality)[0]
+
+    def _unified(self, expressions: list[Expression], equality: bool = False) -> tuple[list[Expression], Type | None]:
+        """Also gives the shared type, if the values are moments or durations."""
         typed = [each.type for each in expressions if each.type not in (TEXT, UNTYPED)]
         if not typed:
-            return expressions
+            return expressions, None
+        if any(map(durations.is_duration, expressions)):
+            found = [self.coerce(each, DURATION) for each in expressions]
+            return durations.alike(found), durations.shared_type(found)
+        if any(map(zones.is_moment, expressions)):
+            found = [self.folded(self.coerce(each, TIMESTAMP, has_zone=True)) for each in expressions]
+            if equality and any(each.type == TEXT for each in found):
+                raise TypeMismatch("a cast would drop the time zone of the text", "CAST the text to TIMESTAMPTZ.")
+            return zones.on_one_clock(found, self.zone)
         kind = next((each for each in typed if each != BOOLEAN), BOOLEAN)
-        has_zone = any(map(self.has_zone, expressions))
-        found = [self.coerce(each, TIMESTAMP if has_zone else kind, has_zone) for each in expressions]
-        if has_zone and equality and any(each.type == TEXT for each in found):
-            raise TypeMismatch("a cast would drop the time zone of the text. Compare with quoted timestamps")
+        found = [self.coerce(each, kind, has_zone=False) for each in expressions]
         found = [cast(each, kind) if equality and each.type == TEXT else each for each in found]
-        return [cast(each, INTEGER) if each.type == BOOLEAN and kind.numeric else each for each in found]
+        return [cast(each, INTEGER) if each.type == BOOLEAN and kind.numeric else each for each in found], None
 
     def call(self, operator: str, *operands: Operand) -> Expression:
         arguments = [each if isinstance(each, Expression) else literal(each) for each in operands]
         if columns_of(*arguments) or arguments[OPERATORS[operator].constants]:
             arguments = [self.folded(each) for each in arguments]
         if operator in _OF_ONE_TYPE:
-            arguments = self.unify(arguments, equality=operator in ("eq", "ne", "same", "in"))
+            arguments, kind = self._unified(arguments, equality=operator in ("eq", "ne", "same", "in"))
+            return _meaning(call(operator, *arguments), kind)
+        if operator not in ("is_null", "case") and any(map(durations.is_duration, arguments)):
+            return durations.arithmetic(operator, arguments)
         return call(operator, *arguments)
 
     def condition(self, expression: Expression) -> Expression:
         expression = self.coerce(expression, BOOLEAN)
-        if expression.type == TEXT or expression.type.temporal:
-            raise TypeMismatch(f"a condition must be true or false, not {expression.type}")
+        if expression.type == TEXT or expression.type.temporal or expression.type.is_duration:
+            raise TypeMismatch(f"a condition must be true or false, not {_name(expression.type)}")
         return cast(expression, BOOLEAN)
 
     def case(self, branches: list[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
-        *values, last = self.unify([*(value for _, value in branches), otherwise])
+        (*values, last), kind = self._unified([*(value for _, value in branches), otherwise])
         tests = (self.condition(test) for test, _ in branches)
-        return self.call("case", *(each for pair in zip(tests, values, strict=True) for each in pair), last)
+        return _meaning(
+            self.call("case", *(each for pair in zip(tests, values, strict=True) for each in pair), last), kind
+        )
+
+    def converted(self, value: Expression, kind: Type) -> Expression:
+        """The value cast to the type, with the type's meaning. A moment passes through the policy's zone."""
+        if value.type == UNTYPED or value.type.meaning is kind.meaning is not Meaning.PLAIN:
+            return meant_as(cast(value, kind), kind)
+        if value.type.is_duration != kind.is_duration:
+            advice = durations.USE_SECONDS if value.type.is_duration else "Write INTERVAL (n) DAY, or another unit."
+            raise TypeMismatch(f"{_name(value.type)} cannot be cast to {_name(kind)}", advice)
+        if kind.is_duration:
+            value = durations.comparable(value)
+            return meant_as(value, durations.shared_type([value, Literal(None, kind)]))
+        if kind.meaning not in (Meaning.ZONED, Meaning.WRITTEN):
+            result = cast(zones.local_time(value, self.zone), kind)
+            return meant_as(result, kind) if kind == TIMESTAMP else result
+        if value.type == TEXT:
+            return zones.read_moment(self.shared(value), self.zone)
+        return meant_as(cast(zones.utc_time(cast(value, TIMESTAMP), self.zone), TIMESTAMP), kind)
 
     def cast(self, expression: Expression, target: exp.DataType, lenient: bool) -> Expression:
         only(target, "this", "expressions")
@@ -106,12 +162,19 @@ class Typer:
             raise refuse(
                 target,
                 f"the type {target.sql('duckdb')} is not supported.",
-                "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE or TIMESTAMP.",
+                "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE, TIMESTAMP, TIMESTAMPTZ or INTERVAL.",
             )
-        if kind == TIMESTAMP and self.has_zone(expression):
-            # The cast changes no value. It is kept to show that the result has no zone.
-            return Call("cast", (expression,), kind)
-        result = cast(expression if lenient else self.coerce(expression, kind, has_zone=False), kind)
+        value = expression if lenient else self.coerce(expression, kind, has_zone=kind is ZONED)
+        result = value if kind is ZONED and zones.is_moment(value) else self.converted(value, kind)
         if name in _INTEGER_BITS and expression.type != BOOLEAN:
             return self.call("within", result, -(2 ** _INTEGER_BITS[name]), 2 ** _INTEGER_BITS[name] - 1)
         return result
+
+
+def _meaning(value: Expression, kind: Type | None) -> Expression:
+    """The result of an operator on moments or durations of that type, if it is one of them."""
+    return meant_as(value, kind) if kind and kind == value.type else value
+
+
+def _name(kind: Type) -> str:
+    return "interval" if kind.is_duration else str(kind)
