@@ -69,8 +69,7 @@ REFUSED = [
     ("SELECT count(*) FROM people GROUP BY 3", "position from 1 to 1", "3"),
     ("SELECT count(*) FROM people USING SAMPLE 10", "sampling is not supported", "10"),
     ("SELECT count(*) FROM people LIMIT 10 PERCENT", "not supported", "10"),
-    ("SELECT count(*) FROM main.people", "schema name", "main"),
-    ("WITH RECURSIVE r AS (SELECT 1) SELECT * FROM r", "RECURSIVE", "r AS"),
+    ("SELECT count(*) FROM archive.people", "has a table archive.people", "archive"),
     ("SELECT count(*) FROM people WHERE", "syntax error", "WHERE"),
     ("DELETE FROM people", "one SELECT", "DELETE"),
 ]
@@ -98,10 +97,8 @@ def derived(depth):
     return f"SELECT count(*) FROM {'(SELECT age FROM ' * depth}people{')' * depth}"
 
 
-def joined(tables):
-    return "SELECT count(*) FROM people p0 " + " ".join(
-        f"JOIN people p{i} ON p{i}.id = p0.id" for i in range(1, tables)
-    )
+def united(tables):
+    return f"SELECT count(*) FROM ({' UNION ALL '.join(['SELECT product FROM products'] * tables)})"
 
 
 def padded(size):
@@ -110,7 +107,7 @@ def padded(size):
 
 @pytest.mark.parametrize(
     ("make", "limit", "named"),
-    [(nested, 40, "40"), (derived, 40, "40"), (joined, 32, "32"), (padded, 256 * 1024, "256 KiB")],
+    [(nested, 40, "40"), (derived, 40, "40"), (united, 128, "128"), (padded, 256 * 1024, "256 KiB")],
 )
 def test_sql_at_a_limit_is_answered_and_past_it_is_refused(shop, make, limit, named):
     db, plain = shop

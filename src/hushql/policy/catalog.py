@@ -1,14 +1,14 @@
 """The policy, checked against the tables' columns. It is everything public that is known about the data."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hushql.algebra.build import convert
 from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import Range, number
 from hushql.algebra.relations import Scan
-from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, Type, Value
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, Type, Value
 from hushql.algebra.zones import shifted
 from hushql.errors import PolicyError, suggestion
 from hushql.policy import Key, Policy, Source, Table, TableKey
@@ -30,6 +30,8 @@ class Field:
     """Whether it holds moments in UTC, as a timestamp with a time zone does, and not what a local clock showed."""
     time_zone: str = "UTC"
     """The source's zone. A scan needs it to make a moment of a stored local time, or a date of a stored moment."""
+    is_text: bool = False
+    """Whether it is stored as text, whatever type it is read in."""
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,10 @@ def build_catalog(
     compared = collations_of(policy, found, identities)
     fields = {
         name: {
-            column.lower(): _field(policy, name, column, types, compared, column in local_times[name])
-            for column in schemas[name]
+            column.lower(): replace(
+                _field(policy, name, column, types, compared, column in local_times[name]), is_text=stored == TEXT
+            )
+            for column, stored in schemas[name].items()
             if column.lower() not in unreadable[name]
         }
         for name in policy.tables

@@ -10,7 +10,7 @@ _ADVICE = {
     "random uuid gen_random_uuid": "A query must give each person's rows the same result each time.",
     "date_sub datesub timestampdiff timediff months_between": "Use date_diff('day', start, end), or age(end, start).",
     "date_add dateadd add_months timestampadd": "Write day + INTERVAL 3 MONTH.",
-    "to_days to_hours to_minutes to_seconds to_months to_years make_interval": "Write INTERVAL (n) DAY, or another unit.",
+    "to_days to_hours to_minutes to_seconds to_months to_years": "Write INTERVAL (n) DAY, or another unit.",
     "strptime try_strptime to_date": "Use CAST(text AS DATE) for text such as '2025-01-31', or make_date.",
     "to_timestamp from_unixtime": "Write TIMESTAMPTZ '1970-01-01 00:00Z' + INTERVAL (seconds) SECOND.",
     "epoch_ms unix_timestamp": "Use epoch(time), which gives seconds.",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from hushql.algebra.build import cast, literal, meant_as
+from hushql.algebra.build import call, cast, literal, meant_as
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
 from hushql.algebra.ranges import DAY
 from hushql.algebra.types import DATE, DURATION, FLOAT, INTEGER, ROUGH_DURATION, TIMESTAMP, ZONED, Kind, Meaning
@@ -96,23 +96,25 @@ def shifted(typer: Typer, start: Expression, interval: Interval, sign: int) -> E
     months, days = (_total(typer, interval, each, sign) for each in (MONTHS, _DAYS if clocks_change else SECONDS))
     if months and months.type.kind is not Kind.INTEGER:
         raise TypeMismatch("only a whole number of months can be added to a date", "Add days instead.")
-    time = start
-    for operator, amount in (("add_months", months), ("add_seconds", days)):
-        if amount:
-            moved = typer.call(operator, local_time(time, typer.zone), _whole(amount))
-            time = meant_as(moved, local_type(start))
+    time, kind = start, local_type(start) if clocks_change or not is_moment(start) else start.type
+    if months:
+        time = meant_as(typer.call("add_months", local_time(time, typer.zone), months), kind)
+    if days:
+        time = meant_as(_plus_seconds(typer, local_time(time, typer.zone), days), kind)
     seconds = _total(typer, interval, _clock_units(), sign) if clocks_change else None
     return _later(typer, time, seconds) if seconds else time
 
 
-def _whole(amount: Expression) -> Expression:
-    return amount if amount.type.kind is Kind.INTEGER else cast(meant_as(cast(amount, FLOAT), FLOAT), INTEGER)
+def _plus_seconds(typer: Typer, time: Expression, seconds: Expression) -> Expression:
+    if seconds.type.kind is Kind.INTEGER:
+        return typer.call("add_seconds", time, seconds)
+    return typer.call("add_microseconds", time, cast(call("multiply", seconds, 1e6), INTEGER))
 
 
 def _later(typer: Typer, time: Expression, seconds: Expression) -> Expression:
     if not is_moment(time):
-        return typer.call("add_seconds", time, _whole(seconds))
-    return meant_as(typer.call("add_seconds", utc_time(time, typer.zone), _whole(seconds)), ZONED)
+        return _plus_seconds(typer, time, seconds)
+    return meant_as(_plus_seconds(typer, utc_time(time, typer.zone), seconds), ZONED)
 
 
 def date_arithmetic(typer: Typer, left: Expression, right: Expression, sign: int) -> Expression:

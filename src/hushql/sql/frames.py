@@ -23,11 +23,12 @@ from hushql.sql.calendar import Interval, interval_of, shifted
 from hushql.sql.deferred import Over
 from hushql.sql.parse import only, refuse
 from hushql.sql.typer import Typer
+from hushql.sql.units import MONTHS
+from hushql.sql.zones import is_moment, local_time, utc_time
 
 Framings = list[tuple[Expression, Over]]
 """Windows, each with the condition under which a row uses it. The last is for all the remaining rows."""
 
-_BY_MONTHS = ("month", "quarter", "year", "decade")
 _MOST_MONTHS = 1_200
 _MICROSECOND_PLACES = 6
 """A decimal with more places than a time has is compared as a plain float."""
@@ -54,9 +55,19 @@ class Frames:
         key = over.order[0].value.type if unit == "range" and len(over.order) == 1 else None
         ends = [self._end(spec, "start", "preceding", key), self._end(spec, "end", "following", key)]
         if key and any(each and (each.amount or each.months) for each in ends):
-            return _by_distance(over, ends, spec)
+            return _by_distance(self._on_the_right_clock(over, spec), ends, spec)
         counts = [each and int(each.amount) for each in ends]
         return [(TRUE, replace(over, frame=Frame("rows" if unit == "rows" else "range", *_in_order(counts, spec))))]
+
+    def _on_the_right_clock(self, over: Over, spec: exp.WindowSpec) -> Over:
+        """Between moments, days and months are those of the local calendar, while hours really pass."""
+        (order,) = over.order
+        if not is_moment(order.value):
+            return over
+        written = (each for each in (spec.args.get("start"), spec.args.get("end")) if isinstance(each, exp.Expr))
+        units = {unit for each in written for _, unit in interval_of(each, self.bind, self.typer) or ()}
+        convert = utc_time if units <= {"hour", "minute", "second"} else local_time
+        return replace(over, order=(replace(order, value=convert(order.value, self.typer.zone)),))
 
     def _end(self, spec: exp.WindowSpec, end: str, open_side: str, key: Type | None) -> _Offset | None:
         """Gives None for an unbounded end. `key` is the type along which a RANGE frame can measure, if it has one."""
@@ -67,7 +78,11 @@ class Frames:
             raise _backwards(spec)
         if spec.text("kind").lower() == "rows":
             size = self._count(node, "ROWS takes a whole number of rows.", "For an INTERVAL, use RANGE.")
-        elif key is None or not (key.numeric or key.temporal):
+        elif (
+            key is None
+            or not (key.numeric or key.temporal)
+            or (key.is_duration and key.meaning is not Meaning.DURATION)
+        ):
             raise refuse(
                 spec,
                 "a RANGE frame with an offset needs exactly one ORDER BY key, which is a number, a date or a time.",
@@ -100,7 +115,7 @@ class Frames:
 
     def _length(self, interval: Interval, key: Type) -> _Offset:
         def reached(by_months: bool) -> datetime:
-            terms = [term for term in interval if (term[1] in _BY_MONTHS) == by_months]
+            terms = [term for term in interval if (term[1] in MONTHS) == by_months]
             moment = self.typer.constant(shifted(self.typer, literal(datetime.min), terms, 1), "an offset")
             if not isinstance(moment, datetime) or moment.year > 1 + _MOST_MONTHS // 12:
                 raise TypeMismatch(f"an offset must be from 0 to {_MOST_MONTHS // 12} years")

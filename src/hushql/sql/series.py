@@ -86,7 +86,7 @@ def _points(node: exp.Anonymous, environment: Environment) -> tuple[Type, list[V
         if any(each.type.kind not in (Kind.INTEGER, Kind.NULL) for each in numbers):
             raise TypeMismatch(
                 "it takes whole numbers, or two dates and an interval",
-                "Write generate_series(1, 12), or generate_series(DATE '2025-01-01', DATE '2025-12-31', INTERVAL 1 DAY).",
+                "Write generate_series(1, 12), or generate_series(DATE '2025-01-01', today(), INTERVAL 1 DAY).",
             )
         numbers = [literal(0), *numbers] if len(numbers) == 1 else numbers
         start, end, size = _constants([cast(each, INTEGER) for each in (*numbers, literal(1))[:3]], node, binder)
@@ -141,7 +141,7 @@ def _until(points: Iterator[_Point], end: _Point, direction: int, includes_end: 
 
 
 def _times(time: datetime, months: int, seconds: int) -> Iterator[datetime]:
-    """Each time is the one before plus the step, so the 31st becomes the 28th after a February. The calendar ends it."""
+    """Each time is the one before plus the step, so the 31st stays the 28th after a February."""
     while True:
         yield time
         try:

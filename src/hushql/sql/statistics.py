@@ -6,7 +6,7 @@ from datetime import datetime
 from hushql.algebra.build import call, cast, clamp, meant_as, present, when
 from hushql.algebra.expressions import Expression, TypeMismatch
 from hushql.algebra.ranges import DAY
-from hushql.algebra.types import DATE, FLOAT, INTEGER, TIMESTAMP, Meaning
+from hushql.algebra.types import DATE, FLOAT, INTEGER, TIMESTAMP
 
 STATISTICS = (
     *("corr", "covar_pop", "covar_samp", "regr_slope", "regr_intercept", "regr_r2"),
@@ -22,7 +22,7 @@ _ORIGIN = datetime(2020, 1, 1)
 
 def as_number(value: Expression) -> Expression:
     """Gives the value as a float, for a function that squares it."""
-    if value.type.meaning is Meaning.DURATION or value.type.temporal:
+    if value.type.is_duration or value.type.temporal:
         raise TypeMismatch("it takes numbers, so turn a time or a duration into seconds with epoch(…)")
     return cast(value, FLOAT) if value.type.numeric else value
 

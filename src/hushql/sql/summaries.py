@@ -11,6 +11,7 @@ from hushql.algebra.build import as_quantile_of, call, cast, meant_as, present, 
 from hushql.algebra.expressions import TRUE, Expression, Literal, TypeMismatch
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind
 from hushql.sql.deferred import Ordering, Over, Summary
+from hushql.sql.durations import comparable
 from hushql.sql.frames import Frames, Framings
 from hushql.sql.parse import only, refuse
 from hushql.sql.statistics import STATISTICS, as_number, mean_time, statistic
@@ -64,7 +65,7 @@ class Summaries:
         if within and name not in ("percentile_cont", "percentile_disc", "mode"):
             raise refuse(within, f"{name} takes no WITHIN GROUP.", "Put ORDER BY inside the parentheses.")
         nodes, distinct, sort = _unwrapped(node.expressions)
-        arguments = [bind(each) for each in nodes if not (name == "count" and _is_star(each))]
+        arguments = [comparable(bind(each)) for each in nodes if not (name == "count" and _is_star(each))]
         order = tuple(ordering(each, bind) for each in (within or sort or exp.Order()).expressions)
         call_ = _CallParts(self, whole, over, framings, test, distinct, order)
         if name in WINDOWS:
@@ -173,7 +174,7 @@ class _CallParts:
         if self.order and not within and name in ("median", "quantile_cont", "quantile_disc"):
             raise refuse(self.node, f"{name} takes no ORDER BY.", "Use percentile_cont(…) WITHIN GROUP (ORDER BY …).")
         if within and len(self.order) == 1:
-            arguments = [self.order[0].value, *arguments]
+            arguments = [comparable(self.order[0].value), *arguments]
         arguments = [cast(each, INTEGER) if each.type == UNTYPED else each for each in arguments]
         match name, arguments:
             case "count", [] | [Literal(value=int() | str())] if not self.distinct:
@@ -222,7 +223,8 @@ class _CallParts:
                 ranked = replace(self, order=(Ordering(by, name == "arg_max"), *self.order))
                 return ranked._defer("first", when(present(by), value))
             case "string_agg", [value, *rest] if len(rest) <= 1:
-                return self._defer(name, cast(value, TEXT), self._constant(rest[0], str) if rest else ",")
+                text = self.summaries.typer.converted(value, TEXT)
+                return self._defer(name, text, self._constant(rest[0], str) if rest else ",")
         raise TypeMismatch(f"it does not take ({', '.join(str(each.type) for each in arguments)})")
 
     def _at_one_end(self, name: str, value: Expression) -> Expression:
