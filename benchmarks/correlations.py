@@ -11,12 +11,18 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 import hushql
+from benchmarks import spenders
 from benchmarks.data import example, retail_folder
-from tests.support import database, spenders
 
 PEOPLE = 4_000
+_POLICY = """version = 1
+budget.epsilon = 1e15
+tables.sales = { path = "sales.parquet", unit = "buyer", columns.shop.values = [0, 1] }
+"""
 _DECILES = """SELECT decile, count(*) AS people FROM (
     SELECT ntile(10) OVER (ORDER BY sum({})) AS decile FROM {} GROUP BY {}) GROUP BY 1 ORDER BY 1"""
 _CUSTOMERS = """(SELECT count(DISTINCT InvoiceNo) AS orders, sum(Quantity * UnitPrice) AS spend FROM retail
@@ -66,9 +72,12 @@ def measured(
 
 def main(runs: int, epsilon: float) -> None:
     print("| Value | Truth | Median error | 90th percentile | Half an interval | Held | NULL |")
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        with database.connect(folder, spenders.POLICY, spenders.tables(PEOPLE)) as db, database.plain(folder) as plain:
+    with TemporaryDirectory() as folder, duckdb.connect() as plain:
+        sales, policy = pa.table(spenders.tables(PEOPLE)["sales"]), Path(folder) / "hushql.toml"
+        pq.write_table(sales, Path(folder) / "sales.parquet")
+        policy.write_text(_POLICY)
+        plain.register("sales", sales)
+        with hushql.connect(policy) as db:
             for sql in SIMULATED:
                 print(*measured(db, plain, sql, runs, epsilon), sep="\n", flush=True)
     for sql in RETAIL if (data := retail_folder()) else ():

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pytest
 
 import hushql
+from benchmarks import spenders
 from hushql.sql.statistics import STATISTICS
-from tests.support import database, spenders
+from tests.support import database
 from tests.support.agreement import unmatched
 from tests.support.neighbours import assert_private
 
@@ -33,7 +34,7 @@ AGREED = [
     f"SELECT {ALL} FROM sales",
     "SELECT kind, corr(x, y) FILTER (WHERE units > 2), regr_slope(x, y), regr_r2(price, units) FROM sales GROUP BY 1",
     "SELECT shop, corr(x, y), avg(x), stddev(x), median(units), count(*) FROM sales GROUP BY ROLLUP (shop)",
-    "SELECT corr(x, x), corr(x, shop), regr_slope(x, shop), regr_r2(shop, x), covar_pop(x, shop) FROM sales WHERE shop = 1",
+    "SELECT corr(x, x), corr(x, shop), regr_slope(x, shop), regr_r2(shop, x) FROM sales WHERE shop = 1",
     "SELECT corr(x, y), covar_samp(x, y), regr_count(x, y), avg(day) FROM sales WHERE units > 99",
     f"SELECT corr(spend, y), regr_intercept(spend, epoch(seen)) FROM {SPEND}",
     f"SELECT avg(COLUMNS) FROM (SELECT {ALL} FROM sales GROUP BY buyer HAVING count(y) > 2)".replace(

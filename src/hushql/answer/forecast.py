@@ -113,7 +113,8 @@ def _dependence(read: Sequence[_Measured]) -> str:
     """What the error of a value that is computed from these columns depends on."""
     if any(each.request.method is Method.ELASTIC for each in read):
         return "It depends on how often the commonest join keys occur, which is private."
-    if quantiles := [each.measurement.purpose for each in read if isinstance(each.measurement, Quantile)]:
+    picked = (each.measurement for each in read if isinstance(each.measurement, Quantile))
+    if quantiles := [each.purpose for each in picked if not isinstance(each.rows, PilotTotal)]:
         return f"It depends on how many rows lie behind {listed(quantiles)}, and on how far apart their values are."
     totals = {each.measurement: each.request for each in read if isinstance(each.measurement, NoisySums)}
     if unbounded := {total: request for total, request in totals.items() if isinstance(total.bound, Search)}:

@@ -10,13 +10,15 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Released, Values, walk
 from hushql.algebra.types import Value
 from hushql.answer.clipping import clipping_note, is_overclipped
+from hushql.answer.denoise import Floats
 from hushql.answer.discovered import discovery_notes
 from hushql.answer.draws import LARGEST_SHARE, REACH, ReleasedTable
-from hushql.core.request import CellsAbove, Method, NoisySums, Search, TopCells
+from hushql.core.request import CellsAbove, Method, NoisySums, Quantile, Search, TopCells
 from hushql.display.digits import two_figures
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import listed
 from hushql.estimation.guide import people_needed
+from hushql.planner.aggregates.medians import ENOUGH
 from hushql.planner.breakdowns import AddedUp
 from hushql.planner.keys.shared import SharedDiscovery
 from hushql.planner.plan import InternalTotal, Output, PilotTotal, Plan
@@ -220,16 +222,11 @@ def _on_windows(output: Output, tables: Sequence[ReleasedTable], epsilon: float)
 
 
 def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:
-    for quantile in (each for each in table.quantiles if not isinstance(each.rows, PilotTotal)):
+    for quantile in table.quantiles:
         name, lacking = quantile.purpose, table.lacks_rows(quantile)
         room = table.rows_behind(quantile) * float(min(quantile.fraction, 1 - quantile.fraction))
-        if not quantile.picks[0].keeps_margin:
-            if (room < table[quantile.margin_column] * _SAFE_CUT).any():
-                yield Note(
-                    f"There are too few rows for {name}, so the rows at either end may be taken for their neighbours. "
-                    "Use fewer tiles or partitions, or more epsilon.",
-                    NoteKind.TOO_FEW_PEOPLE,
-                )
+        if isinstance(quantile.rows, PilotTotal) or not quantile.picks[0].keeps_margin:
+            yield from _on_hidden_quantile(table, quantile, room)
             continue
         if quantile.fraction in (0, 1):
             yield Note(
@@ -243,6 +240,24 @@ def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:
         if lacking.any():
             text = f"Some groups have too few rows for {name}, which is NULL or a guess there."
             yield Note(text, NoteKind.TOO_FEW_PEOPLE)
+
+
+def _on_hidden_quantile(table: ReleasedTable, quantile: Quantile, room: Floats) -> Iterator[Note]:
+    """For a pilot's median or a cut between tiles. `room` is the number of rows on its smaller side."""
+    margin = table[quantile.margin_column]
+    if isinstance(quantile.rows, PilotTotal):
+        if (table.rows_behind(quantile) <= ENOUGH * margin).any():
+            yield Note(
+                "Too few people were found to tell roughly where the values lie. If they lie close together and far "
+                "from zero, subtracting a typical one first gives a better answer.",
+                NoteKind.APPROXIMATE,
+            )
+    elif (room < _SAFE_CUT * margin).any():
+        yield Note(
+            f"There are too few rows for {quantile.purpose}, so the outer tiles may be empty or far too large. "
+            "Use fewer tiles or partitions, or more epsilon.",
+            NoteKind.TOO_FEW_PEOPLE,
+        )
 
 
 def _on_selection(table: ReleasedTable, tables: Sequence[ReleasedTable]) -> Iterator[Note]:

@@ -33,7 +33,7 @@ def judged_places(plan: Plan) -> list[int]:
     """The columns that the target is about: the noisy numbers that can have an interval. There must be one."""
     [output], lacking = plan.outputs, set[Source]()
     for index, request in enumerate(plan.requests):
-        extremes = [each.picks[0].column for each in request.quantiles if len(each.picks) == 1]
+        extremes = [each.picks[0].column for each in request.quantiles if each.fraction in (0, 1)]
         has_none = request.method in (Method.ELASTIC, Method.ZERO) and not isinstance(request, AddedUp)
         lacking |= {(index, request.heading.index(column)) for column in (request.heading if has_none else extremes)}
     columns = [column for _, column in output.query.outputs]

@@ -2,8 +2,10 @@
 
 1. A pilot picks each value's median over all groups, which lies among the values however far from zero they are.
 2. The deviations from it give each cell's mean, and a unit that is near its spread.
-3. The squares and the product of the deviations from the means, in those units, are parts of one total. So values of
-   any two scales get the same relative noise, and an error in the heaviest people's share mostly cancels in a ratio.
+3. With u and v for the deviations from the means in those units, the squares of u + v and of u - v are two parts of one
+   total. Their difference gives the covariance, and their sum the two variances together, which the squares of u and
+   of v then share out. So values of any two scales get the same relative noise, no part is negative, and an error in
+   the heaviest people's share mostly cancels in a ratio.
 """
 
 from collections.abc import Mapping
@@ -31,6 +33,9 @@ _PRODUCTS_WEIGHT = Fraction(4)
 _LIKELY_DEVIATIONS, _LIKELY_PRODUCTS = (STEPS / 2**10, STEPS * 2**6), (STEPS / 2**4, STEPS * 2**8)
 _LEAST_UNIT = 2.0**-10
 """A median can be next to zero where the values are not."""
+_LEAST_SQUARES = 1e-12
+"""Squares are kept above this share of their noise, or of what was measured. A slope over them is then huge, where
+over 0 it would be NULL and its draw would be dropped."""
 _TRACE = 30
 """At an ample epsilon, squares within this many scales of noise are those of equal values."""
 
@@ -46,7 +51,8 @@ class _Centred:
 @dataclass(frozen=True)
 class _Products:
     step: Step
-    parts: dict[_Pair, Column]
+    sums: dict[_Pair, Expression]
+    """The sum of the products of two values' deviations, in steps."""
 
 
 class Covariances:
@@ -100,36 +106,47 @@ class Covariances:
 
     def _multiplied(self, item: Aggregation, label: str) -> _Products:
         """One total for all the products that are wanted of the item's two values."""
-        deviations, given = {}, dict[Column, Expression]()
         alike = (each for each in self._items if _Pair(each.reads) == _Pair(item.reads))
-        wanted = {_Pair(factors): factors for each in alike if (factors := _factors(each))}
-        for argument in dict.fromkeys(each for factors in wanted.values() for each in factors):
+        wanted = [factors for each in alike if (factors := _factors(each))]
+        deviations, given = dict[Expression, Expression](), dict[Column, Expression]()
+        for argument in dict.fromkeys(each for factors in wanted for each in factors):
             centred = self._centre(argument, item, label)
             deviations[argument], own = centred.centre.deviation(centred.value)
             given |= own
-        products = (call("multiply", *map(deviations.__getitem__, factors)) for factors in wanted.values())
-        parts = [Aggregation("sum", call("multiply", each, STEPS)) for each in products]
-        bound = self._measures.search(Fraction(1, 16), _LIKELY_PRODUCTS, is_signed=max(map(len, wanted)) > 1)
-        total = make_total(f"the products behind {label}", parts, bound, _PRODUCTS_WEIGHT, InternalTotal)
-        return _Products(Step(total, given), dict(zip(wanted, total.parts, strict=True)))
+        crossed = [call(way, *deviations.values()) for way in ("add", "subtract") if any(a != b for a, b in wanted)]
+        alone = deviations if any(a == b for a, b in wanted) else {}
+        parts = [
+            Aggregation("sum", call("multiply", call("multiply", x, x), STEPS)) for x in (*alone.values(), *crossed)
+        ]
+        bound = self._measures.search(Fraction(1, 16), _LIKELY_PRODUCTS)
+        total = make_total(f"the squares behind {label}", parts, bound, _PRODUCTS_WEIGHT, InternalTotal)
+        squares = [self._squares(part, total.noise_column) for part in total.parts]
+        sums = {_Pair([argument]): each for argument, each in zip(alone, squares, strict=False)}
+        if crossed:
+            *own_squares, along, across = squares
+            if own_squares:
+                scale = call("divide", call("add", along, across), call("multiply", call("add", *own_squares), 2))
+                sums = {pair: call("multiply", each, call("coalesce", scale, 1)) for pair, each in sums.items()}
+            sums[_Pair(deviations)] = call("divide", call("subtract", along, across), 4)
+        return _Products(Step(total, given), sums)
+
+    def _squares(self, part: Column, noise: Column) -> Expression:
+        """A sum of squares. Unless it is surely 0 it stays above 0, so that what divides by it has an interval."""
+        if self._work.has_ample_epsilon:
+            return when(call("lt", call("shown", part), call("multiply", noise, _TRACE)), 0.0, part)
+        return call("greatest", from_zero(part), call("multiply", noise, _LEAST_SQUARES))
 
     def _sum_of_products(self, item: Aggregation, label: str) -> Expression:
-        products, factors = self._products[_Pair(item.reads)], _factors(item)
-        part, noise = products.parts[_Pair(factors)], products.step.total.noise_column
+        factors = _factors(item)
         a, b = (self._centre(each, item, label).centre for each in factors)
         per_step = call("divide", call("multiply", a.unit, b.unit), STEPS)
-        rows = call("greatest", self._measures.count(item.paired_argument).value, 0)
+        measured = call("multiply", self._products[_Pair(item.reads)].sums[_Pair(factors)], per_step)
         # Products about means that are off are too large, by the product of the two errors for each row.
+        rows = call("greatest", self._measures.count(item.paired_argument).value, 0)
         excess = call("multiply", call("multiply", a.error, b.error), rows)
         if factors[0] != factors[1]:
-            return call("subtract", call("multiply", part, per_step), excess)
-        squares = call("subtract", call("multiply", from_zero(part), per_step), excess)
-        if self._work.has_ample_epsilon:
-            return when(
-                call("lt", call("shown", part), call("multiply", noise, _TRACE)), 0.0, call("greatest", squares, 0)
-            )
-        # Squares are divided by, so they stay above 0. A slope or a correlation then has a value in every draw.
-        return call("greatest", squares, call("multiply", call("divide", noise, 4), per_step))
+            return call("subtract", measured, excess)
+        return call("greatest", call("subtract", measured, excess), call("multiply", measured, _LEAST_SQUARES))
 
 
 def _factors(item: Aggregation) -> tuple[Expression, ...]:
