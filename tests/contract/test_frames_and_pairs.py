@@ -5,8 +5,10 @@ import random
 from fractions import Fraction
 from itertools import product
 
+import pyarrow as pa
 import pytest
 
+from benchmarks import spenders
 from hushql.algebra.aggregates import MAX_DISTANCE, PAIRED, Aggregation, Frame, SortKey
 from hushql.algebra.expressions import Column, TypeMismatch
 from hushql.algebra.relations import Aggregate, Window, keep
@@ -14,7 +16,11 @@ from hushql.algebra.tables import values
 from hushql.algebra.types import DATE, FLOAT, INTEGER, WIDE
 from hushql.engines.compiler.ordering import SQUARABLE
 from tests.contract.test_functions import both, run
+from tests.support import database
+from tests.support.agreement import unmatched
 from tests.support.edges import edges
+from tests.support.effort import THOROUGH
+from tests.support.neighbours import assert_private
 
 ENDS = [(-2, 0), (-3, -1), (1, MAX_DISTANCE), (-MAX_DISTANCE, 2), (None, -1), (1, None)]
 FUNCTIONS = {"sum": sum, "first_value": lambda found: found[0], "last_value": lambda found: found[-1]}
@@ -34,6 +40,8 @@ def in_frame(rows, key, order, frame):
 
 @pytest.mark.parametrize("kind", [INTEGER, FLOAT], ids=str)
 def test_a_range_frame_holds_the_rows_within_its_offsets(backend, tmp_path, kind):
+    if backend.name == "spark" and kind == FLOAT and not THOROUGH:
+        pytest.skip("Spark is slow to plan so many windows, so this needs HUSHQL_THOROUGH")
     rng, number = random.Random(0), int if kind == INTEGER else lambda whole: whole / 2
     usual = [None, *map(number, range(9))]
     # DuckDB works on 2,048 rows at a time, so the partitions must cross such a border.
@@ -121,3 +129,29 @@ def test_pairs_are_right_on_edge_values_and_the_same_in_any_order(backend, tmp_p
                 assert value == truth, (name, group)
             elif name != "paired_avg" or size < 2**62:
                 assert abs(value - truth) <= 1e-9 * size + 1e-18, (name, group)
+
+
+WITHIN_PEOPLE = """SELECT sum(w), avg(r), avg(l), avg(epoch(m)) FROM (
+    SELECT sum(w) AS w, corr(x, y) AS r, last(y * 1e4 ORDER BY sold) AS l, avg(sold) AS m FROM (
+        SELECT *, sum(units) OVER (PARTITION BY buyer ORDER BY day DESC RANGE INTERVAL 1 MONTH PRECEDING) AS w
+        FROM sales)
+    GROUP BY buyer HAVING count(y) > 1)"""
+ACROSS_PEOPLE = [
+    "SELECT corr(y, x), regr_intercept(y, x), epoch(avg(day)) FROM sales",
+    "SELECT q, count(*) FROM (SELECT ntile(3) OVER (ORDER BY sum(price)) AS q FROM sales GROUP BY buyer) GROUP BY q",
+]
+
+
+@pytest.mark.parametrize("sql", [WITHIN_PEOPLE, *ACROSS_PEOPLE], ids=["within people", "correlation", "tiles"])
+def test_a_query_agrees_with_duckdb_and_hides_one_person(remote, tmp_path, sql):
+    if remote.name == "spark" and not THOROUGH:
+        pytest.skip("Spark is slow to plan several releases, so this needs HUSHQL_THOROUGH")
+    tables = spenders.tables(20)
+    sales = pa.table(tables["sales"])
+    odd = sales.slice(0, 4).to_pydict() | {"buyer": [-1] * 4, "x": [1.7e308, -1.7e308] * 2, "day": edges(DATE)[:4]}
+    more = tables | {"sales": pa.concat_tables([sales, pa.table(odd, sales.schema)])}
+    with remote.connect(tmp_path / "one", spenders.POLICY, tables) as one, database.plain(tmp_path / "one") as plain:
+        assert unmatched(one.query(sql, 1e9).rows, plain.execute(sql).fetchall()) == ([], [])
+        if sql == WITHIN_PEOPLE:
+            with remote.connect(tmp_path / "other", spenders.POLICY, more) as other:
+                assert assert_private(one, other, sql).status == "answered"

@@ -21,11 +21,6 @@ REWRITTEN = {
         "aggregate one side across everyone",
         "SELECT sum(n * (n - 1) / 2) FROM (SELECT count(*) AS n FROM appointments GROUP BY doctor_id, starts)",
     ),
-    "spending by quartile": (
-        "compare with a threshold",
-        """WITH spend AS (SELECT sum(fee) AS total FROM appointments GROUP BY patient_id)
-        SELECT total > (SELECT quantile_cont(total, 0.75) + 0.003 FROM spend), avg(total) FROM spend GROUP BY 1""",
-    ),
     "drugs never prescribed": (
         "test COUNT(*) in HAVING",
         "SELECT code FROM drugs JOIN prescriptions USING (code) GROUP BY code HAVING count(*) = 0",

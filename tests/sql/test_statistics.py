@@ -11,9 +11,11 @@ from benchmarks import spenders
 from hushql.sql.statistics import STATISTICS
 from tests.support import database
 from tests.support.agreement import unmatched
+from tests.support.effort import THOROUGH
 from tests.support.neighbours import assert_private
 
 ALL = ", ".join(f"{name}(y * 1e4, x) AS {name}" for name in STATISTICS)
+MEANS = ", ".join(f"avg({name})" for name in STATISTICS)
 SPEND = "(SELECT buyer, shop, sum(price) AS spend, avg(y) AS y, max(sold) AS seen FROM sales GROUP BY ALL)"
 
 
@@ -33,13 +35,9 @@ def on_days(order, frame):
 AGREED = [
     f"SELECT {ALL} FROM sales",
     "SELECT kind, corr(x, y) FILTER (WHERE units > 2), regr_slope(x, y), regr_r2(price, units) FROM sales GROUP BY 1",
-    "SELECT shop, corr(x, y), avg(x), stddev(x), median(units), count(*) FROM sales GROUP BY ROLLUP (shop)",
     "SELECT corr(x, x), corr(x, shop), regr_slope(x, shop), regr_r2(shop, x) FROM sales WHERE shop = 1",
     "SELECT corr(x, y), covar_samp(x, y), regr_count(x, y), avg(day) FROM sales WHERE units > 99",
-    f"SELECT corr(spend, y), regr_intercept(spend, epoch(seen)) FROM {SPEND}",
-    f"SELECT avg(COLUMNS) FROM (SELECT {ALL} FROM sales GROUP BY buyer HAVING count(y) > 2)".replace(
-        "avg(COLUMNS)", ", ".join(f"avg({name})" for name in STATISTICS)
-    ),
+    f"SELECT {MEANS} FROM (SELECT {ALL} FROM sales GROUP BY buyer HAVING count(y) > 2)",
     "SELECT corr(n, epoch(day)), regr_slope(n, day(day)) FILTER (WHERE n > 2), avg(day), avg(DISTINCT day) FROM days",
     "SELECT day, covar_samp(n, day(day)) OVER (ORDER BY day ROWS 5 PRECEDING) FROM days",
     "SELECT corr(n, total) FROM (SELECT count(*) n, sum(price) total FROM sales GROUP BY month(sold))",
@@ -61,13 +59,18 @@ AGREED = [
     tiled("ntile(10) OVER (ORDER BY spend, buyer)"),
     tiled("ntile(3) OVER (PARTITION BY shop ORDER BY seen DESC)", "count(*), sum(spend * shop)"),
     tiled("ntile(4) OVER (ORDER BY y DESC NULLS FIRST)", "count(*), count(y)"),
-    tiled("ntile(2) OVER (ORDER BY spend) * 10 + ntile(3) OVER (ORDER BY seen)"),
     tiled("ntile(1) OVER (ORDER BY spend)"),
-    f"SELECT round(avg(p), 1) FROM (SELECT spend, percent_rank() OVER (ORDER BY spend) p FROM {SPEND})",
     *(tiled(f"{name}() OVER (ORDER BY spend) {way} 0.5") for name in ("percent_rank", "cume_dist") for way in "<>"),
     f"SELECT count(*) FROM (SELECT cume_dist() OVER (ORDER BY spend) c FROM {SPEND}) WHERE c BETWEEN 0.333 AND 0.9",
     "SELECT q, sum(price) FROM (SELECT price, ntile(4) OVER (ORDER BY price) AS q FROM sales) GROUP BY q",
 ]
+SLOW = [
+    "SELECT shop, corr(x, y), avg(x), stddev(x), median(units), count(*) FROM sales GROUP BY ROLLUP (shop)",
+    f"SELECT corr(spend, y), regr_intercept(spend, epoch(seen)) FROM {SPEND}",
+    tiled("ntile(2) OVER (ORDER BY spend) * 10 + ntile(3) OVER (ORDER BY seen)"),
+    f"SELECT round(avg(p), 1) FROM (SELECT spend, percent_rank() OVER (ORDER BY spend) p FROM {SPEND})",
+]
+AGREED += SLOW * THOROUGH
 
 REFUSED = [
     ("SELECT corr(x, kind) FROM sales", "does not take (float, text)"),
@@ -102,6 +105,7 @@ def many(tmp_path_factory):
 
 
 def truth(plain, sql):
+    """With NULL for NaN."""
     return [[None if each != each else each for each in row] for row in plain.execute(sql).fetchall()]
 
 
@@ -146,3 +150,44 @@ def test_one_person_cannot_be_told(both, tmp_path, sql):
     tables["sales"] = pa.concat_tables([sales, pa.table(odd, sales.schema)])
     with database.connect(tmp_path, spenders.POLICY, tables) as other:
         assert assert_private(both[0], other, sql).status == "answered"
+
+
+def test_values_far_from_zero_and_of_unlike_scales_are_measured_well(many):
+    """Over 10 times the usual error is allowed, and both medians have 10 times their margin.
+
+    So the false-alarm rate is under 1e-6. A mean that was off by a thousandth would make the slope all but 0.
+    """
+    db, plain = many
+    sql = "SELECT corr(y, x), regr_slope(y, x), avg(sold) FROM sales"
+    answer, [[corr, slope, mean]] = db.query(sql, 20), truth(plain, sql)
+    assert answer.rows[0][:2] == pytest.approx([corr, slope], rel=0.2)
+    assert abs(answer.rows[0][2] - mean) < timedelta(days=5)
+    assert all(low < high for low, high in answer.intervals[0])
+    assert -1 <= answer.intervals[0][0][0] < answer.intervals[0][0][1] <= 1
+
+
+def test_statistics_of_one_pair_share_their_measurements(both):
+    alone, together = (
+        str(both[0].explain(f"SELECT {calls} FROM sales", 1)).count("ladder measures")
+        for calls in ("corr(y, x)", "corr(y, x), corr(x, y), regr_intercept(y, x), covar_samp(x, y), regr_count(x, y)")
+    )
+    assert alone == together == 4
+
+
+def test_deciles_are_public_keys_and_are_not_taken_for_noise(many):
+    """A tile is off by 150 people only if a cut is off by 30 scales of its noise: a false-alarm rate under 1e-6."""
+    answer = many[0].query(tiled("ntile(10) OVER (ORDER BY spend)").replace("buyer, shop,", "buyer,"), 20)
+    assert [tile for tile, *_ in answer.rows] == list(range(1, 11))
+    assert [people for _, people, _ in answer.rows] == pytest.approx([300] * 10, abs=150)
+    assert any("Equal values stay together" in note for note in answer.notes)
+    assert not any("Only values of" in note or "Noise swamps" in note for note in answer.notes)
+
+
+def test_equal_values_share_the_first_tile_that_they_reach(both):
+    sql = "SELECT q, min(shop), count(*) FROM (SELECT shop, ntile(4) OVER (ORDER BY shop) AS q FROM {}) GROUP BY q"
+    assert [row for row in both[0].query(sql.format(SPEND), 1e9).rows if row[2]] == [[1, 0, 53], [3, 1, 52]]
+
+
+def test_a_comparison_needs_one_cut(both):
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM {SPEND} QUALIFY percent_rank() OVER (ORDER BY spend) >= 0.9)"
+    assert str(both[0].explain(sql, 1)).count("a noisy choice") == 1

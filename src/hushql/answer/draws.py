@@ -26,7 +26,7 @@ from hushql.core.bounding.rounds import Finding
 from hushql.core.request import Bounded, KeyCount, Method, NoisySums, Quantile, Request
 from hushql.estimation.cells import Estimated, WithTail
 from hushql.estimation.clipping import Restored
-from hushql.planner.plan import ChoiceSupport, InternalTotal, PilotTotal, gaussian_of, margins_of
+from hushql.planner.plan import ChoiceSupport, CountsWithNulls, InternalTotal, PilotTotal, gaussian_of, margins_of
 
 _RESCALED = 1.25
 """A grand total this many times the margins' own means that they were clipped, and give only the shape."""
@@ -92,7 +92,8 @@ class ReleasedTable:
             for i, part in enumerate(total.parts):
                 pool = total.pool
                 pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
-                self._show_estimates(part, *shrunk(self[part], float(np.median(self[total.noise_column])), pooled))
+                values, changed = shrunk(self[part], float(np.median(self[total.noise_column])), pooled)
+                self._show_estimates(part, values, changed & (i == 0 or not isinstance(total, CountsWithNulls)))
 
     def is_sparse(self, total: NoisySums) -> bool:
         """Whether the total measured the table's margins."""

@@ -18,7 +18,6 @@ from hushql.display.digits import two_figures
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import listed
 from hushql.estimation.guide import people_needed
-from hushql.planner.aggregates.medians import ENOUGH
 from hushql.planner.breakdowns import AddedUp
 from hushql.planner.keys.shared import SharedDiscovery
 from hushql.planner.plan import InternalTotal, Output, PilotTotal, Plan
@@ -26,6 +25,8 @@ from hushql.planner.windows import LOSES_NONE, compared_releases
 
 _USEFUL_DOUBT = 0.2
 """The advice on epsilon aims at intervals that reach this share of the value each way."""
+_FORESEEABLE = 10_000
+"""An interval that is this many times too wide comes from a value or a divisor near 0, and says nothing of epsilon."""
 _SAFE_CUT = 0.4
 """A margin allows for values that are all equal. Spread values need only about this share of it beyond a cut."""
 _TAIL = (
@@ -60,9 +61,8 @@ def describe(
         notes.append(_mostly_noise(": the chosen groups are no larger than the noise in choosing them."))
     elif 2 * sum(noisy) > len(noisy) or _typical_doubt(rows, intervals) > 0.5:
         factor = _typical_doubt(rows, intervals) / _USEFUL_DOUBT
-        more = (
-            f"an epsilon of about {two_figures(float(plan.epsilon) * factor)} or more" if factor > 2 else "more epsilon"
-        )
+        needed = f"an epsilon of about {two_figures(float(plan.epsilon) * factor)} or more"
+        more = needed if 2 < factor < _FORESEEABLE else "more epsilon"
         notes.append(_mostly_noise(f". Use fewer or larger groups, fewer aggregates, or {more}."))
     notes += _on_left_out(direct)
     keys = _finest_discovered(direct, measured)
@@ -244,15 +244,14 @@ def _on_quantiles(table: ReleasedTable) -> Iterator[Note]:
 
 def _on_hidden_quantile(table: ReleasedTable, quantile: Quantile, room: Floats) -> Iterator[Note]:
     """For a pilot's median or a cut between tiles. `room` is the number of rows on its smaller side."""
-    margin = table[quantile.margin_column]
     if isinstance(quantile.rows, PilotTotal):
-        if (table.rows_behind(quantile) <= ENOUGH * margin).any():
+        if table.lacks_rows(quantile).any():
             yield Note(
                 "Too few people were found to tell roughly where the values lie. If they lie close together and far "
                 "from zero, subtracting a typical one first gives a better answer.",
                 NoteKind.APPROXIMATE,
             )
-    elif (room < _SAFE_CUT * margin).any():
+    elif (room < _SAFE_CUT * table[quantile.margin_column]).any():
         yield Note(
             f"There are too few rows for {quantile.purpose}, so the outer tiles may be empty or far too large. "
             "Use fewer tiles or partitions, or more epsilon.",

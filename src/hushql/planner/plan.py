@@ -20,6 +20,10 @@ Source = tuple[int, int]
 """A released column: the index of its release, and its place in that release's heading."""
 
 
+class CountsWithNulls(Total):
+    """Counts that differ only by NULLs. Its parts after the first are usually empty, which is no sign of noise."""
+
+
 class InternalTotal(Total):
     """A total that only serves another measurement. Its bound would mean nothing to the analyst."""
 

@@ -19,7 +19,7 @@ from hushql.analysis.outline import Outline
 from hushql.core.request import DistinctCount, NoisySums, Search, Total
 from hushql.estimation.guide import Guide
 from hushql.planner.aggregates.parts import Split, as_counted, conditional, is_filter, split
-from hushql.planner.plan import ChoiceSupport, InternalTotal
+from hushql.planner.plan import ChoiceSupport, CountsWithNulls, InternalTotal
 
 _WITNESS_WEIGHT = Fraction(1, 50)
 _OCCUPANCY_WEIGHT = Fraction(1, 20)
@@ -130,7 +130,8 @@ class Measures:
         divided, filtered = split(tests), sum(map(is_filter, tests))
         parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in divided.parts]
         bound = Fraction(divided.most) if self.facts.single else self.search()
-        total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)))
+        kind = CountsWithNulls if len(parts) > 1 and not filtered else Total
+        total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)), kind)
         for test, count in self._add_parts(total, divided).items():
             self.counts[test] = count if raw or filtered else replace(count, doubted=count.parts[1:])
 

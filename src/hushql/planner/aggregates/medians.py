@@ -14,9 +14,7 @@ from hushql.planner.aggregates.measures import Measures, make_total
 from hushql.planner.plan import PilotTotal
 from hushql.planner.work import Work
 
-_WEIGHT, _PEOPLE_WEIGHT = Fraction(4, 5), Fraction(1, 20)
-ENOUGH = 1.5
-"""With fewer people than this many of its margins, a pick could land anywhere."""
+_WEIGHT, _PEOPLE_WEIGHT = Fraction(4, 5), Fraction(1, 5)
 
 
 class RoughMedians:
@@ -39,7 +37,8 @@ class RoughMedians:
         grid, pick, median = Grid.of(FLOAT, within), Pick(_WEIGHT, Fraction(0)), Column(FLOAT)
         ends, counted_in = grid.ends(within, self._work.fetch), tuple(people.parts)
         self._picks.append(Quantile(purpose, grid.position(value), *ends, Fraction(1, 2), (pick,), people, counted_in))
-        is_sound = call("lt", call("multiply", self._picks[-1].margin_column, ENOUGH), counted_in[0])
+        # Without a margin of people on each side, a pick could land anywhere.
+        is_sound = call("lt", call("multiply", self._picks[-1].margin_column, 2), counted_in[0])
         self._values[median] = call("shown", when(is_sound, grid.value(pick.column), guess))
         return median
 

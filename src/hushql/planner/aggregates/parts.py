@@ -62,6 +62,8 @@ def is_filter(test: Expression) -> bool:
     match test:
         case Call("not", (Call("is_null"),)):
             return False
+        case Call("and", parts):
+            return any(map(is_filter, parts))
     return test != TRUE
 
 
