@@ -121,3 +121,62 @@ WITH r AS (SELECT status, grouping(status) AS g, count(*) AS n FROM orders WHERE
 SELECT status, g, count(*), avg(n) FROM (SELECT status, grouping(status) AS g, count(*) AS n FROM orders GROUP BY person, ROLLUP (status)) GROUP BY 1, 2 HAVING count(*) > 0;
 SELECT count(*) FROM people WHERE EXISTS (SELECT 1 FROM orders WHERE person = id GROUP BY GROUPING SETS (status, year(placed)) HAVING count(*) > 2);
 SELECT count(*) FROM people WHERE age IN (SELECT count(*) FROM orders GROUP BY ROLLUP (status, year(placed)));
+
+-- Series
+SELECT * FROM generate_series(1, 10, 3) ORDER BY 1;
+SELECT r.range, s.i FROM range(3) r, range(5, 1, -2) s(i), generate_series(1, 1);
+SELECT count(*) FROM generate_series(3, 1) a, generate_series(1, NULL);
+SELECT * FROM generate_series(DATE '2020-01-31', DATE '2020-05-31', INTERVAL 1 MONTH) t(d);
+SELECT * FROM range(TIMESTAMP '2020-01-02', TIMESTAMP '2020-01-01', -INTERVAL '6 hours');
+SELECT unnest(generate_series(DATE '2020-01-01', DATE '2020-01-01' + 3, '1 day'::INTERVAL))::DATE AS day;
+SELECT d FROM unnest(range(2, 5)) t(d);
+SELECT i FROM generate_series((SELECT min(product) FROM products), (SELECT max(product) + 1 FROM products)) t(i);
+SELECT m, coalesce(n, 0) FROM generate_series(DATE '2019-11-01', DATE '2021-06-01', INTERVAL 1 MONTH) t(m) LEFT JOIN (SELECT date_trunc('month', placed) AS month, count(*) AS n FROM orders GROUP BY 1) ON m = month ORDER BY m;
+SELECT i, count(*) FROM people JOIN range(0, 9, 3) t(i) ON age >= i GROUP BY i;
+
+-- Recursion
+WITH RECURSIVE r AS (SELECT 1) SELECT * FROM r;
+WITH RECURSIVE t(n, f) AS (SELECT 1, 1::BIGINT UNION ALL SELECT n + 1, f * (n + 1) FROM t WHERE n < 12) SELECT a.f, b.n FROM t a JOIN t b ON a.f = b.n;
+WITH RECURSIVE t(n) AS (VALUES (0) UNION SELECT (n + 3) % 7 FROM t) SELECT * FROM t;
+WITH RECURSIVE days(d) AS (SELECT DATE '2020-02-25' UNION ALL SELECT d + INTERVAL 1 DAY FROM days WHERE d < '2020-03-02') SELECT d FROM days;
+WITH RECURSIVE chain AS (SELECT product, category AS path FROM products WHERE product = 0 UNION ALL SELECT p.product, path || '/' || coalesce(p.category, '') FROM chain c JOIN products p ON p.product = c.product + 1) SELECT path, count(*) FROM chain JOIN items USING (product) GROUP BY 1 HAVING count(*) > 0;
+
+-- Scalar subqueries that give one row
+SELECT count(*) FROM items WHERE product = (SELECT product FROM products WHERE cost = (SELECT max(cost) FROM products) ORDER BY 1 LIMIT 1);
+SELECT count(*) FROM items WHERE product > (SELECT DISTINCT product // 100 FROM products);
+SELECT count(*) FROM items WHERE product > (SELECT product FROM products WHERE product < 0);
+SELECT sum((SELECT p.cost FROM products p WHERE p.product + 1 = i.product)) FROM items i;
+SELECT count(*) FROM orders WHERE total > (SELECT avg(total) + 0.0137 FROM orders WHERE status = 'paid' GROUP BY status);
+SELECT sum((SELECT sum(total) FROM orders WHERE person = id AND status = 'new' GROUP BY status)) FROM people;
+
+-- PIVOT and UNPIVOT
+SELECT * FROM (SELECT vip, country, age FROM people WHERE vip IS NOT NULL) PIVOT (count(*) AS n, count(age) AS aged FOR country IN ('de', 'fr' AS france)) ORDER BY vip;
+SELECT avg(p.paid), count(p.new) FROM (PIVOT orders ON status IN ('new', 'paid') USING max(total) GROUP BY person) p;
+WITH c AS (SELECT category, product % 2 AS odd, cost FROM products) PIVOT c ON odd IN (0, 1) USING sum(cost) + 1 ORDER BY category;
+SELECT "0_a", "1_b" FROM (SELECT product % 2 AS odd, category, cost FROM products) PIVOT (sum(cost) FOR odd IN (0, 1) category IN (a, b));
+SELECT name, sum(value) FROM (UNPIVOT (SELECT age, score FROM people) ON age, score) GROUP BY name;
+SELECT what, count(*) FROM people UNPIVOT INCLUDE NULLS (amount FOR what IN (age AS 'years', score)) GROUP BY what;
+UNPIVOT (SELECT count(*) AS n, sum(age) AS ages, 1 AS kept FROM people) ON COLUMNS(* EXCLUDE (kept)) INTO NAME measure VALUE amount;
+SELECT n, a, b FROM products UNPIVOT ((a, b) FOR n IN ((product, cost), (cost, cost) AS twice));
+
+-- LATERAL
+SELECT avg(n), sum(spent) FROM people p, LATERAL (SELECT count(*) AS n, sum(total) AS spent FROM orders WHERE person = p.id);
+SELECT count(*), count(o.total), sum(o.total) FROM people p LEFT JOIN LATERAL (SELECT total FROM orders WHERE person = p.id ORDER BY placed DESC, order_id LIMIT 2) o ON TRUE;
+SELECT count(*), sum(o.more) FROM people p JOIN LATERAL (SELECT total + p.age AS more FROM orders WHERE person = p.id AND placed > p.joined) o ON o.more > 3;
+SELECT count(*), count(o.one), sum(o.n) FROM people p LEFT JOIN LATERAL (SELECT 1 AS one, count(*) AS n FROM orders WHERE person = p.id HAVING count(*) > 1) o ON p.vip;
+SELECT sum(b), count(*) FROM people CROSS JOIN LATERAL (SELECT age * 2 AS a) x, (SELECT a + 1 AS b WHERE a > 4) y;
+SELECT k, sum(v) FROM people, LATERAL (VALUES ('age', age), ('score', score)) t(k, v) GROUP BY k;
+SELECT o.status, sum(o.n) FROM people p, LATERAL (SELECT status, count(*) AS n FROM orders WHERE person = p.id AND total > p.age GROUP BY 1) o GROUP BY 1;
+
+-- Qualified names
+SELECT count("main"."people"."age"), sum(main.people.id) FROM "main"."people";
+SELECT count(*) FROM (SELECT memory.main.people.id FROM memory.main.people);
+WITH people AS (SELECT 1 AS one) SELECT count(*) FROM main.orders, people;
+
+-- Durations
+SELECT TIMESTAMP '2020-03-03 01:00:00.25' - DATE '2020-01-01', DATE '2020-01-01' - TIMESTAMP '2020-01-02 12:00', INTERVAL '1 day 01:30:00', INTERVAL '1.5 hours', -INTERVAL 2 WEEK * 3 / 4;
+SELECT d > INTERVAL 1 MONTH, d >= '62 days', day(d), hour(d), minute(-d), extract(epoch FROM d), d + INTERVAL 1 HOUR, coalesce(NULL, d), TIMESTAMP '2020-01-01' + d / 2, date_trunc('day', d) FROM (SELECT TIMESTAMP '2020-03-03 01:20:00.5' - TIMESTAMP '2020-01-01' AS d);
+SELECT year(a), month(a), day(a), hour(a), epoch(a), a > INTERVAL 2 MONTH, a FROM (SELECT age(x, y) AS a FROM (SELECT TIMESTAMP '2020-01-31 10:00' + i * INTERVAL 353 HOUR FROM range(40) t(i)) s(x), (VALUES (DATE '2020-01-01'), (DATE '2020-02-29'), (DATE '2021-03-31'), (NULL)) u(y));
+SELECT date_part('year', age(DATE '2024-06-01', joined)), count(*) FROM people GROUP BY 1 HAVING count(*) > 0;
+SELECT count(*) FROM orders JOIN people ON person = id WHERE placed::TIMESTAMP - joined::TIMESTAMP BETWEEN INTERVAL 0 DAY AND INTERVAL 200 DAY;
+SELECT time_bucket(INTERVAL 15 MINUTE, t), time_bucket(INTERVAL 2 WEEK, t), time_bucket(INTERVAL 1 WEEK, t::DATE), time_bucket(INTERVAL 5 MONTH, t), time_bucket(INTERVAL 1 YEAR, t::DATE), time_bucket(INTERVAL 1 WEEK, t, INTERVAL 1 DAY), time_bucket(INTERVAL 2 MONTH, t, TIMESTAMP '2020-02-15'), time_bucket(INTERVAL 3 DAY, t, TIMESTAMP '2020-02-15 06:00') FROM range(TIMESTAMP '1999-10-01', TIMESTAMP '2000-06-01', INTERVAL 30011 MINUTE) r(t);

@@ -3,6 +3,7 @@
 import pytest
 
 import hushql
+from hushql.sql import recursion
 
 # The SQL, words of the reason or the advice, and text that the carets must lie under.
 REFUSED = [
@@ -70,6 +71,37 @@ REFUSED = [
     ("SELECT count(*) FROM people USING SAMPLE 10", "sampling is not supported", "10"),
     ("SELECT count(*) FROM people LIMIT 10 PERCENT", "not supported", "10"),
     ("SELECT count(*) FROM archive.people", "has a table archive.people", "archive"),
+    ("SELECT count(archive.people.id) FROM people", "no table archive.people", "archive"),
+    ("SELECT count(*) FROM items WHERE product = (SELECT product FROM products)", "rows, where one value", "products"),
+    ("SELECT max((SELECT cost FROM products p WHERE p.product < i.product)) FROM items i", "can match", "cost"),
+    ("SELECT (SELECT count(*) FROM orders GROUP BY status)", "known only after the charge", "status"),
+    ("SELECT * FROM range(100001)", "limit of 100,000 rows", "100001"),
+    ("SELECT * FROM range(1, 5, 0)", "forwards or backwards", "range"),
+    ("SELECT * FROM range(DATE '2020-01-01', DATE '2020-02-01')", "two dates and an interval", "range"),
+    ("SELECT * FROM range((SELECT max(age) FROM people))", "subqueries on public tables", "age"),
+    ("SELECT count(*) FROM people, range(age)", "join one long series", "age"),
+    ("SELECT * FROM read_csv('/etc/passwd')", "no file", "read_csv"),
+    ("SELECT generate_series(1, 3) FROM products", "put generate_series in FROM", "generate_series"),
+    ("WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT age FROM r JOIN people ON id = n) FROM r", "only public", "age"),
+    ("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r, range(60000)) FROM r", "100,000 rows", "range"),
+    ("PIVOT orders ON status USING sum(total)", "ON status IN (", "status"),
+    ("PIVOT orders ON status IN ('new') USING total", "with aggregates", "total"),
+    ("UNPIVOT products ON cost, category", "CAST them", "cost"),
+    ("SELECT count(*) FROM people RIGHT JOIN LATERAL (SELECT age AS a) ON TRUE", "Use JOIN or LEFT JOIN", "age"),
+    ("SELECT count(*) FROM people p, LATERAL (SELECT 1 FROM orders WHERE total > p.age)", "person", "age"),
+    ("SELECT now() AT TIME ZONE 'America/NewYork'", "Did you mean 'America/New_York'?", "NewYork"),
+    ("SELECT now() AT TIME ZONE '+05:00'", "such as 'America/New_York'", "+05:00"),
+    ("SELECT count(joined AT TIME ZONE country) FROM people", "Use CASE", "country"),
+    ("SELECT now() - now() > 5", "epoch(…)", "5"),
+    ("SELECT sqrt(now() - now())", "epoch(…)", "sqrt"),
+    ("SELECT (now() - now())::INT", "epoch(…)", "now"),
+    ("SELECT year(now() - now())", "date_diff('year'", "year"),
+    ("SELECT today() + age(DATE '2020-01-01')", "INTERVAL (months) MONTH", "age"),
+    ("SELECT to_char(12.5, '99.9')", "only dates and timestamps", "to_char"),
+    ("SELECT to_char(now(), 'YYYY TZ')", "the field TZ", "to_char"),
+    ("SELECT time_bucket(INTERVAL '1 month 1 day', now())", "whole months or whole seconds", "time_bucket"),
+    ("SELECT cos(1)", "docs/sql.md lists", "cos"),
+    ("SELECT 1 AS a UNION BY NAME SELECT 2 AS a", "in the same order", "2"),
     ("SELECT count(*) FROM people WHERE", "syntax error", "WHERE"),
     ("DELETE FROM people", "one SELECT", "DELETE"),
 ]
@@ -138,3 +170,11 @@ def test_long_flat_lists_are_answered(shop):
     listed, alternatives = ", ".join(map(str, range(3, 20_000))), " OR ".join(f"id = {i}" for i in range(1500))
     sql = f"SELECT count(*) FROM people WHERE age IN ({listed}) AND ({alternatives})"
     assert db.query(sql, 1e9).rows == [list(plain.execute(sql).fetchall()[0])]
+
+
+def test_a_recursion_that_never_ends_is_refused(shop, monkeypatch):
+    monkeypatch.setattr(recursion, "MAX_ROUNDS", 20)
+    sql = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < {}) SELECT count(*) FROM r"
+    assert shop[0].query(sql.format(20), 1).rows == [[20]]
+    with pytest.raises(hushql.QueryRefused, match="limit of 20 rounds"):
+        shop[0].query(sql.format(21), 1)

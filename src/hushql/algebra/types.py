@@ -5,11 +5,12 @@ years 1 to 9999, and text compares byte by byte. Scans establish this and each o
 """
 
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 
-Value = bool | int | float | Decimal | str | date | datetime | None
+Value = bool | int | float | Decimal | str | date | datetime | timedelta | None
+"""Only an answer holds a `timedelta`. In the algebra a duration is a float of seconds."""
 
 MAX_DIGITS = 38
 MAX_SCALE = 14

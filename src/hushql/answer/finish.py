@@ -17,7 +17,7 @@ from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.published import with_published
 from hushql.answer.reconcile import reconcile
-from hushql.answer.result import Result
+from hushql.answer.result import DURATION_TYPE, Result
 from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, Spread, Spreader
 from hushql.answer.summed import SummedTable
@@ -65,11 +65,12 @@ def tables_of(plan: Plan, released: Releases) -> list[ReleasedTable]:
 def finish(plan: Plan, released: Releases, read: Read, charge: int | None) -> list[Result]:
     """The answer to each of the plan's queries."""
     runs = [tables_of(plan, released)]
-    return [_finish_batch(plan, output, runs, read, charge, intervals=True)[0] for output in plan.outputs]
+    results = (_finish_batch(plan, output, runs, read, charge, intervals=True)[0] for output in plan.outputs)
+    return [each.with_timedeltas() for each in results]
 
 
 def finish_runs(plan: Plan, runs: Iterable[Releases], read: Read, intervals: bool = True) -> Iterator[Result]:
-    """What `finish` gives for each run of a plan with one query, many runs to a statement.
+    """What `finish` gives for each run of a plan with one query, many runs to a statement. Durations stay in seconds.
 
     Without `intervals` it is much quicker and gives the rows alone: no intervals, marks or notes.
     """
@@ -105,6 +106,8 @@ def _finish_batch(
     places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
     # A noisy decimal is given as a float.
     types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
+    asked = (column.type for _, column in output.asked.outputs)
+    types = [DURATION_TYPE if kind.is_duration else name for kind, name in zip(asked, types, strict=True)]
     aggregated, sources = aggregated_outputs(output.asked), noise_sources(query)
     charge, cost = (charge, (float(plan.epsilon), float(plan.delta))) if output.requests else (None, (0.0, 0.0))
     results = []

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from importlib import import_module
 from itertools import compress, takewhile
@@ -12,6 +12,7 @@ from os import PathLike
 from typing import Any, Self
 
 from hushql.algebra.types import MAX_DIGITS, Value
+from hushql.display.durations import natural_unit
 from hushql.display.notebook import html_table
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import distinct_names, marks_of, table
@@ -19,10 +20,14 @@ from hushql.errors import not_installed
 from hushql.planner.plan import EXACT
 
 _ALL = "(all)"
+DURATION_TYPE = "interval"
+_MOST_SECONDS = 9e12
+"""A longer duration does not fit in 64 bits of microseconds, and is NULL."""
 _READERS: dict[str, Callable[[str], Value]] = {
     "decimal": Decimal,
     "date": date.fromisoformat,
     "timestamp": datetime.fromisoformat,
+    "microseconds": lambda text: timedelta(microseconds=int(text)),
 }
 _ARROW_TYPES = {
     "boolean": "bool",
@@ -31,6 +36,7 @@ _ARROW_TYPES = {
     "text": "string",
     "date": "date32",
     "timestamp": "timestamp[us]",
+    DURATION_TYPE: "duration[us]",
 }
 
 
@@ -110,6 +116,37 @@ class Result:
             subtotal=list(compress(self.subtotal, kept)),
         )
 
+    def with_timedeltas(self) -> Self:
+        """The answer with a `timedelta` for each duration that is still a number of seconds."""
+        return self._with_durations(lambda _, each: timedelta(seconds=each) if abs(each) <= _MOST_SECONDS else None)
+
+    def in_seconds(self) -> Self:
+        """The answer with each duration as its number of seconds."""
+        return self._with_durations(lambda _, each: each.total_seconds())
+
+    def in_natural_units(self) -> Self:
+        """The answer with each column of durations as numbers of a unit that suits it, which its name then gives."""
+        columns = {place: [row[place] for row in self.rows] for place in self._duration_places}
+        units = {place: natural_unit(c for c in cells if isinstance(c, timedelta)) for place, cells in columns.items()}
+        names = [f"{name} ({units[i][0]})" if i in units else name for i, name in enumerate(self.columns)]
+        return replace(self._with_durations(lambda place, each: each / units[place][1]), columns=names)
+
+    @property
+    def _duration_places(self) -> list[int]:
+        return [place for place, name in enumerate(self.types) if name == DURATION_TYPE]
+
+    def _with_durations(self, convert: Callable[[int, Any], Value]) -> Self:
+        """Converts the values and the intervals' ends in each column of durations, given that column's position."""
+        if not (places := self._duration_places):
+            return self
+
+        def cell(place: int, value: Value) -> Value:
+            return convert(place, value) if place in places and isinstance(value, float | timedelta) else value
+
+        rows = [[cell(*each) for each in enumerate(row)] for row in self.rows]
+        spans = [[ends and [cell(i, end) for end in ends] for i, ends in enumerate(row)] for row in self.intervals]
+        return replace(self, rows=rows, intervals=spans)
+
     def has_note(self, kind: NoteKind) -> bool:
         return any(note.kind is kind for note in self.notes)
 
@@ -135,7 +172,7 @@ class Result:
         return html_table(self.columns, self.labelled_rows, self.intervals, self.has_noise, marks, notes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The answer as strict JSON data: dates and timestamps are ISO text, and decimals are numbers."""
+        """The answer as strict JSON data: dates and timestamps are ISO text, and durations are seconds."""
         return {name: value for name, value in self._as_json(_plain).items() if name != "has_noise"}
 
     def to_stored(self) -> dict[str, Any]:
@@ -197,6 +234,8 @@ def _plain(value: Value) -> object:
     match value:
         case date():
             return value.isoformat()
+        case timedelta():
+            return value.total_seconds()
         case Decimal():
             return int(value) if value == value.to_integral_value() else float(value)
         case float() if not math.isfinite(value):
@@ -211,6 +250,8 @@ def _tagged(value: Value) -> object:
             return {"timestamp": value.isoformat()}
         case date():
             return {"date": value.isoformat()}
+        case timedelta():
+            return {"microseconds": str(value // timedelta(microseconds=1))}
         case Decimal():
             return {"decimal": str(value)}
         case _:

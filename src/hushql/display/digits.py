@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from functools import cache
 
 from hushql.algebra.types import Value
+from hushql.display.durations import natural_unit
 
 _LOPSIDED = Decimal("1.2")
 """An interval with one arm this many times the other is shown by its ends."""
@@ -29,6 +30,12 @@ _ANY_SIZE = Context(prec=700)
 
 def with_interval(value: Value, interval: Sequence[Value]) -> tuple[str, str]:
     """The text of a noisy number or time, and of its interval."""
+    if isinstance(value, timedelta):
+        name, unit = natural_unit([value])
+        text, span = with_interval(
+            value / unit, [each / unit if isinstance(each, timedelta) else each for each in interval]
+        )
+        return f"{text} {name}", span
     middle, low, high = map(_finite, (value, *interval))
     if middle is None or low is None or high is None:
         return rough(value), f"({' to '.join(map(rough, interval))})"
@@ -59,6 +66,9 @@ def rough(value: Value) -> str:
             return _LONG_FRACTION.sub(lambda found: rough(Decimal(found[0])).replace(",", ""), value)
         case datetime():
             return value.isoformat(" ", "seconds")
+        case timedelta():
+            name, unit = natural_unit([value])
+            return f"{rough(value / unit)} {name}"
         case bool() | date():
             return str(value).lower()
         case int() if abs(value) < 10**_ROUGH_DIGITS:

@@ -43,6 +43,7 @@ def report_csv(report: Report) -> str:
 
 def with_intervals(result: Result) -> tuple[list[str], Iterator[list[Value]]]:
     """The query's own columns, then the low and high end of each that has intervals, then the marks."""
+    result = result.in_seconds()
     measured = [index for index in range(len(result.columns)) if any(row[index] for row in result.intervals)]
     names = distinct_names(result.columns)
     added = [f"{names[index]}_{end}" for index in measured for end in ("low", "high")]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import zip_longest
 
@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 from hushql.algebra.types import Value
 from hushql.display.digits import rough, with_interval
+from hushql.display.durations import duration_text
 
 _LEGENDS = {
     "?": "This row cannot be told from noise.",
@@ -83,6 +84,8 @@ def exact_text(value: Value) -> str:
             return "NULL"
         case bool():
             return "true" if value else "false"
+        case timedelta():
+            return duration_text(value)
         case Decimal():
             return f"{value:f}"
         case _:
@@ -99,7 +102,7 @@ def _spell_out(match: re.Match[str]) -> str:
 def _column(name: str, values: list[Value], intervals: list[Sequence[Value] | None], has_noise: bool) -> list[str]:
     """The header, its rule and the cells, all of one width."""
     cells = [cell_text(value, interval, has_noise) for value, interval in zip(values, intervals, strict=True)]
-    numeric = any(type(value) in (int, float, Decimal) for value in values)
+    numeric = any(type(value) in (int, float, Decimal, timedelta) for value in values)
     texts = [text for text, _ in cells]
     if interval_width := max((len(interval) for _, interval in cells), default=0):
         texts = [f"{text} {interval.ljust(interval_width)}" for text, interval in cells]

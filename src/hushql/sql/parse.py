@@ -65,9 +65,11 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
         fields = self._match(TokenType.ON) and self._parse_csv(self._parse_pivot_field)
         into = self._parse_unpivot_columns()
         using = self._match(TokenType.USING) and self._parse_csv(self._parse_expression)
-        parts = {"group": self._parse_group(), "order": self._parse_order(), "limit": self._parse_limit()}
-        parts |= {"offset": self._parse_offset(), "unpivot": is_unpivot, "into": into, "using": using}
-        return self.expression(exp.Pivot(this=table, expressions=fields, **parts))
+        parts = {"group": self._parse_group(), "unpivot": is_unpivot, "into": into, "using": using}
+        pivot = self.expression(exp.Pivot(this=table, expressions=fields, **parts))
+        for name, part in (("order", self._parse_order), ("limit", self._parse_limit), ("offset", self._parse_offset)):
+            pivot.set(name, part())
+        return pivot
 
     def _parse_pivot_field(self) -> Any:
         field = self._parse_bitwise()

@@ -137,7 +137,8 @@ def _until(points: Iterator[_Point], end: _Point, direction: int, includes_end: 
     def is_inside(point: _Point) -> bool:
         return includes_end if point == end else (point < end) == (direction > 0)
 
-    return list(islice(takewhile(is_inside, points), MAX_ROWS + 1))
+    inside: Iterator[_Point] = takewhile(is_inside, points)
+    return list(islice(inside, MAX_ROWS + 1))
 
 
 def _times(time: datetime, months: int, seconds: int) -> Iterator[datetime]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from datetime import date
@@ -19,6 +20,7 @@ from hushql.deadline import check_time
 from hushql.policy import Policy
 from hushql.policy.model import FileAsRead
 
+_SECRET = re.compile(r"(://[^:/@]*:).+(?=@)|(password=|token=)[^&;]+")
 _PLAIN = (type(None), bool, int, float, str, Decimal, Fraction, date, Enum)
 """For these, `repr` gives the type and the whole value."""
 
@@ -43,7 +45,7 @@ def _terms(policy: Policy) -> object:
         return os.path.relpath(path, policy.ledger.parent) if os.path.isabs(path) else str(path)
 
     source = policy.source
-    where = moved(source.file) if source.file else source.hidden(source.url)
+    where = moved(source.file) if source.file else _SECRET.sub(lambda found: found[1] or found[2], source.url)
     tables = {name: replace(each, path=each.path and moved(each.path)) for name, each in policy.tables.items()}
     return tables, replace(source, url=where, file=None, timeout=None, memory=None)
 

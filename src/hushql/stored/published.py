@@ -16,10 +16,10 @@ from functools import cached_property, lru_cache
 from hushql.algebra.build import convert
 from hushql.algebra.expressions import Column, holds
 from hushql.algebra.tables import values
-from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, WIDE, Kind, Type, Value
+from hushql.algebra.types import BOOLEAN, DURATION, FLOAT, INTEGER, WIDE, Kind, Type, Value
 from hushql.answer.published import PublishedRows
 from hushql.answer.report import Report
-from hushql.answer.result import Result
+from hushql.answer.result import DURATION_TYPE, Result
 from hushql.core.ledger import Ledger, publications
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import distinct_names, listed, moment_text
@@ -89,7 +89,7 @@ class _Cells:
 
 
 def _table(name: str, result: Result, time: datetime) -> PublishedTable:
-    own, ends = [], []
+    own, ends, result = [], [], result.in_seconds()
     for place, column in enumerate(_distinct(result.columns)):
         cells = [row[place] for row in result.rows]
         spans = [row[place] or (None, None) for row in result.intervals]
@@ -120,8 +120,10 @@ def _distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
 
 def _fitting(type_name: str, cells: Sequence[Value]) -> Type:
     """The named type, widened if need be. An answer calls integers of any size `integer`."""
-    name, *sizes = re.findall(r"\w+", type_name)
-    kind = INTEGER if Kind(name) is Kind.INTEGER else Type(Kind(name), *map(int, sizes))
+    if type_name == DURATION_TYPE:
+        return DURATION
+    name, digits, scale, *_ = *re.findall(r"\w+", type_name), "0", "0"
+    kind = INTEGER if Kind(name) is Kind.INTEGER else Type(Kind(name), int(digits), int(scale))
     if kind.exact and any(isinstance(cell, float) for cell in cells):
         return FLOAT
     return WIDE if kind == INTEGER and not all(cell is None or holds(kind, cell) for cell in cells) else kind

@@ -57,6 +57,7 @@ def width_of(result: Result, places: list[int]) -> float:
     A cell counts as infinitely wide if its row cannot be told from noise, or if its value lacks an interval. A NULL in
     any other row is one that SQL would give too, such as the first month's growth, and does not count.
     """
+    result = result.in_seconds()
     widths = [
         math.inf if is_noise else _relative(row[place], intervals[place])
         for row, intervals, is_noise in zip(result.rows, result.intervals, result.noisy, strict=True)

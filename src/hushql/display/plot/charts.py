@@ -30,7 +30,7 @@ def chart(result: Result) -> Any:
 def untitled(result: Result) -> tuple[Any, str, list[str]]:
     """The picture alone, with a title for it and the sentences that say how to read it."""
     # Beside its parts, a subtotal would pass for one more group, and flatten them all.
-    subtotals, result = sum(result.subtotal), result.without_subtotals()
+    subtotals, result = sum(result.subtotal), result.without_subtotals().in_natural_units()
     layout = lay_out(result)
     if subtotals:
         layout = layout.noting(f"Not drawn: {subtotals:,} {'row' if subtotals == 1 else 'rows'} of totals.")
