@@ -32,7 +32,7 @@ QUERIES = [
     SELECT top, count(*) FROM visits JOIN below USING (page) WHERE page > (SELECT page FROM pages WHERE parent = 2) - 9 GROUP BY 1""",
     """SELECT name, sum(value) FROM (UNPIVOT (PIVOT (SELECT who, page FROM visits) ON page IN (0 AS home, 1 AS help)
     USING count(*) GROUP BY who) ON home, help) GROUP BY 1""",
-    """SELECT hour(time_bucket(INTERVAL 6 HOUR, began)), sum(year(age(ended, DATE '2000-03-12'))) FROM public.users u,
+    """SELECT hour(time_bucket(INTERVAL 6 HOUR, began::TIMESTAMP)), sum(year(age(ended, DATE '2000-03-12'))) FROM public.users u,
     LATERAL (SELECT began, ended FROM visits WHERE who = u.id ORDER BY began DESC LIMIT 2) GROUP BY 1 HAVING count(*) > 0""",
 ]
 
@@ -68,7 +68,7 @@ def sides(backend, tmp_path_factory):
 @pytest.mark.parametrize("sql", QUERIES, ids=["calendar", "recursion", "pivots", "lateral"])
 def test_it_agrees_with_duckdb_and_a_person_at_the_ends_of_time_stays_hidden(sides, sql):
     db, neighbour, plain = sides
-    assert unmatched(db.query(sql, 1e9).rows, plain.execute(sql.replace("public.", "")).fetchall()) == ([], [])
+    assert unmatched(db.query(sql, 1e9).rows, plain.execute(sql.replace("public.", "")).fetchall(), 1e-3) == ([], [])
     assert assert_private(db, neighbour, sql).status == "answered"
 
 

@@ -74,6 +74,6 @@ def test_a_star_passes_over_a_column_that_is_not_used(db, rows, total):
     ],
 )
 def test_a_column_that_cannot_be_read_is_never_taken_for_null(db, sql):
-    with pytest.raises(hushql.QueryRefused, match=r"photo|b has") as caught:
+    with pytest.raises(hushql.QueryRefused, match=r"photo|b has|a column of") as caught:
         db.query(sql, 1)
     assert "cannot read" in str(caught.value)

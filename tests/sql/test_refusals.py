@@ -83,7 +83,7 @@ REFUSED = [
     ("SELECT * FROM read_csv('/etc/passwd')", "no file", "read_csv"),
     ("SELECT generate_series(1, 3) FROM products", "put generate_series in FROM", "generate_series"),
     ("WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT age FROM r JOIN people ON id = n) FROM r", "only public", "age"),
-    ("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r, range(60000)) FROM r", "100,000 rows", "range"),
+    ("WITH RECURSIVE r(n) AS (FROM range(60000) UNION ALL SELECT n FROM r) FROM r", "100,000 rows", "range"),
     ("PIVOT orders ON status USING sum(total)", "ON status IN (", "status"),
     ("PIVOT orders ON status IN ('new') USING total", "with aggregates", "total"),
     ("UNPIVOT products ON cost, category", "CAST them", "cost"),

@@ -41,7 +41,9 @@ class Catalog:
     """The readable columns, by table and then by column name in lower case."""
     unreadable: Mapping[str, Mapping[str, str]]
     source: Source
-    """The database that holds the tables without a `path`. Only the owner's tools read this field."""
+    """The database that holds the tables without a `path`. It also has the time zone."""
+    positions: Mapping[str, Mapping[str, int]]
+    """Where each column stands in its table, whether or not it can be read."""
 
     @property
     def targets(self) -> set[TableKey]:
@@ -116,7 +118,8 @@ def build_catalog(
         }
         for name in policy.tables
     }
-    return Catalog(policy.tables, fields, unreadable, policy.source)
+    positions = {name: {column.lower(): i for i, column in enumerate(schemas[name])} for name in policy.tables}
+    return Catalog(policy.tables, fields, unreadable, policy.source, positions)
 
 
 def _mentioned(policy: Policy) -> Iterable[Key]:

@@ -28,7 +28,7 @@ from hushql.sql.select import TAIL, Item, bind_order, bind_select, with_limit
 from hushql.sql.sources import bind_from
 from hushql.sql.zones import is_in_utc, is_moment, local_time
 
-_MAX_SELECTS = 200
+_MAX_SELECTS = 400
 _ACROSS_PEOPLE = (
     "this compares rows of different people, so one person could change any number of rows.",
     "Select the person's key on both sides.",

@@ -92,7 +92,9 @@ def check_readable(values: Iterable[Expression], where: exp.Expr | Place | None)
     for value in values:
         if isinstance(value, Column) and value.type.meaning is Meaning.UNREADABLE:
             place = place_of(where) if isinstance(where, exp.Expr) else where
-            raise QueryRefused(f"{value.label} has a type that hushql cannot read.", _UNREADABLE, place)
+            raise QueryRefused(
+                f"{value.label or 'a column of *'} has a type that hushql cannot read.", _UNREADABLE, place
+            )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hushql.algebra.build import call
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of
 from hushql.algebra.relations import Aggregate, Filter, Limit, Project, Query, Relation, Window
 from hushql.algebra.tables import ONE_ROW
-from hushql.algebra.types import INTEGER, UNREADABLE
+from hushql.algebra.types import INTEGER, UNREADABLE, Meaning
 from hushql.errors import Place
 from hushql.sql.block import Block
 from hushql.sql.deferred import Ordering
@@ -213,7 +213,8 @@ def _group_keys(
 
     sets = grouping_sets(group, bind_key) if group else [KeySet()]
     if group and group.args.get("all") and not group.expressions:
-        plain = (item for item in items if columns_of(item.value) and not block.summarizes(item.value))
+        varying = (item for item in items if columns_of(item.value) or item.value.type.meaning is Meaning.UNREADABLE)
+        plain = (item for item in varying if not block.summarizes(item.value))
         keys = {binder.unshared(item.value): item.name for item in plain}
         return keys, [KeySet(keys)]
     return keys, sets

@@ -31,6 +31,7 @@ def stored_table(node: exp.Table, environment: Environment) -> FromClause:
         columns = {Column(_type_of(field), field.name): stored for stored, field in catalog.fields[name].items()}
         names = [Name(name, column.label, column) for column in columns]
         names += [Name(name, stored, kind) for stored, kind in catalog.unreadable[name].items()]
+        names.sort(key=lambda each: catalog.positions[name][each.name.lower()])
         return FromClause(Scan(name, columns, place=place_of(node)), tuple(names))
     if len(parts) == 1:
         known = [*catalog.tables, *environment.definitions]

@@ -46,10 +46,10 @@ _NUMBERS: dict[str, tuple[_Number, int, str]] = {
 """Each field's value, its number of digits, and its code in `strftime` if every engine has one."""
 _NAMES = {"MONTH": "%B", "MON": "%b", "DAY": "%A", "DY": "%a"}
 _LONGEST_NAME = 9
-_OTHERS = "Y,YYY|YYY|IYY|IY|IDDD|SSSSS?|MS|US|FF[1-6]|TZ[HM]?|OF|CC|RM|TM|TH|FX|[AP]\\.M\\.|B\\.?C|A\\.?D|[YIJ]"
+_OTHERS = "Y,YYY YYY Y IYY IY I IDDD SSSS MS US FF TZ OF CC J RM TM TH FX A.M. P.M. BC B.C. AD A.D."
 """PostgreSQL's other fields. They are refused, since they would otherwise be taken for plain text."""
-_FIELDS = sorted([*_NUMBERS, *_NAMES, "AM", "PM", *_OTHERS.split("|")], key=lambda each: -len(each))
-_TOKEN = re.compile(rf'"([^"]*)"?|(FM)?({"|".join(_FIELDS)})|(.)', re.IGNORECASE | re.DOTALL)
+_FIELDS = sorted([*_NUMBERS, *_NAMES, "AM", "PM", *_OTHERS.split()], key=len, reverse=True)
+_TOKEN = re.compile(rf'"([^"]*)"?|(FM)?({"|".join(map(re.escape, _FIELDS))})|(.)', re.IGNORECASE | re.DOTALL)
 _MAX_TEMPLATE = 100
 
 
