@@ -71,7 +71,7 @@ def test_a_far_time_in_a_struct_spoils_nothing(backend, tmp_path, files):
         pytest.skip("PostgreSQL reads no files")
     (tmp_path / "t").mkdir()
     for n in range(files):
-        times = pa.array([2**62, 0], pa.int64()).view(pa.timestamp("ms"))
+        times = pa.array([2**62, 0], pa.int64()).view(pa.timestamp("us" if n else "ms"))
         lists = pa.ListArray.from_arrays([0, 1, 2], times)
         fields = {"at": times, "k": pa.array([1, 2], pa.int64() if n else pa.int32()), "all": lists}
         fields["price"] = pa.array([Decimal("1.5"), None])

@@ -26,6 +26,8 @@ _COSTLY_WEIGHT = 4
 """Any other aggregate across people counts as this many."""
 _STORED_LENGTH = 100
 """Stored text is taken to be this long. Its real length is private."""
+_DOCUMENT_READINGS = 25
+"""PostgreSQL passes over a document about this often to check that it is JSON."""
 _CHARACTERS_PER_OPERATOR = 10
 _PLAIN_PATTERN = re.compile(r"(?:(?:\[[^\]\\]+\]|\\[dwsDWS\W]|[^\\\[\]()|^$*+?{}])\+?)+")
 """A pattern of this form never matches empty text, and never reads far past the end of a match."""
@@ -125,4 +127,6 @@ def _readings(call: Call, given: list[int]) -> int:
         case operator, (_, Literal(str(pattern)), *rest) if operator.startswith("regexp_"):
             searches_again = rest[1:] == [Literal("g", TEXT)] and not _PLAIN_PATTERN.fullmatch(pattern)
             return pattern_size(pattern) + given[0] // 4 * searches_again
+        case "json_extract" | "json_extract_string", (_, *steps):
+            return _DOCUMENT_READINGS + len(steps)
     return 1

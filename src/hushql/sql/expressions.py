@@ -14,10 +14,12 @@ from hushql.algebra.build import all_of, any_of, literal, meant_as
 from hushql.algebra.expressions import TRUE, Column, Expression, Literal, TypeMismatch, columns_of, size_of
 from hushql.algebra.relations import Query
 from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Kind, Meaning
+from hushql.errors import QueryRefused
 from hushql.sql.advice import advice_for
 from hushql.sql.calendar import date_arithmetic, interval_of, length_of, shifted
 from hushql.sql.collations import as_plain_text
 from hushql.sql.deferred import Deferred, Exists, Grouping, Part, Scalar, Shared, Summary
+from hushql.sql.documents import JSON_FUNCTIONS, bind_part, bind_path, check_compared, unquoted
 from hushql.sql.functions import FUNCTIONS
 from hushql.sql.parse import only, refuse, text_of
 from hushql.sql.scope import Environment, Scope, check_readable
@@ -97,11 +99,18 @@ class Binder:
 
     def _bind(self, node: exp.Expr) -> Expression:
         call = self.typer.call
+        if (path := bind_path(node, self)) is not None:
+            return path
         match node:
             case exp.Paren():
                 return self(node.this)
             case exp.Column() if not node.is_star:
-                return self._column(node)
+                try:
+                    return self._column(node)
+                except QueryRefused:
+                    if (part := bind_part(node, self)) is None:
+                        raise
+                    return part
             case exp.Literal():
                 return literal(node.name) if node.is_string else _number(node.name)
             case exp.Neg(this=exp.Literal(is_string=False)):
@@ -127,7 +136,7 @@ class Binder:
                 )
             case exp.Cast():
                 only(node, "this", "to", "safe")
-                value = self(node.this)
+                value = unquoted(self(node.this), node.to, self)
                 result = self.typer.cast(value, node.to, isinstance(node, exp.TryCast))
                 return as_plain_text(value, self.environment.context.facts.catalog) if result is value else result
             case exp.Case() | exp.If():
@@ -182,7 +191,7 @@ class Binder:
         subject = self._shared(self(node.this)) if isinstance(node, exp.Case) and node.this else None
         branches = []
         for each in ifs:
-            test = self.typer.call("eq", subject, self(each.this)) if subject else self(each.this)
+            test = self._compare(exp.EQ, [subject], [self(each.this)]) if subject else self(each.this)
             branches.append((test, self(each.args["true"])))
         return self.typer.case(branches, self(node.args.get(default) or exp.Null()))
 
@@ -222,6 +231,8 @@ class Binder:
         if len(left) != len(right) or (len(left) > 1 and kind is not exp.EQ):
             raise TypeMismatch("rows of values must be of one length, and compared with = or IN")
         operator, swap = _COMPARISONS[kind]
+        for pair in zip(left, right, strict=True):
+            check_compared(pair)
         return all_of(
             self.typer.call(operator, *(pair[::-1] if swap else pair)) for pair in zip(left, right, strict=True)
         )
@@ -238,6 +249,7 @@ class Binder:
         if not options:
             raise TypeMismatch("the list after IN is empty")
         if all(len(row) == 1 for row in (subject, *options)):
+            check_compared([row[0] for row in (subject, *options)])
             values = self.typer.unify([subject[0], *(self.typer.folded(row[0]) for row in options)], equality=True)
             if all(isinstance(each, Literal) and each.value is not None for each in values[1:]):
                 return self.typer.call("in", *values)
@@ -282,7 +294,7 @@ class Binder:
 
     def _function(self, node: exp.Expr, name: str, arguments: list[exp.Expr | None]) -> Expression:
         if name not in FUNCTIONS:
-            advice = advice_for(name, [*FUNCTIONS, *AGGREGATES, *WINDOWS])
+            advice = advice_for(name, [*FUNCTIONS, *AGGREGATES, *WINDOWS, *JSON_FUNCTIONS])
             raise refuse(node, f"the function {name} is not supported.", advice)
         function: Callable[..., Expression] = FUNCTIONS[name]
         bound = [self(each) for each in arguments if each is not None]

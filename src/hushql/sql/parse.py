@@ -39,11 +39,19 @@ _CLAUSES = {
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
+class _AsWritten(DuckDB):
+    def to_json_path(self, path: exp.Expr | None) -> exp.Expr | None:
+        """Leaves a JSON path alone. sqlglot would read some keys as paths, and drop parts of others."""
+        return path
+
+
 class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
     """Parses every call as a plain name and arguments. sqlglot would rewrite many, and drop arguments of some."""
 
     FUNCTIONS: ClassVar[dict[str, object]] = {}
     EXTRACT_FUNCTIONS: ClassVar[dict[str, object]] = {}
+    # No function here takes a lambda, so in sum(x -> 'a') the arrow is JSON's.
+    LAMBDAS: ClassVar[dict[TokenType, object]] = {TokenType.FARROW: DuckDB.Parser.LAMBDAS[TokenType.FARROW]}
     FUNCTION_PARSERS: ClassVar[dict[str, object]] = {
         name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS
     }
@@ -88,7 +96,7 @@ def parse(sql: str) -> exp.Expr:
     try:
         tokens = DuckDB().tokenize(sql)
         _check_tokens(tokens)
-        statements = _Parser(dialect=DuckDB(), max_nodes=_MAX_NODES).parse(tokens, sql)
+        statements = _Parser(dialect=_AsWritten(), max_nodes=_MAX_NODES).parse(tokens, sql)
     except SqlglotError as error:
         raise _syntax_error(sql, error) from None
     tree: exp.Expr = statements[0]

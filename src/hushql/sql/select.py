@@ -19,6 +19,7 @@ from hushql.sql.parse import only, place_of, refuse, text_of
 from hushql.sql.scope import Environment, FromClause, Name, Scope, check_readable
 from hushql.sql.series import with_series_in_from
 from hushql.sql.sources import bind_from
+from hushql.sql.structs import located, passed_on
 from hushql.sql.summaries import ordering
 
 TAIL = ("order", "limit", "offset")
@@ -145,6 +146,7 @@ def _row_count(clause: exp.Expr, binder: Binder) -> int | None:
 
 def _items(node: exp.Select, binder: Binder) -> list[Item]:
     items: list[Item] = []
+    parts: list[Item] = []
     if not node.expressions:
         raise refuse(node, "nothing is selected.", "Select an aggregate, such as COUNT(*).")
     if len(node.expressions) > _MAX_COLUMNS:
@@ -157,13 +159,15 @@ def _items(node: exp.Select, binder: Binder) -> list[Item]:
         if isinstance(each, exp.Star) or (isinstance(each, exp.Column) and each.is_star):
             items += _star(each, binder)
             continue
-        value = binder(each.this if isinstance(each, exp.Alias) else each)
-        if isinstance(each, exp.Alias):
+        is_struct, own_parts = passed_on(each, node, binder.scope)
+        value = Literal(None, UNREADABLE) if is_struct else binder(each.unalias())
+        if isinstance(each, exp.Alias) and not is_struct:
             binder.aliases[each.alias.lower()] = value
         spelled = (n.name for n in binder.scope.names if n.value is value and n.name.lower() == each.name.lower())
-        name = next(spelled, each.name) if isinstance(each, exp.Column) else each.alias or text_of(each)
+        name = next(spelled, each.name) if isinstance(each, exp.Column | exp.Dot) else each.alias or text_of(each)
         items.append(Item(name, value, place_of(each)))
-    return items
+        parts += [Item(name + end, part, place_of(each)) for end, part in own_parts.items()]
+    return items + parts
 
 
 def _star(node: exp.Expr, binder: Binder) -> list[Item]:
@@ -180,6 +184,8 @@ def _star(node: exp.Expr, binder: Binder) -> list[Item]:
         and not each.hidden
         and not any(_is_named(each, column) for column in left_out)
     ]
+    for struct in (located(column, scope) for column in left_out):
+        names = [each for each in names if not (struct and struct.is_in_struct and each in struct.names)]
     if not names:
         raise refuse(node, "this * stands for no column.", "Check the table's name.")
     unread = Literal(None, UNREADABLE)

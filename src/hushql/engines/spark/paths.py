@@ -98,6 +98,9 @@ class ParquetPaths:
             return sql, names_of(whole), set(), parts_of(whole, table)
         schemas = {part.files[0]: {name: _type(kind) for name, kind in part.names.items()} for part in parts}
         settled = settle(schemas, table)
+        # Only its parts are read, and a struct's stored types may differ between files though Spark's names do not.
+        structs = {name.lower().partition(".")[0] for part in parts for name in part.nested}
+        settled.types.update({name: "struct" for name in settled.types if name.lower() in structs})
         in_files = {name.lower() for name in settled.types}
         folders = [each for each in whole.schema if each.name.lower() not in in_files]
         frames = [self._read(part, table, settled, path, folders) for part in parts]
