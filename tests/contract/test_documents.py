@@ -119,6 +119,7 @@ def test_a_struct_that_is_excluded_takes_its_parts_with_it(tmp_path):
         ("event.knid", "Did you mean event.kind"),
         ("event.tags[1]", "Lists and maps"),
         ("event.amount.x", "no parts"),
+        ("archive.t.event.kind", "no table archive"),
         ("nowhere.kind", "no table nowhere"),
     ],
 )

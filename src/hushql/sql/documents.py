@@ -11,7 +11,8 @@ from hushql.algebra.build import cast, meant_as, present, when
 from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch
 from hushql.algebra.types import JSON, TEXT, UNTYPED, Meaning
 from hushql.sql.parse import refuse, text_of
-from hushql.sql.structs import Step, located, split_path
+from hushql.sql.structs import Located, Step, located, split_path
+from hushql.sql.tables import is_qualifier
 
 if TYPE_CHECKING:
     from hushql.sql.expressions import Binder
@@ -50,7 +51,7 @@ def bind_path(node: exp.Expr, binder: "Binder") -> Expression | None:
 
 def bind_part(node: exp.Expr, binder: "Binder") -> Expression | None:
     """Binds a name such as `event.kind`, if its start names a column. What the catalog lacks is looked for as JSON."""
-    if (place := located(node, binder.scope)) is None:
+    if (place := _located(node, (), binder)) is None:
         return None
     if (part := place.value(node)) is not None:
         return part
@@ -116,7 +117,7 @@ def _extracted(node: exp.Expr, steps: Sequence[Step], as_text: bool, binder: "Bi
         return _extracted(node.this, [*_steps(_constant(node.expression, binder)), *steps], as_text, binder)
     if _is_cast_to_json(node):
         return _extracted(node.this, steps, as_text, binder)
-    if steps and (place := located(node, binder.scope, steps)):
+    if steps and (place := _located(node, steps, binder)):
         part = place.value(node)
         if (
             as_text
@@ -127,6 +128,11 @@ def _extracted(node: exp.Expr, steps: Sequence[Step], as_text: bool, binder: "Bi
         if part is None and place.is_in_struct:
             return _call(*place.within_text(node), as_text, binder)
     return _call(_document(binder(node)), steps, as_text, binder)
+
+
+def _located(node: exp.Expr, steps: Sequence[Step], binder: "Binder") -> Located | None:
+    place = located(node, binder.scope, steps)
+    return place if place and (len(place.table) < 2 or is_qualifier(place.table, binder.environment.context)) else None
 
 
 def _is_cast_to_json(node: exp.Expr) -> bool:

@@ -24,6 +24,8 @@ class Located:
     """That column and its parts."""
     steps: Sequence[Step]
     """The column's name, and the steps into it."""
+    table: list[str]
+    """The words before the column's name, such as a schema and a table."""
 
     @property
     def path(self) -> str:
@@ -120,7 +122,7 @@ def located(node: exp.Expr, scope: Scope | None, more: Sequence[Step] = ()) -> L
                 and f"{each.name.lower()}.".startswith(f"{column}.")
             ]
             if names:
-                return Located(names, [*words[skipped:], *steps, *more])
+                return Located(names, [*words[skipped:], *steps, *more], words[:skipped])
         scope = scope.outer
     return None
 
