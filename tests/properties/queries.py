@@ -13,7 +13,7 @@ class Col:
     kind: str
     """int, number, text, date or bool; `blurred` is a number that is only exact to rounding."""
     names: str = ""
-    """What it identifies: person, order or product."""
+    """What it identifies: person, order, product, or a ticket that is falsely said to be one person's."""
 
 
 _TABLES = {
@@ -25,6 +25,8 @@ _TABLES = {
     "products": "product:int:product category:text cost:number",
 }
 _HOLDING = {"person": ["people", "orders", "visits"], "order": ["orders", "items"], "product": ["items", "products"]}
+_HOLDING["ticket"] = ["items", "visits"]
+_TICKETS = ("quantity:int", "seconds:int")
 _CONSTANTS = {
     "int": ["0", "1", "2", "3", "5", "-1"],
     "number": ["0.5", "2.25", "3.0", "1e0"],
@@ -35,26 +37,36 @@ _CONSTANTS = {
 _FORMS = {
     "int": "{int} + {int}|{int} - {int}|{int} * {int}|-{int}|{int} % 3|{int} // 2|abs({int})|length({text})"
     "|year({date})|month({date})|dayofweek({date})|{date} - {date}|date_diff('month', {date}, {date})"
-    "|CAST({bool} AS INT)|sign({number})|TRY_CAST({text} AS INT)|strpos({text}, 'e')|extract(quarter FROM {date})",
+    "|CAST({bool} AS INT)|sign({number})|TRY_CAST({text} AS INT)|strpos({text}, 'e')|extract(quarter FROM {date})"
+    "|hour({date}::TIMESTAMP AT TIME ZONE 'UTC' AT TIME ZONE 'Europe/Paris')|month(age({date}, {date}))"
+    "|day({date}::TIMESTAMP - {date}::TIMESTAMP)|TRY_CAST(concat('[0, ', coalesce({int}, 1), ']') ->> 1 AS INT)",
     "number": "{number} + {int}|{number} * {number}|{number} - {number}|{int} / 4|floor({number})|ceil({number})"
     "|round({number}, 0)|abs({number})|CAST({int} AS DOUBLE)|{number} / 2",
     "text": "upper({text})|lower({text})|left({text}, 1)|substring({text}, 2, 2)|{text} || {text}|trim({text})"
     "|concat({text}, {int})|replace({text}, 'e', 'ee')|CAST({int} AS VARCHAR)|monthname({date})"
-    "|strftime({date}, '%Y-%m')|regexp_extract({text}, '[a-e]+')",
+    "|strftime({date}, '%Y-%m')|regexp_extract({text}, '[a-e]+')"
+    "|concat('«\"a\": «\"b\": \"', {text}, '\"»»') -> 'a' ->> 'b'",
     "date": "{date} + 30|CAST(date_trunc('month', {date}) AS DATE)|CAST({date} + INTERVAL 1 MONTH AS DATE)"
-    "|last_day({date})|make_date(year({date}), 1, 1)",
+    "|last_day({date})|make_date(year({date}), 1, 1)|time_bucket(INTERVAL 2 MONTH, {date})"
+    "|time_bucket(INTERVAL 10 DAY, {date})",
     "bool": "{int} < {int}|{int} = {int}|{number} >= {number}|{int} <> {int}|{text} = {text}|{date} <= {date}"
     "|{int} IN (1, 2, 5)|{text} IN ('de', 'new', 'cart')|{int} NOT IN (0, 3)|{int} BETWEEN 1 AND 4|{text} LIKE '%e%'"
     "|{text} ILIKE 'P%'|{int} IS NULL|{text} IS NOT NULL|NOT {bool}|{bool} AND {bool}|{bool} OR {bool}"
     "|{int} IS DISTINCT FROM {int}|{bool} IS TRUE|regexp_matches({text}, '^[dn]')"
-    "|{date} BETWEEN DATE '2020-03-01' AND DATE '2021-01-31'",
+    "|{date} BETWEEN DATE '2020-03-01' AND DATE '2021-01-31'"
+    "|{date}::TIMESTAMP - {date} > INTERVAL 50 DAY"
+    "|({date}::TIMESTAMP AT TIME ZONE 'Asia/Tokyo') < TIMESTAMPTZ '2020-06-01 00:00:00-05'",
 }
 _WILD = {
-    "int": "{int} % {int}|{int} // {int}|CAST({text} AS INT)|CAST({number} AS INT)|{int} * 4611686018427387904",
+    "int": "{int} % {int}|{int} // {int}|CAST({text} AS INT)|CAST({number} AS INT)|{int} * 4611686018427387904"
+    "|width_bucket({number}, {int}, {number}, 4)",
     "number": "{number} / {number}|ln({number})|sqrt({number})|exp({number})|pow({number}, {int})"
     "|CAST({text} AS DOUBLE)",
-    "text": "CAST({number} AS VARCHAR)|substring({text}, {int}, {int})|CAST({date} AS VARCHAR)",
-    "date": "{date} + {int}|CAST({text} AS DATE)|make_date({int}, {int}, {int})",
+    "text": "CAST({number} AS VARCHAR)|substring({text}, {int}, {int})|CAST({date} AS VARCHAR)"
+    "|{text} ->> '$.a[0]'|CAST({text} -> 0 AS VARCHAR)|to_char({date}, 'YYYY Q Mon')",
+    "date": "{date} + {int}|CAST({text} AS DATE)|make_date({int}, {int}, {int})"
+    "|CAST({text}::TIMESTAMPTZ AS DATE)|CAST({date} + {number} * INTERVAL 1 HOUR AS DATE)"
+    "|CAST({date} AT TIME ZONE 'Pacific/Apia' AT TIME ZONE 'America/Adak' AS DATE)",
     "bool": "CAST({text} AS BOOLEAN)|{text} LIKE '%!_' ESCAPE '!'",
 }
 _ANY_KIND = (
@@ -100,7 +112,8 @@ class Generator:
         )
         head, *rest = form.split("{")
         slots = (piece.split("}") for piece in rest)
-        return "(" + head + "".join(self.value(slot, columns, max(depth - 1, 0)) + tail for slot, tail in slots) + ")"
+        text = head + "".join(self.value(slot, columns, max(depth - 1, 0)) + tail for slot, tail in slots)
+        return f"({text})"
 
     def anything(self, columns, kinds=("int", "int", "number", "text", "date", "bool")):
         kind = self.rng.choice(kinds)
@@ -109,14 +122,14 @@ class Generator:
     def table(self, holding=None):
         table = self.rng.choice(_HOLDING[holding] if holding else [*_TABLES][:4] * 3 + ["survey", "products"])
         alias = self.name("t")
-        return f"{table} {alias}", [Col(*f"{alias}.{each}".split(":")) for each in _TABLES[table].split()]
+        specs = (each + ":ticket" * (each in _TICKETS and not self.tame) for each in _TABLES[table].split())
+        return f"{table} {alias}", [Col(*f"{alias}.{each}".split(":")) for each in specs]
 
     def source(self, depth, holding=None):
         if depth <= 0 or self.chance(0.55):
             return self.table(holding)
-        sql, columns = self.rng.choice([self.projected, self.per_owner, self.per_owner, self.combined])(
-            depth - 1, holding
-        )
+        shapes = [self.projected, self.per_owner, self.per_owner, self.combined] * 3 + [self.pivoted, self.unpivoted]
+        sql, columns = self.rng.choice(shapes)(depth - 1, holding)
         return self.derived(sql, columns)
 
     def derived(self, sql, columns):
@@ -150,10 +163,48 @@ class Generator:
             text += f" CROSS JOIN {other}" if kind == "CROSS" else f" {kind} JOIN {other} ON {on}"
             conditions += [on] * (kind == "CROSS")
             columns = columns + theirs * (kind not in ("SEMI", "ANTI"))
+        if self.chance(0.1):
+            other, theirs = self.lateral(columns) if self.chance(0.6) else self.series(columns)
+            text, columns = f"{text} {other}", columns + theirs
         conditions += [self.value("bool", columns, 1)] * self.chance(0.35)
         if depth and self.chance(0.35):
             conditions.append(self.subquery_test(columns, depth - 1))
         return f"FROM {text}" + (f" WHERE {' AND '.join(conditions)}" if conditions else ""), columns
+
+    def lateral(self, columns):
+        """A join with a subquery on the rows of the same owner."""
+        text, theirs, on = self.link(columns, 0)
+        alias, value = self.name("l"), self.value("int", theirs)
+        inner = self.rng.choice(
+            [
+                f"SELECT count(*) + {self.value('int', columns, 0)} FROM {text} WHERE {on}",
+                f"SELECT {value} FROM {text} WHERE {on} ORDER BY 1 DESC LIMIT 2",
+                f"SELECT max({value}) FROM {text} WHERE {on} GROUP BY {self.value('bool', theirs, 1)}",
+            ]
+        )
+        test = self.rng.choice(["TRUE", f"{alias}.v > 1"])
+        return f"{self.rng.choice(['', 'LEFT'])} JOIN LATERAL ({inner}) {alias}(v) ON {test}", [
+            Col(f"{alias}.v", "int")
+        ]
+
+    def series(self, columns):
+        alias = self.name("s")
+        counting = "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT n + 2 FROM r WHERE n < 3) SELECT * FROM r"
+        rows = self.rng.choice(["generate_series(0, 3)", "range(5, 0, -2)", f"({counting})"])
+        on = f"{alias}.i {self.rng.choice(['=', '<='])} {self.value('int', columns)}"
+        return f"{self.rng.choice(['', 'LEFT', 'RIGHT'])} JOIN {rows} {alias}(i) ON {on}", [Col(f"{alias}.i", "int")]
+
+    def pivoted(self, depth, holding):
+        text, columns = self.rows(depth, holding)
+        key, (by, value) = self.identifier(columns, holding), (self.value("int", columns) for _ in range(2))
+        rows = f"(SELECT {key.sql} AS k, {by} AS b, {value} AS v {text})"
+        return f"SELECT * FROM {rows} PIVOT (count(v) FOR b IN (1, 2))", [key, Col("", "int"), Col("", "int")]
+
+    def unpivoted(self, depth, holding):
+        text, columns = self.rows(depth, holding)
+        key, (one, other) = self.identifier(columns, holding), (self.value("int", columns) for _ in range(2))
+        rows = f"(SELECT {key.sql} AS k, {one}::BIGINT AS a, {other}::BIGINT AS b {text})"
+        return f"SELECT * FROM {rows} UNPIVOT (v FOR n IN (a, b))", [key, Col("", "text"), Col("", "int")]
 
     def subquery_test(self, columns, depth):
         text, theirs, on = self.link(columns, depth)
@@ -201,6 +252,7 @@ class Generator:
         value, sortable = self.value("int", columns), [each.sql for each in columns if each.kind != "blurred"]
         order = f"{self.rng.choice(sortable)} {self.rng.choice(['', 'DESC', 'NULLS FIRST'])}"
         total = ", ".join([order, *(each.sql for each in columns if self.tame)])
+        span = self.rng.choice(["40 DAY", "2 MONTH"])
         form = self.rng.choice(
             [
                 f"{self.rng.choice(['rank()', 'dense_rank()', f'sum({value})', 'count(*)'])} OVER (@ ORDER BY {order})",
@@ -209,9 +261,15 @@ class Generator:
                 f" OVER (@ ORDER BY {total})",
                 f"{self.rng.choice(['first_value', 'last_value'])}({value}) OVER (@ ORDER BY {total})",
                 f"sum({value}) OVER (@ ORDER BY {total} ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)",
+                f"sum({value}) OVER (@ ORDER BY {self.value('int', columns)} DESC RANGE BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
+                f"count(*) OVER (@ ORDER BY {self.value('date', columns)} RANGE INTERVAL {span} PRECEDING)",
+                # Across people, these are cut at noisy quantiles, which cannot split ties.
+                *[f"ntile(3) OVER (ORDER BY {value})", f"(cume_dist() OVER (ORDER BY {value}) > 0.5)::INT"]
+                * (not self.tame),
             ]
         )
-        return Col(form.replace("@", f"PARTITION BY {key.sql}" * self.chance(0.97)), "int")
+        is_owned = self.chance(0.97) or (self.tame and "ntile" in form)
+        return Col(form.replace("@", f"PARTITION BY {key.sql}" * is_owned), "int")
 
     def per_owner(self, depth, holding):
         text, columns = self.rows(depth, holding)
@@ -251,6 +309,15 @@ class Generator:
             (f"max({self.value('date', columns)})", "date"),
             (f"bool_or({self.value('bool', columns)})", "bool"),
         ]
+        other, day = self.value("int", columns), self.value("date", columns)
+        statistics = ["covar_pop", "covar_samp", *["corr", "regr_slope", "regr_intercept", "regr_r2"] * (not self.tame)]
+        newer = [
+            (f"{self.rng.choice(statistics)}({number.sql}, {other})", "blurred"),
+            (f"approx_count_distinct({thing.sql})" if not self.tame else f"regr_count({other}, {number.sql})", "int"),
+        ]
+        newer += [(f"avg({day})", "date")] * (not self.tame)
+        newer += [(f"{self.rng.choice(['first', 'last'])}({other} ORDER BY {day}, {other} + 0)", "int")] * (not across)
+        options.append(self.rng.choice(newer))
         options += [(f"mode({thing.sql})", thing.kind)] * (not self.tame)
         if not across and not self.tame:
             options += [(f"arg_max({thing.sql}, {number.sql})", thing.kind)]
@@ -307,4 +374,5 @@ class Generator:
         return self.with_definitions(sql)
 
     def with_definitions(self, sql):
-        return (f"WITH {', '.join(self._ctes)} " if self._ctes else "") + sql
+        """The whole statement. The forms write JSON's braces as « and », since braces mark their slots."""
+        return ((f"WITH {', '.join(self._ctes)} " if self._ctes else "") + sql).replace("«", "{").replace("»", "}")

@@ -54,11 +54,16 @@ def policy(rng, row_owners):
     def sometimes(line, chance=0.5):
         return line if rng.random() < chance else ""
 
-    return POLICY.format(
+    def owners(table):
+        """Only neighbours are compared under these, since they change the answer."""
+        falsely = {"items": 'one_person_per = ["quantity"]', "visits": 'one_person_per = ["seconds"]'}.get(table, "")
+        return sometimes('missing_unit = "row"', 0.25 * row_owners) + "\n" + sometimes(falsely, 0.7 * row_owners)
+
+    return sometimes('[source]\ntime_zone = "Asia/Kolkata"', 0.3 * row_owners) + POLICY.format(
         age=sometimes("columns.age = { min = 0, max = 9 }"),
         status=sometimes(f"columns.status.values = {STATUSES}"),
         product=sometimes('columns.product.values = "products.product"'),
-        **{table: sometimes('missing_unit = "row"', 0.25 * row_owners) for table in ("orders", "items", "visits")},
+        **{table: owners(table) for table in ("orders", "items", "visits")},
     )
 
 
@@ -114,7 +119,7 @@ _EXTREMES = {
     INT: [2**63 - 1, -(2**63), 0, 10**9, None],
     FLOAT: [math.nan, math.inf, -math.inf, 1e308, -1e308, -0.0, 5e-324, None],
     MONEY: [Decimal("9999999999.99"), Decimal("-9999999999.99"), Decimal(0), None],
-    TEXT: ["7", "n/a", "x" * 2000, "'", "\\", "é\0", "2020-01-01", None],
+    TEXT: ["7", "n/a", "x" * 2000, "'", "\\", "é\0", "2020-01-01", '{"a": [1e999]}', "[" * 3000, None],
     DATE: [dt.date.min, dt.date.max, None],
     BOOL: [None],
 }
