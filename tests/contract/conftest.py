@@ -25,7 +25,8 @@ class Backend:
             schema = self.server.load({name: path.parent / file for name, file in files})
             policy = re.sub(r"\[tables\.(\w+)\]\npath = .*", rf'[tables.\1]\nname = "{schema}.\1"', policy)
         if self.name != "duckdb":
-            policy += f'\n[source]\nurl = "{self.server.url() if self.server else "spark://local"}"\ntimeout = 120\n'
+            source = f'[source]\nurl = "{self.server.url() if self.server else "spark://local"}"\ntimeout = 120\n'
+            policy = policy.replace("[source]\n", source) if "[source]\n" in policy else f"{policy}\n{source}"
         path.write_text(policy)
         return path
 

@@ -49,11 +49,7 @@ def tables(visits):
 
 
 def connect(backend, folder, visits):
-    path = backend.moved(database.write(folder, POLICY, tables(visits)))
-    policy = path.read_text()
-    zone = f'[source]\ntime_zone = "{ZONE}"\n'
-    path.write_text(policy.replace("[source]\n", zone) if "[source]" in policy else f"{policy}\n{zone}")
-    return hushql.connect(path)
+    return backend.connect(folder, f'[source]\ntime_zone = "{ZONE}"{POLICY}', tables(visits))
 
 
 @pytest.fixture(scope="module")
