@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call
 from hushql.algebra.expressions import Column, Expression, substitute
-from hushql.algebra.relations import Join, Project, Relation, Released, keep
+from hushql.algebra.relations import Aggregate, Join, Relation, Released, keep
 from hushql.algebra.rewrite import copied
 from hushql.core.request import KeyList, NoisySums, Quantile
 from hushql.planner.work import Work
@@ -22,10 +23,10 @@ class FollowUps:
     def rows_with(self, given: Mapping[Column, Expression]) -> Relation:
         """The private rows, each with the `given` values of its cell. Those are expressions over `cells`."""
         source, names = copied(self.cells)
-        items = {names[key]: names[key] for key in self.keys} | {
-            new: substitute(old, names) for new, old in given.items()
-        }
-        return Join(self._rows, Project(source, items), "inner", self._same_cell(names))
+        # Each cell is a group of one row. Grouping keeps an engine from working the values out again for each row.
+        items = {new: Aggregation("min", substitute(old, names)) for new, old in given.items()}
+        cells = Aggregate(source, tuple(names[key] for key in self.keys), items)
+        return Join(self._rows, cells, "inner", self._same_cell(names))
 
     def request(self, rows: Relation, totals: Sequence[NoisySums], quantiles: Sequence[Quantile] = ()) -> None:
         """Ask for another release, and add its columns to `cells`."""
