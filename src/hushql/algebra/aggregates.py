@@ -67,7 +67,7 @@ class Frame:
         """
         if not self.has_distance:
             return True
-        wanted = {(INTEGER,): int, (FLOAT,): float}.get(tuple(key.column.type for key in order))
+        wanted = {INTEGER: int, FLOAT: float}.get(order[0].column.type) if len(order) == 1 else None
         is_forward = self.start is None or self.end is None or self.start <= self.end
         return is_forward and all(type(each) is wanted for each in (self.start, self.end) if each)
 

@@ -5,7 +5,7 @@ steps, which are whole numbers and add up exactly. Months differ in length, so a
 each number of days that they can have, and each row uses the one that fits its own date.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -56,7 +56,7 @@ class Frames:
         ends = [self._end(spec, "start", "preceding", key), self._end(spec, "end", "following", key)]
         if key and any(each and (each.amount or each.months) for each in ends):
             return _by_distance(self._on_the_right_clock(over, spec), ends, spec)
-        counts = [each and int(each.amount) for each in ends]
+        counts = [int(each.amount) if each else None for each in ends]
         return [(TRUE, replace(over, frame=Frame("rows" if unit == "rows" else "range", *_in_order(counts, spec))))]
 
     def _on_the_right_clock(self, over: Over, spec: exp.WindowSpec) -> Over:
@@ -135,7 +135,7 @@ def _by_distance(over: Over, ends: list[_Offset | None], spec: exp.WindowSpec) -
     framings = []
     for lengths in product(*map(_days_in, spans)):
         days = dict(zip(spans, lengths, strict=True))
-        offsets = [each and number((each.amount + days.get(each.months, 0) * DAY).scaleb(places)) for each in ends]
+        offsets = [number((x.amount + days.get(x.months, 0) * DAY).scaleb(places)) if x else None for x in ends]
         test = all_of(_spans(order.value, *each, order.descending) for each in days.items())
         framings.append(
             (test, Over(over.partition, (replace(order, value=key),), Frame("range", *_in_order(offsets, spec))))
@@ -169,7 +169,7 @@ def _spans(time: Expression, months: int, days: int, descending: bool) -> Expres
     return call("eq", call("date_diff", "day", time, call("add_months", time, way * months)), way * days)
 
 
-def _in_order(ends: list[float | None] | list[int | None], spec: exp.WindowSpec) -> tuple[float | None, float | None]:
+def _in_order(ends: Sequence[float | None], spec: exp.WindowSpec) -> tuple[float | None, float | None]:
     start, end = ends
     if start is not None and end is not None and start > end:
         raise _backwards(spec)

@@ -18,7 +18,16 @@ from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Join, Relation
 from hushql.algebra.types import FLOAT
 from hushql.core.request import NoisySums
-from hushql.planner.aggregates.deviations import CORRECTIONS, STEPS, Centre, Step, corrected, from_zero, request_steps
+from hushql.planner.aggregates.deviations import (
+    CORRECTIONS,
+    STEPS,
+    Centre,
+    Deviation,
+    Step,
+    corrected,
+    from_zero,
+    request_steps,
+)
 from hushql.planner.aggregates.followups import FollowUps
 from hushql.planner.aggregates.measures import Measures, ends_as, make_total
 from hushql.planner.aggregates.medians import RoughMedians
@@ -108,16 +117,13 @@ class Covariances:
         """One total for all the products that are wanted of the item's two values."""
         alike = (each for each in self._items if _Pair(each.reads) == _Pair(item.reads))
         wanted = [factors for each in alike if (factors := _factors(each))]
-        deviations, given = dict[Expression, Expression](), dict[Column, Expression]()
-        for argument in dict.fromkeys(each for factors in wanted for each in factors):
-            centred = self._centre(argument, item, label)
-            deviations[argument], own = centred.centre.deviation(centred.value)
-            given |= own
-        crossed = [call(way, *deviations.values()) for way in ("add", "subtract") if any(a != b for a, b in wanted)]
-        alone = deviations if any(a == b for a, b in wanted) else {}
-        parts = [
-            Aggregation("sum", call("multiply", call("multiply", x, x), STEPS)) for x in (*alone.values(), *crossed)
-        ]
+        centred = {each: self._centre(each, item, label) for factors in wanted for each in factors}
+        deviations = {argument: Deviation(each.value, each.centre) for argument, each in centred.items()}
+        columns = [each.column for each in deviations.values()]
+        crossed = [call(way, *columns) for way in ("add", "subtract") if any(a != b for a, b in wanted)]
+        alone = list(deviations) if any(a == b for a, b in wanted) else []
+        squared = [*(deviations[each].column for each in alone), *crossed]
+        parts = [Aggregation("sum", call("multiply", call("multiply", each, each), STEPS)) for each in squared]
         bound = self._measures.search(Fraction(1, 16), _LIKELY_PRODUCTS)
         total = make_total(f"the squares behind {label}", parts, bound, _PRODUCTS_WEIGHT, InternalTotal)
         squares = [self._squares(part, total.noise_column) for part in total.parts]
@@ -128,7 +134,7 @@ class Covariances:
                 scale = call("divide", call("add", along, across), call("multiply", call("add", *own_squares), 2))
                 sums = {pair: call("multiply", each, call("coalesce", scale, 1)) for pair, each in sums.items()}
             sums[_Pair(deviations)] = call("divide", call("subtract", along, across), 4)
-        return _Products(Step(total, given), sums)
+        return _Products(Step(total, list(deviations.values())), sums)
 
     def _squares(self, part: Column, noise: Column) -> Expression:
         """A sum of squares. Unless it is surely 0 it stays above 0, so that what divides by it has an interval."""

@@ -1,13 +1,14 @@
 """Later releases that measure how far the rows of each cell lie from a centre that an earlier release gave."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import zip_longest
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import call
 from hushql.algebra.expressions import Column, Expression
+from hushql.algebra.relations import extend
 from hushql.algebra.types import FLOAT
 from hushql.core.request import NoisySums
 from hushql.planner.aggregates.followups import FollowUps
@@ -36,17 +37,20 @@ class Centre:
         """How far off the mean may be. This is 0 in the answer, and so only widens an interval."""
         return call("multiply", call("subtract", self.mean, call("shown", self.mean)), _CAUTION)
 
-    def deviation(self, value: Expression) -> tuple[Expression, dict[Column, Expression]]:
-        """A row's deviation from the mean in units, and the columns that it reads from earlier releases."""
-        mean, unit = Column(FLOAT), Column(FLOAT)
-        return call("divide", call("subtract", value, mean), unit), {mean: self.mean, unit: self.unit}
+
+@dataclass(frozen=True, eq=False)
+class Deviation:
+    """How far a row's value lies from its cell's centre, in units. The rows of a step get it as `column`."""
+
+    value: Expression
+    centre: Centre
+    column: Column = field(default_factory=lambda: Column(FLOAT))
 
 
 @dataclass(frozen=True)
 class Step:
     total: NoisySums
-    given: dict[Column, Expression]
-    """What the rows need from earlier releases."""
+    deviations: Sequence[Deviation]
 
 
 def corrected(
@@ -62,8 +66,8 @@ def corrected(
 
     Their difference corrects the mean, and their sum gives each cell a unit that is near its own spread.
     """
-    deviation, given = centre.deviation(value)
-    parts = [Aggregation("sum", call("greatest", call("multiply", deviation, n), 0)) for n in (STEPS, -STEPS)]
+    deviation = Deviation(value, centre)
+    parts = [Aggregation("sum", call("greatest", call("multiply", deviation.column, n), 0)) for n in (STEPS, -STEPS)]
     bound = measures.search(Fraction(1, 2**10), likely)
     total = make_total(f"the mean behind {label}", parts, bound, weight, InternalTotal)
     above, below = total.parts
@@ -72,7 +76,7 @@ def corrected(
     # The unit must not fall below the error that noise and the fixed point's steps leave in the mean.
     error = call("add", call("multiply", total.noise_column, 10), call("divide", call("abs", count.value), 2**24))
     spread = call("add", call("add", call("abs", above), call("abs", below)), error)
-    return Step(total, given), Centre(mean, call("shown", call("multiply", spread, per_row)))
+    return Step(total, [deviation]), Centre(mean, call("shown", call("multiply", spread, per_row)))
 
 
 def from_zero(squares: Expression) -> Expression:
@@ -84,5 +88,9 @@ def request_steps(later: FollowUps, chains: Iterable[Sequence[Step]]) -> None:
     """Asks for one release for the first steps of all the chains, then one for their second steps, and so on."""
     for found in zip_longest(*chains):
         steps = list(filter(None, found))
-        rows = later.rows_with({new: old for step in steps for new, old in step.given.items()})
-        later.request(rows, [step.total for step in steps])
+        given, computed = dict[Column, Expression](), dict[Column, Expression]()
+        for each in (each for step in steps for each in step.deviations):
+            mean, unit = Column(FLOAT), Column(FLOAT)
+            given |= {mean: each.centre.mean, unit: each.centre.unit}
+            computed[each.column] = call("divide", call("subtract", each.value, mean), unit)
+        later.request(extend(later.rows_with(given), computed), [step.total for step in steps])

@@ -16,6 +16,7 @@ from hushql.planner.aggregates.deviations import (
     LIKELY,
     STEPS,
     Centre,
+    Deviation,
     Step,
     corrected,
     from_zero,
@@ -77,9 +78,9 @@ class Variances:
         for _ in range(self._corrections):
             step, centre = corrected(centre, value, count, self._measures, label, _CORRECTION_WEIGHT)
             steps.append(step)
-        deviation, given = centre.deviation(value)
-        part = Aggregation("sum", call("multiply", call("multiply", deviation, deviation), STEPS))
+        deviation = Deviation(value, centre)
+        part = Aggregation("sum", call("multiply", call("multiply", deviation.column, deviation.column), STEPS))
         bound = Fraction(STEPS) if is_bounded else self._measures.search(Fraction(1, 16), LIKELY)
         total = make_total(f"the squares behind {label}", [part], bound, kind=InternalTotal)
         per_step = call("divide", call("multiply", centre.unit, centre.unit), STEPS)
-        return _Squares([*steps, Step(total, given)], centre, call("multiply", next(iter(total.parts)), per_step))
+        return _Squares([*steps, Step(total, [deviation])], centre, call("multiply", next(iter(total.parts)), per_step))
