@@ -1,4 +1,4 @@
-"""What the query and the policy imply about a relation's rows, taking the policy's `unique` at its word.
+"""What the query and the policy imply about a relation's rows, taking the policy's keys at its word.
 
 These facts decide whether a query means the same when it is run one owner at a time, and how accurately
 it can be answered. Privacy never rests on them.
@@ -6,6 +6,7 @@ it can be answered. Privacy never rests on them.
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 
 from hushql.algebra.expressions import Column, Expression, conjuncts, equated
 from hushql.algebra.relations import (
@@ -25,6 +26,7 @@ from hushql.algebra.relations import (
     Window,
 )
 from hushql.analysis.conditions import Columns, fixed_by, needed_for, never_null
+from hushql.analysis.one_person import OnePersonPer, equates_across_tables, labels_of
 from hushql.analysis.propagation import (
     MARKER,
     PERSON,
@@ -44,10 +46,15 @@ def same_owner(left: Facts, right: Facts, condition: Expression) -> bool:
     """Whether the condition can only be true of two rows with one owner."""
     parts, padded = conjuncts(condition), left.padded | right.padded
     pairs = {*equated(parts, "eq"), *(pair for pair in equated(parts, "same") if padded.isdisjoint(pair))}
+    joined = {column for pair in pairs for column in pair}
+    lefts, rights = ([each for each in side.identifiers if joined.issuperset(each[1])] for side in (left, right))
+    if any(a[0] == b[0] and pairs.issuperset(zip(a[1], b[1], strict=True)) for a, b in product(lefts, rights)):
+        return True
+    # A person's own key is often unique too, but it is not the same thing as an order's number.
+    people = {columns for label, columns in (*lefts, *rights) if label == PERSON}
     return any(
-        label == other and pairs.issuperset(zip(ours, theirs, strict=True))
-        for label, ours in left.identifiers
-        for other, theirs in right.identifiers
+        equates_across_tables(a, b, pairs) and (isinstance(b[0], OnePersonPer) or b[1] not in people)
+        for a, b in (*product(lefts, rights), *product(rights, lefts))
     )
 
 
@@ -128,6 +135,7 @@ class Analyzer:
         keys = {TableKey(table.name, key) for key in table.unique}
         keys |= {key for key in self.catalog.targets if key.table == table.name and key.columns != table.unit}
         labelled: list[tuple[Hashable, tuple[str, ...]]] = [(PERSON, table.unit), *((key, key.columns) for key in keys)]
+        labelled += [(label, label.key.columns) for label in labels_of(table)]
         for label, names in labelled:
             if names and named.keys() >= set(names):
                 yield label, tuple(named[name] for name in names)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, present
 from hushql.algebra.expressions import Column, Expression, Literal
-from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, keep
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, keep, where
 from hushql.algebra.tables import Row, rows_of, values
-from hushql.algebra.types import INTEGER, TEXT
-from hushql.core.units.ownership import all_equal
+from hushql.algebra.types import INTEGER, TEXT, common
+from hushql.core.units.ownership import all_equal, with_owner
 from hushql.display.text import exact_text
 from hushql.engines import Engine
 from hushql.engines.engine import Finding
+from hushql.owner.checking.references import count_rows
 from hushql.policy import Key, Table, TableKey
 from hushql.policy.catalog import Field
 
@@ -28,6 +29,9 @@ class RowChecks:
         yield Finding(table.name, None, "malformed rows", lost.count, lost.example, fix)
         for key in table.unique:
             yield from self._check_unique(key)
+        for key in table.one_person_per:
+            yield from self._check_one_person(key)
+            yield from self._check_other_tables(key)
         yield from self._check_owners()
         for name, field in self._fields.items():
             lost = self._engine.unread(table.name, name)
@@ -81,6 +85,53 @@ class RowChecks:
             if is_warning:
                 fix = "Nothing can link to them, and a query that groups by the whole key keeps them apart."
             yield replace(self._nulls(names, "rows with no value for a unique key", fix), is_warning=is_warning)
+
+    def _owned(self, table: Table, names: Sequence[str], named_only: bool) -> tuple[Relation, list[Column], Column]:
+        """The table's rows that have an owner, the named columns and the owner. `named_only` drops self-owned rows."""
+        scan, columns = self._catalog.scan(table.name, *names, *table.ties)
+        rows, owner = with_owner(scan, self._catalog)
+        return where(rows, map(present, [owner, *columns[len(names) :] * named_only])), columns[: len(names)], owner
+
+    def _check_one_person(self, names: tuple[str, ...]) -> Iterator[Finding]:
+        def shared(problem: str, fix: str, named_only: bool, is_filled: bool = True) -> Finding:
+            rows, key, owner = self._owned(self._table, names, named_only)
+            filled, count, owners = all_of(map(present, key)), Column(INTEGER), Column(INTEGER)
+            items = {count: Aggregation("count"), owners: Aggregation("count", owner, distinct=True)}
+            groups = Aggregate(Filter(rows, filled if is_filled else call("not", filled)), tuple(key), items)
+            return self._finding(names, problem, fix, Filter(groups, call("lt", 1, owners)), key * is_filled, count)
+
+        effect = "Joins and groups on the key keep them apart, so those answers are wrong, though still private."
+        fix = f"{effect} Correct them, or take the key out of `one_person_per`."
+        yield (broken := shared("rows that share a `one_person_per` key with another person's", fix, True))
+        if self._table.missing_unit == "row" and not broken.count:
+            fix = f"Each row that names nobody counts as a person. {effect} A `belongs_to` can give them one owner."
+            found = shared("rows that share a `one_person_per` key with a row that names nobody", fix, False)
+            yield replace(found, is_warning=True)
+        fix = "They join nothing on it. A query that groups by the key makes a group of them for each person."
+        yield replace(shared("rows with no value for a `one_person_per` key", fix, False, False), is_warning=True)
+
+    def _check_other_tables(self, names: tuple[str, ...]) -> Iterator[Finding]:
+        """Compares the key with other tables' keys that seem the same: by their names, or by agreeing on most rows."""
+        population = self._catalog.population(self._table.name)
+        for other in self._catalog.tables.values():
+            if other.name == self._table.name or other.public or self._catalog.population(other.name) != population:
+                continue
+            namesakes = [names for key in (*other.one_person_per, *other.unique) if set(key) == set(names)]
+            for key in namesakes[:1] or (each for each in other.one_person_per if len(each) == len(names)):
+                (rows, ours, owner), (others, theirs, person) = (
+                    self._owned(*each, named_only=True) for each in ((self._table, names), (other, key))
+                )
+                if any(common(a.type, b.type) is None for a, b in zip(ours, theirs, strict=True)):
+                    continue
+                same, differing = (
+                    Join(rows, others, "semi", all_of([all_equal(ours, theirs), call(test, owner, person)]))
+                    for test in ("eq", "ne")
+                )
+                problem = f"rows whose value is another person's in {TableKey(other.name, key)}"
+                fix = "A join of the two on this key leaves those pairs out. If it should not, use `belongs_to`."
+                found = self._finding(names, problem, fix, differing, ours)
+                if namesakes or found.count < count_rows(self._engine, same):
+                    yield replace(found, is_warning=True)
 
     def _check_owners(self) -> Iterator[Finding]:
         table = self._table

@@ -15,6 +15,7 @@ from hushql.algebra.ranges import Range, step
 from hushql.algebra.relations import Relation, extend
 from hushql.algebra.types import FLOAT, Kind, Type, Value
 from hushql.analysis.facts import PERSON, Analyzer, Facts, never_null
+from hushql.analysis.one_person import separates
 from hushql.analysis.outline import Outline
 from hushql.core.request import DistinctCount, NoisySums, Search, Total
 from hushql.estimation.guide import Guide
@@ -197,7 +198,7 @@ class Measures:
         """The number of the argument's distinct values. Those that identify their owner are counted owner by owner."""
         source, column = unfiltered(argument), Column(argument.type)
         facts = Facts(single=True) if self._by_row else self._analyzer(extend(self._rows, {column: source}))
-        labels = {label for label, columns in facts.identifiers if columns == (column,)}
+        labels = {label for label, columns in facts.identifiers if columns == (column,) and separates(label)}
         if PERSON in labels or (labels and column in facts.per_owner):
             return self.owners(argument, purpose)
         bound = Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else self.search()

@@ -4,11 +4,13 @@ from dataclasses import replace
 from itertools import product
 
 from hushql.algebra.build import all_of, any_of
-from hushql.algebra.expressions import Call, Expression, columns_of, conjuncts, equated
-from hushql.algebra.relations import Join, Relation, where
+from hushql.algebra.expressions import Call, Column, Expression, columns_of, conjuncts, equated
+from hushql.algebra.relations import Join, Project, Relation, Scan, walk, where
 from hushql.analysis.facts import PERSON, Analyzer, Facts, keeps_owners, same_owner
+from hushql.analysis.one_person import OnePersonPer
+from hushql.core.units.stability import matched
 from hushql.errors import Place, QueryRefused
-from hushql.policy import TableKey
+from hushql.policy import Key, TableKey
 
 
 def factored(condition: Expression) -> list[Expression]:
@@ -60,17 +62,18 @@ def checked(join: Join, facts: Analyzer) -> Join:
     if facts.mixing or keeps_owners(join, left, right):
         return replace(join, objection=None)
     both = left.private and right.private
-    raise QueryRefused(
-        *((join.objection or _mixing(join, left, right)) if both else _public_preserved(join)), join.place
-    )
+    raise QueryRefused(*((join.objection or _mixing(join, facts)) if both else _public_preserved(join)), join.place)
 
 
 def _public_preserved(join: Join) -> tuple[str, str]:
     if join.pairs_rows:
         return (
             "this outer join keeps a public row only when nobody matches it, which one person could change.",
-            "Use a plain JOIN and GROUP BY the public table's columns: every public key is shown, even with no rows.",
+            "Use a plain JOIN. Or LEFT JOIN from the public table, GROUP BY its columns in the same SELECT, and "
+            "aggregate the private table's.",
         )
+    if join.objection and not columns_of(join.condition) & set(join.left.columns):
+        return join.objection[0], "Use EXISTS or NOT EXISTS, with an equality between the two tables."
     return (
         "this asks whether anyone at all has a matching row, which one person could change.",
         "Count the matching rows instead: JOIN, GROUP BY the public table's columns, and test COUNT(*) in HAVING.",
@@ -81,7 +84,7 @@ def _missing_equalities(join: Join, left: Facts, right: Facts) -> str:
     """In words, what the join's condition lacks to keep to one owner. A key that it has in part is preferred."""
     written, options = set(equated(conjuncts(join.condition), "eq")), []
     for (label, ours), (other, theirs) in product(left.identifiers, right.identifiers):
-        if label == other and (label == PERSON or isinstance(label, TableKey)):
+        if label == other and (label == PERSON or isinstance(label, TableKey | OnePersonPer)):
             missing = [(a.label, b.label) for a, b in zip(ours, theirs, strict=True) if (a, b) not in written]
             options.append((len(missing) - len(ours), label != PERSON, len(missing), missing))
     if not options:
@@ -92,7 +95,8 @@ def _missing_equalities(join: Join, left: Facts, right: Facts) -> str:
     return f"`{' AND '.join(f'{a} = {b}' for a, b in missing)}`"
 
 
-def _mixing(join: Join, left: Facts, right: Facts) -> tuple[str, str]:
+def _mixing(join: Join, facts: Analyzer) -> tuple[str, str]:
+    left, right = facts(join.left), facts(join.right)
     if left.population != right.population:
         return (
             "this join pairs rows that the policy protects separately, so one row could change any number of others.",
@@ -103,5 +107,27 @@ def _mixing(join: Join, left: Facts, right: Facts) -> tuple[str, str]:
     what = "join" if join.pairs_rows else "subquery"
     return (
         f"this {what} pairs rows that belong to different {whom}, so one of them could change any number of rows.",
-        f"Add {link}, or aggregate one side across everyone first (for example with COUNT, AVG or MAX).",
+        f"Add {link}, or aggregate one side across everyone first (for example with COUNT, AVG or MAX)."
+        + _declaration_advice(join, facts),
     )
+
+
+def _declaration_advice(join: Join, facts: Analyzer) -> str:
+    """The sentence that advises `one_person_per`, if the join equates stored columns for which it could be true."""
+    scans = [node for node in walk(join) if isinstance(node, Scan)]
+    stored = {column: Key(scan.table, name) for scan in scans for column, name in scan.names.items()}
+    for node in walk(join):
+        if isinstance(node, Project):
+            stored |= {new: stored[old] for new, old in node.items.items() if isinstance(old, Column) and old in stored}
+
+    def could_be(column: Column) -> bool:
+        key, tables = stored.get(column), facts.catalog.tables
+        if key is None or not tables[key.table].ties:
+            return False
+        return (key.column,) != facts.catalog.person_columns(key.table)
+
+    pairs = [(stored[a], stored[b]) for a, b, nulls in matched(join) if not nulls and could_be(a) and could_be(b)]
+    if not pairs or any(a != b and a.table == b.table for a, b in pairs):
+        return ""
+    names = " and ".join(dict.fromkeys(str(key) for pair in pairs for key in pair))
+    return f" If rows that share {names} are always one person's, the policy can say so with one_person_per."
