@@ -50,11 +50,14 @@ def test_ten_thousand_rows_reached_through_their_owner_are_bounded(db, busy, row
         "people WHERE EXISTS (SELECT 1 FROM orders WHERE kind = n)",
         "people LEFT JOIN orders ON kind = n WHERE person IS NULL",
         "shops WHERE shop NOT IN (SELECT kind FROM orders)",
-        "shops LEFT JOIN orders ON kind = shop WHERE person IS NULL",
     ],
 )
 def test_rows_that_one_person_could_switch_for_everyone_are_refused(db, busy, rows):
     assert_same(db, busy, f"SELECT COUNT(*) FROM {rows}", "QueryRefused")
+
+
+def test_public_rows_that_one_person_could_match_are_decided_from_a_release(db, busy):
+    assert_same(db, busy, "SELECT COUNT(*) FROM shops LEFT JOIN orders ON kind = shop WHERE person IS NULL")
 
 
 @pytest.fixture(scope="module", params=["reuses keys", "repeats a row"])

@@ -9,10 +9,6 @@ from tests.support.agreement import unmatched
 
 # Words of the advice, and the query that follows it.
 REWRITTEN = {
-    "every doctor, even the idle": (
-        "Use a plain JOIN",
-        "SELECT d.name, count(a.appointment_id) FROM doctors d JOIN appointments a USING (doctor_id) GROUP BY d.name",
-    ),
     "top spenders": (
         "aggregate its rows",
         "SELECT quantile_cont(total, 0.95) FROM (SELECT sum(fee) AS total FROM appointments GROUP BY patient_id)",
@@ -22,11 +18,11 @@ REWRITTEN = {
         "SELECT sum(n * (n - 1) / 2) FROM (SELECT count(*) AS n FROM appointments GROUP BY doctor_id, starts)",
     ),
     "drugs never prescribed": (
-        "test COUNT(*) in HAVING",
-        "SELECT code FROM drugs JOIN prescriptions USING (code) GROUP BY code HAVING count(*) = 0",
+        "NOT EXISTS",
+        "SELECT code FROM drugs d WHERE NOT EXISTS (SELECT 1 FROM prescriptions p WHERE p.code = d.code)",
     ),
 }
-SAME_ANSWER = ("every doctor, even the idle", "double bookings", "drugs never prescribed")
+SAME_ANSWER = ("double bookings", "drugs never prescribed")
 
 
 @pytest.fixture(scope="module")

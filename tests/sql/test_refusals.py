@@ -13,7 +13,7 @@ REFUSED = [
     ("SELECT count(*) FROM orders a JOIN orders b ON a.placed = b.placed", "two sides' person", "a.placed = b.placed"),
     ("SELECT count(*) FROM people, orders", "Add `id = person`", "orders"),
     ("SELECT count(*) FROM people JOIN survey ON age = answer", "protects separately", "age = answer"),
-    ("SELECT count(*) FROM products LEFT JOIN items USING (product)", "Use a plain JOIN", "items"),
+    ("SELECT quantity FROM products LEFT JOIN items USING (product)", "Use a plain JOIN", "items"),
     ("SELECT count(*) FROM items FULL JOIN products USING (product)", "Use a plain JOIN", "products"),
     ("SELECT count(*) FROM people WHERE age IN (SELECT quantity FROM items)", "different people", "quantity"),
     ("SELECT EXISTS (SELECT 1 FROM people WHERE id = 7)", "whether anyone at all", "id = 7"),

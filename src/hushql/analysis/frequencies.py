@@ -19,11 +19,11 @@ def _declared(table: Table, *columns: str) -> float:
     return min(filter(None, limits), default=math.inf)
 
 
-def _source(value: Expression) -> Expression:
+def unwidened(value: Expression) -> Expression:
     """Strips casts to a wider type from the value, since they keep different values different."""
     match value:
         case Call("cast", (source,)) if common(source.type, value.type) == value.type:
-            return _source(source)
+            return unwidened(source)
     return value
 
 
@@ -44,7 +44,7 @@ def most_sharing(node: Relation, columns: Iterable[Column], facts: Analyzer, nul
         case Scan() if not nulls:
             return min((_declared(facts.catalog.tables[node.table], node.names[c]) for c in held), default=math.inf)
         case Project():
-            sources = (_source(node.items[column]) for column in held)
+            sources = (unwidened(node.items[column]) for column in held)
             return below(node.input, (each for each in sources if isinstance(each, Column)))
         case Union():
             places = [node.heading.index(column) for column in held]
@@ -64,7 +64,7 @@ def is_join_key(node: Relation, column: Column, facts: Analyzer) -> bool:
     """Whether the column comes unchanged from a table's column whose frequency the policy limits."""
     if isinstance(node, Scan):
         return _declared(facts.catalog.tables[node.table], node.names[column]) < math.inf
-    source = _source(node.items[column]) if isinstance(node, Project) else column
+    source = unwidened(node.items[column]) if isinstance(node, Project) else column
     padded = isinstance(node, Join) and node.kind in ("left", "full")
     return (
         isinstance(source, Column)

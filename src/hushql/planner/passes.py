@@ -10,10 +10,15 @@ from hushql.errors import QueryRefused
 from hushql.planner.collect import collect
 from hushql.planner.plan import Plan, PublicData
 from hushql.planner.records import check_delta
+from hushql.planner.reliance import reliance_notes
+from hushql.planner.rewrites.completed import with_small_groups_kept
+from hushql.planner.rewrites.key_filters import with_key_filters
+from hushql.planner.rewrites.preserved import with_public_rows_kept
+from hushql.planner.rewrites.set_operations import with_sides_alike
 from hushql.planner.rewrites.tiles import with_cuts
 from hushql.planner.separate import separate
 from hushql.planner.shares import allocate
-from hushql.planner.work import AMPLE_EPSILON
+from hushql.planner.work import AMPLE_EPSILON, Work
 
 
 def rewrite(plan: Plan, public: PublicData) -> Plan:
@@ -30,6 +35,19 @@ def rewrite(plan: Plan, public: PublicData) -> Plan:
     return replace(plan, outputs=tuple(outputs))
 
 
+def reshape(plan: Plan, public: PublicData) -> Plan:
+    """Puts each query in an equal form whose rows have owners where they had none, or whose releases are smaller."""
+    outputs = []
+    for output in plan.outputs:
+        query, facts = output.query, public.facts
+        work = Work(facts, public.fetch, plan.epsilon, plan.delta, plan.raw, output.strategy)
+        if not output.strategy.mixes:
+            query = with_sides_alike(with_public_rows_kept(query, work), facts)
+            query = with_key_filters(with_small_groups_kept(query, facts), facts)
+        outputs.append(replace(output, query=query).noting(*work.notes))
+    return replace(plan, outputs=tuple(outputs))
+
+
 def finish(plan: Plan, public: PublicData) -> Plan:
     """Settles the cost, and puts the warnings first among each output's notes."""
     check, outputs = None, []
@@ -41,7 +59,8 @@ def finish(plan: Plan, public: PublicData) -> Plan:
             warnings.append(Note(f"This answers a different question: {output.differs}.", NoteKind.DIFFERENT_QUESTION))
         if check and output.requests:
             warnings.append(Note(str(check), NoteKind.DELTA))
-        outputs.append(replace(output, notes=tuple(dict.fromkeys([*warnings, *output.notes]))))
+        relied = reliance_notes((plan.requests[index].rows for index in output.requests), public.facts)
+        outputs.append(replace(output, notes=tuple(dict.fromkeys([*warnings, *output.notes, *relied]))))
     return replace(
         plan,
         outputs=tuple(outputs),
@@ -51,7 +70,7 @@ def finish(plan: Plan, public: PublicData) -> Plan:
     )
 
 
-PASSES: tuple[Callable[[Plan, PublicData], Plan], ...] = (rewrite, separate, collect, allocate, finish)
+PASSES: tuple[Callable[[Plan, PublicData], Plan], ...] = (rewrite, reshape, separate, collect, allocate, finish)
 
 
 def run_passes(plan: Plan, public: PublicData) -> Plan:

@@ -2,10 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from hushql.algebra.aggregates import SortKey
-from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated, substitute
+from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, substitute
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -34,11 +33,12 @@ from hushql.planner.aggregates.releases import Release
 from hushql.planner.aggregates.residuals import ratios_in
 from hushql.planner.aggregates.selections import Selected, selected
 from hushql.planner.keys.emptiness import Doubtful, Doubts, ignores_empty_groups
-from hushql.planner.keys.lists import Demand, demanded
+from hushql.planner.keys.lists import Demand, demand_of, demanded
 from hushql.planner.merge import Asked, merge
 from hushql.planner.plan import Output, Plan, PublicData
 from hushql.planner.refusals import check_confined, lists_individuals
 from hushql.planner.requested import as_inner, requested_in
+from hushql.planner.rewrites.completed import Completed
 from hushql.planner.rewrites.cutoffs import cutoff_of
 from hushql.planner.rewrites.distinct import as_distinct_count
 from hushql.planner.rewrites.joins import arranged, checked, factored, implied_for
@@ -117,9 +117,8 @@ class _Separator:
         self.work, self._facts, self._planned, self._merged = work, work.facts, planned, merged
         self._needed = {column for node in walk(pruned(query.relation, query.wanted)) for column in node.columns}
         self._uses: dict[Hashable, list[Aggregate]] = {}
-        self._mark = cache(fingerprint)
         for node in self._aggregates(query.relation):
-            self._uses.setdefault(self._mark(node), []).append(node)
+            self._uses.setdefault(fingerprint(node), []).append(node)
         self._doubts = Doubts()
         self._incomplete: dict[Aggregate, Sequence[Column]] = {}
         self._released: dict[Hashable, Groups] = {}
@@ -131,7 +130,7 @@ class _Separator:
 
     def asked(self) -> list[Asked]:
         """The aggregates across people that no private row depends on."""
-        return [each for each in self._asked if self._mark(each.node) not in self._feeding]
+        return [each for each in self._asked if fingerprint(each.node) not in self._feeding]
 
     def _aggregates(self, node: Relation) -> Iterator[Aggregate]:
         if not is_public(node, self._facts.catalog):
@@ -170,7 +169,7 @@ class _Separator:
                 )
             case Aggregate():
                 result = self._aggregate(node, use)
-                if isinstance(self._released.get(self._mark(node)), Selected):
+                if isinstance(self._released.get(fingerprint(node)), Selected):
                     conditions = [each for each in conditions if each not in conjuncts(self._cutoffs[node].condition)]
             case _:
                 result = self._over_inputs(node, replace(use, demand=None))
@@ -195,7 +194,7 @@ class _Separator:
             return over_shown_groups(node, window, self._incomplete, self.work)
         if isinstance(node, Union):
             return self._doubts.united(node, inputs)
-        if isinstance(node, Limit) and self._doubts.of(rows := inputs[0]):
+        if isinstance(node, Limit) and self._doubts.of(rows := inputs[0]) and not self._facts(rows).private:
             grade = Column(INTEGER)
             if not self.work.has_ample_epsilon:
                 self.work.note(
@@ -240,7 +239,7 @@ class _Separator:
             own = [each for each in conditions if columns_of(each) <= set(part.columns)]
             conditions = [each for each in conditions if each not in own]
             own += implied_for(part, conditions)
-            demand = _demand(others, part, conditions) if others else None
+            demand = demand_of(others, part, conditions) if others else None
             done.append((self.visit(part, replace(use, last=False, demand=demand), own), place))
             others = Join(others, done[-1][0]) if others else done[-1][0]
         return arranged(done, conditions, self._facts)
@@ -250,10 +249,13 @@ class _Separator:
         early = [each for each in conditions if not full and columns_of(each) <= set(node.left.columns)]
         kept = replace(self._joining(node.inputs, use), last=False, inner=use.inner or full, demand=None)
         left = self.visit(node.left, kept, early)
-        right = self.visit(
-            node.right,
-            _Use(False, True, None if full else _demand(left, node.right, conjuncts(node.condition)), use.aggregated),
-        )
+        demand = None if full else demand_of(left, node.right, conjuncts(node.condition))
+        if isinstance(node, Completed):
+            right = self.visit(node.right, self._unless_surely_empty(_Use(demand=demand, windows=use.windows)))
+            # The public row is there even if its group is doubtful, so a LIMIT must not put it last.
+            right = keep(right, [each for each in right.columns if each not in self._doubts.of(right)])
+        else:
+            right = self.visit(node.right, _Use(False, True, demand, use.aggregated))
         return where(
             checked(replace(node, left=left, right=right), self._facts),
             [each for each in conditions if each not in early],
@@ -264,7 +266,7 @@ class _Separator:
         if not (own or node.keys):
             return ONE_ROW
         needs = Needs(use.inner or not own, use.doubtful, any(map(compares_groups, use.windows)))
-        groups = self._merged.get(node) or self._released.get(self._mark(node)) or self._release(node, use, needs)
+        groups = self._merged.get(node) or self._released.get(fingerprint(node)) or self._release(node, use, needs)
         if isinstance(groups, Aggregate):
             return groups
         self.work.notes += groups.notes
@@ -277,7 +279,7 @@ class _Separator:
 
     def _release(self, node: Aggregate, use: _Use, needs: Needs) -> Groups | Aggregate:
         """Plans the aggregate for all its uses in this query. One that needs no noise is given back as it is."""
-        mark, work = self._mark(node), self.work
+        mark, work = fingerprint(node), self.work
         uses, notes, asked = self._uses[mark], len(work.notes), len(self._asked)
         places = frozenset(i for each in uses for i, column in enumerate(each.items) if column in self._needed)
         items = {column: item for i, (column, item) in enumerate(node.items.items()) if i in places}
@@ -286,7 +288,7 @@ class _Separator:
         wanted = distinct_first(wanted) if self._facts.mixing else wanted
         if self._stays_exact(wanted, use):
             return wanted
-        self._feeding.update(self._mark(each.node) for each in self._asked[asked:])
+        self._feeding.update(fingerprint(each.node) for each in self._asked[asked:])
         cutoff, demand = (self._cutoffs.get(node), use.demand) if len(uses) == 1 else (None, None)
         needs |= Needs(sift=len(uses) > 1)
         # What a cut-off or a demand shapes is of use to this aggregate alone.
@@ -331,12 +333,3 @@ class _Separator:
         return all(
             isinstance(each, Column) and each in outline.fields and outline.fields[each].values for each in sources
         )
-
-
-def _demand(outer: Relation, inner: Relation, conditions: Sequence[Expression]) -> Demand | None:
-    pairs = {a: b for a, b in equated(conditions, "eq") if a in inner.columns and b in outer.columns}
-    return (
-        Demand(where(outer, [each for each in conditions if columns_of(each) <= set(outer.columns)]), pairs)
-        if pairs
-        else None
-    )

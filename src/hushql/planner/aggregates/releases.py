@@ -32,7 +32,7 @@ from hushql.planner.aggregates.variances import VARIANCES, Variances
 from hushql.planner.breakdowns import Breakdown, Quantity
 from hushql.planner.keys.discovered import discovery_for, with_key_count, with_popular
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, NULL_IS_CLEAR, graded
-from hushql.planner.keys.lists import Demand, narrowed, nullable, public_keys, size
+from hushql.planner.keys.lists import Demand, narrowed, nullable, public_keys, size, sparing_at
 from hushql.planner.keys.related import RelatedKeys
 from hushql.planner.keys.shared import Placed
 from hushql.planner.requested import Requested, added_up, requested_in
@@ -102,7 +102,8 @@ class Release:
         elif shared:
             lists = list(shared.placed.grouping.lists)
         else:
-            lists = related.listed(public_keys(measures.outline, node.keys, demand, work.fetch))
+            sparing = sparing_at(work.epsilon) if sift and not by_row else None
+            lists = related.listed(public_keys(measures.outline, node.keys, demand, work.fetch, sparing))
         # A pilot reads all the rows again, which does not pay for a few chosen groups or where noise is negligible.
         self._residuals = self._share_totals(not (by_row or chosen or demand or work.has_ample_epsilon), sift)
         items = {column: self._estimate(column.label, item) for column, item in node.items.items()}

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 
 import pyarrow as pa
 
-from hushql.algebra.build import all_of, call
-from hushql.algebra.expressions import Column, columns_of, equated, substitute
-from hushql.algebra.relations import Join, Relation, Values
+from hushql.algebra.build import all_of, call, cast
+from hushql.algebra.expressions import Call, Column, Expression, columns_of, equated, substitute
+from hushql.algebra.relations import Join, Relation, Values, extend, where
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import values
 from hushql.algebra.types import Value
 from hushql.analysis.facts import Analyzer
+from hushql.analysis.frequencies import unwidened
 from hushql.analysis.outline import Outline
 from hushql.core.bounding.cells import MAX_CELLS
 from hushql.core.request import KeyList
@@ -23,6 +25,7 @@ from hushql.planner.keys.public import Sizes, flattened
 
 LIKELY_FOUND = 10
 """Where a plan must guess how many values of a key will be discovered, it guesses this many."""
+_FINDS_EVERY_KEY = 10**8
 _WORTH_JOINING = 2_000_000
 """Public tables that would make more pairs of rows than this have their keys listed separately."""
 
@@ -34,6 +37,39 @@ class Demand:
     outer: Relation
     pairs: Mapping[Column, Column]
     """The outer column for each inner one."""
+
+
+def demand_of(outer: Relation, inner: Relation, conditions: Sequence[Expression]) -> Demand | None:
+    """What a join's equalities demand of its inner side. Its column may be widened, as a date to a timestamp."""
+    values: dict[Column, Expression] = {}
+    for part in (each for each in conditions if isinstance(each, Call) and each.operator == "eq"):
+        for ours, theirs in (part.arguments, part.arguments[::-1]):
+            key = unwidened(ours)
+            if (
+                isinstance(key, Column)
+                and key in inner.columns
+                and frozenset() < columns_of(theirs) <= set(outer.columns)
+            ):
+                values[key] = cast(theirs, key.type)
+    if not values:
+        return None
+    pairs = {key: value if isinstance(value, Column) else key.twin() for key, value in values.items()}
+    rows = where(outer, [each for each in conditions if columns_of(each) <= set(outer.columns)])
+    return Demand(extend(rows, {pairs[key]: value for key, value in values.items()}), pairs)
+
+
+@dataclass(frozen=True)
+class Sparing:
+    """The most cells that are worth listing, where the empty ones will be dropped. Past that, keys are discovered."""
+
+    alone: int
+    beside_discovered: int
+    """Each discovered key multiplies the cells."""
+
+
+def sparing_at(epsilon: Decimal) -> Sparing:
+    """Discovery loses small groups, so it is a last resort, unless epsilon is so large that it loses none."""
+    return Sparing(100_000, 100) if epsilon >= _FINDS_EVERY_KEY else Sparing(MAX_CELLS, 10_000)
 
 
 @dataclass(frozen=True)
@@ -49,19 +85,30 @@ def size(lists: Sequence[KeyList]) -> int:
     return math.prod(each.source.rows.num_rows for each in lists if isinstance(each.source, Values))
 
 
-def public_keys(outline: Outline, keys: Sequence[Column], demand: Demand | None, fetch: Fetch) -> list[KeyList]:
+def public_keys(
+    outline: Outline, keys: Sequence[Column], demand: Demand | None, fetch: Fetch, sparing: Sparing | None = None
+) -> list[KeyList]:
     """Lists for as many of the keys as possible, with as few cells as possible."""
     options = [_lists(outline, {key: key for key in keys}, fetch)]
     if demand and (outer := demanded(demand, keys, outline.facts, fetch)):
         covered = {column for each in outer for column in each.columns}
         options.append(outer + _lists(outline, {key: key for key in keys if key not in covered}, fetch))
     best = min(options, key=lambda lists: (-sum(len(each.columns) for each in lists), _cells(lists)))
+    is_partial = sum(len(each.columns) for each in best) < len(keys)
+    if sparing and _cells(best) > (sparing.beside_discovered if is_partial else sparing.alone):
+        best = [each for each in best if _is_declared(each, outline)]
     if (count := max([_cells(best), *(each.count for each in best)])) > MAX_CELLS:
         raise PastLimit(
             f"the public keys make {count:,} groups, past the limit of {MAX_CELLS:,} cells.",
             "Group by fewer or coarser columns, or narrow them in WHERE.",
         )
     return [KeyList(each.columns, Values(tuple(key.twin() for key in each.columns), each.read())) for each in best]
+
+
+def _is_declared(listing: _Listing, outline: Outline) -> bool:
+    """Whether the policy limits one of the keys, so that the list also says which rows count."""
+    read = columns_of(*map(outline.inlined, listing.columns))
+    return any(field.values or field.range.ends for column, field in outline.fields.items() if column in read)
 
 
 def demanded(demand: Demand, keys: Sequence[Column], facts: Analyzer, fetch: Fetch) -> list[_Listing]:

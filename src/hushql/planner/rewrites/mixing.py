@@ -42,11 +42,18 @@ def simplified(join: Join, conditions: Sequence[Expression], facts: Analyzer) ->
     return None
 
 
-def distinct_first(node: Aggregate) -> Aggregate:
-    """Removes the duplicates of INTERSECT or EXCEPT before the join, so that a right row changes only one result."""
+def set_operation(node: Relation) -> Join | None:
+    """The join of an INTERSECT or an EXCEPT, if the node is the step that removes that join's duplicates."""
+    if not isinstance(node, Aggregate) or node.items:
+        return None
     join = node.input
     while isinstance(join, Project) and all(new is old for new, old in join.items.items()):
         join = join.input
-    if node.items or not (isinstance(join, Join) and join.kind in ("semi", "anti") and join.columns == node.keys):
+    return join if isinstance(join, Join) and join.kind in ("semi", "anti") and join.columns == node.keys else None
+
+
+def distinct_first(node: Aggregate) -> Aggregate:
+    """Removes the duplicates of INTERSECT or EXCEPT before the join, so that a right row changes only one result."""
+    if (join := set_operation(node)) is None:
         return node
     return replace(node, input=replace(join, left=Aggregate(join.left, node.keys, {})))

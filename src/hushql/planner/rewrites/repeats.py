@@ -2,6 +2,9 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
+from itertools import chain
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -9,6 +12,10 @@ from hushql.algebra.expressions import Column, Literal
 from hushql.algebra.relations import Relation
 from hushql.algebra.types import Type
 from hushql.planner.keys.domains import Fetch
+
+_PLAIN = (Literal, Type, str)
+_known = WeakKeyDictionary[Relation, Hashable]()
+"""Every strategy that is tried asks for the fingerprints of the same relations."""
 
 
 def fingerprint(relation: Relation) -> Hashable:
@@ -18,20 +25,28 @@ def fingerprint(relation: Relation) -> Hashable:
     def shape(part: object) -> Hashable:
         if isinstance(part, Column):
             return numbers.setdefault(part, len(numbers)), part.type
-        if isinstance(part, Literal | Type | str):
+        if isinstance(part, _PLAIN):
             return part
+        if isinstance(part, tuple):
+            return tuple(map(shape, part))
         if is_dataclass(part):
-            return type(part).__name__, *(
-                shape(getattr(part, each.name)) for each in fields(part) if each.name != "place"
-            )
-        if isinstance(part, Mapping | tuple):
-            return tuple(map(shape, part.items() if isinstance(part, Mapping) else part))
+            kind: type = type(part)
+            return kind.__name__, *(shape(getattr(part, name)) for name in _field_names(kind))
+        if isinstance(part, Mapping):
+            return tuple(map(shape, chain.from_iterable(part.items())))
         if isinstance(part, pa.Table):
             return part.num_rows, *(tuple(array.to_pylist()) for array in part.columns)
         assert isinstance(part, Hashable)
         return part
 
-    return shape(relation)
+    if relation not in _known:
+        _known[relation] = shape(relation)
+    return _known[relation]
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [each.name for each in fields(kind) if each.name != "place"]
 
 
 def remembering(fetch: Fetch) -> Fetch:
