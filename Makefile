@@ -26,6 +26,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.reports
 	$(BIN)/python -m benchmarks.within
 	$(BIN)/python -m benchmarks.sparse
+	$(BIN)/python -m benchmarks.tpcds
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.reading
