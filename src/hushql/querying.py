@@ -87,15 +87,14 @@ def answering(opened: Opened, payment: Payment, sql: str, seconds: float | None)
     try:
         with _working_on(opened, sql, seconds):
             yield read
-        return
     except EngineError as error:
-        failure = f"{error} {'No budget was spent.' if payment.id is None else 'The query was charged.'}"
+        error.args = (f"{error} {'No budget was spent.' if payment.id is None else 'The query was charged.'}",)
+        raise
     except QueryRefused as refusal:
         if payment.id is None:
             raise
         # A refusal promises that nothing was spent.
-        failure = f"The query was charged, but could not be finished: {refusal.reason}"
-    raise EngineError(failure)
+        raise EngineError(f"The query was charged, but could not be finished: {refusal.reason}") from None
 
 
 def store(payment: Payment, result: _Answer) -> _Answer:
@@ -131,10 +130,9 @@ def explaining(opened: Opened, sql: str, seconds: float | None) -> Iterator[None
     try:
         with _working_on(opened, sql, seconds):
             yield
-        return
     except EngineError as error:
-        failure = f"{error} No budget was spent."
-    raise EngineError(failure)
+        error.args = (f"{error} No budget was spent.",)
+        raise
 
 
 def plan_query(

@@ -122,3 +122,22 @@ def test_two_zones_in_a_row_convert_a_text_files_timestamps(tmp_path):
     ) as db:
         sql = "SELECT seen AT TIME ZONE 'UTC' AT TIME ZONE 'America/Lima', seen AT TIME ZONE 'America/Lima' FROM t"
         assert db.query(sql, 1).rows == [[datetime(2024, 1, 1, 22)] * 2]
+
+
+def test_only_the_local_months_that_can_occur_are_listed(new_york):
+    within = "moment >= '2024-11-01' AND moment < '2025-02-01'"
+    sql = f"SELECT year(moment), month(moment), count(*) FROM t WHERE {within} GROUP BY ALL"
+    assert [row[:2] for row in new_york.query(sql, 1e9).rows] == [[2024, 11], [2024, 12], [2025, 1]]
+    cohorts = f"(SELECT u, min(moment) AS first FROM t WHERE {within} GROUP BY u)"
+    months = "date_trunc('month', first), date_trunc('month', moment)"
+    sql = f"SELECT {months}, count(*) FROM t JOIN {cohorts} USING (u) WHERE {within} GROUP BY ALL"
+    assert len(new_york.query(sql, 1e9).rows) == 6
+
+
+def test_every_bucket_of_a_width_is_public_and_is_the_next_ones_neighbour(new_york):
+    sql = "SELECT width_bucket(u, 0, 1000, 2), count(*) FROM t GROUP BY 1"
+    assert new_york.query(sql, 1e9).rows == [[0, 0], [1, 240], [2, 0], [3, 0]]
+    sql = """SELECT time_bucket(INTERVAL 2 DAY, plain) AS b, lag(count(*)) OVER (ORDER BY b) IS NULL
+        FROM t WHERE u < 60 GROUP BY 1 ORDER BY 1"""
+    # Noise that is not negligible, but finds both buckets with a chance of failure far below 1e-6.
+    assert [row[1] for row in new_york.query(sql, 30).rows] == [True, False]

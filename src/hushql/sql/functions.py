@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from hushql.algebra.build import cast, clamp, literal
+from hushql.algebra.build import cast, literal, present, when
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
 from hushql.algebra.types import INTEGER, TEXT, Kind, decimal
 from hushql.sql.time_functions import TIME_FUNCTIONS
@@ -102,8 +102,9 @@ def _width_bucket(typer: Typer, value: Expression, low: Expression, high: Expres
         raise TypeMismatch("the number of buckets must be a whole number above 0")
     low = typer.shared(low)
     scaled = typer.call("multiply", typer.call("subtract", value, low), buckets)
-    before = typer.call("floor", typer.call("divide", scaled, typer.call("subtract", high, low)))
-    return typer.call("add", cast(clamp(typer.shared(before), -1, buckets), INTEGER), 1)
+    before = typer.shared(typer.call("floor", typer.call("divide", scaled, typer.call("subtract", high, low))))
+    inside = typer.call("least", typer.call("greatest", before, -1), buckets)
+    return when(present(before), typer.call("add", cast(inside, INTEGER), 1))
 
 
 FUNCTIONS: dict[str, Function] = {

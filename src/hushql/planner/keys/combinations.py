@@ -5,12 +5,13 @@ conditions are kept. A condition that cannot be judged is taken to hold, so no p
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import permutations
 
 from hushql.algebra.build import any_of, call, cast
-from hushql.algebra.expressions import Call, Column, Expression, Literal, columns_of, substitute
+from hushql.algebra.expressions import Call, Column, Expression, Literal, calls_in, columns_of, substitute
 from hushql.algebra.relations import Join, Relation, where
 from hushql.algebra.tables import ONE_ROW, values
 from hushql.algebra.types import DATE, Value
@@ -29,19 +30,39 @@ class Formulas:
     def __init__(self, rows: Relation, keys: Sequence[Column], facts: Analyzer) -> None:
         self._outline = outline = Outline(facts).add(rows)
         self._extremes = extremes = Extremes(rows, outline)
-        self.keys = {key: substitute(outline.inlined(key), extremes.values) for key in keys}
-        self.conditions = [substitute(each, extremes.values) for each in outline.conditions]
-        self.orders = extremes.orders
+        formulas = {key: substitute(outline.inlined(key), extremes.values) for key in keys}
+        # A moment's local time stands here as a column of its own, so that it has periods as a stored time does.
+        found = (each for value in formulas.values() for each in calls_in(value) if each.operator == "to_local")
+        self._local = {each: Column(each.type) for each in found if isinstance(each.arguments[0], Column)}
+        self.keys = {key: self._with_local(value) for key, value in formulas.items()}
+        self.conditions = [self._with_local(substitute(each, extremes.values)) for each in outline.conditions]
+        self.orders = [*extremes.orders, *self._local_orders(extremes.orders)]
         """Comparisons that hold unless one of their sides is NULL."""
 
-    def source(self, column: Column) -> tuple[Outline, Column]:
-        """The outline that tells about a column of these expressions, and the column's name there."""
+    def _with_local(self, value: Expression) -> Expression:
+        if not (self._local and isinstance(value, Call)):
+            return value
+        return self._local.get(value) or replace(value, arguments=tuple(map(self._with_local, value.arguments)))
+
+    def _local_orders(self, orders: Sequence[Expression]) -> Iterator[Expression]:
+        """Of two moments, the earlier never falls on a later day in one zone."""
+        for (early, a), (late, b) in permutations(self._local.items(), 2):
+            if early.arguments[1] == late.arguments[1] and call("le", early.arguments[0], late.arguments[0]) in orders:
+                yield call("le", a, b)
+
+    def source(self, column: Column) -> tuple[Outline, Expression]:
+        """The outline that tells about a column of these expressions, and what the column is there."""
+        for local, stand_in in self._local.items():
+            if stand_in is column:
+                (moment,) = local.columns
+                outline, stored = self.source(moment)
+                return outline, substitute(local, {moment: stored})
         return self._extremes.sources.get(column, (self._outline, column))
 
     def values_of(self, expression: Expression, fetch: Fetch) -> list[Value] | None:
         """The values that an expression can take, if public facts list them."""
         sources = {column: self.source(column) for column in columns_of(expression)}
-        if len(sources) != 1 and not self._extremes.sources.keys().isdisjoint(sources):
+        if len(sources) != 1 and any(outline is not self._outline for outline, _ in sources.values()):
             return None
         outline = next((each for each, _ in sources.values()), self._outline)
         found = Domains(outline, fetch).of_value(

@@ -31,7 +31,7 @@ class Periods:
         self,
         keys: Sequence[Expression],
         conditions: Sequence[Expression],
-        source: Callable[[Column], tuple[Outline, Column]],
+        source: Callable[[Column], tuple[Outline, Expression]],
     ) -> None:
         readings = [each for key in keys for each in calls_in(key) if _reads_column(each) and _settles("day", each)]
         dates = [key for key in keys if isinstance(key, Column) and key.type == DATE]
@@ -47,7 +47,7 @@ class Periods:
             ends = ranges[time].ends
             if ends and ends[1] - ends[0] <= _MOST_DAYS * DAY:
                 starts = [convert(each, time.type) for each in self._between(*ends)]
-                self.starts[time] = starts + [None] * (column not in outline.required)
+                self.starts[time] = starts + [None] * (not columns_of(column) <= outline.required)
 
     def settle(self, reading: Call) -> bool:
         """Whether the operator gives the same for every time in one period."""
