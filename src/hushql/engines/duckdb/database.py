@@ -16,10 +16,11 @@ from hushql.engines.duckdb import collations
 from hushql.engines.duckdb.sources import DuckDBTable, from_files
 from hushql.engines.engine import Log, catalog_of
 from hushql.engines.files.extremes import mended
+from hushql.engines.files.frames import object_columns
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.reader import OFFLINE
 from hushql.engines.files.source import described
-from hushql.engines.files.structs import with_parts
+from hushql.engines.files.structs import with_parts, with_public_parts
 from hushql.engines.files.values import quoted, text
 from hushql.engines.files.versions import HeldFile, Version, versions_of
 from hushql.errors import DataError
@@ -168,7 +169,7 @@ class Database:
             with self.connection.cursor() as cursor:
                 cursor.register("incoming", pa.table(columns, schema=frame.schema))
                 cursor.execute(f"CREATE TABLE {name} AS FROM incoming")
-            source = with_parts(self.connection, described(self.connection, name), table)
+            source = with_public_parts(self.connection, described(self.connection, name), table, object_columns(frame))
             return DuckDBTable.of(table, source, collations.of_frame(table, frame))
         except (duckdb.Error, pa.ArrowException) as error:
             self._log.write(str(error))

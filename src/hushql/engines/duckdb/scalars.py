@@ -11,15 +11,14 @@ from itertools import count
 from hushql.algebra.expressions import Call, Column, Expression, Literal
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS, MAX_DOCUMENT, MAX_TEXT
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind, Type
-from hushql.engines.files.values import IN_ZONE
+from hushql.engines.files.values import FIRST_TIME, IN_ZONE, LAST_TIME
 
 _SHORT = 600
 """Longer SQL is bound to a name rather than repeated, or nested guards would grow exponentially."""
 
 FINITE = "CASE WHEN isfinite({0}) THEN {0} END"
 _IN_CALENDAR = "CASE WHEN {0} >= DATE '0001-01-01' AND {0} < DATE '10000-01-01' THEN {0} END"
-_FIRST, _LAST = "TIMESTAMP '0001-01-01'", "TIMESTAMP '9999-12-31 23:59:59.999999'"
-_CLAMPED = f"CASE WHEN {{0}} < {_FIRST} THEN {_FIRST} WHEN {{0}} > {_LAST} THEN {_LAST} ELSE {{0}} END"
+_CLAMPED = f"CASE WHEN {{0}} < {FIRST_TIME} THEN {FIRST_TIME} WHEN {{0}} > {LAST_TIME} THEN {LAST_TIME} ELSE {{0}} END"
 _VALID_JSON = f"CASE WHEN strlen({{0}}) > {MAX_DOCUMENT} THEN NULL WHEN json_valid({{0}}) THEN {{0}} END"
 _NOT_ZERO = "CASE WHEN {0} <> 0 THEN {0} END"
 

@@ -14,6 +14,7 @@ def _library(frame: Any) -> str:
 
 
 _CATEGORIES = b"hushql.categories"
+_FROM_OBJECTS = b"hushql.objects"
 _OWN = ("pandas", "polars")
 _PLAINER = {
     "null": pa.large_string(),
@@ -28,8 +29,10 @@ def from_frame(frame: Any, what: str) -> pa.Table:
 
     All that is kept of them is the order of text categories, for `ordered_categories`. `like` drops that too.
     """
+    objects = set[str]()
     if _library(frame) == "pandas" and hasattr(frame, "columns"):
         names, columns = list(map(str, frame.columns)), [_from_series(series) for _, series in frame.items()]
+        objects = {str(name).strip() for name, series in frame.items() if series.dtype == object}
     else:
         frame = frame.collect() if _library(frame) == "polars" and hasattr(frame, "collect") else frame
         try:
@@ -41,9 +44,15 @@ def from_frame(frame: Any, what: str) -> pa.Table:
     if not names or len({name.lower() for name in names}) < len(names) or any(not n or "\0" in n for n in names):
         raise DataError(f"{what} must have columns, each with a name of its own, whatever its case. Rename them.")
     fields = [
-        pa.field(name, _plain_type(each.type), metadata=_order(each)) for name, each in zip(names, columns, strict=True)
+        pa.field(name, _plain_type(each.type), metadata={_FROM_OBJECTS: ""} if name in objects else _order(each))
+        for name, each in zip(names, columns, strict=True)
     ]
     return pa.table([_plain(column) for column in columns], schema=pa.schema(fields))
+
+
+def object_columns(table: pa.Table) -> set[str]:
+    """The columns that were Python objects, in a table from `from_frame`. Their rows named any struct's fields."""
+    return {each.name for each in table.schema if _FROM_OBJECTS in (each.metadata or {})}
 
 
 def is_ordered_text(kind: pa.DataType) -> bool:

@@ -19,6 +19,8 @@ _DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_consta
 
 _DEEPEST = 100
 _DEEPEST_PART = 8
+_LONGEST_PREFIX = 200
+"""A key is repeated in the name of each part under it, so one line with a longer one could exhaust memory."""
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}]', re.DOTALL)
 
 Record = dict[str, str]
@@ -79,7 +81,8 @@ def _record(item: object, with_parts: bool) -> Record | None:
 def _parts(item: dict[str, object], prefix: str, depth: int) -> Iterator[tuple[str, object]]:
     for key, value in item.items():
         if isinstance(value, dict) and depth:
-            yield from _parts(value, f"{prefix}{tidy(_text(key))}.", depth - 1)
+            inner = f"{prefix}{tidy(_text(key))}."
+            yield from _parts(value, inner, depth - 1) if len(inner) <= _LONGEST_PREFIX else ()
         elif prefix:
             yield prefix + tidy(_text(key)), value
 

@@ -103,7 +103,8 @@ def _scanned(connection: duckdb.DuckDBPyConnection, sql: str, path: str, table: 
     if table is None:
         return rows
     with footer(path) as file:
-        return with_parts(connection, rows, table, {part for _, part, _ in _leaves(file, rows.stored) if part})
+        named = {part for _, part, _ in _leaves(file, rows.stored)}
+    return with_parts(connection, rows, table, lambda part: part in named)
 
 
 def _mended_columns(

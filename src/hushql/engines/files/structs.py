@@ -1,6 +1,7 @@
 """The parts of a struct as columns of their own, named as in `event.kind`. Only types decide which there are."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,9 +23,9 @@ def is_part_name(name: str) -> bool:
 
 
 def with_parts(
-    connection: duckdb.DuckDBPyConnection, rows: FileRows, table: Table, only: Collection[str] | None = None
+    connection: duckdb.DuckDBPyConnection, rows: FileRows, table: Table, keeps: Callable[[str], bool] = bool
 ) -> FileRows:
-    """Adds a column for each part of each struct, or for those in `only`. A stored column keeps its name."""
+    """Adds a column for each part of each struct, if `keeps` takes its name. A stored column keeps its name."""
     if not any(kind.startswith("STRUCT(") for kind in rows.stored.values()):
         return rows
     empty, whole = connection.sql(f"SELECT * FROM {rows.sql} LIMIT 0"), typed_by(table)
@@ -33,12 +34,32 @@ def with_parts(
         for name, sql, stored in (
             () if column.lower() in whole or not is_part_name(column) else _parts(column, quoted(column), kind)
         ):
-            if name.lower() not in taken and (only is None or name in only):
+            if name.lower() not in taken and keeps(name):
                 taken.add(name.lower())
                 items.append(f"{sql} AS {quoted(name)}")
                 kinds[name] = stored
     wider = replace(rows, stored=kinds, parts=tuple(items))
     return replace(wider, sql=wider.selecting(rows.sql))
+
+
+def with_public_parts(
+    connection: duckdb.DuckDBPyConnection, rows: FileRows, table: Table, named_by_rows: Collection[str]
+) -> FileRows:
+    """Does as `with_parts`, though rows gave some columns' fields their names, as the keys of dictionaries do.
+
+    In a private table those names are data. Only the parts that the policy names are kept, and no type lists the rest.
+    """
+    private = () if table.public else named_by_rows
+    wider = with_parts(
+        connection, rows, table, lambda part: part.partition(".")[0] not in private or part.lower() in table.mentioned
+    )
+    stored = {
+        name: re.sub(r"(?s)^STRUCT\(.*\)", "STRUCT(…)", kind) if name in private else kind
+        for name, kind in wider.stored.items()
+    }
+    # The first row would decide their order.
+    last = sorted(name for name in stored.keys() - rows.stored.keys() if name.partition(".")[0] in private)
+    return replace(wider, stored={name: stored[name] for name in (*(x for x in stored if x not in last), *last)})
 
 
 def _parts(name: str, sql: str, kind: Any) -> Iterator[tuple[str, str, str]]:

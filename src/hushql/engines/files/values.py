@@ -8,6 +8,7 @@ from hushql.policy.formats import PLAIN, NumberFormat, number_format
 
 NO_VALUE = r"(?i)\?|n/?a|null|none|nan|\\N|-+|\.|#[a-z/0!?]+"
 """These stand for a missing value in a column that is not text."""
+FIRST_TIME, LAST_TIME = "TIMESTAMP '0001-01-01'", "TIMESTAMP '9999-12-31 23:59:59.999999'"
 IN_ZONE = {
     "to_local": "timezone({1}, make_timestamptz(epoch_us({0})))",
     "from_local": "make_timestamp(epoch_us(timezone({1}, {0})))",
@@ -102,10 +103,11 @@ def _moment_in(zone: str, sql: str, kind: Type, spelling: str | None) -> str:
     if spelling:
         is_zoned = f"CASE WHEN regexp_matches({sql}, {text(_ISO)}) THEN {is_zoned} ELSE {'%z' in spelling.lower()} END"
     time = _moment(sql, TIMESTAMP, spelling)
+    moved = IN_ZONE["to_local" if kind == DATE else "from_local"].format(time, text(zone))
+    moved = f"CASE WHEN {time} IS NOT NULL THEN least(greatest({moved}, {FIRST_TIME}), {LAST_TIME}) END"
     if kind == DATE:
-        day = f"TRY_CAST({IN_ZONE['to_local'].format(time, text(zone))} AS DATE)"
-        return f"CASE WHEN {is_zoned} THEN {day} ELSE {_moment(sql, DATE, spelling)} END"
-    return f"CASE WHEN {is_zoned} THEN {time} ELSE {IN_ZONE['from_local'].format(time, text(zone))} END"
+        return f"CASE WHEN {is_zoned} THEN TRY_CAST({moved} AS DATE) ELSE {_moment(sql, DATE, spelling)} END"
+    return f"CASE WHEN {is_zoned} THEN {time} ELSE {moved} END"
 
 
 def _moment(sql: str, kind: Type, spelling: str | None) -> str:
@@ -123,6 +125,6 @@ def _moment(sql: str, kind: Type, spelling: str | None) -> str:
         spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
         value = f"CASE WHEN regexp_matches({sql}, {text(_ISO)}) THEN {value} ELSE {spelt} END"
     # In the value's own type, since a far date would raise on its way to a timestamp.
-    last = "DATE '9999-12-31'" if kind == DATE else "TIMESTAMP '9999-12-31 23:59:59.999999'"
+    last = "DATE '9999-12-31'" if kind == DATE else LAST_TIME
     usual, early = (f"{value} BETWEEN DATE '{year}-01-01' AND {last}" for year in ("0100", "0001"))
     return f"CASE WHEN {usual} THEN {value} WHEN starts_with({sql}, '00') AND {early} THEN {value} END"
