@@ -24,6 +24,7 @@ from hushql.planner.aggregates.cuts import Cut
 from hushql.planner.aggregates.grids import Grid
 from hushql.planner.aggregates.quantiles import NUDGE
 from hushql.planner.plan import PublicData
+from hushql.planner.rewrites.tile_bounds import MOST_CUTS, Tiling
 
 MAX_TILES = 100
 
@@ -63,13 +64,17 @@ class _Tiles:
     def __init__(self, query: Query, public: PublicData, is_ample: bool) -> None:
         self.notes: list[Note] = []
         self._public, self._is_ample = public, is_ample
+        self._tilings: list[Tiling] = []
         self._query = replace(query, relation=pruned(query.relation, query.wanted))
 
     def rewritten(self, relation: Relation) -> Relation:
         def rule(node: Relation, inputs: list[Relation]) -> Relation:
             if isinstance(node, Window) and _is_across_people(node, self._public):
                 return self._window(node, inputs[0])
-            return with_inputs(node, inputs)
+            whole = with_inputs(node, inputs)
+            if not isinstance(whole, Aggregate) or self._public.facts(node).private:
+                return whole
+            return next(filter(None, (each.bounded(whole) for each in self._tilings)), whole)
 
         return rebuilt(relation, rule)
 
@@ -78,7 +83,7 @@ class _Tiles:
         borders, results = self._steps(node)
         if not borders:
             return extend(rows, {node.column: literal(results[0])})
-        position, ends = self._position(node)
+        grid, position, ends = self._position(node)
         # The cuts need none of the other windows, so those of one SELECT do not wait for each other.
         source, names = copied(self.rewritten(pruned(node.input, columns_of(position, *node.partition))))
         cuts = {
@@ -88,6 +93,10 @@ class _Tiles:
             for each in borders
         }
         released = Aggregate(source, tuple(names[key] for key in node.partition), dict(cuts), place=node.place)
+        key = node.order[0]
+        is_plain = node.item.function == "ntile" and key.column.type.numeric and not node.partition
+        if is_plain and len(cuts) <= MOST_CUTS and not self._is_ample:
+            self._tilings.append(Tiling(node.column, key.column, key.descending, released, grid))
         matches = all_of(call("same", key, names[key]) for key in node.partition)
         own, passed = Column(INTEGER), Column(INTEGER)
         joined = Join(extend(rows, {own: position}), released, "inner", matches, place=node.place)
@@ -116,8 +125,8 @@ class _Tiles:
         shares = [Fraction(0), *sorted(each.share for each in borders), Fraction(1)]
         return sorted(borders), [float((low + high) / 2) for low, high in pairwise(shares)]
 
-    def _position(self, node: Window) -> tuple[Expression, tuple[int, int]]:
-        """A whole number that rises in the window's order and is never NULL, and its least and greatest values."""
+    def _position(self, node: Window) -> tuple[Grid, Expression, tuple[int, int]]:
+        """A grid, and a place on it that rises in the window's order and is never NULL, with that place's range."""
         key: SortKey = node.order[0]
         if key.column.type == TEXT:
             reason = f"across people, {node.item.function} cannot order text, since a cut would show someone's value."
@@ -129,7 +138,7 @@ class _Tiles:
         position = clamp(grid.position(key.column), low, high)
         if key.descending:
             position, low, high = call("subtract", 0, position), -high, -low
-        return call("coalesce", position, low - 1 if key.nulls_first else high + 1), (low - 1, high + 1)
+        return grid, call("coalesce", position, low - 1 if key.nulls_first else high + 1), (low - 1, high + 1)
 
     def _cut(self, node: Window, position: Expression, ends: tuple[int, int], border: _Border, count: int) -> Cut:
         # A percent_rank is a share of one row fewer than there are.
