@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pytest
 
-import hushql
 from tests.support import database
 from tests.support.agreement import unmatched
 from tests.support.neighbours import assert_private
@@ -24,16 +23,19 @@ ORDINARY = [(i % 12, datetime(2024, 3, 8) + timedelta(hours=5 * i), timedelta(mi
 EXTREME = [(99, datetime.min, datetime.max - datetime.min), (99, datetime.max, datetime.min - datetime.max)]
 
 QUERIES = [
-    """SELECT day::DATE, coalesce(n, 0), epoch(longest) FROM generate_series(DATE '2024-03-06', DATE '2024-03-18', INTERVAL 1 DAY) c(day)
+    """SELECT day::DATE, coalesce(n, 0), epoch(longest)
+    FROM generate_series(DATE '2024-03-06', DATE '2024-03-18', INTERVAL 1 DAY) c(day)
     LEFT JOIN (SELECT date_trunc('day', began) AS d, count(*) AS n, avg(ended - began) AS longest FROM visits
     WHERE began < '2024-03-10' GROUP BY 1 HAVING count(*) > 0) ON d = day""",
     """WITH RECURSIVE below AS (SELECT page, page AS top FROM pages WHERE parent IS NULL
     UNION ALL SELECT p.page, top FROM pages p JOIN below b ON p.parent = b.page)
-    SELECT top, count(*) FROM visits JOIN below USING (page) WHERE page > (SELECT page FROM pages WHERE parent = 2) - 9 GROUP BY 1""",
+    SELECT top, count(*) FROM visits JOIN below USING (page)
+    WHERE page > (SELECT page FROM pages WHERE parent = 2) - 9 GROUP BY 1""",
     """SELECT name, sum(value) FROM (UNPIVOT (PIVOT (SELECT who, page FROM visits) ON page IN (0 AS home, 1 AS help)
     USING count(*) GROUP BY who) ON home, help) GROUP BY 1""",
-    """SELECT hour(time_bucket(INTERVAL 6 HOUR, began::TIMESTAMP)), sum(year(age(ended, DATE '2000-03-12'))) FROM public.users u,
-    LATERAL (SELECT began, ended FROM visits WHERE who = u.id ORDER BY began DESC LIMIT 2) GROUP BY 1 HAVING count(*) > 0""",
+    """SELECT hour(time_bucket(INTERVAL 6 HOUR, began::TIMESTAMP)), sum(year(age(ended, DATE '2000-03-12')))
+    FROM public.users u, LATERAL (SELECT began, ended FROM visits WHERE who = u.id ORDER BY began DESC LIMIT 2)
+    GROUP BY 1 HAVING count(*) > 0""",
 ]
 
 
@@ -55,10 +57,13 @@ def connect(backend, folder, visits):
 @pytest.fixture(scope="module")
 def sides(backend, tmp_path_factory):
     one, other = tmp_path_factory.mktemp("one"), tmp_path_factory.mktemp("other")
-    with connect(backend, one, ORDINARY) as db, connect(backend, other, ORDINARY + EXTREME) as neighbour:
-        with database.plain(one) as plain:
-            plain.execute(f"SET TimeZone = '{ZONE}'")
-            yield db, neighbour, plain
+    with (
+        connect(backend, one, ORDINARY) as db,
+        connect(backend, other, ORDINARY + EXTREME) as neighbour,
+        database.plain(one) as plain,
+    ):
+        plain.execute(f"SET TimeZone = '{ZONE}'")
+        yield db, neighbour, plain
 
 
 @pytest.mark.parametrize("sql", QUERIES, ids=["calendar", "recursion", "pivots", "lateral"])

@@ -53,3 +53,11 @@ def test_a_time_read_in_a_zone_stays_in_the_calendar(spelt, kind, zone, wanted):
     with duckdb.connect() as plain:
         sql = f"SELECT {parsed('x', kind, None, zone)} IS NOT DISTINCT FROM $2 FROM (SELECT $1 AS x)"
         assert plain.execute(sql, [spelt, wanted]).fetchall() == [(True,)]
+
+
+def test_one_persons_key_is_not_in_everybodys_text(tmp_path):
+    (tmp_path / "hushql.toml").write_text(POLICY.replace('"event.kind"', "event"))
+    frame = pd.DataFrame({"id": range(5), "event": [{"kind": "a"}] * 3 + [{"kind": "b", "secret": 1}, None]})
+    with hushql.connect(tmp_path / "hushql.toml", tables={"t": frame}) as db:
+        sql = "SELECT count_if(event LIKE '%secret%'), count_if(event->>'kind' = 'a'), count(event) FROM t"
+        assert db.query(sql, 1e6).rows == [[1, 3, 4]]

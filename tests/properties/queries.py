@@ -261,7 +261,8 @@ class Generator:
                 f" OVER (@ ORDER BY {total})",
                 f"{self.rng.choice(['first_value', 'last_value'])}({value}) OVER (@ ORDER BY {total})",
                 f"sum({value}) OVER (@ ORDER BY {total} ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)",
-                f"sum({value}) OVER (@ ORDER BY {self.value('int', columns)} DESC RANGE BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
+                f"sum({value}) OVER (@ ORDER BY {self.value('int', columns)} DESC"
+                " RANGE BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
                 f"count(*) OVER (@ ORDER BY {self.value('date', columns)} RANGE INTERVAL {span} PRECEDING)",
                 # Across people, these are cut at noisy quantiles, which cannot split ties.
                 *[f"ntile(3) OVER (ORDER BY {value})", f"(cume_dist() OVER (ORDER BY {value}) > 0.5)::INT"]

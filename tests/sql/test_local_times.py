@@ -33,10 +33,12 @@ def policy(zone):
 @pytest.fixture(scope="module", params=["America/New_York", "Australia/Lord_Howe", "UTC"])
 def both(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
-    with database.connect(folder, policy(request.param), {"t": COLUMNS, "p": COLUMNS}) as db:
-        with database.plain(folder) as plain:
-            plain.execute(f"SET TimeZone = '{request.param}'")
-            yield db, plain
+    with (
+        database.connect(folder, policy(request.param), {"t": COLUMNS, "p": COLUMNS}) as db,
+        database.plain(folder) as plain,
+    ):
+        plain.execute(f"SET TimeZone = '{request.param}'")
+        yield db, plain
 
 
 @pytest.mark.parametrize(
@@ -48,7 +50,8 @@ def both(request, tmp_path_factory):
         "epoch(moment - INTERVAL 1 DAY), epoch(moment + INTERVAL 24 HOUR), epoch(moment + INTERVAL '2 months 2 hours')",
         "epoch(date_trunc('day', moment) + INTERVAL 5 HOUR), epoch(date_trunc('day', moment) - INTERVAL 1 DAY)",
         "moment < '2024-03-10 02:30', moment >= '2024-11-03 01:30', moment < '2024-11-03 01:30:00-04'",
-        "plain < TIMESTAMPTZ '2024-11-03 05:30:00Z', plain < TIMESTAMPTZ '2024-04-06 01:00:00+09', moment > DATE '2024-03-10'",
+        "plain < TIMESTAMPTZ '2024-11-03 05:30:00Z', plain < TIMESTAMPTZ '2024-04-06 01:00:00+09', moment > "
+        "DATE '2024-03-10'",
         "date_trunc('day', moment) >= '2024-03-10 00:00:00-08', date_trunc('month', moment) = '2024-11-01'",
         "moment AT TIME ZONE 'Asia/Kolkata', epoch(plain AT TIME ZONE 'europe/paris'), timezone('UTC', moment)",
         "plain AT TIME ZONE 'UTC' AT TIME ZONE 'Asia/Tokyo', (plain AT TIME ZONE 'Asia/Tokyo')::DATE",
@@ -56,7 +59,8 @@ def both(request, tmp_path_factory):
         "epoch(plain::TIMESTAMPTZ), epoch(day::TIMESTAMPTZ), epoch(written::TIMESTAMPTZ)",
         "epoch(coalesce(CASE WHEN u % 2 = 0 THEN plain END, moment)), hour(greatest(moment, day))",
         "date_diff('day', TIMESTAMPTZ '2024-03-01 23:00', moment), date_diff('minute', DATE '2024-03-10', moment)",
-        "hour(min(moment) OVER (PARTITION BY day)), hour(lag(moment) OVER (ORDER BY u)), hour((SELECT max(moment) FROM p))",
+        "hour(min(moment) OVER (PARTITION BY day)), hour(lag(moment) OVER (ORDER BY u)), hour((SELECT "
+        "max(moment) FROM p))",
         "count(*) OVER (ORDER BY moment RANGE INTERVAL 24 HOUR PRECEDING)",
         "time_bucket(INTERVAL 1 DAY, moment, 'Asia/Tokyo') AT TIME ZONE 'UTC'",
     ],
@@ -71,10 +75,13 @@ def test_each_value_is_the_databases(both, values):
     "sql",
     [
         "SELECT moment::DATE, count(*) FROM t GROUP BY 1",
-        "SELECT year(moment), month(moment), day(moment), count(*) FROM t WHERE moment >= '2024-11-01' AND moment < '2024-11-05' GROUP BY ALL HAVING count(*) > 0",
-        "SELECT year(moment), month(moment), count(*) FROM t WHERE moment >= '2024-10-31 22:00' AND moment < '2024-11-01 09:00' GROUP BY ALL HAVING count(*) > 0",
+        "SELECT year(moment), month(moment), day(moment), count(*) FROM t WHERE moment >= '2024-11-01' AND "
+        "moment < '2024-11-05' GROUP BY ALL HAVING count(*) > 0",
+        "SELECT year(moment), month(moment), count(*) FROM t WHERE moment >= '2024-10-31 22:00' AND moment < "
+        "'2024-11-01 09:00' GROUP BY ALL HAVING count(*) > 0",
         "SELECT hour(w), count(*) FROM (SELECT moment FROM t UNION ALL SELECT plain FROM t) v(w) GROUP BY 1",
-        "SELECT d::DATE, count(*) FROM t JOIN range(TIMESTAMPTZ '2024-03-09', TIMESTAMPTZ '2024-03-11', INTERVAL 1 DAY) r(d) ON d = date_trunc('day', moment) GROUP BY 1",
+        "SELECT d::DATE, count(*) FROM t JOIN range(TIMESTAMPTZ '2024-03-09', TIMESTAMPTZ '2024-03-11', "
+        "INTERVAL 1 DAY) r(d) ON d = date_trunc('day', moment) GROUP BY 1",
         "SELECT epoch(d) FROM range(TIMESTAMPTZ '2024-11-03', TIMESTAMPTZ '2024-11-04', INTERVAL 1 HOUR) r(d)",
     ],
 )

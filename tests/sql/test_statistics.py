@@ -1,6 +1,7 @@
 """Correlation and regression, means of times, first and last, RANGE offsets, and tiles of people."""
 
 from datetime import timedelta
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -191,3 +192,13 @@ def test_equal_values_share_the_first_tile_that_they_reach(both):
 def test_a_comparison_needs_one_cut(both):
     sql = f"SELECT count(*) FROM (SELECT 1 FROM {SPEND} QUALIFY percent_rank() OVER (ORDER BY spend) >= 0.9)"
     assert str(both[0].explain(sql, 1)).count("a noisy choice") == 1
+
+
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+def test_the_means_of_tiles_and_their_intervals_do_not_overlap(many, direction):
+    """Each is held between its cuts. Cuts a fifth of the people apart swap with a chance far below 1e-6."""
+    answer = many[0].query(
+        tiled(f"ntile(5) OVER (ORDER BY spend {direction})", "avg(spend)").replace("buyer, shop,", "buyer,"), 3
+    )
+    spans = [span for _, span in answer.intervals][:: 1 if direction == "ASC" else -1]
+    assert all(lower[1] <= upper[0] + 0.01 for lower, upper in pairwise(spans))

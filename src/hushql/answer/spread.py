@@ -174,8 +174,8 @@ def _project(node: Project, below: Spread) -> Spread:
     drawn = {column: column.twin() for column in noisy}
     items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.mark: below.mark}
     for column, value in noisy.items():
-        if isinstance(value, Column):
-            items[drawn[column]] = below.drawn[value]
+        if isinstance(value, Column) or _is_as_shown(value):
+            items[drawn[column]] = below.drawn[value] if isinstance(value, Column) else value
             continue
         # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
         inputs = in_order(columns_of(value) & below.drawn.keys())

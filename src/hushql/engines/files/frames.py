@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables, as plain Arrow and back."""
 
 import json
+from collections.abc import Container
 from typing import Any
 
 import pyarrow as pa
@@ -24,14 +25,22 @@ _PLAINER = {
 }
 
 
-def from_frame(frame: Any, what: str) -> pa.Table:
+def from_frame(frame: Any, what: str, whole: Container[str] = ()) -> pa.Table:
     """Converts a frame to Arrow without its index, metadata or dictionaries, which could hold more than the rows do.
 
     All that is kept of them is the order of text categories, for `ordered_categories`. `like` drops that too.
+    In the columns that are read `whole`, named in lower case, each Python dictionary or list becomes JSON text. As a
+    struct, it would be printed with the keys of every row, and so one person could change everybody's value.
     """
     objects = set[str]()
     if _library(frame) == "pandas" and hasattr(frame, "columns"):
-        names, columns = list(map(str, frame.columns)), [_from_series(series) for _, series in frame.items()]
+        names = list(map(str, frame.columns))
+        columns = [
+            _from_series(
+                _with_json(series) if series.dtype == object and str(name).strip().lower() in whole else series
+            )
+            for name, series in frame.items()
+        ]
         objects = {str(name).strip() for name, series in frame.items() if series.dtype == object}
     else:
         frame = frame.collect() if _library(frame) == "polars" and hasattr(frame, "collect") else frame
@@ -75,6 +84,11 @@ def ordered_categories(table: pa.Table) -> dict[str, tuple[str, ...]]:
         for each in table.schema
         if _CATEGORIES in (each.metadata or {})
     }
+
+
+def _with_json(series: Any) -> Any:
+    values = [json.dumps(x, default=str, skipkeys=True) if isinstance(x, dict | list) else x for x in series]
+    return type(series)(values, dtype=object)
 
 
 def _from_series(series: Any) -> pa.Array:

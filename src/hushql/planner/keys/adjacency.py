@@ -117,8 +117,8 @@ class _Steps:
             case Call(
                 "add_seconds" | "add_months" as step, (Literal() as first, Call("multiply", (_, Literal() as n)))
             ):
-                unit = "second" if step == "add_seconds" else "month"
-                return call("divide", call("date_diff", unit, first, cast(key, TIMESTAMP)), n)
+                counted = "second" if step == "add_seconds" else "month"
+                return call("divide", call("date_diff", counted, first, cast(key, TIMESTAMP)), n)
             case Call("multiply", (Literal() as width, _) | (_, Literal() as width)) if key.type.numeric:
                 return call("divide", cast(key, FLOAT), cast(width, FLOAT))
             case Call("floor" | "ceil" | "trunc") if key.type.numeric:

@@ -16,6 +16,8 @@ from hushql.planner.aggregates.grids import Grid
 
 MOST_CUTS = 19
 """The bounds' expressions grow with the square of the number of cuts."""
+_FAR = 1_000
+"""A cut is far from the rows if it is this many times the middle one."""
 _AMONG_THE_VALUES = ("avg", "min", "max", "quantile_cont", "quantile_disc")
 
 
@@ -44,10 +46,12 @@ class Tiling:
         cuts, _ = copied(self.cuts)
         free = {column: column.twin() if column in held else column for column in node.items}
         rows: Relation = Join(replace(node, items={free[old]: item for old, item in node.items.items()}), cuts)
+        middle = cuts.columns[len(cuts.columns) // 2]
         positions = {Column(end.type): end for end in self._ends(tile, cuts.columns)}
         low, high = (Column(FLOAT) for _ in positions)
         rows = extend(
-            extend(rows, positions), dict(zip((low, high), map(self._value, positions, (-1, 1)), strict=True))
+            extend(rows, positions),
+            dict(zip((low, high), map(self._value, positions, [middle] * 2, (-1, 1)), strict=True)),
         )
         inside = {
             column: when(
@@ -68,8 +72,11 @@ class Tiling:
         ends = [call("case", *after, None), call("case", *up_to, None)]
         return [call("subtract", 0, each) for each in reversed(ends)] if self.is_descending else ends
 
-    def _value(self, position: Column, outwards: int) -> Expression:
-        return call("add", self.grid.value(position), call("multiply", self.grid.rounding(position), outwards))
+    def _value(self, position: Column, middle: Column, outwards: int) -> Expression:
+        """The bound at a position. It is NULL if it lies far inwards, since noise has then put a cut among no rows."""
+        value = call("add", self.grid.value(position), call("multiply", self.grid.rounding(position), outwards))
+        reach = call("multiply", call("abs", self.grid.value(middle)), _FAR)
+        return call("shown", when(call("le", call("multiply", value, -outwards), reach), value))
 
 
 def _copies_of(column: Column, relation: Relation) -> set[Column]:
