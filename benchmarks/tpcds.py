@@ -46,11 +46,11 @@ def tpcds_folder(scale: float) -> Path:
     if not folder.is_dir():
         python, unfinished = environment / "bin" / "python", folder.with_name(folder.name + ".partial")
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
+        subprocess.run([python, "-I", "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()
         [extension] = environment.glob("lib/**/tpcds.duckdb_extension")
-        subprocess.run([python, "-c", GENERATE, extension, str(scale), unfinished], check=True)
+        subprocess.run([python, "-I", "-c", GENERATE, extension, str(scale), unfinished], check=True)
         unfinished.rename(folder)
     return folder
 

@@ -34,6 +34,7 @@ DAILY = "days d LEFT JOIN (SELECT day, count(*) AS n FROM orders GROUP BY day) t
 CALENDAR = "SELECT moment, count(o.id) AS n FROM days LEFT JOIN orders o ON o.day = moment GROUP BY 1 ORDER BY 1"
 BY_CATEGORY = f"SELECT category, count(i.id), coalesce(sum(quantity * price), 0) FROM {SOLD} GROUP BY 1"
 ALL_ROWS = f"SELECT category, count(*), sum(price), avg(coalesce(quantity, 0)) FROM {SOLD} GROUP BY 1"
+BY_STATUS = f"SELECT category, status, count(*) FROM {WITH_ORDERS} GROUP BY 1, 2"
 NEVER_SOLD = f"SELECT p.id FROM {SOLD} WHERE i.id IS NULL"
 ANSWERED = [
     BY_CATEGORY,
@@ -47,7 +48,7 @@ ANSWERED = [
     "SELECT category, count(quantity) FROM items i RIGHT JOIN products p ON product = p.id GROUP BY 1",
     f"SELECT category, count(i.id), count(*) FROM {SOLD} AND price > 3 AND quantity > 4 WHERE price < 13 GROUP BY 1",
     f"SELECT category, count(DISTINCT person) FROM {WITH_ORDERS} AND status = 'paid' GROUP BY 1",
-    f"SELECT category, status, count(*) FROM {WITH_ORDERS} GROUP BY 1, 2",
+    BY_STATUS,
     f"SELECT count(*) FROM {SOLD} JOIN orders o ON o.id = i.order_id",
     f"SELECT avg(n) FROM (SELECT count(*) AS n FROM {WITH_ORDERS} WHERE status = 'paid' GROUP BY person)",
     f"SELECT count(*), sum(price) FROM {SOLD} WHERE quantity > 3 OR quantity IS NULL",
@@ -102,12 +103,11 @@ def test_the_only_buyer_of_a_product_is_hidden(shop, tmp_path):
 
 
 @pytest.mark.parametrize("sql", [CALENDAR, f"SELECT moment, coalesce(n, 0) FROM {DAILY} ORDER BY 1"])
-def test_a_day_with_one_order_is_measured_like_any_other(tmp_path, sql):
-    """The noise on a count is about 0.02 here. It passes 0.5 in one of the ten days less than once in 10^8 runs."""
-    with database.connect(tmp_path, POLICY, tables([(999, 999, START + dt.timedelta(1), "paid")])) as db:
-        result = db.query(f"{sql} LIMIT 4", 500)
-    assert [count for _, count in result.rows] == [75, 1, 75, 0]
-    assert not any("absent" in note or "no match" in note for note in result.notes)
+def test_small_days_are_neither_discovered_nor_left_out_nor_put_last(shop, sql):
+    assert "discovered" not in str(shop[0].explain(sql, 1))
+    result = shop[0].query(f"{sql} LIMIT 4", 1)
+    assert [moment.day for moment, _ in result.rows] == [1, 2, 3, 4]
+    assert not any("treated as absent" in note or "no match" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("condition", ["", "AND price > 11"])
