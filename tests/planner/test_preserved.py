@@ -7,7 +7,7 @@ import pytest
 import hushql
 from tests.support import database
 from tests.support.agreement import unmatched
-from tests.support.neighbours import assert_private
+from tests.support.neighbours import assert_private, observe
 
 POLICY = """
 [tables.orders]
@@ -108,6 +108,16 @@ def test_small_days_are_neither_discovered_nor_left_out_nor_put_last(shop, sql):
     result = shop[0].query(f"{sql} LIMIT 4", 1)
     assert [moment.day for moment, _ in result.rows] == [1, 2, 3, 4]
     assert not any("treated as absent" in note or "no match" in note for note in result.notes)
+
+
+def test_a_small_group_with_a_null_key_is_measured_and_not_taken_for_empty(shop):
+    """The noise is replaced by fixed outputs, so the group never passes for one that clearly has rows."""
+    rows = f"{SOLD} AND price <> 4"
+    sql = f"SELECT category, count(i.id), sum(quantity) FROM {rows} GROUP BY 1 ORDER BY 1 NULLS FIRST"
+    report = observe(shop[0], {"parts": sql, "whole": f"SELECT count(i.id) FROM {rows}"}, 1).result
+    for result in (observe(shop[0], sql, 1).result, report["answers"]["parts"]):
+        assert result["rows"][0][0] is None
+        assert result["noisy"][0]
 
 
 @pytest.mark.parametrize("condition", ["", "AND price > 11"])

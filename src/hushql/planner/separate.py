@@ -65,6 +65,8 @@ class _Use:
     """What a LIMIT, a join or a window needs done with groups that may be empty. `inner` overrides it."""
     windows: tuple[Window, ...] = ()
     """The windows that they go through before any aggregate."""
+    null_keys: bool = False
+    """They complete public rows, whose keys may be NULL."""
 
     def needing(self, doubtful: Doubtful) -> "_Use":
         return replace(self, doubtful=max(self.doubtful, doubtful))
@@ -251,7 +253,8 @@ class _Separator:
         left = self.visit(node.left, kept, early)
         demand = None if full else demand_of(left, node.right, conjuncts(node.condition))
         if isinstance(node, Completed):
-            right = self.visit(node.right, self._unless_surely_empty(_Use(demand=demand, windows=use.windows)))
+            whole = _Use(demand=demand, windows=use.windows, null_keys=True)
+            right = self.visit(node.right, self._unless_surely_empty(whole))
             # The public row is there even if its group is doubtful, so a LIMIT must not put it last.
             right = keep(right, [each for each in right.columns if each not in self._doubts.of(right)])
         else:
@@ -265,7 +268,7 @@ class _Separator:
         own = {column: item for column, item in node.items.items() if column in self._needed}
         if not (own or node.keys):
             return ONE_ROW
-        needs = Needs(use.inner or not own, use.doubtful, any(map(compares_groups, use.windows)))
+        needs = Needs(use.inner or not own, use.doubtful, any(map(compares_groups, use.windows)), use.null_keys)
         groups = self._merged.get(node) or self._released.get(fingerprint(node)) or self._release(node, use, needs)
         if isinstance(groups, Aggregate):
             return groups

@@ -158,6 +158,8 @@ class Family:
                     own[tables[column]].append(column)
                 # The first table says which groups there are.
                 next(iter(own)).needs |= member.needs
+                for table in own:
+                    table.needs |= Needs(null_keys=member.needs.null_keys)
         releases = {table: self._release(table, shared) for table in {t: 0 for own in sources.values() for t in own}}
         return {
             member: reduce(

@@ -1,7 +1,7 @@
 """The rows of an aggregate across people, in the forms that the rest of a query may need."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from hushql.algebra.build import all_of, call
 from hushql.algebra.expressions import Column
@@ -23,9 +23,11 @@ class Needs:
     doubtful: Doubtful = Doubtful.SHOWN
     compared: bool = False
     """Whether a window sets them against each other."""
+    null_keys: bool = False
+    """Even a group with a NULL key that may be empty, because a public row has that key and will show it."""
 
     def __or__(self, other: "Needs") -> "Needs":
-        return Needs(self.sift or other.sift, max(self.doubtful, other.doubtful), self.compared or other.compared)
+        return Needs(*map(max, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,9 @@ class Release:
             )
         self._occupancy = (occupied or measures.occupancy()) if grades and lists and items else None
         self._lists, self._candidates = lists, 1 if demand else max(1, size(lists))
-        if (nulls := nullable(lists)) and not (occupied or self._occupancy or measures.counts_all):
+        self._hidden_nulls = nulls = [] if needs.null_keys else nullable(lists)
+        """The keys whose NULL is shown only if it clearly has rows."""
+        if nulls and not (occupied or self._occupancy or measures.counts_all):
             measures.witness(when(call("not", all_of(map(present, nulls))), True))
         rows = narrowed(node.input, lists) if demand else node.input
         self._pilot = self._residuals.pilot(rows)
@@ -183,7 +185,7 @@ class Release:
         cells, totals = where(cells, known), self._totals_behind(items.values())
         outputs = {**{key: key for key in keys}, **items}
         listed = {column for each in self._lists for column in each.columns}
-        visible = where(cells, _null_keys_clear([key for key in nullable(self._lists) if key in keys], totals))
+        visible = where(cells, _null_keys_clear([key for key in self._hidden_nulls if key in keys], totals))
         found = Groups([first.request], Project(visible, outputs), discovered=set(keys) - listed)
         if self._occupancy and not listed.isdisjoint(keys):
             grades = graded(visible, where(first, known), totals, self._occupancy.total)
