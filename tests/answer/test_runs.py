@@ -80,8 +80,6 @@ def drawn(engine, sql, count):
 
 @pytest.mark.parametrize("sql", QUERIES.values(), ids=QUERIES)
 def test_runs_finished_together_are_as_they_would_be_alone(engine, monkeypatch, sql):
-    seeded = np.random.default_rng
-    monkeypatch.setattr(np.random, "default_rng", lambda: seeded(0))
     # The number of draws follows the largest table of a batch, and discovered tables vary in size.
     monkeypatch.setattr("hushql.answer.spread.draw_count", lambda cells: 39)
     plan, runs, read = drawn(engine, sql, 6)

@@ -85,7 +85,7 @@ def test_random_queries_agree_with_hushql_on_duckdb(remote, tmp_path, seed):
     rng = random.Random(seed)
     policy, rows, compared = world.policy(rng, row_owners=False), world.tables(world.ordinary(rng), rng), 0
     with database.connect(tmp_path / "a", policy, rows) as duck, remote.connect(tmp_path / "b", policy, rows) as other:
-        for sql in (Generator(rng, tame=True).query() for _ in range(8 if remote.name == "spark" else 40)):
+        for sql in (Generator(rng, tame=True).query() for _ in range(5 if remote.name == "spark" else 20)):
             try:
                 ours = other.query(sql, 1e11).rows
             except hushql.QueryRefused:

@@ -65,7 +65,7 @@ def likeliest(monkeypatch):
 
 
 def ask(db, case):
-    return db.query(case.sql, case.epsilon, case.delta, case.mechanism)
+    return (db.report if isinstance(case.sql, dict) else db.query)(case.sql, case.epsilon, case.delta, case.mechanism)
 
 
 def plant(monkeypatch, module, kind, change):

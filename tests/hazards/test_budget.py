@@ -121,7 +121,7 @@ def test_a_process_killed_mid_query_has_paid_before_it_read_any_row(tmp_path, mo
 @pytest.mark.parametrize("epsilon", [0, -1, math.nan, math.inf, 1e-320, None, True, "1e999"])
 def test_an_impossible_epsilon_is_rejected_and_costs_nothing(db, epsilon):
     before = db.budget()
-    with pytest.raises(hushql.Error, match="epsilon must be"):
+    with pytest.raises(hushql.Error, match="epsilon is missing" if epsilon is None else "epsilon must be"):
         db.query(COUNT, epsilon)
     assert db.budget() == before
 

@@ -97,7 +97,7 @@ def test_publishing_again_replaces_every_table_and_keeps_the_old_report(db):
     with pytest.raises(hushql.QueryRefused, match="monthly has no table total"):
         rows(db, "FROM monthly.total")
     db.withdraw("MONTHLY")
-    with pytest.raises(hushql.QueryRefused, match="no report is published as monthly"):
+    with pytest.raises(hushql.QueryRefused, match="nor a published report has a table monthly"):
         rows(db, "FROM monthly.other")
     with pytest.raises(hushql.Error, match="No report is published as monthly"):
         db.withdraw("monthly")
@@ -169,7 +169,7 @@ def test_a_failure_to_publish_says_how_not_to_pay_again(db, monkeypatch):
 
 
 def test_reading_makes_no_ledger(db, policy):
-    with pytest.raises(hushql.QueryRefused, match="no report is published"):
+    with pytest.raises(hushql.QueryRefused, match="nor a published report"):
         rows(db, "FROM monthly.total")
     assert ([each.role for each in db.tables()], db.publications()) == (["unit", "public"], [])
     assert not load(policy).ledger.exists()
