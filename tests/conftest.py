@@ -14,8 +14,12 @@ SLOW = (
     *("tests/engines/files/test_saved.py", "tests/hazards/test_budget.py", "tests/owner/audit/"),
     *("tests/planner/test_magnitudes.py", "tests/policy/test_keys_of_several_columns.py"),
     *("tests/properties/test_reports.py", "tests/properties/test_tenants.py", "tests/server/test_racing.py"),
+    *("tests/answer/test_intervals.py", "tests/answer/test_true_intervals.py", "tests/hazards/test_stored_values.py"),
+    *("tests/planner/test_selections.py", "tests/planner/test_tables.py", "tests/server/test_routes.py"),
+    *("tests/sql/test_statistics.py", "tests/strategies/test_agreement.py", "tests/strategies/test_brute_force.py"),
+    *("tests/core/test_accounting.py::test_a_sound_query", "tests/test_docs.py::test_the_examples", "tests/worked/"),
 )
-"""These take half of the time. A run of all the tests skips them, unless it is CI's or a thorough one."""
+"""These take most of the time. A run of all the tests skips them, unless it is CI's or a thorough one."""
 
 
 def pytest_addoption(parser):
