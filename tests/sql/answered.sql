@@ -121,6 +121,7 @@ WITH r AS (SELECT status, grouping(status) AS g, count(*) AS n FROM orders WHERE
 SELECT status, g, count(*), avg(n) FROM (SELECT status, grouping(status) AS g, count(*) AS n FROM orders GROUP BY person, ROLLUP (status)) GROUP BY 1, 2 HAVING count(*) > 0;
 SELECT count(*) FROM people WHERE EXISTS (SELECT 1 FROM orders WHERE person = id GROUP BY GROUPING SETS (status, year(placed)) HAVING count(*) > 2);
 SELECT count(*) FROM people WHERE age IN (SELECT count(*) FROM orders GROUP BY ROLLUP (status, year(placed)));
+SELECT 0, round(avg(age), 0) FROM people GROUP BY 1;
 
 -- Series
 SELECT * FROM generate_series(1, 10, 3) ORDER BY 1;

@@ -68,7 +68,10 @@ class Block:
                 # This cast only gave the value another meaning.
                 return self.expand(expression.arguments[0], place)
             inner = null_is_false and expression.operator in ("and", "or")
-            arguments = tuple(self.expand(each, place, inner) for each in expression.arguments)
+            # A constant stays one even if it is also a group key, since the operator may need it to be.
+            arguments = tuple(
+                each if isinstance(each, Literal) else self.expand(each, place, inner) for each in expression.arguments
+            )
             return expression if arguments == expression.arguments else replace(expression, arguments=arguments)
         if expression in self._ungrouped:
             raise _not_grouped(expression, place)
