@@ -168,6 +168,7 @@ SELECT count(*), count(o.one), sum(o.n) FROM people p LEFT JOIN LATERAL (SELECT 
 SELECT sum(b), count(*) FROM people CROSS JOIN LATERAL (SELECT age * 2 AS a) x, (SELECT a + 1 AS b WHERE a > 4) y;
 SELECT k, sum(v) FROM people, LATERAL (VALUES ('age', age), ('score', score)) t(k, v) GROUP BY k;
 SELECT o.status, sum(o.n) FROM people p, LATERAL (SELECT status, count(*) AS n FROM orders WHERE person = p.id AND total > p.age GROUP BY 1) o GROUP BY 1;
+SELECT count(*), 'new' FROM (SELECT answer, month(DATE '2020-06-01'), covar_samp(answer, answer), coalesce(sum(answer), 0) AS s FROM survey GROUP BY 1, 2 HAVING count(*) > 1) d LEFT JOIN LATERAL (SELECT count(*) + d.s FROM survey t WHERE d.answer = t.answer) l(v) ON TRUE GROUP BY 2 HAVING count(*) > 0;
 
 -- Qualified names
 SELECT count("main"."people"."age"), sum(main.people.id) FROM "main"."people";

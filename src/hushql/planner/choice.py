@@ -93,7 +93,8 @@ def _predicted(plan: Plan, facts: Analyzer) -> _Option:
     certificate = certify(plan.requests, Cost(Fraction(plan.epsilon), Fraction(plan.delta)), facts.catalog)
     shown, lost, searches = 0.0, 0.0, False
     for index, (request, units) in enumerate(zip(plan.requests, certificate.units, strict=True)):
-        if units is None or any(isinstance(total, PilotTotal) for total in request.totals):
+        # A level that is added up from another has no epsilon, and no noise of its own.
+        if units is None or not request.cost.epsilon or any(isinstance(total, PilotTotal) for total in request.totals):
             continue
         rows = _stability(request, units, facts)
         bounds = [1 if isinstance(total.bound, Search) else total.bound for total in request.totals]
