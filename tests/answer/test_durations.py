@@ -31,6 +31,7 @@ def test_a_mean_wait_keeps_its_type_in_every_form(db):
     assert db.answer(result.id) == result
     assert result.to_dict()["rows"][0][1] == wait.total_seconds()
     assert result_csv(result).splitlines()[1].startswith(f"false,{wait.total_seconds()},")
+    assert result.in_seconds().in_seconds() == result.in_seconds()
     assert result.to_arrow().schema[1].type == pa.duration("us")
     assert " days" in str(result)
     assert "wait (days)" in result.plot().to_json()

@@ -121,8 +121,8 @@ class Result:
         return self._with_durations(lambda _, each: timedelta(seconds=each) if abs(each) <= _MOST_SECONDS else None)
 
     def in_seconds(self) -> Self:
-        """The answer with each duration as its number of seconds."""
-        return self._with_durations(lambda _, each: each.total_seconds())
+        """The answer with each duration as its number of seconds, which it may be already."""
+        return self._with_durations(lambda _, each: each.total_seconds() if isinstance(each, timedelta) else each)
 
     def in_natural_units(self) -> Self:
         """The answer with each column of durations as numbers of a unit that suits it, which its name then gives."""
