@@ -10,7 +10,7 @@ from hushql.algebra.ranges import DAY
 from hushql.algebra.types import DATE, DURATION, FLOAT, INTEGER, ROUGH_DURATION, TIMESTAMP, ZONED, Kind, Meaning
 from hushql.sql import durations
 from hushql.sql.typer import Typer
-from hushql.sql.units import MONTHS, SECONDS, read_interval, time_unit
+from hushql.sql.units import CLOCK_UNITS, MONTHS, SECONDS, read_interval, time_unit
 from hushql.sql.zones import is_moment, local_time, local_type, utc_time
 
 Interval = list[tuple[Expression, str]]
@@ -65,7 +65,7 @@ def _total(typer: Typer, interval: Interval, sizes: dict[str, int], sign: int = 
 
 def length_of(typer: Typer, interval: Interval) -> Expression:
     """The interval as a duration."""
-    seconds = _total(typer, interval, SECONDS | {unit: size * durations.MONTH for unit, size in MONTHS.items()})
+    seconds = _total(typer, interval, durations.UNIT_SECONDS)
     assert seconds is not None
     has_months = any(unit in MONTHS for _, unit in interval)
     return meant_as(typer.folded(cast(seconds, FLOAT)), ROUGH_DURATION if has_months else DURATION)
@@ -74,16 +74,12 @@ def length_of(typer: Typer, interval: Interval) -> Expression:
 def constant_parts(typer: Typer, interval: Interval) -> tuple[int, int, int]:
     """The months, the days and the seconds of an interval that must be a constant."""
     parts = []
-    for sizes in (MONTHS, {unit: size // DAY for unit, size in _DAYS.items()}, _clock_units()):
+    for sizes in (MONTHS, {unit: size // DAY for unit, size in _DAYS.items()}, CLOCK_UNITS):
         amount = typer.constant(_total(typer, interval, sizes) or literal(0), "the interval")
         if type(amount) is not int:
             raise TypeMismatch("the interval must be a whole number of its unit")
         parts.append(amount)
     return parts[0], parts[1], parts[2]
-
-
-def _clock_units() -> dict[str, int]:
-    return {unit: size for unit, size in SECONDS.items() if unit not in _DAYS}
 
 
 def shifted(typer: Typer, start: Expression, interval: Interval, sign: int) -> Expression:
@@ -101,7 +97,7 @@ def shifted(typer: Typer, start: Expression, interval: Interval, sign: int) -> E
         time = meant_as(typer.call("add_months", local_time(time, typer.zone), months), kind)
     if days:
         time = meant_as(_plus_seconds(typer, local_time(time, typer.zone), days), kind)
-    seconds = _total(typer, interval, _clock_units(), sign) if clocks_change else None
+    seconds = _total(typer, interval, CLOCK_UNITS, sign) if clocks_change else None
     return _later(typer, time, seconds) if seconds else time
 
 

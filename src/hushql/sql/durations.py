@@ -10,8 +10,10 @@ from hushql.algebra.build import call, cast, meant_as, when
 from hushql.algebra.expressions import Expression, TypeMismatch
 from hushql.algebra.ranges import DAY
 from hushql.algebra.types import AGE, DURATION, FLOAT, INTEGER, ROUGH_DURATION, UNTYPED, Meaning, Type
+from hushql.sql.units import MONTHS, SECONDS
 
 MONTH = 30 * DAY
+UNIT_SECONDS = SECONDS | {unit: size * MONTH for unit, size in MONTHS.items()}
 _LONG_MONTH = 31 * DAY
 _CLOCK = {"hour": (3600, 24), "minute": (60, 60), "second": (1, 60)}
 """Each part's length in seconds, and how many of it make the next part."""

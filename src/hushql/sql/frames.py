@@ -23,7 +23,7 @@ from hushql.sql.calendar import Interval, interval_of, shifted
 from hushql.sql.deferred import Over
 from hushql.sql.parse import only, refuse
 from hushql.sql.typer import Typer
-from hushql.sql.units import MONTHS
+from hushql.sql.units import CLOCK_UNITS, MONTHS
 from hushql.sql.zones import is_moment, local_time, utc_time
 
 Framings = list[tuple[Expression, Over]]
@@ -66,7 +66,7 @@ class Frames:
             return over
         written = (each for each in (spec.args.get("start"), spec.args.get("end")) if isinstance(each, exp.Expr))
         units = {unit for each in written for _, unit in interval_of(each, self.bind, self.typer) or ()}
-        convert = utc_time if units <= {"hour", "minute", "second"} else local_time
+        convert = utc_time if units <= CLOCK_UNITS.keys() else local_time
         return replace(over, order=(replace(order, value=convert(order.value, self.typer.zone)),))
 
     def _end(self, spec: exp.WindowSpec, end: str, open_side: str, key: Type | None) -> _Offset | None:

@@ -28,7 +28,7 @@ from hushql.algebra.types import (
 )
 from hushql.sql import durations, zones
 from hushql.sql.parse import only, refuse
-from hushql.sql.units import MONTHS, SECONDS, read_interval
+from hushql.sql.units import MONTHS, read_interval
 
 _OF_ONE_TYPE = ("eq", "ne", "lt", "le", "same", "in", "coalesce", "least", "greatest")
 _NAMED_TYPES = {
@@ -71,8 +71,7 @@ class Typer:
             return expression
         if kind.is_duration:
             terms = read_interval(expression.value)
-            sizes = SECONDS | {unit: size * durations.MONTH for unit, size in MONTHS.items()}
-            seconds = float(sum(amount * sizes[unit] for amount, unit in terms))
+            seconds = float(sum(amount * durations.UNIT_SECONDS[unit] for amount, unit in terms))
             return Literal(seconds, ROUGH_DURATION if any(unit in MONTHS for _, unit in terms) else DURATION)
         text, zone = zones.split_zone(expression.value) if kind == TIMESTAMP else (expression.value, "")
         if zone and has_zone is None and (self.zone != "UTC" or zone.upper() not in ("Z", "UTC", "+00", "+00:00")):

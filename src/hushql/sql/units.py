@@ -9,6 +9,7 @@ from hushql.algebra.ranges import DAY
 
 MONTHS = {"decade": 120, "year": 12, "quarter": 3, "month": 1}
 SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
+CLOCK_UNITS = {unit: size for unit, size in SECONDS.items() if size < DAY}
 PARTS = {
     **{name: name for name in (*TIME_UNITS, "isodow", "isoyear", "decade")},
     "dayofmonth": "day",

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hushql.algebra.build import call, cast, present, when
-from hushql.algebra.expressions import Call, Column, Expression
+from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.relations import Aggregate, Join, Project, Relation, extend, keep, walk
 from hushql.algebra.rewrite import copied
 from hushql.algebra.types import FLOAT
 from hushql.planner.aggregates.grids import Grid
+from hushql.planner.aggregates.measures import without_float_cast
 
 MOST_CUTS = 19
 """The bounds' expressions grow with the square of the number of cuts."""
@@ -38,7 +39,7 @@ class Tiling:
         held = [
             column
             for column, item in node.items.items()
-            if item.function in _AMONG_THE_VALUES and _without_cast(item.reads[0]) in values
+            if item.function in _AMONG_THE_VALUES and without_float_cast(item.reads[0]) in values
         ]
         if tile is None or not held:
             return None
@@ -85,7 +86,3 @@ def _copies_of(column: Column, relation: Relation) -> set[Column]:
         if isinstance(node, Project):
             found |= {new for new, old in node.items.items() if old in found}
     return found
-
-
-def _without_cast(value: Expression) -> Expression:
-    return value.arguments[0] if isinstance(value, Call) and (value.operator, value.type) == ("cast", FLOAT) else value
