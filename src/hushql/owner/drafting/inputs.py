@@ -1,10 +1,10 @@
-"""Starts a draft with the tables of the files, the folders or the database that the owner names."""
+"""Starts a draft with the tables of the files or the folders that the owner names."""
 
 import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,17 +13,10 @@ from hushql.display.progress import progress
 from hushql.engines.files.headers import tidy
 from hushql.engines.files.locate import KINDS, FileKind, locate, suffix
 from hushql.engines.files.reader import workspace
-from hushql.engines.opening import check_extra
-from hushql.errors import DataError, Error
-from hushql.owner.checking.declared import Declaration, TablePath
+from hushql.errors import DataError
 from hushql.owner.drafting.draft import Draft, DraftTable
-from hushql.policy import Source
-from hushql.policy.mistake import Mistake
-from hushql.policy.source import source_at
 from hushql.sniffing.layout import Hints
 from hushql.sniffing.tables import sniff, typed_rows
-
-VARIABLE = "HUSHQL_URL"
 
 
 def from_files(given: Sequence[str], hints: Hints, folder: Path) -> tuple[Draft, dict[str, pa.Table]]:
@@ -95,43 +88,3 @@ def _relative(pattern: str, folder: Path) -> str:
     """The path relative to the policy's folder. One outside that folder stays absolute, so the policy can be moved."""
     path = Path(os.path.realpath(os.path.dirname(pattern) or ".")) / os.path.basename(pattern)
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-
-
-def is_url(given: str) -> bool:
-    return "://" in given or bool(re.fullmatch(r"\$\{\w+\}", given))
-
-
-def read_url(data: Sequence[str]) -> Source:
-    if len(data) > 1:
-        raise Error("Give one database URL by itself, or only files.")
-    try:
-        return source_at(data[0], Path.cwd())
-    except Mistake as mistake:
-        raise Error(str(mistake)) from None
-
-
-def from_database(source: Source, declarations: Mapping[TablePath, Declaration], given: str, folder: Path) -> Draft:
-    """Start a draft with the database's readable tables. A URL with a password is replaced by a variable."""
-    draft = Draft({}, given)
-    if source.file:
-        draft.url = f"duckdb:///{os.path.relpath(source.file, folder)}"
-    elif source.hidden(given) != given:
-        draft.url = f"${{{VARIABLE}}}"
-        draft.notes.append(f"The URL holds a secret, so the policy reads it from {VARIABLE}. Set that to the URL.")
-    found = _spark_tables(source) if source.engine == "spark" else [p for p, d in declarations.items() if d.is_readable]
-    for parts in found:
-        repeated = sum(sql_name(other[-1]) == sql_name(parts[-1]) for other in found) > 1
-        name = sql_name("_".join(parts) if repeated else parts[-1])
-        name += f"_{len(draft.tables)}" * (name in draft.tables)
-        path = ".".join(each if re.fullmatch(r"\w+", each) else '"' + each.replace('"', '""') + '"' for each in parts)
-        draft.tables[name] = DraftTable(name, source_name=path)
-    if not found:
-        raise DataError("The database has no table that this user may read.")
-    return draft
-
-
-def _spark_tables(source: Source) -> list[TablePath]:
-    check_extra(source.engine)
-    from hushql.engines.spark.engine import session_for
-
-    return [(*(each.namespace or ()), each.name) for each in session_for(source).catalog.listTables()]

@@ -11,8 +11,9 @@ from hushql.errors import Error
 from hushql.owner.checking.declared import declared_keys, read_declarations
 from hushql.owner.checking.people import other_people
 from hushql.owner.drafting.catalogues import add_catalogue, named_columns
+from hushql.owner.drafting.databases import from_database, is_url, read_url
 from hushql.owner.drafting.draft import Draft, DraftTable
-from hushql.owner.drafting.inputs import from_database, from_files, is_url, read_url
+from hushql.owner.drafting.inputs import from_files
 from hushql.owner.drafting.keys import find_keys, find_links, find_unit_keys, likely_units
 from hushql.owner.drafting.opening import opened
 from hushql.owner.drafting.roles import follow_links, note_repeated_units, set_public, set_units
