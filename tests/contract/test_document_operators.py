@@ -65,6 +65,16 @@ def test_valid_documents_are_read_and_others_never_raise(backend, tmp_path):
     assert not [text[:20] for text, row in zip([*BROKEN, ""], rows[len(VALID) :], strict=False) if any(row)]
 
 
+def test_a_deep_document_never_reaches_a_parser_that_recurses(remote, tmp_path):
+    def nested(depth, filler=""):
+        return '{"a":"found","z":' + f"[{filler}" * (depth - 1) + "1" + "]" * (depth - 1) + "}"
+
+    fillers = ("", '"]]",', r'"\"]",', r'"\\",', '"[{",', '"}",')
+    texts = [nested(depth, filler) for depth in (20, 21, 990) for filler in fillers]
+    rows = extracted(remote, tmp_path, texts, [("json_extract_string", None, ("a",))])
+    assert rows == [("found",)] * len(fillers) + [(None,)] * 2 * len(fillers)
+
+
 def test_a_constant_that_is_not_json_does_not_raise_when_it_is_folded(backend, tmp_path):
     uses = [("json_extract_string", text, ("a",)) for text in ("{", '{"a":"\\ud800", ]', '{"a":"b"}')]
     assert extracted(backend, tmp_path, ["x"], uses) == [(None, None, "b")]

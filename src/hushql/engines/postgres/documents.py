@@ -7,9 +7,8 @@ to json, which keeps a number as its text, and not to jsonb, in which one can ov
 
 from collections.abc import Callable
 
-from hushql.algebra.operators import MAX_DOCUMENT
+from hushql.algebra.operators import MAX_DOCUMENT, MAX_NESTING
 
-DEEPEST = 20
 _LARGEST_JSONB = 500_000
 """In bytes. Twelve can hold a number that prints 16,385 digits, and the text of the whole must stay under 1 GB."""
 
@@ -37,7 +36,7 @@ def checked(sql: str, text: Callable[[str], str]) -> str:
 
     shape = replaced(replaced(sql, _ANY_STRING, "S"), _SCALAR, "V")
     shape = f"translate({shape}, chr(32) || chr(9) || chr(10) || chr(13), '')"
-    for _ in range(DEEPEST):
+    for _ in range(MAX_NESTING):
         shape = replaced(shape, _CONTAINER, "V")
     is_bad = f"octet_length({sql}) > {MAX_DOCUMENT} OR {sql} !~ {text(_TOKENS)}"
     return f"CAST(CASE WHEN {is_bad} THEN NULL WHEN {shape} IN ('S', 'V') THEN {sql} END AS json)"
@@ -45,8 +44,8 @@ def checked(sql: str, text: Callable[[str], str]) -> str:
 
 def printable(sql: str) -> str:
     """Gives NULL for a stored jsonb whose text could be too long for PostgreSQL. A short number can print very long."""
-    huge = f"strict $.**{{0 to {DEEPEST}}} ? (@ > 1e400 || @ < -1e400)"
-    is_odd = f"{sql} @? 'strict $.**{{{DEEPEST + 1}}}' OR {sql} @? '{huge}'"
+    huge = f"strict $.**{{0 to {MAX_NESTING}}} ? (@ > 1e400 || @ < -1e400)"
+    is_odd = f"{sql} @? 'strict $.**{{{MAX_NESTING + 1}}}' OR {sql} @? '{huge}'"
     # The empty path undoes compression, which would hide the size.
     return (
         f"CASE WHEN pg_column_size({sql} #> '{{}}') > {_LARGEST_JSONB} THEN NULL WHEN {is_odd} THEN NULL ELSE {sql} END"

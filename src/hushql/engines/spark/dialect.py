@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from hushql.algebra.operators import MAX_DOCUMENT
+from hushql.algebra.operators import MAX_DOCUMENT, MAX_NESTING
 from hushql.algebra.relations import Aggregate, Join, Relation, walk
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, WIDE, Kind, Type, decimal
 from hushql.engines.remote.calendar import DAY, FIRST, LAST
@@ -184,8 +184,7 @@ class SparkDialect(Dialect):
 
     def in_document(self, sql: str, steps: Sequence[str | int], as_text: bool) -> str:
         """Parses the text inside an array, since Spark would ignore whatever follows the first value."""
-        short = self.let(f"CASE WHEN octet_length({{0}}) <= {MAX_DOCUMENT} THEN {{0}} END", sql)
-        values = f"TRY_CAST(try_parse_json('[' || {short} || ']') AS ARRAY<VARIANT>)"
+        values = f"TRY_CAST(try_parse_json('[' || {self._shallow(sql)} || ']') AS ARRAY<VARIANT>)"
         part = self.let("CASE WHEN size({0}) = 1 THEN get({0}, 0) END", values)
         for step in steps:
             if isinstance(step, str):
@@ -193,6 +192,22 @@ class SparkDialect(Dialect):
             else:
                 part = f"try_element_at(TRY_CAST({part} AS ARRAY<VARIANT>), {step + (step >= 0)})"
         return self.cast(part, TEXT) if as_text else f"to_json({part})"
+
+    def _shallow(self, sql: str) -> str:
+        """Gives NULL for text that is too long or too deep. A parser that runs out of stack ends Spark's process.
+
+        Escapes, strings and all but the brackets are taken out, by patterns that Java matches without recursion. Each
+        round then takes out the innermost pairs. Up to its first fault, the parser sees the same brackets.
+        """
+        shape = "{0}"
+        for pattern in (r"(?s)\\.", '"[^"]*+"', r"[^\[\]\x7b\x7d]++"):
+            shape = f"regexp_replace({shape}, {self.text(pattern)}, '')"
+        shape = f"translate({shape}, chr(123) || chr(125), '[]')"
+        for _ in range(MAX_NESTING):
+            shape = f"replace({shape}, '[]', '')"
+        return self.let(
+            f"CASE WHEN octet_length({{0}}) > {MAX_DOCUMENT} THEN NULL WHEN {shape} = '' THEN {{0}} END", sql
+        )
 
     def plus_days(self, date: str, days: str) -> str:
         return f"date_add({date}, {days})"
