@@ -112,7 +112,8 @@ class Client:
 
     def budget(self, *, since: date | str | None = None) -> Budget:
         """Your own budget, and your history from the date `since` onwards."""
-        return self._ask("/v1/budget" + ("" if since is None else f"?since={quote(str(since))}"), Budget.from_dict)
+        path = "/v1/budget" + ("" if since is None else f"?since={quote(str(since))}")
+        return self._ask(path, _budget).since(since)
 
     def tables(self) -> list[TableInfo]:
         """The tables and their columns, published ones included. It is free."""
@@ -183,10 +184,20 @@ def _arguments(epsilon: Amount | None, delta: Amount, mechanism: str) -> dict[st
     return {"epsilon": None if epsilon is None else str(epsilon), "delta": str(delta), "mechanism": str(mechanism)}
 
 
+def _budget(found: dict[str, Any]) -> Budget:
+    """A server of version 0.1 has only budgets that never renew, and sends the whole history whatever is asked."""
+    unrenewed = {"lifetime": found["epsilon"], "renews": "never", "renews_at": None, "is_ahead": False}
+    return Budget.from_dict(unrenewed | {"query_epsilon": None} | found)
+
+
 def _error(status: int, found: dict[str, Any], asked: dict[str, Any]) -> Error:
     kind, message = found["error"], found["message"]
     if status == 413:
         return QueryRefused("the SQL is past the server's limit of size.", "Shorten it.")
+    if message.startswith("query.form:"):
+        return Error(
+            "The server runs hushql 0.1. Ask its owner to upgrade it, or use that client. No budget was spent."
+        )
     if kind != QueryRefused.__name__:
         return _ERRORS.get(kind, Error)(message)
     if "refusals" in found:

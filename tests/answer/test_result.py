@@ -1,7 +1,8 @@
 import json
 import pickle
 import sys
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pytest
 
 import hushql
 from hushql.answer.result import Result
+from hushql.display.spreadsheet import result_csv
 from tests.support.database import connect
 
 EVERY_TYPE = [
@@ -127,3 +129,37 @@ def test_a_missing_library_says_how_to_get_it(library, monkeypatch):
 
 def test_printing_gives_the_table():
     assert "12,340 ± 60" in str(answer("n", [[12_338]], [[[12_277, 12_399]]]))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda result: result.to_arrow(intervals=True).to_pydict(),
+        lambda result: result.to_pandas(intervals=True).to_dict("list"),
+        lambda result: result.to_polars(intervals=True).to_dict(as_series=False),
+    ],
+    ids=["arrow", "pandas", "polars"],
+)
+def test_frames_with_intervals_have_the_columns_of_the_csv_and_keep_their_types(read):
+    hour, day = timedelta(hours=1), date(2024, 3, 1)
+    result = replace(
+        answer(
+            ["n_low", "n", "wait", "first"],
+            [["a", 10, hour, day], ["b", 1, hour, day]],
+            [[None, [8, 12], [hour / 2, 2 * hour], [day, day]], [None, None, [hour, hour], [day, day]]],
+        ),
+        types=["text", "integer", "interval", "date"],
+        noisy=[False, True],
+        estimated=[False, True],
+    )
+    frame = read(result)
+    assert ",".join(frame) == result_csv(result).splitlines()[0]
+    assert (frame["n_low_2"], frame["n_high"]) == ([8, None], [12, None])
+    assert (frame["wait_low"], frame["first_high"]) == ([hour / 2, hour], [day, day])
+    assert frame["noisy"] == frame["estimated"] == [False, True]
+
+
+@pytest.mark.parametrize("types", [[], ["text", "integer"]])
+def test_an_empty_frame_with_intervals_has_its_mark(types):
+    schema = replace(answer("kn", []), types=types).to_arrow(intervals=True).schema
+    assert (schema.names, schema.field("noisy").type) == (["k", "n", "noisy"], pa.bool_())

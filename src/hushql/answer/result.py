@@ -15,6 +15,7 @@ from hushql.algebra.types import MAX_DIGITS, Value
 from hushql.display.durations import natural_unit
 from hushql.display.notebook import html_table
 from hushql.display.notes import Note, NoteKind
+from hushql.display.spreadsheet import with_intervals
 from hushql.display.text import distinct_names, marks_of, table
 from hushql.errors import not_installed
 from hushql.planner.plan import EXACT
@@ -187,19 +188,28 @@ class Result:
             fields["notes"] = list(map(Note, fields["notes"], map(NoteKind, kinds)))
         return cls(**fields)
 
-    def to_arrow(self) -> Any:
-        """The rows as a `pyarrow.Table`."""
-        return self._arrow(self.columns)
+    def to_arrow(self, intervals: bool = False) -> Any:
+        """The rows as a `pyarrow.Table`. With `intervals`, it also has the ends and the marks that the CSV has."""
+        names, rows, types = self.columns, self.rows, self.types or [""] * len(self.columns)
+        if intervals:
+            # A result without types keeps its durations, which the CSV gives in seconds.
+            names, widened = with_intervals(replace(self, types=[]))
+            ends = [kind for i, kind in enumerate(types) if any(row[i] for row in self.intervals) for _ in range(2)]
+            rows, types = list(widened), [*types, *ends, *["boolean"] * (len(names) - len(types) - len(ends))]
+        arrays = [_arrow_array([row[index] for row in rows], kind) for index, kind in enumerate(types)]
+        return _library("pyarrow").Table.from_arrays(arrays, names=names)
 
-    def to_pandas(self) -> Any:
-        """The rows as a `pandas.DataFrame`."""
+    def to_pandas(self, intervals: bool = False) -> Any:
+        """The columns of `to_arrow`, as a `pandas.DataFrame`."""
         _library("pandas")
-        frame = self._arrow(distinct_names(self.columns)).to_pandas(integer_object_nulls=True)
-        return frame.set_axis(self.columns, axis="columns")
+        rows = self.to_arrow(intervals)
+        frame = rows.rename_columns(distinct_names(rows.column_names)).to_pandas(integer_object_nulls=True)
+        return frame.set_axis(rows.column_names, axis="columns")
 
-    def to_polars(self) -> Any:
-        """The rows as a `polars.DataFrame`. Polars allows no repeated name, so a second `n` is `n_2`."""
-        return _library("polars").from_arrow(self._arrow(distinct_names(self.columns)))
+    def to_polars(self, intervals: bool = False) -> Any:
+        """The columns of `to_arrow`, as a `polars.DataFrame`. It allows no repeated name, so a second `n` is `n_2`."""
+        rows = self.to_arrow(intervals)
+        return _library("polars").from_arrow(rows.rename_columns(distinct_names(rows.column_names)))
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """The answer as an Altair chart, which is also written to a .png, .svg or .html `path`."""
@@ -212,11 +222,6 @@ class Result:
         notes = {"notes": list(map(str, self.notes)), "note_kinds": [note.kind.value for note in self.notes]}
         fields = {name: each for name, each in vars(self).items() if each or name not in ("rolled_up", "subtotal")}
         return _convert(fields, cell) | notes
-
-    def _arrow(self, names: list[str]) -> Any:
-        types = self.types or [""] * len(names)
-        arrays = [_arrow_array([row[index] for row in self.rows], kind) for index, kind in enumerate(types)]
-        return _library("pyarrow").Table.from_arrays(arrays, names=names)
 
 
 def _convert(fields: dict[str, Any], cell: Callable[[Any], Any]) -> dict[str, Any]:
