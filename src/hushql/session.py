@@ -22,7 +22,6 @@ from hushql.core.ledger.publications import Publication
 from hushql.dataset import Dataset, FollowedFile, Opened, followed
 from hushql.engines import Engine
 from hushql.engines.files.frames import from_frame
-from hushql.engines.files.structs import typed_by
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError, suggestion
 from hushql.owner.backup import back_up
@@ -73,7 +72,7 @@ def connect(
     for name, frame in (tables or {}).items():
         if (key := str(name).lower()) not in loaded.tables:
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
-        frames[key] = from_frame(frame, f"Table {name}", typed_by(loaded.tables[key]))
+        frames[key] = from_frame(frame, f"Table {name}", with_json=True)
     engine, ledger = open_engine(loaded, frames, spark), Ledger.for_policy(loaded)
     return Session(loaded, engine, ledger, file and replace(file, frames=frames, spark=spark), frozenset(frames))
 

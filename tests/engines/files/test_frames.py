@@ -1,12 +1,15 @@
+from contextlib import ExitStack
 from datetime import date
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
 import hushql
+from tests.hazards.world import answer, assert_same
 
 ROWS = {
     "Who": [1, 1, 2, None],
@@ -84,3 +87,19 @@ def test_a_bad_layout_is_explained(policy, section, message):
     policy["tables"]["sales"] = {"row_level": True, **section}
     with pytest.raises(hushql.PolicyError, match=message):
         hushql.connect(policy)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: (x,), lambda x: np.array([x])], ids=["dict", "tuple", "array"])
+def test_dictionaries_that_a_later_policy_declares_as_text_show_nobody_elses_keys(tmp_path, wrap):
+    policy = 'version = 1\nbudget.epsilon = 1e12\n[tables.t]\nunit = "id"\n'
+    usual = [wrap({"a": 1})] * 200
+    with ExitStack() as stack:
+        sides = []
+        for name, values in (("one", usual), ("other", [*usual, wrap({"secret": 1})])):
+            (path := tmp_path / name / "hushql.toml").parent.mkdir()
+            path.write_text(policy)
+            frame = pd.DataFrame({"id": range(len(values)), "x": pd.Series(values, dtype=object)})
+            sides.append(stack.enter_context(hushql.connect(path, tables={"t": frame})))
+            path.write_text(policy + 'columns.x.type = "text"')
+        assert_same(*sides, "SELECT count(*) FROM t WHERE x LIKE '%secret%'")
+        assert answer(sides[1], """SELECT count(*) FROM t WHERE x LIKE '%{"a": 1}%'""") == [[200]]

@@ -16,11 +16,11 @@ from hushql.engines.duckdb import collations
 from hushql.engines.duckdb.sources import DuckDBTable, from_files
 from hushql.engines.engine import Log, catalog_of
 from hushql.engines.files.extremes import mended
-from hushql.engines.files.frames import object_columns
+from hushql.engines.files.frames import as_declared, object_columns
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.reader import OFFLINE
 from hushql.engines.files.source import described
-from hushql.engines.files.structs import with_parts, with_public_parts
+from hushql.engines.files.structs import typed_by, with_parts, with_public_parts
 from hushql.engines.files.values import quoted, text
 from hushql.engines.files.versions import HeldFile, Version, versions_of
 from hushql.errors import DataError
@@ -126,7 +126,9 @@ class Database:
     def _open(self, table: Table, frames: Mapping[str, pa.Table], before: "Database | None") -> DuckDBTable:
         name = table.name
         if name in self._frame_names:
-            return self._copy_from(before, table) if before else self._copy(table, frames[name])
+            if before:
+                return self._copy_from(before, table)
+            return self._copy(table, as_declared(frames[name], typed_by(table)))
         if name not in self.listing.files:
             return self._find(table)
         if before and before.listing.of_table(name) == self.listing.of_table(name) and not before.overwritten([name]):

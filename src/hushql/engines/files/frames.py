@@ -4,6 +4,7 @@ import json
 from collections.abc import Container
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from hushql.algebra.aggregates import NARROW_DIGITS
@@ -16,6 +17,9 @@ def _library(frame: Any) -> str:
 
 _CATEGORIES = b"hushql.categories"
 _FROM_OBJECTS = b"hushql.objects"
+_AS_JSON = "\0"
+"""Starts the name of a column's second form. No name of a column has it."""
+_NESTED = (dict, list, tuple, set, np.ndarray)
 _OWN = ("pandas", "polars")
 _PLAINER = {
     "null": pa.large_string(),
@@ -25,23 +29,19 @@ _PLAINER = {
 }
 
 
-def from_frame(frame: Any, what: str, whole: Container[str] = ()) -> pa.Table:
+def from_frame(frame: Any, what: str, with_json: bool = False) -> pa.Table:
     """Converts a frame to Arrow without its index, metadata or dictionaries, which could hold more than the rows do.
 
     All that is kept of them is the order of text categories, for `ordered_categories`. `like` drops that too.
-    In the columns that are read `whole`, named in lower case, each Python dictionary or list becomes JSON text. As a
-    struct, it would be printed with the keys of every row, and so one person could change everybody's value.
+    `with_json` keeps a second form of each column that has Python dictionaries or lists, for `as_declared`.
     """
-    objects = set[str]()
+    objects, texts = set[str](), dict[str, pa.Array]()
     if _library(frame) == "pandas" and hasattr(frame, "columns"):
-        names = list(map(str, frame.columns))
-        columns = [
-            _from_series(
-                _with_json(series) if series.dtype == object and str(name).strip().lower() in whole else series
-            )
-            for name, series in frame.items()
-        ]
-        objects = {str(name).strip() for name, series in frame.items() if series.dtype == object}
+        names, columns = list(map(str, frame.columns)), [_from_series(series) for _, series in frame.items()]
+        for name, series in ((str(name).strip(), each) for name, each in frame.items() if each.dtype == object):
+            objects.add(name)
+            if with_json and any(isinstance(each, _NESTED) for each in series):
+                texts[_AS_JSON + name] = _from_series(type(series)(list(map(_as_json, series)), dtype=object))
     else:
         frame = frame.collect() if _library(frame) == "polars" and hasattr(frame, "collect") else frame
         try:
@@ -56,7 +56,21 @@ def from_frame(frame: Any, what: str, whole: Container[str] = ()) -> pa.Table:
         pa.field(name, _plain_type(each.type), metadata={_FROM_OBJECTS: ""} if name in objects else _order(each))
         for name, each in zip(names, columns, strict=True)
     ]
-    return pa.table([_plain(column) for column in columns], schema=pa.schema(fields))
+    fields += [pa.field(name, each.type) for name, each in texts.items()]
+    return pa.table([*map(_plain, columns), *texts.values()], schema=pa.schema(fields))
+
+
+def as_declared(table: pa.Table, whole: Container[str]) -> pa.Table:
+    """Keeps one form of each column: JSON text for those that are read `whole`, which are named in lower case.
+
+    As a struct, a dictionary would be printed with the keys of every row, so one person could change everybody's
+    value. Both forms are kept until now, since the policy may declare the column after the frame was copied.
+    """
+    for spare in [name for name in table.column_names if name.startswith(_AS_JSON)]:
+        if (name := spare.removeprefix(_AS_JSON)).lower() in whole:
+            table = table.set_column(table.column_names.index(name), name, table[spare])
+        table = table.drop_columns(spare)
+    return table
 
 
 def object_columns(table: pa.Table) -> set[str]:
@@ -86,9 +100,18 @@ def ordered_categories(table: pa.Table) -> dict[str, tuple[str, ...]]:
     }
 
 
-def _with_json(series: Any) -> Any:
-    values = [json.dumps(x, default=str, skipkeys=True) if isinstance(x, dict | list) else x for x in series]
-    return type(series)(values, dtype=object)
+def _as_json(value: object) -> object:
+    """Spells a dictionary or a list as JSON. One that holds itself, or is nested too deeply, is NULL."""
+    if not isinstance(value, _NESTED):
+        return value
+    try:
+        return json.dumps(value, default=_for_json, skipkeys=True)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _for_json(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else list(value) if isinstance(value, set) else str(value)
 
 
 def _from_series(series: Any) -> pa.Array:
