@@ -1,31 +1,51 @@
-"""Eight clients against `hushql serve` on the demo's shop: answers a second, and the server's memory as they go."""
+"""Eight clients against `hushql serve` on the demo's shop: answers a second, beside an earlier commit's server.
 
+    python -m benchmarks.server [QUERIES_IN_A_ROUND [ROUNDS [COMMIT]]]
+
+The two servers take turns, on copies of one data set. Every answer is charged and has fresh noise.
+"""
+
+import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from itertools import count, cycle, islice
 from pathlib import Path
+from statistics import median
+from uuid import uuid4
 
-import hushql
+from benchmarks.earlier import FIRST_RELEASE, command_of
 
-CLIENTS, STAGES = 8, 5
-QUERIES = (
-    "SELECT COUNT(*) FROM customers",
-    "SELECT month(ordered_on) AS month, COUNT(*) AS orders FROM orders GROUP BY 1",
-    "SELECT segment, COUNT(*) FROM customers GROUP BY segment",
-    "SELECT p.category, SUM(i.quantity * p.price) FROM items i JOIN products p USING (product_id) GROUP BY 1",
+CLIENTS = 8
+_TEMPLATES = (
+    "SELECT COUNT(*) FROM customers {}",
+    "SELECT month(ordered_on) AS month, COUNT(*) AS orders FROM orders {} GROUP BY 1",
+    "SELECT segment, COUNT(*) FROM customers {} GROUP BY segment",
+    "SELECT p.category, SUM(i.quantity * p.price) FROM items i JOIN products p USING (product_id) {} GROUP BY 1",
 )
-_COMMAND = (sys.executable, "-m", "hushql")
+QUERIES = tuple(each.format("") for each in _TEMPLATES)
+
+
+def differing() -> Iterator[str]:
+    """The same queries, each time without another customer or order, so that none is asked twice."""
+    for number, template in zip(count(), cycle(_TEMPLATES)):
+        yield template.format(f"WHERE {'order_id' if 'items' in template else 'customer_id'} <> {number}")
 
 
 @contextmanager
-def serving(policy: Path, *options: object) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
+def serving(
+    policy: Path, *options: object, python: Sequence[str] = (sys.executable,)
+) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
     """The URL and the process of a server on a free port of loopback."""
-    command = [*_COMMAND, "serve", "--policy", str(policy), "--port", "0", *map(str, options)]
+    command = [*python, "-m", "hushql", "serve", "--policy", str(policy), "--port", "0", *map(str, options)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr is not None
@@ -37,26 +57,46 @@ def serving(policy: Path, *options: object) -> Iterator[tuple[str, "subprocess.P
             process.kill()
 
 
-def main(total: int = 5000) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([*_COMMAND, "demo", folder], check=True, capture_output=True)
-        policy = Path(folder) / "hushql.toml"
-        token = subprocess.check_output(
-            [*_COMMAND, "analyst", "add", "ann", "--epsilon", "900", "--policy", policy], text=True
-        )
-        print("| Queries | Answers a second | Server's memory (MB) |\n|---|---|---|")
-        with (
-            serving(policy) as (url, process),
-            hushql.connect(url, token=token) as db,
-            ThreadPoolExecutor(CLIENTS) as pool,
-        ):
-            for stage in range(1, STAGES + 1):
-                start, asked = time.perf_counter(), QUERIES * (total // STAGES // len(QUERIES))
-                answers = sum(1 for _ in pool.map(lambda sql: db.query(sql, 0.1), asked))
-                rate = answers / (time.perf_counter() - start)
-                size = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024
-                print(f"| {stage * answers:,} | {rate:.1f} | {size:.0f} |", flush=True)
+def ask(url: str, token: str, sql: str) -> None:
+    """Sends what hushql's client does, in the form that every version of the server takes."""
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Idempotency-Key": uuid4().hex}
+    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
+        connection.request("POST", "/v1/query", json.dumps({"sql": sql, "epsilon": 0.1}), headers)
+        answer = json.load(connection.getresponse())
+    assert answer.get("epsilon") == 0.1, answer
+
+
+def rate(client: Callable[[str], None], queries: Sequence[str]) -> float:
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        start = time.perf_counter()
+        return len(list(pool.map(client, queries))) / (time.perf_counter() - start)
+
+
+def main(size: int = 200, rounds: int = 3, commit: str = FIRST_RELEASE) -> None:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder, clients, processes = Path(name), [], []
+        pythons = [command_of(commit, folder), command_of(None, folder)]
+        subprocess.run([*pythons[0], "-m", "hushql", "demo", folder / "shop"], check=True, capture_output=True)
+        for number, python in enumerate(pythons):
+            policy = shutil.copytree(folder / "shop", folder / str(number)) / "hushql.toml"
+            add = [*python, "-m", "hushql", "analyst", "add", "ann", "--epsilon", "900", "--policy", policy]
+            token = subprocess.check_output(add, text=True, stderr=subprocess.DEVNULL).strip()
+            url, process = stack.enter_context(serving(policy, python=python))
+            clients.append(partial(ask, url, token))
+            processes.append(process)
+            rate(clients[-1], QUERIES)
+        print(f"| Queries | {commit} (answers a second) | Now | Ratio | Memory, then and now (MB) |\n|---|---|---|---|---|")
+        for label, source in (("Four that repeat", cycle(QUERIES)), ("All different", differing())):
+            pairs = []
+            for _ in range(rounds):
+                queries = list(islice(source, size))
+                pairs.append([rate(client, queries) for client in clients])
+            before, now = (median(side) for side in zip(*pairs, strict=True))
+            ratio = median(ours / theirs for theirs, ours in pairs)
+            sizes = (int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(each.pid)])) for each in processes)
+            memory = " and ".join(f"{each / 1024:.0f}" for each in sizes)
+            print(f"| {label} | {before:.1f} | {now:.1f} | {ratio:.2f} | {memory} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *sys.argv[3:])
