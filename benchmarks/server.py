@@ -85,7 +85,7 @@ def main(size: int = 200, rounds: int = 3, commit: str = FIRST_RELEASE) -> None:
             clients.append(partial(ask, url, token))
             processes.append(process)
             rate(clients[-1], QUERIES)
-        print(f"| Queries | {commit} (answers a second) | Now | Ratio | Memory, then and now (MB) |\n|---|---|---|---|---|")
+        print(f"| Answers a second | {commit} | Now | Ratio | Memory, then and now (MB) |\n|---|---|---|---|---|")
         for label, source in (("Four that repeat", cycle(QUERIES)), ("All different", differing())):
             pairs = []
             for _ in range(rounds):

@@ -81,7 +81,7 @@ def drawn(engine, sql, count):
 @pytest.mark.parametrize("sql", QUERIES.values(), ids=QUERIES)
 def test_runs_finished_together_are_as_they_would_be_alone(engine, monkeypatch, sql):
     # The number of draws follows the largest table of a batch, and discovered tables vary in size.
-    monkeypatch.setattr("hushql.answer.spread.draw_count", lambda cells: 39)
+    monkeypatch.setattr("hushql.answer.finish.draw_count", lambda cells: 39)
     plan, runs, read = drawn(engine, sql, 6)
     alone = [finish(plan, released, read, None)[0] for released in runs]
     assert list(finish_runs(plan, runs, read)) == alone

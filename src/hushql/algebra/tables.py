@@ -52,11 +52,13 @@ def is_sanitized(array: pa.ChunkedArray, column: Column) -> bool:
     return bool(pc.all(pc.and_(pc.greater_equal(array, low), pc.less_equal(array, high)), min_count=0).as_py())
 
 
+def values_of(array: pa.ChunkedArray, column: Column) -> list[Value]:
+    found: list[Value] = array.to_pylist()
+    return [int(each) if isinstance(each, Decimal) else each for each in found] if column.type == WIDE else found
+
+
 def rows_of(table: pa.Table, columns: Sequence[Column]) -> list[Row]:
-    lists = [array.to_pylist() for array in table.columns]
-    for i, column in enumerate(columns):
-        if column.type == WIDE:
-            lists[i] = [int(value) if isinstance(value, Decimal) else value for value in lists[i]]
+    lists = map(values_of, table.columns, columns)
     return list(zip(*lists, strict=True)) if columns else [()] * table.num_rows
 
 

@@ -34,6 +34,9 @@ _RESCALED = 1.25
 LARGEST_SHARE = FIXED_POINT_LIMIT >> FRACTION_BITS
 """The most that one owner can add to a sum of fractions."""
 
+BLOCK = 2**15
+"""Draws are worked on about this many at a time, so that they stay in the processor's cache."""
+
 TAIL = 0.025
 REACH = math.log(1 / (2 * TAIL))
 """A 95% interval for Laplace noise reaches this many scales each way."""

@@ -1,9 +1,11 @@
 """Runs the rest of the query on the released tables, and gives each noisy cell its interval."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
-from itertools import compress, islice
+from itertools import islice
+
+import numpy as np
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.expressions import Column
@@ -11,33 +13,27 @@ from hushql.algebra.relations import Aggregate, Relation, Released, keep, walk
 from hushql.algebra.rewrite import pruned
 from hushql.algebra.tables import Row
 from hushql.algebra.types import FLOAT, Kind, Value
-from hushql.analysis.subtotals import rolled_up_outputs, subtotal_marks
+from hushql.analysis.subtotals import flags_among, rolled_up_outputs, subtotal_marks
+from hushql.answer.arithmetic import NeedsEngine
 from hushql.answer.columns import aggregated_outputs, noise_sources
+from hushql.answer.direct import finish_directly
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.published import with_published
 from hushql.answer.reconcile import reconcile
 from hushql.answer.result import DURATION_TYPE, Result
 from hushql.answer.runs import Read, read_runs
-from hushql.answer.spread import CLEAR, ESTIMATED, Spread, Spreader
+from hushql.answer.spread import CLEAR, ESTIMATED, Finished, Interval, Spread, Spreader
 from hushql.answer.summed import SummedTable
 from hushql.core.bounding.rounds import Releases
 from hushql.planner.breakdowns import AddedUp
 from hushql.planner.plan import Output, Plan
 from hushql.planner.windows import compared_releases
 
-Interval = list[Value] | None
-
 _BATCH_CELLS = 100_000
 _BATCH_DRAWS = 1_000_000
 _BATCH_RUNS = 2_000
 """One statement finishes no more cells, draws or runs than these, unless a single run has more."""
-
-
-@dataclass(frozen=True)
-class _Doubt:
-    intervals: dict[Column, Interval]
-    mark: Value
 
 
 def tables_of(plan: Plan, released: Releases) -> list[ReleasedTable]:
@@ -89,50 +85,61 @@ def finish_runs(plan: Plan, runs: Iterable[Releases], read: Read, intervals: boo
 def _finish_batch(
     plan: Plan, output: Output, runs: list[list[ReleasedTable]], read: Read, charge: int | None, intervals: bool
 ) -> list[Result]:
-    query = output.query
-    names, outputs = [name for name, _ in query.outputs], [column for _, column in query.outputs]
-    relation = keep(query.relation, query.wanted)
+    query, outputs = output.query, [column for _, column in output.query.outputs]
     runs = [_seen_by(output, tables) for tables in runs]
-    spreader = Spreader(runs, output.requests)
+    answers = _answers(output, runs, read, intervals)
+    # A noisy decimal is given as a float.
+    types = [
+        str(FLOAT if each in answers[0].noisy and each.type.kind is Kind.DECIMAL else each.type) for each in outputs
+    ]
+    asked = (column.type for _, column in output.asked.outputs)
+    types = [DURATION_TYPE if kind.is_duration else name for kind, name in zip(asked, types, strict=True)]
+    names, aggregated, sources = (
+        [name for name, _ in query.outputs],
+        aggregated_outputs(output.asked),
+        noise_sources(query),
+    )
+    charge, cost = (charge, (float(plan.epsilon), float(plan.delta))) if output.requests else (None, (0.0, 0.0))
+    results = []
+    for tables, answer in zip(runs, answers, strict=True):
+        is_noisy = (answer.marks != CLEAR) | (intervals and has_faint_inner_groups(output, tables))
+        noisy, estimated, nothing = is_noisy.tolist(), (answer.marks == ESTIMATED).tolist(), [None] * len(is_noisy)
+        shown = list(map(list, zip(*(answer.values[each] for each in outputs), strict=True)))
+        ends = list(map(list, zip(*(answer.intervals.get(each, nothing) for each in outputs), strict=True)))
+        # A value that could not be measured is NULL, and must not become a number through COALESCE or the like.
+        unmeasured = {(index, place) for index in output.requests for place in tables[index].unmeasured_places()}
+        for i in (i for i, own in enumerate(sources) if own & unmeasured):
+            for row in np.flatnonzero(is_noisy).tolist():
+                shown[row][i] = ends[row][i] = None
+        notes = with_published(describe(plan, output, tables, shown, ends, noisy), output.asked) if intervals else []
+        flags = flags_among(answer.values)
+        levels = list(zip(*(answer.values[each] for each in flags), strict=True))
+        marks = list(map(bool, sources)), rolled_up_outputs(output.asked, flags, levels), subtotal_marks(flags, levels)
+        results.append(
+            Result(
+                charge, names, shown, ends, noisy, *cost, output.mechanism, notes, estimated, aggregated, types, *marks
+            )
+        )
+    return results
+
+
+def _answers(output: Output, runs: list[list[ReleasedTable]], read: Read, intervals: bool) -> list[Finished]:
+    query, outputs = output.query, [column for _, column in output.query.outputs]
+    relation = keep(query.relation, query.wanted)
+    count = draw_count(max((tables[index].drawn_cells for tables in runs for index in output.requests), default=0))
+    if len(runs) == 1 and intervals:
+        with suppress(NeedsEngine):
+            return [finish_directly(relation, query.order, outputs, runs[0], count)]
+    spreader = Spreader(runs, count)
     spread = spreader.spread(relation)
     drawn = spread.drawn if spread else {}
     ties = sorted(outputs, key=lambda column: column in drawn)
     answers = read_runs(relation, (*query.order, *map(SortKey, ties)), len(runs), spreader.supply, read)
-    doubts: list[dict[Row, _Doubt]] = [{} for _ in runs]
+    ranged, summaries = list[Column](), [list[Row]() for _ in runs]
     if spread and intervals:
         ranged = [column for column in outputs if column in drawn and (column.type.numeric or column.type.temporal)]
         summaries = read_runs(_summary(spread, relation, ranged), (), len(runs), spreader.supply, read)
-        doubts = [_doubts(rows, len(relation.columns), ranged) for rows in summaries]
-    places, sure = [relation.columns.index(column) for column in outputs], _Doubt({}, CLEAR)
-    # A noisy decimal is given as a float.
-    types = [str(FLOAT if each in drawn and each.type.kind is Kind.DECIMAL else each.type) for each in outputs]
-    asked = (column.type for _, column in output.asked.outputs)
-    types = [DURATION_TYPE if kind.is_duration else name for kind, name in zip(asked, types, strict=True)]
-    aggregated, sources = aggregated_outputs(output.asked), noise_sources(query)
-    charge, cost = (charge, (float(plan.epsilon), float(plan.delta))) if output.requests else (None, (0.0, 0.0))
-    results = []
-    for tables, rows, known in zip(runs, answers, doubts, strict=True):
-        shown = [[row[place] for place in places] for row in rows]
-        ends: list[list[Interval]] = [[None] * len(outputs) for _ in rows]
-        found = [known.get(row, sure) for row in rows]
-        for i in (i for i, column in enumerate(outputs) if column in drawn):
-            for values, spans, doubt in zip(shown, ends, found, strict=True):
-                values[i] = _plain(values[i])
-                spans[i] = _around(doubt.intervals.get(outputs[i]), values[i])
-        all_noisy = intervals and has_faint_inner_groups(output, tables)
-        noisy = [doubt.mark not in (None, CLEAR) or all_noisy for doubt in found]
-        estimated = [doubt.mark == ESTIMATED for doubt in found]
-        # A value that could not be measured is NULL, and must not become a number through COALESCE or the like.
-        unmeasured = {(index, place) for index in output.requests for place in tables[index].unmeasured_places()}
-        for i in (i for i, own in enumerate(sources) if own & unmeasured):
-            for values, spans in compress(zip(shown, ends, strict=True), noisy):
-                values[i] = spans[i] = None
-        notes = with_published(describe(plan, output, tables, shown, ends, noisy), output.asked) if intervals else []
-        result = Result(charge, names, shown, ends, noisy, *cost, output.mechanism, notes, estimated, aggregated, types)
-        rolled_up = rolled_up_outputs(output.asked, relation.columns, rows)
-        subtotal = subtotal_marks(relation.columns, rows)
-        results.append(replace(result, has_noise=list(map(bool, sources)), rolled_up=rolled_up, subtotal=subtotal))
-    return results
+    return [_by_column(relation.columns, *each, set(drawn), ranged) for each in zip(answers, summaries, strict=True)]
 
 
 def _seen_by(output: Output, tables: list[ReleasedTable]) -> list[ReleasedTable]:
@@ -154,18 +161,22 @@ def _summary(spread: Spread, real: Relation, ranged: list[Column]) -> Relation:
     return pruned(summary, summary.columns)
 
 
-def _doubts(summary: list[Row], width: int, ranged: list[Column]) -> dict[Row, _Doubt]:
-    """The intervals and the mark of each row. A cell that is NULL in too many draws gets no interval."""
-    found = {}
-    for row in summary:
-        draws, mark, *rest = row[width:]
-        intervals: dict[Column, Interval] = {
-            column: [_plain(low), _plain(high)]
-            for column, count, low, high in zip(ranged, rest[::3], rest[1::3], rest[2::3], strict=True)
-            if isinstance(count, int) and isinstance(draws, int) and count >= draws * (1 - TAIL)
-        }
-        found[row[:width]] = _Doubt(intervals, mark)
-    return found
+def _by_column(
+    heading: Sequence[Column], rows: list[Row], summary: list[Row], noisy: set[Column], ranged: list[Column]
+) -> Finished:
+    """The rows, with what the summary says of each. A cell that is NULL in too many draws gets no interval."""
+    width, values = len(heading), dict[Column, list[Value]]()
+    for place, column in enumerate(heading):
+        values[column] = [_plain(row[place]) if column in noisy else row[place] for row in rows]
+    known = {row[:width]: row[width:] for row in summary}
+    found = [known.get(row, (None,) * (2 + 3 * len(ranged))) for row in rows]
+    intervals = {
+        column: [
+            _interval(value, each[0], *each[2 + 3 * i :][:3]) for value, each in zip(values[column], found, strict=True)
+        ]
+        for i, column in enumerate(ranged)
+    }
+    return Finished(values, noisy, intervals, np.array([each[1] or CLEAR for each in found], dtype=np.int64))
 
 
 def _plain(value: Value) -> Value:
@@ -173,8 +184,8 @@ def _plain(value: Value) -> Value:
     return float(value) if isinstance(value, Decimal) else value
 
 
-def _around(interval: Interval, value: Value) -> Interval:
-    if interval is None or value is None:
+def _interval(value: Value, draws: Value, known: Value, *ends: Value) -> Interval:
+    if value is None or not (isinstance(draws, int) and isinstance(known, int) and known >= draws * (1 - TAIL)):
         return None
-    low, _, high = sorted([*interval, value])  # type: ignore[type-var]
+    low, _, high = sorted([*map(_plain, ends), value])  # type: ignore[type-var]
     return [low, high]

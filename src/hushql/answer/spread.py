@@ -5,11 +5,12 @@ The query is run once for each draw of plausible true values, all in one stateme
 every draw has the same rows as the answer.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from hushql.algebra.aggregates import NEIGHBOURS, RANKINGS, Aggregation, Frame, renamed_order
 from hushql.algebra.build import all_of, any_of, call, cast, present, when
@@ -31,11 +32,13 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.rewrite import copied
 from hushql.algebra.tables import table_of
-from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER
-from hushql.answer.draws import ReleasedTable, draw_count
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, Value
+from hushql.answer.draws import ReleasedTable
 
 CLEAR, BESIDE_FAINT, FAINT, ESTIMATED = range(4)
 """A row's mark. Each level is further from a sound measurement than the last. The second comes from a window."""
+
+Interval = list[Value] | None
 
 _MARKED, _DRAWN = 1, 2
 _FEW = 0.2
@@ -52,13 +55,21 @@ class Spread:
     """The drawn column of each noisy column."""
 
 
+@dataclass(frozen=True)
+class Finished:
+    """One run's answer, by column."""
+
+    values: Mapping[Column, list[Value]]
+    noisy: Container[Column]
+    intervals: Mapping[Column, list[Interval]]
+    marks: NDArray[np.int64]
+
+
 class Spreader:
     """Builds relations that carry the draws. They hold no rows themselves, and read the tables from `supply`."""
 
-    def __init__(self, runs: Sequence[Sequence[ReleasedTable]], read: Collection[int]) -> None:
-        """`read` has the positions of the tables that the relations need."""
-        self._runs = runs
-        self._count = draw_count(max((tables[index].drawn_cells for tables in runs for index in read), default=0))
+    def __init__(self, runs: Sequence[Sequence[ReleasedTable]], count: int) -> None:
+        self._runs, self._count = runs, count
 
     def supply(self, index: int) -> list[pa.Table]:
         """Each run's table with that index. The shown tables come first, then those with marks, and then the draws."""
@@ -77,7 +88,7 @@ class Spreader:
                 return self._join(node)
             case Union():
                 return self._union(node)
-            case Project() if node.items and all(map(_is_as_shown, node.items.values())):
+            case Project() if node.items and all(map(is_as_shown, node.items.values())):
                 return None
         below = self.spread(node.inputs[0]) if node.inputs else None
         match node, below:
@@ -159,12 +170,15 @@ class Spreader:
         return Spread(Union((*node.heading, draw, mark, *drawn.values()), tuple(branches)), draw, mark, drawn)
 
 
+def marks_of(table: ReleasedTable) -> NDArray[np.int64]:
+    return np.where(table.estimated, ESTIMATED, np.where(table.faint(), FAINT, CLEAR))
+
+
 def _marked(table: ReleasedTable) -> pa.Table:
-    marks = np.select([table.estimated, table.faint()], [ESTIMATED, FAINT], CLEAR)
-    return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(marks)], table.cells)
+    return table_of([*table.shown.columns, pa.array(np.arange(table.cells)), pa.array(marks_of(table))], table.cells)
 
 
-def _is_as_shown(value: Expression) -> bool:
+def is_as_shown(value: Expression) -> bool:
     """Whether the planner asks for the value to be the same in every draw."""
     return isinstance(value, Call) and value.operator == "shown"
 
@@ -173,21 +187,23 @@ def _project(node: Project, below: Spread) -> Spread:
     noisy = {column: value for column, value in node.items.items() if columns_of(value) & below.drawn.keys()}
     drawn = {column: column.twin() for column in noisy}
     items: dict[Column, Expression] = {**node.items, below.draw: below.draw, below.mark: below.mark}
-    for column, value in noisy.items():
-        if isinstance(value, Column) or _is_as_shown(value):
-            items[drawn[column]] = below.drawn[value] if isinstance(value, Column) else value
-            continue
-        # A value that has no draw must not gain one from COALESCE, GREATEST or CASE.
-        inputs = in_order(columns_of(value) & below.drawn.keys())
-        has_draws = all_of(any_of([present(below.drawn[each]), call("is_null", each)]) for each in inputs)
-        items[drawn[column]] = when(has_draws, _as_drawn(value, below.drawn))
+    items |= {drawn[column]: as_drawn(value, below.drawn) for column, value in noisy.items()}
     return replace(below, relation=Project(below.relation, items), drawn=drawn)
+
+
+def as_drawn(value: Expression, drawn: dict[Column, Column]) -> Expression:
+    """The value in one draw. One that has no draw must not gain one from COALESCE, GREATEST or CASE."""
+    if isinstance(value, Column) or is_as_shown(value):
+        return _as_drawn(value, drawn)
+    inputs = in_order(columns_of(value) & drawn.keys())
+    has_draws = all_of(any_of([present(drawn[each]), call("is_null", each)]) for each in inputs)
+    return when(has_draws, _as_drawn(value, drawn))
 
 
 def _as_drawn(value: Expression, drawn: dict[Column, Column]) -> Expression:
     if not isinstance(value, Call):
         return substitute(value, drawn)
-    if _is_as_shown(value) or value.columns.isdisjoint(drawn):
+    if is_as_shown(value) or value.columns.isdisjoint(drawn):
         return value
     return replace(value, arguments=tuple(_as_drawn(each, drawn) for each in value.arguments))
 
