@@ -13,6 +13,7 @@ from hushql.core.ledger import Ledger
 from hushql.engines import Engine
 from hushql.engines.opening import open_engine
 from hushql.errors import Error, PolicyError
+from hushql.planner.memory import Memory
 from hushql.policy import Policy, load
 
 _T = TypeVar("_T")
@@ -60,6 +61,8 @@ class Opened:
     """None for a policy that cannot change, such as one that was given as a mapping."""
     frames: frozenset[str] = frozenset()
     """The tables that were given as data frames."""
+    memory: Memory = field(default_factory=Memory, init=False, compare=False)
+    """The plans that were made under this policy."""
 
     def is_current(self) -> bool:
         if self.file is None:

@@ -26,6 +26,7 @@ from hushql.engines import Engine
 from hushql.engines.engine import Log
 from hushql.errors import EngineError, Error, QueryRefused
 from hushql.planner import make_plan
+from hushql.planner.memory import Recall
 from hushql.planner.plan import Plan, PublicData
 from hushql.planner.strategies import MECHANISMS
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
@@ -59,7 +60,7 @@ def run_query(
     """
 
     def planner() -> Plan:
-        planned(plan := plan_query(opened, sql, epsilon, delta, mechanism, raw))
+        planned(plan := plan_query(opened, sql, epsilon, delta, mechanism, raw, recall=recall_for(opened, payment)))
         return plan
 
     _, [result] = run_plan(opened, payment, sql, planner, seconds)
@@ -136,12 +137,25 @@ def explaining(opened: Opened, sql: str, seconds: float | None) -> Iterator[None
 
 
 def plan_query(
-    opened: Opened, sql: str, epsilon: Amount, delta: Amount, mechanism: str, raw: bool, compare: bool = False
+    opened: Opened,
+    sql: str,
+    epsilon: Amount,
+    delta: Amount,
+    mechanism: str,
+    raw: bool,
+    compare: bool = False,
+    recall: Recall | None = None,
 ) -> Plan:
-    amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
-    plan = plan_sql(opened.engine, sql, *amounts, mechanism, raw, compare)
+    engine, amounts = opened.engine, (read_epsilon(epsilon), read_delta(delta, opened.policy.delta))
+    make = partial(plan_sql, engine, sql, *amounts, mechanism, raw, compare, public_data(engine, recall))
+    plan = recall.plan(repr((sql, amounts, mechanism, raw, compare)), make) if recall else make()
     check_time()
     return plan
+
+
+def recall_for(opened: Opened, payment: Payment) -> Recall:
+    """What is remembered of the payer's earlier queries. Call it inside a snapshot."""
+    return Recall(opened.memory, payment.asker, opened.engine.version)
 
 
 @contextmanager
@@ -180,21 +194,23 @@ def plan_sql(
     if mechanism not in MECHANISMS:
         raise Error(f"mechanism must be one of {', '.join(MECHANISMS)}, not {mechanism!r}.")
     public = public or public_data(engine)
-    query = bind_sql(engine, sql, public.facts)
+    query = bind_sql(engine, sql, public)
     plan = make_plan(query, epsilon, delta, mechanism, raw, public, compare)
     for output in plan.outputs:
         engine.check(output.query.relation)
     return plan
 
 
-def bind_sql(engine: Engine, sql: str, facts: Analyzer | None = None) -> Query:
+def bind_sql(engine: Engine, sql: str, public: PublicData | None = None) -> Query:
     if not isinstance(sql, str):
         raise Error(f"The SQL must be a string, not {type(sql).__name__}.")
-    return bind(sql, facts or Analyzer(engine.catalog), partial(read_public, engine), published_tables())
+    public = public or public_data(engine)
+    return bind(sql, public.facts, public.fetch, published_tables())
 
 
-def public_data(engine: Engine) -> PublicData:
-    return PublicData(Analyzer(engine.catalog), partial(read_public, engine))
+def public_data(engine: Engine, recall: Recall | None = None) -> PublicData:
+    fetch = partial(read_public, engine)
+    return PublicData(Analyzer(engine.catalog), recall.fetching(fetch) if recall else fetch)
 
 
 @contextmanager

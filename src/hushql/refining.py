@@ -37,7 +37,7 @@ from hushql.engines.engine import Log
 from hushql.errors import BudgetExceeded, EngineError, Error, PolicyError, Suspended
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
-from hushql.querying import answering, plan_query
+from hushql.querying import answering, plan_query, recall_for
 from hushql.within.rounds import Rounds
 from hushql.within.schedule import first_round
 from hushql.within.series import Series
@@ -72,7 +72,8 @@ def run_within(
     cap, most_delta = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
     with answering(opened, payment, sql, seconds) as read:
         budget = payment.remaining()
-        plan = plan_query(opened, sql, *first_round(within, min(cap, budget), most_delta), mechanism, raw)
+        amounts = first_round(within, min(cap, budget), most_delta)
+        plan = plan_query(opened, sql, *amounts, mechanism, raw, recall=recall_for(opened, payment))
         planned(plan)
         if not plan.requests:
             return finish(plan, Releases(), read, None)[0]

@@ -14,9 +14,10 @@ from hushql.deadline import check_time
 from hushql.engines import Engine
 from hushql.errors import QueryRefused, ReportRefused
 from hushql.planner import join_plans
+from hushql.planner.memory import Recall
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
-from hushql.querying import explaining, plan_sql, pointing_into, public_data, run_plan
+from hushql.querying import explaining, plan_sql, pointing_into, public_data, recall_for, run_plan
 from hushql.sql.named import NamedQueries
 
 
@@ -32,7 +33,12 @@ def run_report(
 ) -> Report:
     """What `run_query` does, for several queries. The time limits are for all of them together."""
     amounts = read_epsilon(epsilon), read_delta(delta, opened.policy.delta)
-    planner = partial(plan_report, opened.engine, queries, *amounts, mechanism, raw)
+
+    def planner() -> Plan:
+        recall = recall_for(opened, payment)
+        make = partial(plan_report, opened.engine, queries, *amounts, mechanism, raw, recall)
+        return recall.plan(repr((queries.sql, queries.weights, amounts, mechanism, raw)), make)
+
     # A later time would show how long the private rows took, which the server's least time must hide.
     began = datetime.now(UTC).replace(microsecond=0)
     plan, results = run_plan(opened, payment, str(queries), planner, seconds)
@@ -51,10 +57,16 @@ def explain_report(
 
 
 def plan_report(
-    engine: Engine, queries: NamedQueries, epsilon: Decimal, delta: Decimal, mechanism: str, raw: bool
+    engine: Engine,
+    queries: NamedQueries,
+    epsilon: Decimal,
+    delta: Decimal,
+    mechanism: str,
+    raw: bool,
+    recall: Recall | None = None,
 ) -> Plan:
     """One plan for all the queries. Each is first planned and checked alone, so that a refusal can name it."""
-    public, plans, refusals = public_data(engine), [], {}
+    public, plans, refusals = public_data(engine, recall), [], {}
     for name, sql in queries.sql.items():
         try:
             with pointing_into(sql):

@@ -38,6 +38,7 @@ ON_ARRAYS = [
     f"SELECT word, {N} FROM people GROUP BY word ORDER BY word DESC LIMIT 3 OFFSET 1",
     f"SELECT word, g FROM people GROUP BY word, g HAVING {N} > 12 AND word IS NOT NULL ORDER BY {N}",
     f"SELECT big, {N} FROM people GROUP BY big",
+    f"SELECT g, {S} FROM people GROUP BY g ORDER BY 2 DESC LIMIT 3",
     "SELECT g, median(x), quantile_cont(pay, 0.7) FROM people GROUP BY g",
     f"SELECT g, {N} FROM people GROUP BY g HAVING {N} > 1e9",
     f"SELECT {P}, coalesce({P}, 5) FROM people WHERE id < 2",

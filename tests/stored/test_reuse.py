@@ -15,7 +15,7 @@ import pytest
 import hushql
 from hushql import NoteKind, querying
 from hushql.policy import load
-from hushql.sql import time_functions
+from hushql.sql import scope
 from hushql.stored.digest import question_digest
 from tests.stored.conftest import PEOPLE
 
@@ -145,7 +145,7 @@ def test_a_frame_stands_apart_from_the_file_but_its_rows_have_no_say(db, policy)
 
 def test_current_date_is_another_question_on_another_day(db, monkeypatch):
     clock = [datetime(2030, 1, 1, 9)]
-    monkeypatch.setattr(time_functions, "datetime", type("Clock", (), {"now": lambda zone: clock[0]}))
+    monkeypatch.setattr(scope, "datetime", type("Clock", (), {"now": lambda zone: clock[0]}))
     sql, found = f"{COUNT} WHERE id > day(current_date)", []
     for hours in (0, 8, 8):
         clock[0] += timedelta(hours=hours)

@@ -322,6 +322,8 @@ class Query:
     relation: Relation
     outputs: tuple[tuple[str, Column], ...]
     order: tuple[SortKey, ...] = ()
+    is_fleeting: bool = False
+    """Whether the same text may mean another query later, since it reads the clock or may name a published table."""
 
     @property
     def wanted(self) -> list[Column]:

@@ -7,6 +7,7 @@ It gets the rows, marks and intervals that `spread.py` defines. Any other raises
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from hushql.algebra.aggregates import SortKey
 from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts, equated
-from hushql.algebra.relations import Filter, Join, Limit, Project, Relation, Released, walk
+from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Project, Relation, Released, walk
 from hushql.algebra.tables import table_of, values_of
 from hushql.algebra.types import Kind, Value
 from hushql.answer.arithmetic import Calculator, NeedsEngine, as_floats, as_values
@@ -77,7 +78,7 @@ def finish_directly(
 ) -> Finished:
     """The relation's rows, with intervals for the outputs from `count` draws."""
     nodes = list(walk(relation))
-    if not all(isinstance(node, Released | Project | Filter | Limit | Join) for node in nodes):
+    if not all(isinstance(node, Released | Project | Filter | Limit | Join | Aggregate) for node in nodes):
         raise NeedsEngine
     found, draws = dict[Relation, _Rows](), cache(lambda index: tables[index].draws(count))
     with np.errstate(all="ignore"):
@@ -95,6 +96,8 @@ def finish_directly(
                     found[node] = below.take(places[node.offset :][: node.count])
                 case Join(), [left, right]:
                     found[node] = _joined(node, left, right)
+                case Aggregate(), [below]:
+                    found[node] = _summarized(node, below)
         rows = found[relation]
         rows = rows.take(_sorted(rows, [*order, *map(SortKey, sorted(outputs, key=rows.noisy.__contains__))]))
         ends = _ends(rows, {each for each in outputs if each in rows.noisy and each.type.numeric}, count)
@@ -155,6 +158,25 @@ def _joined(node: Join, left: _Rows, right: _Rows) -> _Rows:
     marks = np.maximum(a.marks, b.marks)
     rows = _Rows({**a.shown, **b.shown}, marks, a.noisy | b.noisy, lambda some: {**a.draws(some), **b.draws(some)})
     return _filtered(rows, others)
+
+
+def _summarized(node: Aggregate, below: _Rows) -> _Rows:
+    """Counts and maxima over all rows, by which the planner tells groups from empty cells. They need no draws."""
+    shown = {}
+    for column, item in node.items.items():
+        if node.keys or item.distinct or item.argument is None or item.function not in ("count", "max"):
+            raise NeedsEngine
+        values = below.calculated(item.argument)
+        found = np.sum(~np.isnan(values)) if item.function == "count" else np.fmax.reduce(values, initial=np.nan)
+        shown[column] = np.array([found], dtype=np.float64)
+    if not (shown and len(below.marks)):
+        raise NeedsEngine
+
+    def draws(_: _Places) -> NoReturn:
+        raise NeedsEngine
+
+    noisy = frozenset(column for column, item in node.items.items() if columns_of(*item.reads) & below.noisy)
+    return _Rows(shown, below.marks.min(keepdims=True), noisy, draws)
 
 
 def _keys(rows: _Rows, columns: Sequence[Column]) -> Iterable[tuple[Value, ...]]:

@@ -1,7 +1,7 @@
 """What every engine does."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -70,6 +70,10 @@ def unknown_zone(engine: str, zone: str) -> QueryRefused:
 class Engine(Protocol):
     @property
     def catalog(self) -> Catalog: ...
+
+    @property
+    def version(self) -> Hashable | None:
+        """A value that is another whenever a table may have changed, or None if the engine cannot tell."""
 
     def close(self) -> None: ...
 

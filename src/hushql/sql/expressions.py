@@ -65,9 +65,8 @@ class Binder:
 
     @property
     def typer(self) -> Typer:
-        return Typer(
-            self.environment.context.evaluate, self._shared, self.environment.context.facts.catalog.source.time_zone
-        )
+        context = self.environment.context
+        return Typer(context.evaluate, self._shared, context.facts.catalog.source.time_zone, context.now)
 
     def _shared(self, value: Expression) -> Expression:
         if size_of(value) <= _MOST_REPEATED:

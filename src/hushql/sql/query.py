@@ -37,11 +37,11 @@ _ACROSS_PEOPLE = (
 
 def bind(sql: str, facts: Analyzer, fetch: Fetch, published: Published = NONE_PUBLISHED) -> Query:
     """`fetch` reads public rows, for constants, series, recursion and the sizes of scalar subqueries."""
-    tree = parse(sql)
-    query = _as_shown(_query(tree, Environment(Context(facts, fetch, _query, published))), facts.catalog)
+    tree, context = parse(sql), Context(facts, fetch, _query, published)
+    query = _as_shown(_query(tree, Environment(context)), facts.catalog)
     check_readable((column for _, column in query.outputs), tree)
     check_size(query.relation)
-    return with_subtotals_last(collated(query, facts.catalog))
+    return replace(with_subtotals_last(collated(query, facts.catalog)), is_fleeting=context.is_fleeting)
 
 
 def _as_shown(query: Query, catalog: Catalog) -> Query:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from sqlglot import exp
 
@@ -112,9 +113,21 @@ class Context:
     facts: Analyzer
     fetch: Fetch
     bind: Callable[[exp.Expr, Environment], Query]
-    published: Published
+    _published: Published
     tables: int = 0
     selects: int = 0
+    is_fleeting: bool = False
+    """Whether the clock or the published tables have been looked at."""
+
+    @property
+    def published(self) -> Published:
+        self.is_fleeting = True
+        return self._published
+
+    def now(self) -> datetime:
+        """The present moment in UTC."""
+        self.is_fleeting = True
+        return datetime.now(UTC).replace(tzinfo=None)
 
     def evaluate(self, expression: Expression) -> Value:
         """Computes an expression that reads no column."""

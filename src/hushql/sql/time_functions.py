@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 
 from hushql.algebra.build import cast, literal, meant_as
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
@@ -140,8 +140,8 @@ def _floored(typer: Typer, amount: Expression, size: int) -> Expression:
     return typer.call("multiply", cast(typer.call("floor", typer.call("divide", amount, size)), INTEGER), size)
 
 
-def _now(_: Typer) -> Expression:
-    return Literal(datetime.now(UTC).replace(tzinfo=None), ZONED)
+def _now(typer: Typer) -> Expression:
+    return Literal(typer.now(), ZONED)
 
 
 def _today(typer: Typer) -> Expression:

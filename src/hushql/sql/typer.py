@@ -51,6 +51,7 @@ class Typer:
     """Takes a value that is about to be used twice, and gives what to use in its place."""
     zone: str
     """The policy's time zone."""
+    now: Callable[[], datetime]
 
     def folded(self, expression: Expression) -> Expression:
         constant = isinstance(expression, Call) and not columns_of(expression)

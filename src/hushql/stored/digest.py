@@ -10,8 +10,10 @@ from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from pathlib import Path
+from threading import Lock
 
 import pyarrow as pa
+from cachetools import LRUCache, cached
 
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Query
@@ -32,7 +34,13 @@ def question_digest(query: Query, arguments: Mapping[str, object], policy: Polic
     """
     outputs = tuple((name.lower(), column) for name, column in query.outputs)
     asked = Query(pruned(query.relation, query.wanted), outputs, query.order)
-    return _Digests().of((asked, arguments, _terms(policy), tuple(sorted(frames))))
+    return _Digests().of((asked, arguments, _of_policy(policy)[0], tuple(sorted(frames))))
+
+
+@cached(LRUCache(8), key=id, lock=Lock())
+def _of_policy(policy: Policy) -> tuple[str, Policy]:
+    """The policy is kept beside its digest, so that no other can take its id."""
+    return _Digests().of(_terms(policy)), policy
 
 
 def _terms(policy: Policy) -> object:

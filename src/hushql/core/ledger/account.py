@@ -176,6 +176,7 @@ class AnalystPayment(Payment):
         if earlier := connection.execute(asked, (analyst.id, self._key)).fetchone():
             raise Repeated(earlier[0], earlier[1] == self._request)
         check_not_suspended(analyst)
+        self.asker = analyst.id
         return analyst
 
     def _check_not_asked(self, connection: sqlite3.Connection, analyst: Analyst) -> None:

@@ -170,6 +170,8 @@ class Payment(Ledger):
         self.question: Question | None = None
         """What the charge is for, if its answer may be reused later."""
         self._so_far: dict[str, Any] = {}
+        self.asker: int | None = None
+        """The analyst's id once their token has been checked, or None for the owner."""
 
     def remaining(self) -> Decimal:
         """The epsilon that the payer has left."""

@@ -1,13 +1,14 @@
 """Runs statements in this process, on a locked-down DuckDB over the policy's data as it is when a request starts."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from types import MappingProxyType
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 import duckdb
 import pyarrow as pa
@@ -51,10 +52,15 @@ class DuckDB:
         self._log, self._timeout = Log.beside(policy.ledger), policy.source.timeout
         self._latest = Latest(policy, frames)
         self._in_snapshot: ContextVar[Database | None] = ContextVar("database", default=None)
+        self._versions = WeakKeyDictionary[Database, object]()
 
     @property
     def catalog(self) -> Catalog:
         return (self._in_snapshot.get() or self._latest.database).catalog
+
+    @property
+    def version(self) -> Hashable:
+        return self._versions.setdefault(self._in_snapshot.get() or self._latest.database, object())
 
     def close(self) -> None:
         self._latest.close()

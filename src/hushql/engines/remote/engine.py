@@ -28,6 +28,8 @@ _MOST_SENT = 5_000
 
 class Remote(ABC):
     dialect: type[Dialect]
+    version = None
+    """Nothing tells hushql when a remote table changes."""
 
     def __init__(self, policy: Policy) -> None:
         for table in policy.tables.values():
