@@ -125,7 +125,7 @@ def test_a_faulty_table(complaint, table, expected):
         ("values = 3", "must be a list of values"),
         ('values = "people.id"', "`people` is private"),
         ("max = 1e400", "not a finite number"),
-        ("max = 12:00:00", "a value must be"),
+        ("max = [12]", "a value must be"),
         ("max = 2020-01-01T00:00:00Z", "has a time zone"),
         ("min = 2, max = 1.5", "`min` (2) is greater than `max` (1.5)"),
         ('min = "b", max = "a"', "is greater than"),

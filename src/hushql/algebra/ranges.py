@@ -50,7 +50,7 @@ def number(value: Value) -> Fraction | None:
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         return (moment - _EPOCH) // timedelta(microseconds=1) * _MICROSECOND
-    return None if value is None or isinstance(value, str | timedelta) else Fraction(value)
+    return None if value is None or isinstance(value, str | time | timedelta) else Fraction(value)
 
 
 def moment(seconds: Fraction) -> datetime:

@@ -5,12 +5,12 @@ years 1 to 9999, and text compares byte by byte. Scans establish this and each o
 """
 
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 
-Value = bool | int | float | Decimal | str | date | datetime | timedelta | None
-"""Only an answer holds a `timedelta`. In the algebra a duration is a float of seconds."""
+Value = bool | int | float | Decimal | str | date | datetime | time | timedelta | None
+"""Only an answer holds a `time` or a `timedelta`. In the algebra each is a float of seconds."""
 
 MAX_DIGITS = 38
 MAX_SCALE = 14
@@ -38,6 +38,7 @@ class Meaning(Enum):
     DURATION = "interval"
     ROUGH_DURATION = "interval with months"
     AGE = "age"
+    TIME = "time"
     UNREADABLE = "unreadable"
     JSON = "json"
 
@@ -50,7 +51,7 @@ class Type:
     digits: int = 0
     scale: int = 0
     meaning: Meaning = field(default=Meaning.PLAIN, compare=False)
-    """Only the binder and the answer read this. To all other code, types that differ in nothing else are equal."""
+    """Only scans, the binder and the answer read this. Elsewhere, types that differ in nothing else are equal."""
 
     def __post_init__(self) -> None:
         if self.kind is Kind.DECIMAL and not (1 <= self.digits <= MAX_DIGITS and 0 <= self.scale <= self.digits):
@@ -73,7 +74,17 @@ class Type:
 
     @property
     def is_duration(self) -> bool:
-        return self.meaning in (Meaning.DURATION, Meaning.ROUGH_DURATION, Meaning.AGE)
+        """Whether it is a length of time. A time of day is one too: the time since midnight."""
+        return self.meaning in (Meaning.DURATION, Meaning.ROUGH_DURATION, Meaning.AGE, Meaning.TIME)
+
+    @property
+    def is_time(self) -> bool:
+        return self.meaning is Meaning.TIME
+
+    @property
+    def name(self) -> str:
+        """What a policy, an answer and a message call it."""
+        return "time" if self.is_time else "interval" if self.is_duration else str(self)
 
 
 BOOLEAN = Type(Kind.BOOLEAN)
@@ -97,6 +108,8 @@ ROUGH_DURATION = Type(Kind.FLOAT, meaning=Meaning.ROUGH_DURATION)
 """A length of time with months in it, each held as 30 days."""
 AGE = Type(Kind.FLOAT, meaning=Meaning.AGE)
 """Whole months, each held as 31 days, and what is left over."""
+TIME = Type(Kind.FLOAT, meaning=Meaning.TIME)
+"""A time of day, held in seconds since midnight."""
 UNREADABLE = Type(Kind.NULL, meaning=Meaning.UNREADABLE)
 """The type of the NULL that `*` passes on in place of a column which hushql cannot read."""
 JSON = Type(Kind.TEXT, meaning=Meaning.JSON)

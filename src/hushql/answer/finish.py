@@ -21,7 +21,7 @@ from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.notes import describe, has_faint_inner_groups
 from hushql.answer.published import with_published
 from hushql.answer.reconcile import reconcile
-from hushql.answer.result import DURATION_TYPE, Result
+from hushql.answer.result import Result
 from hushql.answer.runs import Read, read_runs
 from hushql.answer.spread import CLEAR, ESTIMATED, Finished, Interval, Spread, Spreader
 from hushql.answer.summed import SummedTable
@@ -93,7 +93,7 @@ def _finish_batch(
         str(FLOAT if each in answers[0].noisy and each.type.kind is Kind.DECIMAL else each.type) for each in outputs
     ]
     asked = (column.type for _, column in output.asked.outputs)
-    types = [DURATION_TYPE if kind.is_duration else name for kind, name in zip(asked, types, strict=True)]
+    types = [kind.name if kind.is_duration else name for kind, name in zip(asked, types, strict=True)]
     names, aggregated, sources = (
         [name for name, _ in query.outputs],
         aggregated_outputs(output.asked),

@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
 from itertools import compress, takewhile
 from os import PathLike
 from typing import Any, Self
 
+from hushql.algebra.clock import time_at
 from hushql.algebra.types import MAX_DIGITS, Value
 from hushql.display.durations import natural_unit
 from hushql.display.notebook import html_table
@@ -21,13 +22,14 @@ from hushql.errors import not_installed
 from hushql.planner.plan import EXACT
 
 _ALL = "(all)"
-DURATION_TYPE = "interval"
+DURATION_TYPE, TIME_TYPE = "interval", "time"
 _MOST_SECONDS = 9e12
 """A longer duration does not fit in 64 bits of microseconds, and is NULL."""
 _READERS: dict[str, Callable[[str], Value]] = {
     "decimal": Decimal,
     "date": date.fromisoformat,
     "timestamp": datetime.fromisoformat,
+    "time": time.fromisoformat,
     "microseconds": lambda text: timedelta(microseconds=int(text)),
 }
 _ARROW_TYPES = {
@@ -37,6 +39,7 @@ _ARROW_TYPES = {
     "text": "string",
     "date": "date32",
     "timestamp": "timestamp[us]",
+    TIME_TYPE: "time64[us]",
     DURATION_TYPE: "duration[us]",
 }
 
@@ -118,8 +121,9 @@ class Result:
         )
 
     def with_timedeltas(self) -> Self:
-        """The answer with a `timedelta` for each duration that is still a number of seconds."""
-        return self._with_durations(lambda _, each: timedelta(seconds=each) if abs(each) <= _MOST_SECONDS else None)
+        """The answer with a `time` for each time of day and a `timedelta` for each duration, in place of seconds."""
+        clocks = self._with_durations(lambda _, each: time_at(each), TIME_TYPE)
+        return clocks._with_durations(lambda _, each: timedelta(seconds=each) if abs(each) <= _MOST_SECONDS else None)
 
     def in_seconds(self) -> Self:
         """The answer with each duration as its number of seconds, which it may be already."""
@@ -127,18 +131,17 @@ class Result:
 
     def in_natural_units(self) -> Self:
         """The answer with each column of durations as numbers of a unit that suits it, which its name then gives."""
-        columns = {place: [row[place] for row in self.rows] for place in self._duration_places}
+        columns = {place: [row[place] for row in self.rows] for place in self._places(DURATION_TYPE)}
         units = {place: natural_unit(c for c in cells if isinstance(c, timedelta)) for place, cells in columns.items()}
         names = [f"{name} ({units[i][0]})" if i in units else name for i, name in enumerate(self.columns)]
         return replace(self._with_durations(lambda place, each: each / units[place][1]), columns=names)
 
-    @property
-    def _duration_places(self) -> list[int]:
-        return [place for place, name in enumerate(self.types) if name == DURATION_TYPE]
+    def _places(self, kind: str) -> list[int]:
+        return [place for place, name in enumerate(self.types) if name == kind]
 
-    def _with_durations(self, convert: Callable[[int, Any], Value]) -> Self:
+    def _with_durations(self, convert: Callable[[int, Any], Value], kind: str = DURATION_TYPE) -> Self:
         """Converts the values and the intervals' ends in each column of durations, given that column's position."""
-        if not (places := self._duration_places):
+        if not (places := self._places(kind)):
             return self
 
         def cell(place: int, value: Value) -> Value:
@@ -237,7 +240,7 @@ def _convert(fields: dict[str, Any], cell: Callable[[Any], Any]) -> dict[str, An
 
 def _plain(value: Value) -> object:
     match value:
-        case date():
+        case date() | time():
             return value.isoformat()
         case timedelta():
             return value.total_seconds()
@@ -255,6 +258,8 @@ def _tagged(value: Value) -> object:
             return {"timestamp": value.isoformat()}
         case date():
             return {"date": value.isoformat()}
+        case time():
+            return {"time": value.isoformat()}
         case timedelta():
             return {"microseconds": str(value // timedelta(microseconds=1))}
         case Decimal():

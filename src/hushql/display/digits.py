@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from functools import cache
 
@@ -66,6 +66,8 @@ def rough(value: Value) -> str:
             return _LONG_FRACTION.sub(lambda found: rough(Decimal(found[0])).replace(",", ""), value)
         case datetime():
             return value.isoformat(" ", "seconds")
+        case time():
+            return value.isoformat("seconds")
         case timedelta():
             name, unit = natural_unit([value])
             return f"{rough(value / unit)} {name}"

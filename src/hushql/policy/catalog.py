@@ -3,15 +3,17 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from fractions import Fraction
 
 from hushql.algebra.build import convert
+from hushql.algebra.clock import seconds_of
 from hushql.algebra.expressions import Column
-from hushql.algebra.ranges import Range, number
+from hushql.algebra.ranges import DAY, Range, number
 from hushql.algebra.relations import Scan
-from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, Type, Value
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WRITTEN, Type, Value
 from hushql.algebra.zones import shifted
 from hushql.errors import PolicyError, suggestion
-from hushql.policy import Key, Policy, Source, Table, TableKey
+from hushql.policy import ColumnPolicy, Key, Policy, Source, Table, TableKey
 from hushql.policy.collation import Collation, collations_of, merge_overlapping
 
 Schema = Mapping[str, Type | str]
@@ -111,7 +113,8 @@ def build_catalog(
     fields = {
         name: {
             column.lower(): replace(
-                _field(policy, name, column, types, compared, column in local_times[name]), is_text=stored == TEXT
+                _field(policy, name, column, types, compared, column in local_times[name]),
+                is_text=stored == TEXT or stored is WRITTEN,
             )
             for column, stored in schemas[name].items()
             if column.lower() not in unreadable[name]
@@ -166,7 +169,8 @@ def _field(
     policy: Policy, table: str, name: str, types: Mapping[Key, Type], compared: Mapping[Key, Collation], is_local: bool
 ) -> Field:
     key = Key(table, name.lower())
-    declared, kind = policy.declared(key), types[key]
+    kind = types[key]
+    declared = _in_seconds(policy.declared(key)) if kind.is_time else policy.declared(key)
     mend = f"Correct it, or declare the column's type (columns.{name}.type)."
     values, has_zone, zone = declared.values, kind == TIMESTAMP and not is_local, policy.source.time_zone
 
@@ -176,16 +180,28 @@ def _field(
         return shifted("from_local", value, zone) if has_zone and isinstance(value, datetime) else value
 
     if isinstance(values, Key) and types[values] != kind and not (kind.numeric and types[values].numeric):
-        raise PolicyError(f"{key} is {kind}, but its values come from {values}, which is {types[values]}. {mend}")
+        raise PolicyError(f"{key} is {kind.name}, but its values come from {values}, which is {types[values]}. {mend}")
     if isinstance(values, tuple):
         for value in values:
             if value is not None and convert(value, kind) is None:
-                raise PolicyError(f"{key} is {kind}, so {value!r} cannot be one of its values. {mend}")
+                raise PolicyError(f"{key} is {kind.name}, so {value!r} cannot be one of its values. {mend}")
         values = tuple(dict.fromkeys(map(held, values)))
     ends = [convert(end, kind) if kind.temporal else end for end in (declared.min, declared.max)]
     for given, end in zip((declared.min, declared.max), ends, strict=True):
         fits = end is not None if kind.temporal else kind.numeric and convert(end, kind) is not None
         if given is not None and not fits:
-            raise PolicyError(f"{key} is {kind}, so {given!r} cannot be its min or max. {mend}")
+            raise PolicyError(f"{key} is {kind.name}, so {given!r} cannot be its min or max. {mend}")
     within = Range(*(number(held(end)) for end in ends))
+    within = within & Range(Fraction(0), Fraction(DAY)) if kind.is_time else within
     return Field(name, kind, values, within, compared.get(key), has_zone, zone)
+
+
+def _in_seconds(declared: ColumnPolicy) -> ColumnPolicy:
+    """What the policy says of a time of day, with each time as the algebra holds it."""
+
+    def held(value: Value) -> Value:
+        seconds = seconds_of(value) if isinstance(value, str) else None
+        return value if seconds is None else seconds
+
+    values = tuple(map(held, declared.values)) if isinstance(declared.values, tuple) else declared.values
+    return replace(declared, values=values, min=held(declared.min), max=held(declared.max))

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from ipaddress import ip_interface
 from typing import Literal
 from uuid import UUID
 
@@ -42,6 +43,8 @@ class Fold(IntEnum):
     ACCENTS = 7
     COMPOSITION = 8
     """Whether a letter and its accent are one character or two."""
+    ADDRESS = 9
+    """The ways to write one network address or MAC address."""
 
     def of(self, text: str) -> str:
         """The text without this difference, spelt as an engine's scan spells it."""
@@ -62,15 +65,28 @@ class Fold(IntEnum):
                 return Fold.COMPOSITION.of("".join(each for each in parts if unicodedata.category(each)[0] != "M"))
             case Fold.COMPOSITION:
                 return unicodedata.normalize("NFC", text)
+            case Fold.ADDRESS:
+                return _address(text)
+
+
+def _address(text: str) -> str:
+    """An address as PostgreSQL prints it, but with no mask if it is that of one host."""
+    try:
+        address = ip_interface(text.strip())
+    except ValueError:
+        pairs = re.findall("..", digits := re.sub(r"[:.-]", "", text.lower()))
+        return ":".join(pairs) if re.fullmatch(r"[0-9a-f]{12}|[0-9a-f]{16}", digits) else text
+    mapped, bits = getattr(address.ip, "ipv4_mapped", None), address.network.prefixlen
+    return (f"::ffff:{mapped}" if mapped else str(address.ip)) + f"/{bits}" * (bits < address.max_prefixlen)
 
 
 CASE_FOLDS = frozenset({Fold.ASCII_CASE, Fold.CASE, Fold.FULL_CASE})
-TYPE_FOLDS = frozenset({Fold.UUID, Fold.PADDING})
-"""A uuid or a char(n) has already lost these differences when its database gives it as text."""
+TYPE_FOLDS = frozenset({Fold.UUID, Fold.PADDING, Fold.ADDRESS})
+"""A uuid, a char(n) or an inet has already lost these differences when its database gives it as text."""
 
 
 Equality = Literal["exact", "close", "unknown"]
-Order = Literal["bytes", "language", "labels", "private"]
+Order = Literal["bytes", "language", "labels", "private", "type"]
 
 
 @dataclass(frozen=True)
@@ -85,7 +101,10 @@ class Collation:
     equality: Equality = "exact"
     """How well the folds give the source's equality. `close` misses rare spellings, such as invisible characters."""
     order: Order = "bytes"
-    """How the source sorts. `private` is an order of labels that may come from private rows, and cannot be used."""
+    """How the source sorts. `private` is an order of labels that may come from private rows, and cannot be used.
+
+    `type` is a type's own order, such as that of network addresses.
+    """
     labels: tuple[str, ...] = ()
     """An enum's labels, in order."""
     spellings: tuple[str, ...] = ()

@@ -28,7 +28,7 @@ def number_format(sample: str) -> NumberFormat:
 
 
 def check_format(spelling: str, kind: Type | None) -> None:
-    if kind is None or not (kind.numeric or kind.temporal):
+    if kind is None or kind.is_duration or not (kind.numeric or kind.temporal):
         raise ValueError("applies only to a number, date or timestamp. Declare the column's `type`, or remove it.")
     parts = re.findall("%(.)", spelling.lower().replace("%b", "%m"))
     if kind.numeric:

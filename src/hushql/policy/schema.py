@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
@@ -28,8 +28,12 @@ from hushql.policy.periods import Period
 VERSION = 1
 
 _PLAIN_TYPES = {
-    str(type_): type_ for type_ in (types.TEXT, types.INTEGER, types.FLOAT, types.BOOLEAN, types.DATE, types.TIMESTAMP)
-}
+    type_.name: type_
+    for type_ in (
+        *(types.TEXT, types.INTEGER, types.FLOAT, types.BOOLEAN),
+        *(types.DATE, types.TIMESTAMP, types.TIME, types.DURATION),
+    )
+} | {types.ROUGH_DURATION.meaning.value: types.ROUGH_DURATION}
 
 # Pydantic's own messages speak of Python's types; these speak of TOML's.
 _PROBLEMS = {
@@ -121,9 +125,11 @@ def _value(raw: object) -> Value:
             return float(raw)
         case datetime() if raw.tzinfo is not None:
             raise ValueError(f"{raw.isoformat()} has a time zone. Write the timestamp without one.")
+        case time():
+            return raw.isoformat()
         case bool() | int() | str() | date():
             return raw
-    raise ValueError("a value must be a number, text, true or false, a date or a timestamp.")
+    raise ValueError("a value must be a number, text, true or false, a date, a time or a timestamp.")
 
 
 def _values(raw: object) -> tuple[Value, ...] | str | Path:

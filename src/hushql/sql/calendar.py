@@ -119,6 +119,10 @@ def date_arithmetic(typer: Typer, left: Expression, right: Expression, sign: int
         left, right = right, left
     if left.type == DATE and right.type.kind is Kind.INTEGER:
         return cast(shifted(typer, left, [(right, "day")], sign), DATE)
+    if right.type.is_time:
+        if left.type != DATE or sign < 0:
+            raise TypeMismatch("a time of day can be added only to a date", "CAST it to INTERVAL.")
+        return _later(typer, left, meant_as(right, DURATION))
     if left.type.temporal and right.type.meaning is Meaning.DURATION:
         return _later(typer, left, typer.call("multiply", right, sign))
     if left.type.temporal and durations.is_duration(right):

@@ -208,6 +208,11 @@ def _check_order(values: Sequence[Term]) -> None:
     for each in values:
         check_equality(each.collated)
         _check_public_order(each.collated)
+        if each.collated and each.collation.order == "type":
+            raise each.collated.refusal(
+                "and hushql reads it as text, which has another order",
+                "Use =, IN or LIKE. For the addresses in a network, write ip << '10.0.0.0/8'.",
+            )
         if each.collated and each.collation.order == "language":
             raise each.collated.refusal(
                 "so its order follows a language's rules, which hushql cannot reproduce",

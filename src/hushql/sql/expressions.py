@@ -326,6 +326,10 @@ class Binder:
                 raise refuse(node, "IGNORE NULLS and RESPECT NULLS are not supported.", "Filter the NULLs out first.")
             case exp.Interval() if interval := interval_of(node, self, self.typer):
                 return length_of(self.typer, interval)
+            case exp.BitwiseLeftShift() | exp.BitwiseRightShift():
+                sides: list[exp.Expr | None] = [node.this, node.expression]
+                name = "network_subeq" if node.meta.get("or_equal") else "network_sub"
+                return self._function(node, name, sides if isinstance(node, exp.BitwiseLeftShift) else sides[::-1])
             case exp.AtTimeZone():
                 return self._at_time_zone(node)
         raise refuse(node, f"{text_of(node)[:60]} is not supported here.", "docs/sql.md lists what is.")

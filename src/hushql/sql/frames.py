@@ -81,7 +81,7 @@ class Frames:
         elif (
             key is None
             or not (key.numeric or key.temporal)
-            or (key.is_duration and key.meaning is not Meaning.DURATION)
+            or (key.is_duration and key.meaning not in (Meaning.DURATION, Meaning.TIME))
         ):
             raise refuse(
                 spec,
@@ -101,7 +101,7 @@ class Frames:
         return _Offset(Decimal(count))
 
     def _distance(self, node: exp.Expr, key: Type) -> _Offset:
-        interval, is_time = interval_of(node, self.bind, self.typer), key.temporal or key.meaning is Meaning.DURATION
+        interval, is_time = interval_of(node, self.bind, self.typer), key.temporal or key.is_duration
         if is_time and interval:
             return self._length(interval, key)
         mismatch = "this offset is not of the same kind as the ORDER BY key."

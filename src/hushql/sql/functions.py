@@ -6,6 +6,7 @@ from collections.abc import Callable
 from hushql.algebra.build import cast, literal, present, when
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
 from hushql.algebra.types import INTEGER, TEXT, Kind, decimal
+from hushql.sql.networks import NETWORK_FUNCTIONS
 from hushql.sql.time_functions import TIME_FUNCTIONS
 from hushql.sql.typer import Typer
 
@@ -111,6 +112,7 @@ FUNCTIONS: dict[str, Function] = {
     **{name: _operator(name) for name in _DIRECT.split()},
     **{name: _operator(operator) for name, operator in _SYNONYMS.items()},
     **TIME_FUNCTIONS,
+    **NETWORK_FUNCTIONS,
     "trunc": lambda typer, number: typer.call("trunc", number),
     "round": _round,
     "log": _log,

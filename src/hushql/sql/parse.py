@@ -19,6 +19,7 @@ _MAX_NODES = 150_000
 _OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
 _STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN, TokenType.PIVOT, TokenType.UNPIVOT)
+_OR_EQUAL = ((TokenType.LT, TokenType.LTE, exp.BitwiseLeftShift), (TokenType.GT, TokenType.GTE, exp.BitwiseRightShift))
 _WITH_KEYWORDS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
 _CLAUSES = {
     "sample": ("sampling", "Leave it out. Fewer rows would only make the answer noisier."),
@@ -55,6 +56,15 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
     FUNCTION_PARSERS: ClassVar[dict[str, object]] = {
         name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in _WITH_KEYWORDS
     }
+
+    # sqlglot does not know PostgreSQL's <<= and >>=.
+    def _parse_bitwise(self) -> Any:
+        left = super()._parse_bitwise()
+        for first, second, kind in _OR_EQUAL if left else ():
+            if self._match_pair(first, second):
+                left = self.expression(kind(this=left, expression=super()._parse_bitwise()))
+                left.meta["or_equal"] = True
+        return left
 
     # In ROLLUP, CUBE and GROUPING SETS, sqlglot would not read a key that is a condition, such as `age > 65`.
     def _parse_grouping_set(self) -> Any:

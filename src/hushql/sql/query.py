@@ -17,7 +17,7 @@ from hushql.planner.keys.domains import Fetch
 from hushql.policy.catalog import Catalog
 from hushql.sql.block import Block, check_size
 from hushql.sql.collations import collated
-from hushql.sql.durations import comparable, shared_type
+from hushql.sql.durations import alike, comparable, shared_type
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
 from hushql.sql.pivots import bind_pivot
@@ -141,6 +141,8 @@ def _union_type(ours: Column, theirs: Column) -> Type:
     """Gives the type of a set operation's column. Booleans beside numbers become integers, and other mixtures text."""
     a, b = ours.type, theirs.type
     if a.is_duration or b.is_duration:
+        if a.is_time or b.is_time:
+            alike([ours, theirs])
         return shared_type([ours, theirs])
     if a.temporal and b.temporal and (is_moment(ours) or is_moment(theirs)) and a.meaning is not b.meaning:
         return ZONED if is_in_utc(ours) or is_in_utc(theirs) else LOCAL

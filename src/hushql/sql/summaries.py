@@ -9,7 +9,7 @@ from sqlglot import exp
 from hushql.algebra.aggregates import NARROW_DIGITS, NEIGHBOURS, RANKINGS, Aggregation, Frame
 from hushql.algebra.build import as_quantile_of, call, cast, meant_as, present, when
 from hushql.algebra.expressions import TRUE, Expression, Literal, TypeMismatch
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind
+from hushql.algebra.types import BOOLEAN, DATE, DURATION, FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Kind
 from hushql.sql.deferred import Ordering, Over, Summary
 from hushql.sql.durations import comparable
 from hushql.sql.frames import Frames, Framings
@@ -177,6 +177,8 @@ class _CallParts:
             arguments = [comparable(self.order[0].value), *arguments]
         arguments = [cast(each, INTEGER) if each.type == UNTYPED else each for each in arguments]
         match name, arguments:
+            case "sum", [value] if value.type.is_time:
+                return self.aggregate(name, [meant_as(value, DURATION)], within)
             case "count", [] | [Literal(value=int() | str())] if not self.distinct:
                 return self._defer(name, None)
             case "count" | "min" | "max" | "mode", [value]:

@@ -7,11 +7,11 @@ from datetime import datetime
 from hushql.algebra.build import cast, literal, meant_as
 from hushql.algebra.expressions import Expression, Literal, TypeMismatch
 from hushql.algebra.ranges import DAY
-from hushql.algebra.types import DATE, DURATION, INTEGER, TIMESTAMP, ZONED, Meaning
+from hushql.algebra.types import DATE, DURATION, FLOAT, INTEGER, TIMESTAMP, ZONED, Meaning
 from hushql.sql import durations
 from hushql.sql.templates import formatted
 from hushql.sql.typer import Typer
-from hushql.sql.units import MONTHS, PARTS, SECONDS, time_unit
+from hushql.sql.units import CLOCK_UNITS, MONTHS, PARTS, SECONDS, time_unit
 from hushql.sql.zones import at_time_zone, is_moment, local_time, local_type, utc_time, zone_named
 
 _FIRST_MONDAY, _FIRST_MONTH = datetime(2000, 1, 3), datetime(2000, 1, 1)
@@ -43,14 +43,24 @@ def _part(name: str) -> Callable[[Typer, Expression], Expression]:
 
 def _date_trunc(typer: Typer, unit: Expression, time: Expression) -> Expression:
     name = _unit(typer, unit)
-    if time.type.meaning is Meaning.DURATION and name in SECONDS:
-        whole = typer.call("trunc", typer.call("divide", durations.part_of("epoch", time), SECONDS[name]))
-        return meant_as(typer.call("multiply", whole, SECONDS[name]), DURATION)
+    if time.type.meaning in (Meaning.DURATION, Meaning.TIME) and name in SECONDS:
+        return _rounded_down(typer, time, SECONDS[name])
     return meant_as(typer.call("date_trunc", name, _local(typer, time)), local_type(time))
+
+
+def _whole_units(typer: Typer, duration: Expression, size: int) -> Expression:
+    return cast(typer.call("trunc", typer.call("divide", durations.part_of("epoch", duration), size)), INTEGER)
+
+
+def _rounded_down(typer: Typer, duration: Expression, size: int) -> Expression:
+    return meant_as(cast(typer.call("multiply", _whole_units(typer, duration, size), size), FLOAT), duration.type)
 
 
 def _date_diff(typer: Typer, unit: Expression, start: Expression, end: Expression) -> Expression:
     name, ends = _unit(typer, unit), typer.unify([start, end]) if TIMESTAMP in (start.type, end.type) else [start, end]
+    if (start.type.is_time or end.type.is_time) and name in CLOCK_UNITS:
+        first, last = (_whole_units(typer, each, SECONDS[name]) for each in typer.unify([start, end]))
+        return typer.call("subtract", last, first)
     if SECONDS.get(name, DAY) >= DAY or not any(map(is_moment, (start, end))):
         return typer.call("date_diff", name, *(_local(typer, each) for each in ends))
     moments = [meant_as(cast(utc_time(each, typer.zone), TIMESTAMP), ZONED) for each in ends]
@@ -99,6 +109,8 @@ def _timezone(typer: Typer, zone: Expression, time: Expression) -> Expression:
 def _time_bucket(typer: Typer, width: Expression, time: Expression, origin: Expression | None = None) -> Expression:
     """The third argument is where a bucket starts, an interval by which all are moved, or a time zone."""
     months, seconds = _bucket_width(typer, width)
+    if time.type.is_time and seconds and not origin and not DAY % seconds:
+        return _rounded_down(typer, time, seconds)
     time = typer.coerce(time, TIMESTAMP)
     if origin and is_moment(time) and isinstance(origin, Literal) and re.match("[A-Za-z]", str(origin.value)):
         return _timezone(typer, origin, _time_bucket(typer, width, _timezone(typer, origin, time)))

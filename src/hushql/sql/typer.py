@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlglot import exp
 
 from hushql.algebra.build import Operand, call, cast, literal, meant_as
+from hushql.algebra.clock import read_time, seconds_of, time_text
 from hushql.algebra.expressions import Call, Expression, Literal, TypeMismatch, columns_of
 from hushql.algebra.operators import OPERATORS
 from hushql.algebra.types import (
@@ -18,6 +19,7 @@ from hushql.algebra.types import (
     LOCAL,
     ROUGH_DURATION,
     TEXT,
+    TIME,
     TIMESTAMP,
     UNTYPED,
     ZONED,
@@ -39,8 +41,11 @@ _NAMED_TYPES = {
     "BOOLEAN": BOOLEAN,
     "DATE": DATE,
     "TIMESTAMPTZ": ZONED,
+    "TIME": TIME,
     "INTERVAL": DURATION,
 }
+_ONLY_CONSTANTS = ("UUID", "INET", "CIDR", "MACADDR")
+"""Columns of these types are read as text, and a constant that is compared with one is spelt as they are."""
 _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INT": 31}
 
 
@@ -70,6 +75,10 @@ class Typer:
         """
         if kind in (TEXT, UNTYPED) or not (isinstance(expression, Literal) and isinstance(expression.value, str)):
             return expression
+        if kind.is_time:
+            if (since_midnight := seconds_of(expression.value)) is None:
+                raise TypeMismatch(f"{expression.value[:40]!r} is not a valid time such as '09:30:00'")
+            return Literal(since_midnight, TIME)
         if kind.is_duration:
             terms = read_interval(expression.value)
             seconds = float(sum(amount * durations.UNIT_SECONDS[unit] for amount, unit in terms))
@@ -94,7 +103,7 @@ class Typer:
         if not typed:
             return expressions, None
         if any(map(durations.is_duration, expressions)):
-            found = [self.coerce(each, DURATION) for each in expressions]
+            found = [self.coerce(each, durations.shared_type(expressions)) for each in expressions]
             return durations.alike(found), durations.shared_type(found)
         if any(map(zones.is_moment, expressions)):
             found = [self.folded(self.coerce(each, TIMESTAMP, has_zone=True)) for each in expressions]
@@ -120,7 +129,7 @@ class Typer:
     def condition(self, expression: Expression) -> Expression:
         expression = self.coerce(expression, BOOLEAN)
         if expression.type == TEXT or expression.type.temporal or expression.type.is_duration:
-            raise TypeMismatch(f"a condition must be true or false, not {_name(expression.type)}")
+            raise TypeMismatch(f"a condition must be true or false, not {expression.type.name}")
         return cast(expression, BOOLEAN)
 
     def case(self, branches: list[tuple[Expression, Expression]], otherwise: Expression) -> Expression:
@@ -134,9 +143,19 @@ class Typer:
         """The value cast to the type, with the type's meaning. A moment passes through the policy's zone."""
         if value.type == UNTYPED or value.type.meaning is kind.meaning is not Meaning.PLAIN:
             return meant_as(cast(value, kind), kind)
+        if value.type.is_time and kind == TEXT:
+            return time_text(self.shared(value))
+        if kind.is_time and value.type == TEXT:
+            return read_time(self.shared(value))
+        if kind.is_time and value.type == TIMESTAMP:
+            return durations.time_of(self.shared(zones.local_time(value, self.zone)))
+        if kind.is_time:
+            raise TypeMismatch(f"{value.type.name} cannot be cast to time", "Add an interval to TIME '00:00'.")
+        if value.type.is_time and kind.is_duration:
+            return meant_as(value, DURATION)
         if value.type.is_duration != kind.is_duration:
             advice = durations.USE_SECONDS if value.type.is_duration else "Write INTERVAL (n) DAY, or another unit."
-            raise TypeMismatch(f"{_name(value.type)} cannot be cast to {_name(kind)}", advice)
+            raise TypeMismatch(f"{value.type.name} cannot be cast to {kind.name}", advice)
         if kind.is_duration:
             value = durations.comparable(value)
             return meant_as(value, durations.shared_type([value, Literal(None, kind)]))
@@ -151,6 +170,8 @@ class Typer:
         only(target, "this", "expressions")
         name = getattr(target.this, "name", "")
         sizes = [int(each.name) for each in target.expressions if each.name.isdigit()]
+        if target.sql("duckdb").upper() in _ONLY_CONSTANTS and isinstance(expression, Literal):
+            return cast(expression, TEXT)
         if name == "DECIMAL" and len(sizes) == len(target.expressions) <= 2:
             digits, scale = (*sizes, 0)[:2] if sizes else (18, 3)
             if not (1 <= digits <= 38 and scale <= digits):
@@ -162,7 +183,7 @@ class Typer:
             raise refuse(
                 target,
                 f"the type {target.sql('duckdb')} is not supported.",
-                "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE, TIMESTAMP, TIMESTAMPTZ or INTERVAL.",
+                "Use INTEGER, BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE, TIME, TIMESTAMP[TZ] or INTERVAL.",
             )
         value = expression if lenient else self.coerce(expression, kind, has_zone=kind is ZONED)
         result = value if kind is ZONED and zones.is_moment(value) else self.converted(value, kind)
@@ -174,7 +195,3 @@ class Typer:
 def _meaning(value: Expression, kind: Type | None) -> Expression:
     """The result of an operator on moments or durations of that type, if it is one of them."""
     return meant_as(value, kind) if kind and kind == value.type else value
-
-
-def _name(kind: Type) -> str:
-    return "interval" if kind.is_duration else str(kind)

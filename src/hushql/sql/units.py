@@ -22,7 +22,7 @@ PARTS = {
 
 _SHORT = {"y": "year", "yr": "year", "mon": "month", "w": "week", "d": "day", "h": "hour", "hr": "hour"}
 _SHORT |= {"m": "minute", "min": "minute", "s": "second", "sec": "second"}
-_TERM = r"\s*(?:([+-]?\d{1,12}(?:\.\d{1,6})?)\s*([a-zA-Z]+)|([+-]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d))?)\s*"
+_TERM = r"\s*(?:([+-]?\d{1,12}(?:\.\d{1,6})?)\s*([a-zA-Z]+)|([+-]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,6})?))?)\s*"
 
 
 def time_unit(word: object) -> str:
@@ -38,7 +38,8 @@ def read_interval(text: str) -> list[tuple[int | Decimal, str]]:
     terms: list[tuple[int | Decimal, str]] = []
     for amount, word, sign, hours, minutes, seconds in re.findall(_TERM, text):
         if not word:
-            terms.append((int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes) + int(seconds or 0)), "second"))
+            rest = Decimal(seconds) if "." in seconds else int(seconds or 0)
+            terms.append((int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes) + rest), "second"))
         elif time_unit(word) not in MONTHS | SECONDS:
             raise TypeMismatch(f"an interval is a number of one of {', '.join(MONTHS | SECONDS)}")
         else:

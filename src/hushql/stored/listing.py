@@ -47,4 +47,4 @@ def _published(table: "PublishedTable") -> TableInfo:
 
 
 def _described(columns: Iterable[Column]) -> list[dict[str, str]]:
-    return [{"name": each.label, "type": str(each.type)} for each in columns]
+    return [{"name": each.label, "type": each.type.name} for each in columns]

@@ -11,15 +11,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
+from datetime import time as time_of_day
 from functools import cached_property, lru_cache
 
 from hushql.algebra.build import convert
+from hushql.algebra.clock import seconds_in
 from hushql.algebra.expressions import Column, holds
 from hushql.algebra.tables import values
-from hushql.algebra.types import BOOLEAN, DURATION, FLOAT, INTEGER, WIDE, Kind, Type, Value
+from hushql.algebra.types import BOOLEAN, DURATION, FLOAT, INTEGER, TIME, WIDE, Kind, Type, Value
 from hushql.answer.published import PublishedRows
 from hushql.answer.report import Report
-from hushql.answer.result import DURATION_TYPE, Result
+from hushql.answer.result import DURATION_TYPE, TIME_TYPE, Result
 from hushql.core.ledger import Ledger, publications
 from hushql.display.notes import Note, NoteKind
 from hushql.display.text import distinct_names, listed, moment_text
@@ -120,8 +122,8 @@ def _distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
 
 def _fitting(type_name: str, cells: Sequence[Value]) -> Type:
     """The named type, widened if need be. An answer calls integers of any size `integer`."""
-    if type_name == DURATION_TYPE:
-        return DURATION
+    if type_name in (DURATION_TYPE, TIME_TYPE):
+        return DURATION if type_name == DURATION_TYPE else TIME
     name, digits, scale, *_ = *re.findall(r"\w+", type_name), "0", "0"
     kind = INTEGER if Kind(name) is Kind.INTEGER else Type(Kind(name), int(digits), int(scale))
     if kind.exact and any(isinstance(cell, float) for cell in cells):
@@ -131,7 +133,8 @@ def _fitting(type_name: str, cells: Sequence[Value]) -> Type:
 
 def _sanitized(column: _Cells) -> list[Value]:
     """The cells in the column's type. One that the type cannot hold, such as an unbounded end, is NULL."""
-    return [cell if holds(column.type, cell) else convert(cell, column.type) for cell in column.cells]
+    cells = (seconds_in(cell) if isinstance(cell, time_of_day) else cell for cell in column.cells)
+    return [cell if holds(column.type, cell) else convert(cell, column.type) for cell in cells]
 
 
 def _notes(name: str, result: Result, time: datetime, intervals: list[str], marks: list[str]) -> Iterator[Note]:

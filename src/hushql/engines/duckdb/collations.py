@@ -1,6 +1,7 @@
 """How DuckDB files and data frames compare their text columns."""
 
 from collections.abc import Iterable, Mapping
+from string import ascii_lowercase, ascii_uppercase
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -12,6 +13,8 @@ from hushql.policy.collation import IDENTIFIER_NUMBER, NUMBER_TEXT, UUID_TEXT, C
 
 _FOLDS = {
     Fold.UUID: "coalesce(TRY_CAST({0} AS UUID)::VARCHAR, {0})",
+    Fold.TRAILING_SPACES: "rtrim({0}, ' ')",
+    Fold.ASCII_CASE: f"translate({{0}}, '{ascii_uppercase}', '{ascii_lowercase}')",
     Fold.CASE: "lower({0})",
     Fold.ACCENTS: "strip_accents({0})",
     Fold.COMPOSITION: "nfc_normalize({0})",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from hushql.algebra.types import FLOAT, TEXT
+from hushql.algebra.types import FLOAT, TEXT, Meaning, Type
 from hushql.engines.duckdb.collations import canonical, of_parquet
 from hushql.engines.duckdb.scalars import FINITE
 from hushql.engines.engine import StoredTable
@@ -15,7 +15,7 @@ from hushql.engines.files.parquet import arrow_schemas, leaves_of
 from hushql.engines.files.reader import open_files
 from hushql.engines.files.source import FileRows
 from hushql.engines.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
-from hushql.engines.files.values import NO_VALUE, Typed, parsed, quoted, text, tidied
+from hushql.engines.files.values import MONTHS, NO_VALUE, Typed, in_seconds, parsed, quoted, text, tidied
 from hushql.policy import Table
 from hushql.policy.catalog import Field
 from hushql.policy.collation import Collation
@@ -54,6 +54,8 @@ class DuckDBTable(StoredTable):
         """Gives SQL that counts the values which do not fit the column's type, and finds one as an example."""
         spelled = f"trim({self._text(column)})"
         lost = f"({self._column(column)}) IS NULL AND NOT regexp_full_match({spelled}, {text(NO_VALUE + '|')})"
+        if column.type.meaning is Meaning.DURATION:
+            lost = f"({lost}) OR regexp_matches({spelled}, {text(MONTHS)})"
         return f"SELECT count(*), min({spelled}) FROM {self.source.sql} AS t WHERE {lost}"
 
     def _readable(self, column: Field) -> str:
@@ -70,9 +72,11 @@ class DuckDBTable(StoredTable):
             # Under any other collation a group's key would be one member's spelling of it.
             spelt = tidied(sql) if self.source.is_text else self._text(column)
             return f"({canonical(spelt, column.collation)} COLLATE C)"
+        if isinstance(own := type_of(stored), Type) and own.is_duration and kind == FLOAT:
+            return in_seconds(converted(sql, stored, own), own)
         if stored == "BOOLEAN" and kind.numeric:
             return parsed(f"{sql}::INTEGER::VARCHAR", kind, None)
-        if kind != type_of(stored):
+        if kind != own or kind.is_duration:
             declared, sniffed = self.table.columns.get(column.name.lower()), self.sniffed.get(column.name)
             guessed = sniffed.format if sniffed and sniffed.type.numeric == kind.numeric else None
             return parsed(self._text(column), kind, (declared and declared.format) or guessed, column.time_zone)

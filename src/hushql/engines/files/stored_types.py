@@ -2,7 +2,7 @@
 
 import re
 
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, JSON, TEXT, TIMESTAMP, Type, decimal
+from hushql.algebra.types import BOOLEAN, DATE, DURATION, FLOAT, INTEGER, JSON, TEXT, TIME, TIMESTAMP, Type, decimal
 
 _COARSE = ("TIMESTAMP_S", "TIMESTAMP_MS")
 LOCAL_TIMES = ("TIMESTAMP", *_COARSE, "TIMESTAMP_NS")
@@ -11,6 +11,8 @@ _TYPES = {
     **dict.fromkeys((*LOCAL_TIMES, "TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"), TIMESTAMP),
     **dict.fromkeys(("VARCHAR", "UUID", "ENUM"), TEXT),
     **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT),
+    **dict.fromkeys(("TIME", "TIME_NS", "TIME WITH TIME ZONE"), TIME),
+    "INTERVAL": DURATION,
     "UBIGINT": decimal(20, 0),
     "HUGEINT": decimal(38, 0),
     "JSON": JSON,
@@ -34,6 +36,8 @@ def as_text(sql: str, stored: str) -> str:
 
 def converted(sql: str, stored: str, kind: Type) -> str:
     """Converts a stored value to text, or to a type that holds all the values of its own."""
+    if kind.is_duration:
+        return f"TRY_CAST({sql} AS {kind.name.upper()})"
     name = _NAMES.get(kind, str(kind).upper())
     if stored == name:
         return sql

@@ -3,11 +3,14 @@
 import re
 from dataclasses import dataclass
 
+from hushql.algebra.clock import CLOCK
 from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, Kind, Type
 from hushql.policy.formats import PLAIN, NumberFormat, number_format
 
 NO_VALUE = r"(?i)\?|n/?a|null|none|nan|\\N|-+|\.|#[a-z/0!?]+"
 """These stand for a missing value in a column that is not text."""
+MONTHS = "(?i)year|mon"
+"""Is found in the text of an interval that has no fixed length."""
 FIRST_TIME, LAST_TIME = "TIMESTAMP '0001-01-01'", "TIMESTAMP '9999-12-31 23:59:59.999999'"
 IN_ZONE = {
     "to_local": "timezone({1}, make_timestamptz(epoch_us({0})))",
@@ -17,6 +20,10 @@ IN_ZONE = {
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ZONE = r":\d\d(\.\d+)?( *[+-]\d| +[A-Za-z])"
 _ISO = r"^ *\d{4}-\d\d-\d\d"
+_AMOUNT = r"[+-]?\d{1,7}(\.\d{1,9})?"
+_UNIT = r"(years?|mon(th)?s?|weeks?|days?|hours?|min(ute)?s?|sec(ond)?s?)"
+_INTERVAL = rf"(?i) *({_AMOUNT} *{_UNIT} *){{0,7}}(-?\d{{1,7}}:[0-5]\d(:[0-5]\d(\.\d{{1,9}})?)?)? *"
+"""The text of an interval that is too short to overflow."""
 _LOOKALIKES = {
     **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
     **dict(zip("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "--.,   '", strict=True)),
@@ -63,6 +70,8 @@ def parsed(sql: str, kind: Type, spelling: str | None, zone: str = "UTC") -> str
         return sql
     if kind == BOOLEAN:
         return f"TRY_CAST(trim({sql}) AS BOOLEAN)"
+    if kind.is_duration:
+        return _duration(sql, kind)
     if kind.temporal:
         return _moment(sql, kind, spelling) if zone == "UTC" else _moment_in(zone, sql, kind, spelling)
     number = number_format(spelling) if spelling else PLAIN
@@ -78,6 +87,24 @@ def parsed(sql: str, kind: Type, spelling: str | None, zone: str = "UTC") -> str
     finite = f"WHEN isfinite({value}) THEN" if kind == FLOAT else "ELSE"
     # All in one CASE, or DuckDB would work out the slow branch for every row.
     return f"CASE WHEN {is_plain} THEN {quick} {finite} {value} END"
+
+
+def in_seconds(sql: str, kind: Type) -> str:
+    """A TIME or an INTERVAL as the algebra holds it. SQL compares intervals as if every month had 30 days."""
+    if kind.is_time:
+        return f"epoch({sql})"
+    days = f"(year({sql}) * 12 + month({sql})) * 30 + day({sql})"
+    whole = f"(({days}) * 24 + hour({sql})) * 3600 + minute({sql}) * 60"
+    return f"((({whole})::DOUBLE * 1e6 + microsecond({sql})) / 1e6)"
+
+
+def _duration(sql: str, kind: Type) -> str:
+    """Parses a time of day or an interval. An interval may also be a number of seconds."""
+    if kind.is_time:
+        return in_seconds(f"TRY_CAST(regexp_extract({sql}, {text(CLOCK)}, 1) AS TIME)", kind)
+    # Python prints a comma after the days, and pandas a plus.
+    plain = f"trim(regexp_extract(translate({sql}, ',+', ''), {text(f'^(?:{_INTERVAL})$')}))"
+    return f"coalesce({in_seconds(f'TRY_CAST({plain} AS INTERVAL)', kind)}, {parsed(sql, FLOAT, None)})"
 
 
 def _canonical(sql: str, number: NumberFormat) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hushql.algebra.types import FLOAT
 from hushql.engines.files.structs import typed_by
-from hushql.engines.postgres.dialect import EXACT_NUMERIC, PostgresDialect, stored_type
+from hushql.engines.postgres.dialect import ADDRESSES, EXACT_NUMERIC, PostgresDialect, stored_type
 from hushql.engines.remote.tables import RemoteTable
 from hushql.errors import DataError
 from hushql.policy import ColumnPolicy, Table
@@ -34,7 +34,7 @@ _COLUMNS = """WITH RECURSIVE columns AS (
     UNION ALL SELECT c.place || a.attnum, c.attname || '.' || a.attname, a.attcollation, a.atttypid, a.atttypmod
     FROM pg_attribute a WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped) AS deeper)
 SELECT attname, cardinality(place),
-  CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typname = 'citext' THEN 'citext'
+  CASE WHEN t.typtype = 'e' THEN 'enum' WHEN t.typname IN ('citext', 'ltree') THEN t.typname::text
     WHEN type = 'money'::regtype THEN format('money(%s)', scale(0::money::numeric)) ELSE format_type(type, size) END,
   t.typcategory IN ('A', 'C', 'R', 'T') OR t.typname = 'jsonb',
   ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder),
@@ -116,6 +116,11 @@ def _collation(
         return Collation("an enum", order="labels", labels=tuple(labels))
     if base in ("numeric", "real", "double precision", "money"):
         return NUMBER_TEXT
+    if kind in ADDRESSES:
+        folds = frozenset({Fold.ADDRESS})
+        return Collation(f"of the type {kind}", folds, is_stored_folded=True, order="type", yields_to_text=True)
+    if kind == "ltree":
+        return Collation("of the type ltree", order="type")
     found = UUID_TEXT if kind == "uuid" else None
     if kind == "citext":
         [(lowered,)] = rows(_CITEXT)

@@ -4,7 +4,21 @@ import re
 from collections.abc import Sequence
 
 from hushql.algebra.relations import Relation
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, JSON, TEXT, TIMESTAMP, Kind, Type, decimal
+from hushql.algebra.types import (
+    BOOLEAN,
+    DATE,
+    DURATION,
+    FLOAT,
+    INTEGER,
+    JSON,
+    ROUGH_DURATION,
+    TEXT,
+    TIME,
+    TIMESTAMP,
+    Kind,
+    Type,
+    decimal,
+)
 from hushql.engines.compiler.ordering import direction
 from hushql.engines.postgres import documents
 from hushql.engines.remote.calendar import DAY, FIRST, LAST
@@ -14,6 +28,8 @@ from hushql.policy.collation import IDENTIFIER_NUMBER, Fold
 EXACT_NUMERIC = "numeric key"
 """Stands for the type of a key that is a numeric with no fixed size. Any other such column is read as a float."""
 
+ADDRESSES = ("inet", "cidr", "macaddr", "macaddr8")
+
 _NAMES = {Kind.FLOAT: "float8", Kind.TEXT: "text", Kind.DATE: "date", Kind.TIMESTAMP: "bigint"}
 _STORED = {
     **dict.fromkeys(("smallint", "integer", "bigint"), INTEGER),
@@ -21,6 +37,9 @@ _STORED = {
     **dict.fromkeys(("text", "character varying", "character", "bpchar", "name", "uuid", "enum", "citext"), TEXT),
     **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), TIMESTAMP),
     **dict.fromkeys(("json", "jsonb"), JSON),
+    **dict.fromkeys((*ADDRESSES, "bit", "bit varying", '"char"', "ltree"), TEXT),
+    **dict.fromkeys(("time without time zone", "time with time zone"), TIME),
+    **dict.fromkeys(("interval year", "interval month", "interval year to month"), ROUGH_DURATION),
     "boolean": BOOLEAN,
     "date": DATE,
     EXACT_NUMERIC: IDENTIFIER_NUMBER,
@@ -39,11 +58,23 @@ def stored_type(name: str) -> Type | str:
         return decimal(int(size[1]), int(size[2]))
     if places := re.fullmatch(r"money\((\d+)\)", name):
         return decimal(INTEGER.digits, int(places[1]))
-    return _STORED.get(re.sub(r"\(.*\)", "", name), name)
+    is_interval = re.fullmatch(r"interval( (day|hour|minute|second)[a-z ]*)?(\(\d\))?", name)
+    return DURATION if is_interval else _STORED.get(re.sub(r"\(.*\)", "", name), name)
 
 
 def _ln(value: str) -> str:
     return f"ln(nullif(abs({value}), 0))"
+
+
+def _in_seconds(sql: str, kind: Type) -> str:
+    """A time or an interval as the algebra holds it. PostgreSQL compares intervals as if every month had 30 days.
+
+    The parts are added as numerics, which cannot overflow. An infinite interval has no months, and so is NULL.
+    """
+    if kind.is_time:
+        return f"CAST(extract(epoch FROM CAST({sql} AS time)) AS float8)"
+    sizes = {"year": 360 * 86_400, "month": 30 * 86_400, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+    return f"CAST({' + '.join(f'extract({part} FROM {sql}) * {size}' for part, size in sizes.items())} AS float8)"
 
 
 def _ranged(size: str, result: str) -> str:
@@ -91,6 +122,9 @@ class PostgresDialect(Dialect):
 
     def stored_value(self, sql: str, stored: str) -> str:
         """Reads money as a number, since its text has the signs and separators of lc_monetary."""
+        if stored in ("inet", "cidr"):
+            # A cast to text would add /32 to the address of one host.
+            return f"abbrev(CAST({sql} AS inet))"
         if stored == "jsonb":
             return documents.printable(sql)
         return f"CAST({sql} AS numeric)" if stored.startswith("money(") else sql
@@ -101,6 +135,8 @@ class PostgresDialect(Dialect):
             return (
                 f"CASE WHEN {digits} ~ '^[0-9A-Fa-f]{{32}}$' THEN {self.cast(f'{digits}::uuid', TEXT)} ELSE {sql} END"
             )
+        if fold is Fold.ADDRESS:
+            return f"regexp_replace(lower({sql}), '^([0-9.]+)/32$|/128$', {self.text(chr(92) + '1')})"
         if fold is Fold.PADDING:
             return f"rtrim({sql}, ' ')"
         # This is what citext itself compares.
@@ -112,6 +148,8 @@ class PostgresDialect(Dialect):
         kind = stored_type(stored)
         if kind == TEXT:
             return self.cast(sql, TEXT)
+        if isinstance(kind, Type) and kind.is_duration:
+            return _in_seconds(sql, kind)
         if kind == DATE:
             first, last = "DATE '0001-01-01'", "DATE '9999-12-31'"
             return f"CASE WHEN {sql} < {first} THEN {first} WHEN {sql} > {last} THEN {last} ELSE {sql} END"

@@ -24,7 +24,8 @@ from hushql.policy import Policy
 
 _BEGIN = """BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 1; SET LOCAL jit = off;
-SET LOCAL join_collapse_limit = 12; SET LOCAL from_collapse_limit = 12; SET LOCAL row_security = on"""
+SET LOCAL join_collapse_limit = 12; SET LOCAL from_collapse_limit = 12; SET LOCAL row_security = on;
+SET LOCAL IntervalStyle = 'postgres'"""
 _OWN_TIMEOUT = "SELECT (extract(epoch FROM current_setting('statement_timeout')::interval) * 1000)::int"
 _LONGEST_TIMEOUT = 2**31 - 1
 

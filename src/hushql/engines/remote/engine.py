@@ -11,10 +11,11 @@ from hushql.algebra.aggregates import SortKey
 from hushql.algebra.relations import Capped, Relation, Released, Scan, Values, keep, walk
 from hushql.algebra.rewrite import pruned, with_inputs
 from hushql.algebra.tables import arrow_type, table_of
-from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Type
+from hushql.algebra.types import BOOLEAN, INTEGER, TEXT, TIMESTAMP, Meaning, Type
 from hushql.engines.duckdb import DuckDB
 from hushql.engines.engine import Finding, Log, Statement, unknown_zone
 from hushql.engines.files.source import LeftOut
+from hushql.engines.files.values import MONTHS
 from hushql.engines.remote.dialect import Dialect
 from hushql.engines.remote.scalars import RemoteScalars
 from hushql.engines.remote.statement import RemoteRenderer
@@ -124,6 +125,8 @@ class Remote(ABC):
         scalars, stored = RemoteScalars(self.dialect()), self._tables.stored[table]
         found = f"count(*), min({stored.spelling(scalars, field)})"
         sql = f"SELECT {found} FROM {stored.sql} AS t WHERE {stored.is_misfit(scalars, field)}"
+        if field.type.meaning is Meaning.DURATION:
+            sql += f" OR {scalars.dialect.matches(stored.spelling(scalars, field), MONTHS)}"
         count, example = (each[0].as_py() for each in self._table(sql, scalars.dialect, [INTEGER, TEXT]).columns)
         return LeftOut(count, example or "")
 

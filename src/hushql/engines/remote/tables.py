@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from hushql.algebra.build import call, cast, when
+from hushql.algebra.clock import read_time
 from hushql.algebra.expressions import Column, Expression
 from hushql.algebra.operators import can_cast
 from hushql.algebra.types import BOOLEAN, DATE, INTEGER, TEXT, TIMESTAMP, Type, decimal
@@ -34,9 +35,12 @@ class RemoteTable(StoredTable):
         for each in fields:
             stored, name = self.schema[each.name], self.names[each.name]
             is_possible = can_cast(stored, each.type) if isinstance(stored, Type) else not _ONLY_TEXT.match(name)
+            if each.type.is_duration or (isinstance(stored, Type) and stored.is_duration):
+                is_same = isinstance(stored, Type) and stored.name == each.type.name
+                is_possible = is_same or (stored == TEXT if each.type.is_time else _is_number(stored))
             if each.type != TEXT and not is_possible:
                 raise PolicyError(
-                    f"{self.table.name}.{each.name} is stored as {name}, which cannot be read as {each.type}. "
+                    f"{self.table.name}.{each.name} is stored as {name}, which cannot be read as {each.type.name}. "
                     "Take its `type` out of the policy, or convert it in a view."
                 )
 
@@ -74,6 +78,8 @@ class RemoteTable(StoredTable):
 
     def _converted(self, value: Column, field: Field) -> Expression:
         """Casts to the field's type. A moment's date is its local day, and a time with no zone is a local one."""
+        if field.type.is_time and value.type == TEXT:
+            return read_time(value)
         if field.time_zone != "UTC" and value.type != field.type:
             if field.type == TIMESTAMP:
                 return call("from_local", cast(value, TIMESTAMP), field.time_zone)
@@ -101,6 +107,10 @@ class RemoteTables:
         self.stored, self.catalog = stored, catalog_of(policy, stored)
         for name, each in stored.items():
             each.check_declared(self.catalog.fields[name].values())
+
+
+def _is_number(stored: Type | str) -> bool:
+    return isinstance(stored, Type) and stored.numeric and not stored.is_duration
 
 
 def _is_cast(stored: Type, declared: Type) -> bool:

@@ -41,7 +41,7 @@ class Reference(Link):
 
 
 def can_identify(kind: Type) -> bool:
-    return kind == TEXT or (kind.numeric and not kind.scale)
+    return kind == TEXT or (kind.numeric and not kind.scale and not kind.is_duration)
 
 
 def count_rows(engine: Engine, rows: Relation) -> int:

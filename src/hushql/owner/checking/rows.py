@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, any_of, call, cast, present
+from hushql.algebra.clock import read_time
 from hushql.algebra.expressions import Column, Expression, Literal
 from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, keep, where
 from hushql.algebra.tables import Row, rows_of, values
-from hushql.algebra.types import INTEGER, TEXT, common
+from hushql.algebra.types import INTEGER, TEXT, Meaning, common
 from hushql.core.units.ownership import all_equal, with_owner
 from hushql.display.text import exact_text
 from hushql.engines import Engine
@@ -36,7 +37,14 @@ class RowChecks:
         for name, field in self._fields.items():
             lost = self._engine.unread(table.name, name)
             fix = "They are read as NULL. Mend them, or correct the column's type or format."
-            yield Finding(table.name, field.name, f"values that are not {field.type}", lost.count, lost.example, fix)
+            if field.type.meaning is Meaning.DURATION:
+                fix = (
+                    'If they have months, declare type = "interval with months", since adding them to a date would '
+                    "take each month for 30 days. Any others are read as NULL."
+                )
+            yield Finding(
+                table.name, field.name, f"values that are not {field.type.name}", lost.count, lost.example, fix
+            )
             if name in table.columns:
                 yield from self._check_column(name, field)
 
@@ -161,6 +169,7 @@ class RowChecks:
         for word, end in (("min", declared.min), ("max", declared.max)):
             if end is not None:
                 limit = cast(Literal(str(end), TEXT), column.type) if column.type.temporal else end
+                limit = read_time(Literal(end, TEXT)) if column.type.is_time and isinstance(end, str) else limit
                 limit = call("from_local", limit, field.time_zone) if field.has_zone else limit
                 beyond = call("lt", column, limit) if word == "min" else call("lt", limit, column)
                 fix = "They are clamped in aggregates, and left out as keys. Widen it from public knowledge."
