@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from hushql.owner.audit import QueryAudit
     from hushql.owner.checking import Finding
     from hushql.owner.evaluation.report import Evaluation
+    from hushql.owner.preparing import Preparation
 
 
 _Policy = str | PathLike[str] | Mapping[str, Any]
@@ -254,9 +255,17 @@ class Session:
     def check(self) -> "list[Finding]":
         """Where the data does not keep to the policy. For its owner alone: the findings quote private values."""
         from hushql.owner.checking import findings
+        from hushql.owner.preparing import preparing_advice
 
         with self._snapshot() as engine:
-            return findings(engine)
+            return findings(engine) + preparing_advice(self._dataset.latest.policy, engine)
+
+    def prepare(self) -> "Preparation":
+        """Store tables with their owners beside the ledger, for quicker queries. Answers stay the same. It is free."""
+        from hushql.owner.preparing import prepare
+
+        opened = self._dataset.current()
+        return prepare(opened.policy, opened.engine)
 
     @contextmanager
     def _snapshot(self) -> Iterator[Engine]:

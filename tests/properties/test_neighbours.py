@@ -23,6 +23,8 @@ def check_batch(seed, folder):
     one, other = (database.connect(folder / str(i), policy, world.tables(rows, rng)) for i, rows in enumerate(sides))
     answered = 0
     with one, other:
+        if seed % 2:
+            one.prepare()
         for case in range(CASES):
             sql = Generator(rng, tame=False).query()
             try:

@@ -1,6 +1,6 @@
 """Changes to a relation that keep its meaning."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hushql.algebra.aggregates import renamed_order
@@ -42,6 +42,21 @@ def rebuilt(relation: Relation, rule: Callable[[Relation, list[Relation]], Relat
     done: dict[Relation, Relation] = {}
     for node in walk(relation):
         done[node] = rule(node, [done[each] for each in node.inputs])
+    return done[relation]
+
+
+def replaced(relation: Relation, rule: Callable[[Relation], Relation], leaves: Container[Relation] = ()) -> Relation:
+    """Replaces each node, inputs first, with what the rule makes of it. Unchanged nodes stay the same objects.
+
+    It changes nothing in or below `leaves`.
+    """
+    done: dict[Relation, Relation] = {}
+    for node in walk(relation, leaves=leaves):
+        if node in leaves:
+            done[node] = node
+        else:
+            inputs = tuple(done[each] for each in node.inputs)
+            done[node] = rule(node if inputs == node.inputs else with_inputs(node, inputs))
     return done[relation]
 
 

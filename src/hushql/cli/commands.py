@@ -28,6 +28,7 @@ from hushql.cli.options import (
     connected,
     plot_option,
 )
+from hushql.cli.preparing import prepare
 from hushql.cli.printing import show_report, tell_notes
 from hushql.cli.publishing import published, tables
 from hushql.cli.reporting import report
@@ -237,6 +238,7 @@ def audit(
 
 app.command()(anonymize)
 app.command()(risk)
+app.command()(prepare)
 app.command()(serve)
 app.add_typer(analyst, name="analyst")
 app.command()(budget)

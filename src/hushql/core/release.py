@@ -53,4 +53,5 @@ def release(
     certificate, checked = check_requests(engine, requests, epsilon, delta)
     engine.check_ready()
     charge = payment.charge(sql, epsilon, delta)
-    return charge, Sampler(engine.run, checked, engine.keeping).draw(Accountant(certificate.cost))
+    with engine.sharing([rows for _, statements in checked if statements for rows in statements.readings]):
+        return charge, Sampler(engine.run, checked, engine.keeping).draw(Accountant(certificate.cost))

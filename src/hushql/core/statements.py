@@ -29,6 +29,11 @@ class Statements:
         self.contributions = Contributions(units.rows, units.owner, request.keys, self.sums)
         self.keys, self.totals = cache(self._keys), cache(self._totals)
 
+    @property
+    def readings(self) -> list[Relation]:
+        """The request's rows, once for each time that they are read."""
+        return [self.units.rows] * (1 + len(self.request.quantiles))
+
     def _keys(self, listed: KeySlots) -> Relation:
         assert self.request.discovery is not None
         return key_weights(self.request.discovery, listed.assign(self.contributions.rows)[0], self.units.owner)

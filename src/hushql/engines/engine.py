@@ -83,6 +83,9 @@ class Engine(Protocol):
     def keeping(self, relation: Relation) -> AbstractContextManager[None]:
         """Inside the block, this thread's statements may share one computation of the relation in the engine."""
 
+    def sharing(self, relations: Sequence[Relation]) -> AbstractContextManager[None]:
+        """Inside the block, this thread's statements over these relations may share one reading of a table."""
+
     def render(self, relation: Relation) -> Statement: ...
 
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from hushql.algebra.build import call, present
 from hushql.algebra.relations import Aggregate, Filter, Join, OwnerJoin, Project, Relation, Window, keep
-from hushql.algebra.rewrite import rebuilt, with_inputs
+from hushql.algebra.rewrite import replaced
 
 
 def as_join(node: OwnerJoin) -> Relation:
@@ -28,9 +28,4 @@ def as_windows(node: OwnerJoin) -> Relation:
 
 def lowered(relation: Relation, way: Callable[[OwnerJoin], Relation]) -> Relation:
     """Replaces each owner join by what `way` makes of it. The nodes below them stay the same objects."""
-
-    def rule(node: Relation, inputs: list[Relation]) -> Relation:
-        node = node if tuple(inputs) == node.inputs else with_inputs(node, inputs)
-        return way(node) if isinstance(node, OwnerJoin) else node
-
-    return rebuilt(relation, rule)
+    return replaced(relation, lambda node: way(node) if isinstance(node, OwnerJoin) else node)

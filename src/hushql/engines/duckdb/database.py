@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Collection, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import rmtree
@@ -12,7 +12,8 @@ from uuid import uuid4
 import duckdb
 import pyarrow as pa
 
-from hushql.engines.duckdb import collations
+from hushql.engines.duckdb import collations, copies
+from hushql.engines.duckdb.copies import PreparedTable
 from hushql.engines.duckdb.sources import DuckDBTable, from_files
 from hushql.engines.engine import Log, catalog_of
 from hushql.engines.files.extremes import mended
@@ -33,7 +34,7 @@ _SETTINGS = {
     "max_expression_depth": 10_000,
 }
 _START = """SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true;
-CREATE SCHEMA policy; CREATE SCHEMA frames; CREATE SCHEMA kept"""
+CREATE SCHEMA policy; CREATE SCHEMA owned; CREATE SCHEMA frames; CREATE SCHEMA kept"""
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Listing:
     """By table."""
     versions: Mapping[str, Version | None]
     """By path, those of the database file included."""
+    prepared: frozenset[str] = frozenset()
+    """The names of the prepared copies, whether or not they are up to date."""
 
     @classmethod
     def take(cls, patterns: Mapping[str, str], database: Path | None) -> "Listing":
@@ -63,7 +66,7 @@ class Listing:
 class _FileTable:
     """A table's files, opened. Databases share it for as long as those files stay as they are."""
 
-    stored: DuckDBTable
+    stored: DuckDBTable | PreparedTable
     held: list[HeldFile]
     resources: ExitStack
     """Closes the held files, and removes the copies."""
@@ -74,9 +77,16 @@ class Database:
     """Opening and closing one is not thread-safe, since it shares unchanged tables with the database before it."""
 
     def __init__(
-        self, policy: Policy, listing: Listing, scratch: Path, frames: Mapping[str, pa.Table], before: "Database | None"
+        self,
+        policy: Policy,
+        listing: Listing,
+        scratch: Path,
+        frames: Mapping[str, pa.Table],
+        before: "Database | None",
+        writable: Collection[Path] = (),
     ) -> None:
         """The frames, and the tables whose files have not changed, are taken from `before` if it is given."""
+        self._policy = policy
         self.listing, self._scratch, self._log = listing, scratch, Log.beside(policy.ledger)
         self._file_tables: dict[str, _FileTable] = {}
         self._frame_names: frozenset[str] = before._frame_names if before else frozenset(frames)
@@ -85,11 +95,16 @@ class Database:
         try:
             self.connection.execute(_START)
             self._attach(policy.source.file)
-            self.stored: dict[str, DuckDBTable] = {
-                name: self._open(table, frames, before) for name, table in policy.tables.items()
+            self.stored: dict[str, DuckDBTable | PreparedTable] = {
+                name: self._prepared(table) or self._open(table, frames, before)
+                for name, table in policy.tables.items()
             }
             self.catalog = catalog_of(policy, self.stored)
-            self._finish(policy.source.time_zone)
+            for name, each in self.prepared.items():
+                if not each.is_read_as(self.catalog):
+                    self._file_tables.pop(name).resources.close()
+                    self.stored[name] = self._open(each.table, frames, before)
+            self._finish(policy.source.time_zone, writable)
         except BaseException:
             self.close()
             raise
@@ -101,6 +116,39 @@ class Database:
             table.users -= 1
             if not table.users:
                 table.resources.close()
+
+    @property
+    def prepared(self) -> dict[str, PreparedTable]:
+        """The tables that are read from their prepared copies."""
+        return {name: each for name, each in self.stored.items() if isinstance(each, PreparedTable)}
+
+    @property
+    def with_owners(self) -> list[str]:
+        """The tables that an owned scan can read."""
+        return [name for name, each in self.prepared.items() if each.has_parents]
+
+    @property
+    def text_tables(self) -> list[str]:
+        """The tables whose values are parsed each time that they are read."""
+        return [name for name, each in self.stored.items() if isinstance(each, DuckDBTable) and each.source.is_text]
+
+    def copy_name(self, table: str) -> str | None:
+        """The name that a prepared copy of the table has if it is up to date. A frame can have none."""
+        file, listing = self._policy.source.file, self.listing
+        of_database = {path: listing.versions[path] for path in (str(file), f"{file}.wal") if file}
+        names = (name for name in self._policy.tables if name not in self._frame_names)
+        versions = {name: listing.of_table(name) if name in listing.files else of_database for name in names}
+        return copies.name_of(self._policy, table, versions)
+
+    def _prepared(self, table: Table) -> PreparedTable | None:
+        if not self.listing.prepared or (name := self.copy_name(table.name)) not in self.listing.prepared:
+            return None
+        with ExitStack() as resources, suppress(DataError):
+            held = resources.enter_context(closing(HeldFile(str(copies.folder_of(self._policy) / str(name)))))
+            if prepared := copies.opened(self.connection, self._policy, table, held.alias):
+                self._file_tables[table.name] = _FileTable(prepared, [held], resources.pop_all(), users=1)
+                return prepared
+        return None
 
     def overwritten(self, tables: Collection[str]) -> str | None:
         """Gives a file of these tables that has been written to in place, or moved away, since it was opened.
@@ -123,7 +171,9 @@ class Database:
                 f"{database} cannot be opened. It must be a DuckDB file that no other program is writing."
             ) from None
 
-    def _open(self, table: Table, frames: Mapping[str, pa.Table], before: "Database | None") -> DuckDBTable:
+    def _open(
+        self, table: Table, frames: Mapping[str, pa.Table], before: "Database | None"
+    ) -> DuckDBTable | PreparedTable:
         name = table.name
         if name in self._frame_names:
             if before:
@@ -131,7 +181,8 @@ class Database:
             return self._copy(table, as_declared(frames[name], typed_by(table)))
         if name not in self.listing.files:
             return self._find(table)
-        if before and before.listing.of_table(name) == self.listing.of_table(name) and not before.overwritten([name]):
+        is_same = before and before.listing.of_table(name) == self.listing.of_table(name)
+        if before and is_same and name not in before.prepared and not before.overwritten([name]):
             opened = before._file_tables[name]
         else:
             opened = self._read(table, self.listing.files[name])
@@ -179,13 +230,13 @@ class Database:
             f"The frame for {table.name} cannot be read. The reason is in {self._log.path.name}.", cites_log=True
         )
 
-    def _copy_from(self, before: "Database", table: Table) -> DuckDBTable:
+    def _copy_from(self, before: "Database", table: Table) -> DuckDBTable | PreparedTable:
         """Copies a frame's rows from the earlier database, since the caller may have changed the frame itself."""
         with before.connection.cursor() as cursor:
             self._copy(table, cursor.execute(f"FROM frames.{quoted(table.name)}").to_arrow_table())
         return before.stored[table.name]
 
-    def _finish(self, zone: str) -> None:
+    def _finish(self, zone: str, writable: Collection[Path]) -> None:
         """Makes the views, and locks the settings. A path is read as a pattern, so its escaped spelling is allowed."""
         held = [path for table in self._file_tables.values() for each in table.held for path in each.real_paths]
         paths = sorted({*held, *(glob.escape(path) for path in held)})
@@ -197,7 +248,7 @@ class Database:
                 self.connection.execute(each.view(self.catalog.fields[name]))
             self.connection.execute(
                 f"SET allowed_paths = [{', '.join(map(text, paths))}];"
-                f"SET allowed_directories = [{text(str(self._scratch))}];"
+                f"SET allowed_directories = [{', '.join(text(str(each)) for each in (self._scratch, *writable))}];"
                 "SET enable_external_access = false; SET lock_configuration = true"
             )
             return

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -23,7 +23,10 @@ from hushql.deadline import stopping
 from hushql.engines.duckdb.advice import line_break_advice
 from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import Latest, being_written
+from hushql.engines.duckdb.owned_scans import with_owned_scans
 from hushql.engines.duckdb.scalars import DuckDBScalars
+from hushql.engines.duckdb.sharing import SharedReads
+from hushql.engines.duckdb.sources import DuckDBTable
 from hushql.engines.duckdb.statement import render
 from hushql.engines.engine import Finding, Log, Statement, unknown_zone
 from hushql.engines.files.reader import left_out
@@ -39,12 +42,12 @@ warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__na
 
 @dataclass
 class _Kept:
-    relation: Relation
     name: str = field(default_factory=lambda: f"kept.t{uuid4().hex}")
     is_made: bool = False
 
 
-_kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
+_kept: ContextVar[Mapping[Relation, _Kept]] = ContextVar("kept", default=MappingProxyType({}))
+_shared: ContextVar[SharedReads | None] = ContextVar("shared", default=None)
 
 
 class DuckDB:
@@ -71,6 +74,25 @@ class DuckDB:
         with self._database(refresh=True):
             yield
 
+    @property
+    def has_copies(self) -> bool:
+        with self._database() as database:
+            return bool(database.listing.prepared)
+
+    def opened(self) -> AbstractContextManager[Database]:
+        """Takes a snapshot, and gives its database. Only for the owner."""
+        return self._database(refresh=True)
+
+    @contextmanager
+    def unprepared(self) -> Iterator[Database]:
+        """Inside the block, this thread reads the tables' own files, not their prepared copies. Only for the owner."""
+        with self.opened() as database, self._latest.unprepared(database) as original:
+            token = self._in_snapshot.set(original)
+            try:
+                yield original
+            finally:
+                self._in_snapshot.reset(token)
+
     @contextmanager
     def _database(self, refresh: bool = False) -> Iterator[Database]:
         """Holds open the database of this thread's snapshot, or the newest if the thread is in none."""
@@ -88,7 +110,8 @@ class DuckDB:
     def keeping(self, relation: Relation) -> Iterator[None]:
         """Keeps the relation's rows in a table of this process. The first statement that needs them makes it."""
         with self._database() as database:
-            token = _kept.set(kept := _Kept(relation))
+            kept = _Kept()
+            token = _kept.set({**_kept.get(), relation: kept})
             try:
                 yield
             finally:
@@ -96,18 +119,36 @@ class DuckDB:
                 with suppress(duckdb.Error), database.connection.cursor() as cursor:
                     cursor.execute(f"DROP TABLE IF EXISTS {kept.name}")
 
+    @contextmanager
+    def sharing(self, relations: Sequence[Relation]) -> Iterator[None]:
+        with self._database() as database, ExitStack() as stack:
+            shared = SharedReads(relations, database.catalog, database.text_tables, database.with_owners)
+            for each in shared.relations:
+                stack.enter_context(self.keeping(each))
+            stack.callback(_shared.reset, _shared.set(shared))
+            yield
+
     def render(self, relation: Relation) -> Statement:
         return render(relation)
 
+    def _statement(
+        self, database: Database, relation: Relation, released: Sequence[pa.Table], order: tuple[SortKey, ...] = ()
+    ) -> Statement:
+        """Gives the quickest statement for the relation's rows, having made the kept tables that it reads."""
+        kept = {node: each for node, each in _kept.get().items() if node is not relation}
+        if not ((shared := _shared.get()) and relation in shared.relations):
+            relation = with_owned_scans(relation, database.catalog, database.with_owners, kept)
+            relation = shared.applied(relation, kept) if shared else relation
+        for node in walk(relation, leaves=kept) if kept else ():
+            if node in kept and not kept[node].is_made:
+                rows = self._statement(database, node, released)
+                self._execute(database, replace(rows, sql=f"CREATE TABLE {kept[node].name} AS {rows.sql}"), released)
+                kept[node].is_made = True
+        return render(relation, order, {node: each.name for node, each in kept.items()})
+
     def run(self, relation: Relation, released: Sequence[pa.Table] = (), order: tuple[SortKey, ...] = ()) -> pa.Table:
         with self._database() as database:
-            kept = _kept.get()
-            if kept and not kept.is_made and kept.relation in walk(relation):
-                rows = render(kept.relation)
-                self._execute(database, replace(rows, sql=f"CREATE TABLE {kept.name} AS {rows.sql}"), released)
-                kept.is_made = True
-            statement = render(relation, order, {kept.relation: kept.name} if kept else {})
-            table = self._execute(database, statement, released)
+            table = self._execute(database, self._statement(database, relation, released, order), released)
             # The statement may have read parts of two files, or rows that were never checked.
             if path := database.overwritten({node.table for node in walk(relation) if isinstance(node, Scan)}):
                 self._log.write(str(being_written(path)))
@@ -142,6 +183,7 @@ class DuckDB:
         try:
             with self._database() as database, database.connection.cursor() as cursor:
                 stored = database.stored[table]
+                assert isinstance(stored, DuckDBTable), "only a table's own files have unread values"
                 if column is None:
                     return left_out(cursor, stored.source)
                 if (read := database.catalog.fields[table][column]).type == TEXT:

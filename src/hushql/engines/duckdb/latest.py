@@ -7,13 +7,16 @@ request takes, but not what it gives, since opening the same files again gives t
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 
 import pyarrow as pa
 
+from hushql.engines.duckdb.copies import copies_in, folder_of
 from hushql.engines.duckdb.database import Database, Listing
+from hushql.engines.engine import Log
 from hushql.engines.files.locate import NoFile
 from hushql.errors import DataError, Error, PolicyError
 from hushql.policy import Policy
@@ -61,12 +64,29 @@ class Latest:
                 self._requests[database] -= 1
                 self._close_if_unused(database)
 
+    @contextmanager
+    def unprepared(self, database: Database) -> Iterator[Database]:
+        """Opens the same data without its prepared copies, for the owner's tools. This one may write such copies."""
+        listing, scratch = replace(database.listing, prepared=frozenset()), Path(self._scratch.name)
+        with self._lock:
+            original = Database(self._policy, listing, scratch, {}, database, [folder_of(self._policy)])
+        try:
+            yield original
+        finally:
+            with self._lock:
+                original.close()
+
     def _refresh(self) -> None:
         before = self.database
         try:
             if self._listing() != before.listing or before.overwritten(before.stored):
                 self.database = self._open({}, before)
                 self._close_if_unused(before)
+                for name in (name for name in before.prepared if name not in self.database.prepared):
+                    log = Log.beside(self._policy.ledger)
+                    log.write(
+                        f"Table {name} has no up-to-date copy now, so its queries are slower. Run `hushql prepare`."
+                    )
         except NoFile as error:
             raise DataError(f"{error.pattern} is no longer there. Put it back, or correct the policy.") from None
 
@@ -76,7 +96,7 @@ class Latest:
             database.close()
 
     def _listing(self) -> Listing:
-        return Listing.take(self._patterns, self._policy.source.file)
+        return replace(Listing.take(self._patterns, self._policy.source.file), prepared=copies_in(self._policy))
 
     def _open(self, frames: Mapping[str, pa.Table], before: Database | None) -> Database:
         """Opens a database, and tries again if a file changed meanwhile: neither a result nor an error then counts."""

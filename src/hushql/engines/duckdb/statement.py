@@ -12,6 +12,7 @@ from hushql.algebra.types import DATE, Type
 from hushql.engines.compiler.owner_join import as_join
 from hushql.engines.compiler.renderer import Renderer, select_list
 from hushql.engines.duckdb.aggregates import aggregate, window
+from hushql.engines.duckdb.owned_scans import OwnedScan
 from hushql.engines.duckdb.scalars import DuckDBScalars, type_name
 from hushql.engines.engine import Statement
 from hushql.engines.files.values import quoted
@@ -53,7 +54,7 @@ class DuckDBRenderer(Renderer):
         return steps
 
     def _table(self, scan: Scan) -> tuple[str, list[str]]:
-        return f"policy.{quoted(scan.table)}", []
+        return f"{'owned' if isinstance(scan, OwnedScan) else 'policy'}.{quoted(scan.table)}", []
 
     def _sanitized(self, scan: Scan, column: Column) -> str:
         """Moves a date or time into the calendar. The table's view has sanitized every other type."""

@@ -63,6 +63,18 @@ class Remote(ABC):
         """Keeps nothing, since hushql never writes to a remote database."""
         return nullcontext()
 
+    def sharing(self, relations: Sequence[Relation]) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def stored_as(self, table: str) -> str:
+        """The table's name in a FROM clause."""
+        return self._tables.stored[table].sql
+
+    def steps_to(self, table: str, column: str) -> list[str]:
+        """The stored column's name, and then those of the fields that lead into it if it is a struct."""
+        name = self.catalog.fields[table][column].name
+        return name.split(".") if name in self._tables.stored[table].parts else [name]
+
     def close(self) -> None:
         self._local.close()
 
