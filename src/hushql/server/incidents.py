@@ -1,21 +1,46 @@
-"""Sends errors that could hold a path or an engine's message to the owner's log, and not to the analyst."""
+"""Tells the owner's log of refusals, and of errors that could hold a path or an engine's message."""
 
 import logging
 import time
 import traceback
+from collections import Counter
+from threading import Lock
 
 from hushql.core.ledger.failures import MAX_FAILURES
 from hushql.dataset import Dataset
+from hushql.display.text import inert
 from hushql.engines.engine import Log
-from hushql.errors import DataError, EngineError, Error, PolicyError
+from hushql.errors import BudgetExceeded, DataError, EngineError, Error, PolicyError, QueryRefused, Suspended
+from hushql.server.limits import LOGGED_REFUSALS
 
 _logger = logging.getLogger("hushql.server")
+_LOGGED_LENGTH = 2_000
 
 
 class Incidents:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._last: tuple[str, float] | None = None
+        self._lock, self._minute, self._refusals = Lock(), 0.0, Counter[str]()
+
+    def note_refusal(self, analyst: str, asked: str, error: BaseException) -> None:
+        """Logs the error if it turned the analyst's request down. The log grows only so fast, whatever they send."""
+        if not isinstance(error, QueryRefused | BudgetExceeded | Suspended):
+            return
+        with self._lock:
+            if self._minute != (minute := time.monotonic() // 60):
+                self._minute, self._refusals = minute, Counter()
+            count = self._refusals[analyst] = self._refusals[analyst] + 1
+        if count == LOGGED_REFUSALS + 1:
+            self._log.write(f"Analyst {inert(analyst)} was refused too often to log each time, for up to a minute.")
+        elif count <= LOGGED_REFUSALS:
+            what = "over budget" if isinstance(error, BudgetExceeded) else "refused"
+            reason = error.reason if isinstance(error, QueryRefused) else str(error)
+            # Each is one line, so that no text of the analyst's can pass for another entry.
+            reason, asked = (
+                inert(each[:_LOGGED_LENGTH]) + "…" * (len(each) > _LOGGED_LENGTH) for each in (reason, asked)
+            )
+            self._log.write(f"Analyst {inert(analyst)} was {what}: {reason} They sent: {asked}")
 
     def report(self, error: BaseException, charge: int | None = None) -> Error:
         """Tell the owner why a request failed, and return the error that the analyst may see.

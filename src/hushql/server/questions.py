@@ -46,6 +46,11 @@ class Question(_Asked):
     reuse: bool = False
 
     @property
+    def text(self) -> str:
+        """What the owner's log shows, if it is refused."""
+        return self.sql
+
+    @property
     def subject(self) -> object:
         """What is asked, apart from the arguments that queries and reports share."""
         subject = (self.sql, "reuse") if self.reuse else self.sql
@@ -66,6 +71,10 @@ class ReportQuestion(_Asked):
 
     queries: dict[str, str]
     weights: dict[str, float | str] = {}
+
+    @property
+    def text(self) -> str:
+        return "; ".join(f"{name}: {sql}" for name, sql in self.queries.items())
 
     @property
     def subject(self) -> object:

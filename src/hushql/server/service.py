@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -16,6 +16,7 @@ from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
 from hushql.core.ledger import Budget
 from hushql.core.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
+from hushql.core.ledger.analysts import Analyst
 from hushql.dataset import Dataset, Opened
 from hushql.deadline import time_limit
 from hushql.display.notes import NoteKind
@@ -50,6 +51,7 @@ class _Query:
     token: str
     asked: _Asked
     key: str | None
+    approve: Callable[[], None]
     started: float = field(default_factory=time.time)
     payment: AnalystPayment | None = None
 
@@ -83,11 +85,21 @@ class Service:
 
         await self._in_slot(self._sign_ins, token, work)
 
-    async def query(self, token: str, asked: _Asked, key: str | None, present: Callable[[_Answer], _T]) -> _T:
-        """Answer and charge a query or a report. Asking again under the same `key` gives the stored answer, free."""
+    async def query(
+        self,
+        token: str,
+        asked: _Asked,
+        key: str | None,
+        present: Callable[[_Answer], _T],
+        approve: Callable[[], None] = lambda: None,
+    ) -> _T:
+        """Answer and charge a query or a report. Asking again under the same `key` gives the stored answer, free.
+
+        `approve` is called just before a charge, and prevents it by raising.
+        """
         # The slot is held for the whole of the least time, or the next request would show when the work had ended.
         async with self._queries.held_by(token):
-            query = _Query(token, asked, key)
+            query = _Query(token, asked, key, approve)
             outcome = await anyio.to_thread.run_sync(self._outcome, query, limiter=self._threads)
             hidden_until = query.payment.hidden_until if query.payment else 0
             # A reused answer reads no private row, and its own least time is over.
@@ -99,14 +111,35 @@ class Service:
             return await self._in_thread(partial(present, outcome), query.charge)
 
     async def explain(self, token: str, asked: _Asked, present: Callable[[Explanation | ReportExplanation], _T]) -> _T:
-        def work() -> _T:
-            opened = self._dataset.current()
-            check_not_suspended(analyst := Account(opened.ledger, token).check())
-            plan = asked.by(analyst).explain(opened, self._limits.seconds)
-            self._account(token).check()
-            return present(plan)
+        def work(opened: Opened, analyst: Analyst, seconds: float) -> _T:
+            return present(asked.by(analyst).explain(opened, seconds))
 
-        return await self._in_slot(self._queries, token, work)
+        return await self.plan(token, work, asked.text)
+
+    async def plan(self, token: str, work: Callable[[Opened, Analyst, float], _T], text: str) -> _T:
+        """Does free work on a query's `text`, in a query's slot. The work is told how many seconds it may take."""
+
+        def checked() -> _T:
+            opened = self._dataset.current()
+            analyst = Account(opened.ledger, token).check()
+            with self._noting_refusals(analyst, text):
+                check_not_suspended(analyst)
+                outcome = work(opened, analyst, self._limits.seconds)
+            self._account(token).check()
+            return outcome
+
+        return await self._in_slot(self._queries, token, checked)
+
+    async def read(self, token: str, work: Callable[[Opened, Account], _T], text: str = "") -> _T:
+        """Does light work that reads no table, even for an analyst who is suspended."""
+
+        def checked() -> _T:
+            opened = self._dataset.current()
+            account = Account(opened.ledger, token)
+            with self._noting_refusals(account.check(), text):
+                return work(opened, account)
+
+        return await self._in_slot(self._reads, token, checked)
 
     async def budget(self, token: str, present: Callable[[Budget], _T]) -> _T:
         return await self._in_slot(self._reads, token, lambda: present(self._account(token).budget()))
@@ -116,12 +149,7 @@ class Service:
         return await self._in_slot(self._reads, token, lambda: present(read_stored(self._account(token).answer(id))))
 
     async def schema(self, token: str, present: Callable[[list[TableInfo]], _T]) -> _T:
-        def work() -> _T:
-            opened = self._dataset.current()
-            Account(opened.ledger, token).check()
-            return present(tables_of(opened))
-
-        return await self._in_slot(self._reads, token, work)
+        return await self.read(token, lambda opened, _: present(tables_of(opened)))
 
     def record_deliveries(self) -> None:
         """Records that queries whose answers could not be stored did not fail, if the ledger is writable again."""
@@ -132,6 +160,14 @@ class Service:
 
     def _account(self, token: str) -> Account:
         return Account(self._dataset.current().ledger, token)
+
+    @contextmanager
+    def _noting_refusals(self, analyst: Analyst, text: str) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            self._incidents.note_refusal(analyst.name, text, error)
+            raise
 
     async def _in_slot(self, slots: Slots, token: str, work: Callable[[], _T]) -> _T:
         async with slots.held_by(token):
@@ -165,9 +201,15 @@ class Service:
         amounts = epsilon, float(read_delta(asked.delta, opened.policy.delta))
         request = ascii((asked.subject, *amounts, asked.mechanism, asked.raw))
         terms = Terms(query.key, request, limits.seconds, limits.least_seconds)
-        payment = query.payment = AnalystPayment(account, terms, opened.check_current)
+
+        def approve() -> None:
+            opened.check_current()
+            query.approve()
+
+        payment = query.payment = AnalystPayment(account, terms, approve)
         try:
-            result = asked.by(payment.check()).run(opened, payment, limits.seconds)
+            with self._noting_refusals(account.check(), asked.text):
+                result = asked.by(payment.check()).run(opened, payment, limits.seconds)
         except Repeated as earlier:
             return _earlier_answer(account, earlier)
         if payment.id not in (None, result.id):
