@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 @with_layout_options
 def init(
-    data: Annotated[list[str], Argument(metavar="DATA…", help="Files, globs or folders; or one database URL.")],
+    data: Annotated[
+        list[str], Argument(metavar="DATA…", help="Files, globs or folders; or one database, by its file or its URL.")
+    ],
     *,
     unit: Annotated[
         list[str] | None,
@@ -89,6 +91,14 @@ def _guesses(draft: "Draft") -> Iterator[str]:
             parent = draft.tables[link.target.table]
             yield f"  {own.name}.{own.spelt(link.columns)} links to {parent.name}.{parent.spelt(link.target.columns)}"
         yield from (f"  {own.name}.{own.spelt(key)} is unique" for key in own.guessed_keys)
+        yield from (f"  {own.name}.{own.spelt(key)} leads to the row's own owner" for key in own.one_person_per)
+
+
+def _choices(draft: "Draft") -> Iterator[str]:
+    for own in draft.tables.values():
+        if own.link and own.why:
+            route = ", then ".join(each.name for each in draft.route(own.link))
+            yield f"  {own.name} goes by {own.spelt(own.link.columns)} to {route}. {own.why}"
 
 
 def _summary(draft: "Draft", policy: Path) -> str:
@@ -104,18 +114,28 @@ def _summary(draft: "Draft", policy: Path) -> str:
         count = f"{len(each.people):,} public value{'s' * (len(each.people) > 1)}"
         lines.append(inert(f"Wrote {policy.with_name(each.file)}, with the {count} of {each.name}."))
     lines += ["", table(["table", "role"], [[name, role(name)] for name in draft.tables]), ""]
+    if choices := list(_choices(draft)):
+        heading = "A row protects one person, and these had several ways to one. Edit `belongs_to` to take another:"
+        lines += [heading, *map(inert, choices), ""]
     if guesses := list(_guesses(draft)):
         lines += ["These are guesses from names and values. Keep those that hold by design:", *map(inert, guesses), ""]
     left_out = [each for each in draft.tables.values() if not each.has_role]
     if cut_off := [each.name for each in left_out if draft.leads_to_people(each)]:
         lines.append(
             f"Foreign keys lead from {', '.join(cut_off)} to people, but by way of a table that is public or left "
-            "out, or a column that cannot be read. Mend that, or give it a view that has the person's key."
+            "out, or a column that is missing or cannot be read. Mend that, or give it a view that has the person's "
+            "key."
         )
     if waiting := [each.name for each in left_out if not draft.leads_to_people(each)]:
         lines.append(
             f"No link leads from {', '.join(waiting)} to the unit. Uncomment those that are public, or delete the "
             "policy and run this again with --public A,B."
+        )
+    needed = {name for each in draft.tables.values() if each.unit or each.link for name in each.declared.reaches}
+    if lookups := [name for name in waiting if name in needed]:
+        lines.append(
+            "People's rows refer to some of them, so joins may need them. If anyone may see all their rows, give "
+            f"--public {','.join(lookups)}"
         )
     option = f" --policy {shlex.quote(str(policy))}" * (policy != DEFAULT_POLICY)
     first = next((name for name, each in draft.tables.items() if each.unit), next(iter(draft.tables)))

@@ -148,6 +148,11 @@ class Source:
     time_zone: str = "UTC"
     """The zone in whose days and hours moments are read, by its name in the time zone database."""
 
+    @property
+    def is_sqlite(self) -> bool:
+        """Whether `file` is SQLite's, and not DuckDB's own. DuckDB is the engine for both."""
+        return self.url.lower().startswith("sqlite:")
+
     def hidden(self, message: str) -> str:
         """Replaces the URL's password or token with *** wherever the message has it."""
         for found in re.finditer(r"://[^:/@]*:(.+)@|(?:password|token)=([^&;]+)", self.url):

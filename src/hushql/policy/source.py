@@ -8,14 +8,14 @@ from hushql.policy.mistake import Mistake
 from hushql.policy.model import Source
 
 _WHERE = ("source", "url")
-_DUCKDB = "duckdb:///"
+_FILE = re.compile(r"(?is)(?:duckdb|sqlite):///(.+)")
 
 
 def source_at(url: str, folder: Path, timeout: float | None = None) -> Source:
-    """Reads a source's URL, filling in ${VARIABLES}. A DuckDB path is relative to `folder` unless it starts with /."""
+    """Reads a source's URL, filling in ${VARIABLES}. A file's path is relative to `folder` unless it starts with /."""
     url = re.sub(r"\$\{(\w+)\}", _variable, url)
-    if url.lower().startswith(_DUCKDB) and url[len(_DUCKDB) :]:
-        return Source("duckdb", url, folder / url[len(_DUCKDB) :], timeout)
+    if file := _FILE.fullmatch(url):
+        return Source("duckdb", url, folder / file[1], timeout)
     if url.startswith(("postgresql://", "postgres://")):
         return Source("postgres", url, None, timeout)
     if url == "spark://local" or url.startswith("sc://"):
@@ -23,7 +23,7 @@ def source_at(url: str, folder: Path, timeout: float | None = None) -> Source:
     raise Mistake(
         _WHERE,
         "this kind of URL is not supported. Write duckdb:///shop.duckdb (duckdb:////data/shop.duckdb for an absolute "
-        "path), postgresql://user@host/database, spark://local or sc://host:15002.",
+        "path), sqlite:///shop.db, postgresql://user@host/database, spark://local or sc://host:15002.",
     )
 
 

@@ -1,5 +1,6 @@
 """Finds the table that a name in FROM means: a WITH query, one of the policy's, or a published one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -54,9 +55,11 @@ def policy_table(parts: Sequence[str], catalog: Catalog) -> str | None:
     A table is reached by its name in the database, or by its name in the policy under its own schema or a usual one.
     """
     *qualifiers, last = parts
-    if not qualifiers:
-        return last if last in catalog.tables else None
     paths = {name: [each.lower() for each in table.source_path] for name, table in catalog.tables.items()}
+    if not qualifiers:
+        # `init` calls the database's "Order Items" order_items.
+        plain = re.sub(r"[\W_]+", "_", last).strip("_")
+        return last if last in paths else plain if paths.get(plain, [""])[-1] == last else None
     if found := [name for name, path in paths.items() if path[-len(parts) :] == list(parts)]:
         return found[0] if len(found) == 1 else None
     *database, schema = qualifiers

@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
@@ -14,8 +14,10 @@ import pyarrow as pa
 
 from hushql.engines.duckdb import collations, copies
 from hushql.engines.duckdb.copies import PreparedTable
+from hushql.engines.duckdb.from_sqlite import SQLiteTables
 from hushql.engines.duckdb.sources import DuckDBTable, from_files
 from hushql.engines.engine import Log, catalog_of
+from hushql.engines.files import sqlite
 from hushql.engines.files.extremes import mended
 from hushql.engines.files.frames import as_declared, object_columns
 from hushql.engines.files.locate import FileKind, Files, locate
@@ -25,7 +27,7 @@ from hushql.engines.files.structs import typed_by, with_parts, with_public_parts
 from hushql.engines.files.values import quoted, text
 from hushql.engines.files.versions import HeldFile, Version, versions_of
 from hushql.errors import DataError
-from hushql.policy import Policy, Table
+from hushql.policy import Policy, Source, Table
 
 _SETTINGS = {
     **OFFLINE,
@@ -47,12 +49,16 @@ class Listing:
     """By path, those of the database file included."""
     prepared: frozenset[str] = frozenset()
     """The names of the prepared copies, whether or not they are up to date."""
+    of_sqlite: Mapping[str, Version | None] = field(default_factory=dict)
+    """Those of a SQLite file. It has snapshots of its own, so it may change while it is opened."""
 
     @classmethod
-    def take(cls, patterns: Mapping[str, str], database: Path | None) -> "Listing":
+    def take(cls, patterns: Mapping[str, str], source: Source) -> "Listing":
         files = {name: locate(pattern) for name, pattern in patterns.items()}
         paths = [path for each in files.values() for path in each.paths]
-        return cls(files, versions_of([*paths, *([str(database), f"{database}.wal"] if database else [])]))
+        if source.file and source.is_sqlite:
+            return cls(files, versions_of(paths), of_sqlite=sqlite.versions(source.file))
+        return cls(files, versions_of([*paths, *([str(source.file), f"{source.file}.wal"] if source.file else [])]))
 
     def changed(self) -> str | None:
         """Gives one of these files that has changed since the listing was taken, or None."""
@@ -92,9 +98,11 @@ class Database:
         self._frame_names: frozenset[str] = before._frame_names if before else frozenset(frames)
         memory = {"memory_limit": f"{policy.source.memory}B"} if policy.source.memory else {}
         self.connection = duckdb.connect(config={**_SETTINGS, **memory, "temp_directory": str(scratch / uuid4().hex)})
+        file, is_sqlite = policy.source.file, policy.source.is_sqlite
+        self._sqlite = SQLiteTables(self.connection, file, self._log) if file and is_sqlite else None
         try:
             self.connection.execute(_START)
-            self._attach(policy.source.file)
+            self._attach(None if is_sqlite else file)
             self.stored: dict[str, DuckDBTable | PreparedTable] = {
                 name: self._prepared(table) or self._open(table, frames, before)
                 for name, table in policy.tables.items()
@@ -108,6 +116,9 @@ class Database:
         except BaseException:
             self.close()
             raise
+        finally:
+            if self._sqlite:
+                self._sqlite.close()
 
     def close(self) -> None:
         self.connection.close()
@@ -130,12 +141,13 @@ class Database:
     @property
     def text_tables(self) -> list[str]:
         """The tables whose values are parsed each time that they are read."""
-        return [name for name, each in self.stored.items() if isinstance(each, DuckDBTable) and each.source.is_text]
+        tables = ((name, each) for name, each in self.stored.items() if isinstance(each, DuckDBTable))
+        return [name for name, each in tables if each.source.is_text or (self._sqlite and each.table.source_name)]
 
     def copy_name(self, table: str) -> str | None:
         """The name that a prepared copy of the table has if it is up to date. A frame can have none."""
         file, listing = self._policy.source.file, self.listing
-        of_database = {path: listing.versions[path] for path in (str(file), f"{file}.wal") if file}
+        of_database = listing.of_sqlite or {path: listing.versions[path] for path in (str(file), f"{file}.wal") if file}
         names = (name for name in self._policy.tables if name not in self._frame_names)
         versions = {name: listing.of_table(name) if name in listing.files else of_database for name in names}
         return copies.name_of(self._policy, table, versions)
@@ -193,6 +205,8 @@ class Database:
     def _find(self, table: Table) -> DuckDBTable:
         if table.source_name is None:
             raise DataError(f"Table {table.name} has no data. Give it a path or a frame, or the policy a [source].")
+        if self._sqlite:
+            return self._sqlite.copy(table)
         try:
             name = ".".join(["source", *map(quoted, table.source_path)])
             source = with_parts(self.connection, described(self.connection, name), table)

@@ -96,7 +96,7 @@ class Latest:
             database.close()
 
     def _listing(self) -> Listing:
-        return replace(Listing.take(self._patterns, self._policy.source.file), prepared=copies_in(self._policy))
+        return replace(Listing.take(self._patterns, self._policy.source), prepared=copies_in(self._policy))
 
     def _open(self, frames: Mapping[str, pa.Table], before: Database | None) -> Database:
         """Opens a database, and tries again if a file changed meanwhile: neither a result nor an error then counts."""

@@ -1,55 +1,18 @@
-"""The tables, keys and foreign keys that a PostgreSQL database or a DuckDB file declares. No row is read."""
+"""The tables, keys and foreign keys that a database declares, and those that its views and partitions inherit."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar, cast
 
-import duckdb
-
-from hushql.engines.opening import check_extra
-from hushql.errors import DataError
-from hushql.policy import Link, Source, Table, TableKey
+from hushql.owner.checking.schemas import Rows, read_schema
+from hushql.policy import Link, Source, TableKey
 from hushql.policy.catalog import Catalog
+from hushql.sql.lineage import Copy, Shape, view_shape
 
 TablePath = tuple[str, ...]
 """A table's schema and name, as the database spells them."""
 Names = tuple[str, ...]
 _T = TypeVar("_T")
-
-# Each database has three queries. The first lists tables: schema, name, whether the name alone finds it, and whether
-# the user may read it. The second lists unique keys: schema, table, columns, whether it is the primary key, and whether
-# it can be NULL. The third lists foreign keys: schema, table and columns, and then those of the parent.
-_POSTGRES_COLUMNS = """ARRAY(SELECT a.attname::text FROM unnest({1}) WITH ORDINALITY AS u(number, place)
-JOIN pg_attribute a ON a.attrelid = {0} AND a.attnum = u.number ORDER BY u.place)"""
-_POSTGRES_INDEXED = "(i.indkey::int2[])[0:i.indnkeyatts - 1]"
-_POSTGRES = (
-    """SELECT n.nspname, c.relname, pg_table_is_visible(c.oid),
-    NOT c.relispartition AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_|^information_schema$' ORDER BY 1, 2""",
-    f"""SELECT n.nspname, c.relname, {_POSTGRES_COLUMNS.format("c.oid", _POSTGRES_INDEXED)}, i.indisprimary,
-    EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY ({_POSTGRES_INDEXED}) AND NOT attnotnull)
-    FROM pg_index i JOIN pg_class c ON c.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL ORDER BY i.indexrelid""",
-    f"""SELECT n.nspname, c.relname, {_POSTGRES_COLUMNS.format("c.oid", "k.conkey")},
-    pn.nspname, p.relname, {_POSTGRES_COLUMNS.format("p.oid", "k.confkey")} FROM pg_constraint k
-    JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-    JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
-    WHERE k.contype = 'f' AND k.conparentid = 0 ORDER BY k.conkey""",
-)
-_DUCKDB = (
-    """SELECT table_schema, table_name, table_schema = 'main', true FROM information_schema.tables
-    WHERE table_catalog = current_database() ORDER BY 1, 2""",
-    """SELECT schema_name, table_name, constraint_column_names, constraint_type = 'PRIMARY KEY',
-    EXISTS (SELECT 1 FROM duckdb_columns() c WHERE c.table_oid = k.table_oid AND c.is_nullable
-    AND list_contains(k.constraint_column_indexes, c.column_index - 1))
-    FROM duckdb_constraints() k WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE') ORDER BY constraint_index""",
-    """SELECT k.schema_name, k.table_name, constraint_column_names, p.schema_name, p.table_name, referenced_column_names
-    FROM duckdb_constraints() k JOIN duckdb_tables() p
-    ON p.schema_oid = k.schema_oid AND lower(p.table_name) = lower(k.referenced_table)
-    WHERE constraint_type = 'FOREIGN KEY' ORDER BY constraint_column_indexes""",
-)
 
 
 @dataclass(frozen=True)
@@ -61,6 +24,13 @@ class ForeignKey:
     def __str__(self) -> str:
         return f"({', '.join(self.columns)}) to {self.parent[-1]}({', '.join(self.target)})"
 
+    def to(self, target: Names) -> "ForeignKey | None":
+        """The part that refers to these columns of the parent, if it has them all."""
+        own = dict(zip(self.target, self.columns, strict=True))
+        return (
+            ForeignKey(tuple(own[name] for name in target), self.parent, target) if own.keys() >= set(target) else None
+        )
+
 
 @dataclass
 class Declaration:
@@ -69,12 +39,21 @@ class Declaration:
     is_default: bool = False
     """Whether its name finds it without a schema."""
     is_readable: bool = True
+    columns: Names = ()
+    view: str | None = None
+    """A view's SQL."""
     primary: Names = ()
     unique: list[Names] = field(default_factory=list)
     """Keys that are never NULL, with the primary key first."""
     nullable: list[Names] = field(default_factory=list)
     """Keys whose values never repeat, but can be NULL."""
     foreign: list[ForeignKey] = field(default_factory=list)
+    """Those of a view are the keys and the foreign keys that it copies."""
+    copies: list[ForeignKey] = field(default_factory=list)
+    """For each table that a view reads, in order, all the columns that it copies."""
+    reads: set[TablePath] = field(default_factory=set)
+    """The tables that its rows come from or are part of, if it is a view, a partition or an heir."""
+    is_partitioned: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,9 +64,11 @@ class DeclaredKeys:
     links: tuple[Link, ...] = ()
     """The foreign keys to tables in the policy, between columns that hushql can read."""
     reaches: frozenset[str] = frozenset()
-    """The policy's tables to which a chain of foreign keys leads, even by way of tables that the policy lacks."""
+    """The policy's tables to which a chain of foreign keys and views leads, even by way of tables that it lacks."""
     origins: Mapping[str, frozenset[tuple[TablePath, str]]] = field(default_factory=dict)
     """For each column, itself and every column to which a chain of foreign keys leads from it."""
+    bases: tuple[tuple[str, Mapping[str, str]], ...] = ()
+    """The policy's tables that a view reads, each with the view's name for every column of it that is copied."""
 
     def is_foreign(self, column: str) -> bool:
         return any(column in key.columns for key in self.own.foreign)
@@ -95,15 +76,20 @@ class DeclaredKeys:
 
 def read_declarations(source: Source) -> dict[TablePath, Declaration]:
     """Read the declaration of every table in the source. For Spark and plain files the result is empty."""
-    tables, keys, foreign = _query_declarations(source)
-    found: dict[TablePath, Declaration] = {(schema, name): Declaration(*facts) for schema, name, *facts in tables}
-    for schema, name, columns, is_primary, is_nullable in sorted(keys, key=lambda row: not row[3]):
-        if own := found.get((schema, name)):
+    schema = read_schema(source)
+    found: dict[TablePath, Declaration] = {
+        (group, name): Declaration(is_default, is_readable, _lower(columns), view)
+        for group, name, is_default, is_readable, columns, view in schema.tables
+    }
+    for group, name, columns, is_primary, is_nullable in sorted(schema.keys, key=lambda row: not row[3]):
+        if own := found.get((group, name)):
             (own.nullable if is_nullable else own.unique).append(_lower(columns))
             own.primary = _lower(columns) if is_primary else own.primary
-    for schema, name, columns, *parent, target in foreign:
-        if (schema, name) in found and tuple(parent) in found:
-            found[schema, name].foreign.append(ForeignKey(_lower(columns), tuple(parent), _lower(target)))
+    for group, name, columns, *parent, target in schema.foreign:
+        if (group, name) in found and tuple(parent) in found:
+            found[group, name].foreign.append(ForeignKey(_lower(columns), tuple(parent), _lower(target)))
+    _inherit(found, schema.heirs)
+    _trace_views(found, "sqlite" if source.is_sqlite else source.engine)
     return found
 
 
@@ -111,63 +97,124 @@ def _lower(names: Iterable[str]) -> Names:
     return tuple(name.lower() for name in names)
 
 
-def _query_declarations(source: Source) -> list[list[tuple[Any, ...]]]:
-    if source.file:
-        try:
-            with duckdb.connect(source.file, read_only=True) as connection:
-                return [connection.execute(sql).fetchall() for sql in _DUCKDB]
-        except duckdb.Error:
-            raise DataError(f"{source.file} must be a DuckDB file that no other program is writing.") from None
-    if source.engine != "postgres":
-        return [[], [], []]
-    check_extra(source.engine)
-    import psycopg
+def _inherit(found: Mapping[TablePath, Declaration], heirs: Rows) -> None:
+    """Shares foreign keys among a table, its partitions and its heirs, since any one of them may declare them."""
+    parents = {(group, name): (above, parent) for group, name, above, parent, _ in heirs}
+    parents = {child: parent for child, parent in parents.items() if child in found and parent in found}
 
-    from hushql.engines.postgres.connection import connected
+    def root(path: TablePath) -> TablePath:
+        return root(parents[path]) if path in parents else path
 
-    # Each statement commits by itself, so no transaction is open when the connection closes.
-    with closing(connected(source)) as server:
-        try:
-            return [server.execute(sql).fetchall() for sql in _POSTGRES]
-        except psycopg.Error as error:
-            raise DataError(f"PostgreSQL's list of tables cannot be read: {source.hidden(str(error))}") from None
+    shared: dict[TablePath, list[ForeignKey]] = {}
+    for path, own in found.items():
+        to_roots = (replace(key, parent=root(key.parent)) for key in own.foreign if not found[key.parent].is_readable)
+        own.foreign += [key for key in to_roots if key not in own.foreign]
+        shared.setdefault(root(path), []).extend(own.foreign)
+    for path, own in found.items():
+        own.foreign = list(dict.fromkeys(key for key in shared[root(path)] if set(key.columns) <= set(own.columns)))
+        own.reads |= {root(path)} - {path}
+    for *_, group, name, is_partition in heirs:
+        if is_partition and (group, name) in found:
+            found[group, name].is_partitioned = True
+
+
+def _trace_views(found: Mapping[TablePath, Declaration], dialect: str) -> None:
+    """Gives each view the tables that it reads, and a foreign key for each key or foreign key that it copies."""
+    shapes: dict[TablePath, Shape] = {}
+
+    def shape_of(path: TablePath) -> Shape:
+        if path not in shapes:
+            own = found[path]
+            # Views that read each other end here.
+            shapes[path] = Shape(own.columns)
+            places = {name: i for i, name in enumerate(own.columns)}
+            referred = (
+                Copy(key.parent, dict(zip(key.target, map(places.__getitem__, key.columns), strict=True)), False)
+                for key in own.foreign
+            )
+            shapes[path] = traced(path, own) if own.view else Shape(own.columns, [Copy(path, places), *referred])
+        return shapes[path]
+
+    def traced(path: TablePath, own: Declaration) -> Shape:
+        def lookup(parts: Sequence[str]) -> Shape:
+            # DuckDB looks in the view's own schema first.
+            beside = dialect == "duckdb" and len(parts) == 1 and _path_of([path[0], *parts], found)
+            if not (table := (beside != path and beside) or _path_of(parts, found)):
+                return Shape()
+            own.reads.add(table)
+            return shape_of(table)
+
+        shape = view_shape(str(own.view), dialect, own.columns, lookup)
+        for copy in shape.copies:
+            columns, parent = tuple(own.columns[i] for i in copy.places.values()), cast(TablePath, copy.table)
+            whole = ForeignKey(columns, parent, tuple(copy.places))
+            own.copies += [whole] * copy.is_read
+            keys = map(whole.to, (*found[parent].unique, *found[parent].nullable) if copy.is_read else [whole.target])
+            own.foreign += [key for key in keys if key and key not in own.foreign]
+        return shape
+
+    for path in (path for path, each in found.items() if each.view):
+        shape_of(path)
 
 
 def declared_keys(declarations: Mapping[TablePath, Declaration], catalog: Catalog) -> dict[str, DeclaredKeys]:
     """For each table of the catalog, what the database declares of it."""
-    paths = {name: _path_of(table, declarations) for name, table in catalog.tables.items()}
+    located = {
+        name: _path_of(each.source_path, declarations) for name, each in catalog.tables.items() if each.source_name
+    }
+    paths = {name: path for name, path in located.items() if path}
+    # Where the policy lacks a table, a view of it takes its place.
+    stand_ins = [
+        (name, copy)
+        for name, path in paths.items()
+        for copy in declarations[path].copies
+        if copy.parent not in paths.values()
+    ]
 
     def parents(path: TablePath) -> list[TablePath]:
-        return [key.parent for key in declarations[path].foreign]
+        return [*(key.parent for key in declarations[path].foreign), *declarations[path].reads]
 
     def referred(column: tuple[TablePath, str]) -> list[tuple[TablePath, str]]:
         path, name = column
         keys = (key for key in declarations[path].foreign if name in key.columns)
         return [(key.parent, key.target[key.columns.index(name)]) for key in keys]
 
+    def targets(key: ForeignKey, child: str) -> Iterator[TableKey]:
+        yield from (TableKey(name, key.target) for name, path in paths.items() if path == key.parent)
+        for view, copy in stand_ins:
+            if view != child and copy.parent == key.parent and (own := copy.to(key.target)):
+                yield TableKey(view, own.columns)
+
     def keys_of(name: str, path: TablePath) -> DeclaredKeys:
+        own, fields = declarations[path], catalog.fields[name]
         links = tuple(
-            Link(key.columns, TableKey(parent, key.target))
-            for key in declarations[path].foreign
-            for parent in paths
-            if paths[parent] == key.parent
-            and catalog.fields[name].keys() >= set(key.columns)
-            and catalog.fields[parent].keys() >= set(key.target)
+            Link(key.columns, target)
+            for key in own.foreign
+            for target in targets(key, name)
+            if fields.keys() >= set(key.columns) and catalog.fields[target.table].keys() >= set(target.columns)
         )
         above = _reachable(parents(path), parents)
-        origins = {column: _reachable([(path, column)], referred) for column in catalog.fields[name]}
-        return DeclaredKeys(declarations[path], links, frozenset(t for t in paths if paths[t] in above), origins)
+        reaches = {table for table in paths if paths[table] in above}
+        reaches |= {view for view, copy in stand_ins if copy.parent in above and view != name}
+        origins = {column: _reachable([(path, column)], referred) for column in fields}
+        bases = tuple(
+            (base, {theirs: ours for ours, theirs in zip(copy.columns, copy.target, strict=True) if ours in fields})
+            for copy in own.copies
+            for base in paths
+            if paths[base] == copy.parent
+        )
+        return DeclaredKeys(own, links, frozenset(reaches), origins, bases)
 
-    return {name: keys_of(name, path) if path else DeclaredKeys() for name, path in paths.items()}
+    return {name: keys_of(name, paths[name]) if name in paths else DeclaredKeys() for name in catalog.tables}
 
 
-def _path_of(table: Table, declarations: Mapping[TablePath, Declaration]) -> TablePath | None:
-    """Find the table in the database. As in the engines, case is ignored unless it tells two tables apart."""
-    given = tuple(table.source_path[-2:])
+def _path_of(parts: Sequence[str], declarations: Mapping[TablePath, Declaration]) -> TablePath | None:
+    """Find a table in the database. As in the engines, case is ignored unless it tells two tables apart."""
+    given = tuple(parts[-2:])
     matches = [
         path
         for path, each in declarations.items()
-        if table.source_name and _lower(path[-len(given) :]) == _lower(given) and (len(given) > 1 or each.is_default)
+        if _lower(path[-len(given) :]) == _lower(given) and (len(given) > 1 or each.is_default)
     ]
     return min(matches, key=lambda path: path[-len(given) :] != given, default=None)
 

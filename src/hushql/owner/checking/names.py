@@ -20,6 +20,11 @@ _ROLE = re.compile(
 )
 _EDGE_END = re.compile("from|to|src|dst|source|target")
 _NO_IDENTIFIER = re.compile(r"(?i)^(is|has|n|num)_|_per_")
+_MAKER = re.compile("(creat|add|author|own|post|submit|sen[dt]|plac|upload|report|request).*")
+_BYSTANDER = re.compile(
+    "(?:last|latest)?(chang|updat|modif|edit|delet|remov|approv|moderat|assign|clos|resolv|refer|invit|verif"
+    "|cancel|lock|reviewed|saved)[a-z]*?(by|er|or|ee|to)(user)?"
+)
 _VERSION = re.compile("version|revision|seq")
 
 
@@ -40,6 +45,20 @@ def is_role(column: str) -> bool:
     """Whether the column is named for a part that a person plays, as seller_id, user_2 and created_by are."""
     unnumbered = re.sub(r"(?i)\d+|_[a-z](?=$|_id$)", "", column)
     return bool(_ROLE.search(_KEY_SUFFIX.sub("", loosely(unnumbered)))) and not _NO_IDENTIFIER.search(column)
+
+
+def is_maker(column: str) -> bool:
+    """Whether the column is named for whoever made or owns the row, as author_id and created_by are."""
+    return bool(_MAKER.fullmatch(_part(column))) and (is_role(_part(column)) or _part(column).endswith("er"))
+
+
+def is_bystander(column: str) -> bool:
+    """Whether the column is named for someone who only handled the row, as changed_by and approver_id are."""
+    return bool(_BYSTANDER.fullmatch(_part(column)))
+
+
+def _part(column: str) -> str:
+    return _KEY_SUFFIX.sub("", loosely(column)).removesuffix("fk")
 
 
 def is_edge_end(column: str) -> bool:

@@ -16,7 +16,7 @@ from hushql.engines.engine import Finding
 from hushql.owner.checking import names
 from hushql.owner.checking.declared import DeclaredKeys
 from hushql.owner.checking.references import Evidence, Reference, can_identify, count_rows, guessed_references
-from hushql.policy import Table, TableKey
+from hushql.policy import Link, Table, TableKey
 from hushql.policy.catalog import Catalog
 
 
@@ -63,17 +63,22 @@ def _names_others(engine: Engine, catalog: Catalog, table: Table, reference: Ref
     """Whether the reference leads to anyone but the row's owner. An order's delivery address often does not."""
     if not _belongs_to_people(table, catalog):
         return True
-    scan, ours = catalog.scan(table.name, *reference.columns)
-    parents, theirs = catalog.scan(reference.target.table, *reference.target.columns)
-    (rows, owner), (others, other) = with_owner(scan, catalog), with_owner(parents, catalog)
-    if common(owner.type, other.type) is None:
-        return False
-    matching = all_equal(ours, theirs)
-    if count_rows(engine, Join(rows, others, "semi", call("and", matching, call("ne", owner, other)))):
+    if count_leading(engine, catalog, table.name, reference, to_owner=False):
         return True
     # A declared second link to people that no row uses yet will name others as soon as one does.
     is_second_link = reference.evidence is Evidence.DECLARED and catalog.names_people(reference.target)
-    return is_second_link and not count_rows(engine, Join(rows, others, "semi", matching))
+    return is_second_link and not count_leading(engine, catalog, table.name, reference, to_owner=True)
+
+
+def count_leading(engine: Engine, catalog: Catalog, table: str, link: Link, to_owner: bool) -> int:
+    """Counts the table's rows from which the link leads to the row's own owner, or else to another."""
+    scan, ours = catalog.scan(table, *link.columns)
+    parents, theirs = catalog.scan(link.target.table, *link.target.columns)
+    (rows, owner), (others, other) = with_owner(scan, catalog), with_owner(parents, catalog)
+    if any(common(a.type, b.type) is None for a, b in zip((owner, *ours), (other, *theirs), strict=True)):
+        return 0
+    test = call("and", all_equal(ours, theirs), call("eq" if to_owner else "ne", owner, other))
+    return count_rows(engine, Join(rows, others, "semi", test))
 
 
 def _is_named_for_others(engine: Engine, catalog: Catalog, table: Table, name: str) -> bool:

@@ -33,6 +33,8 @@ class Reference(Link):
     evidence: Evidence = Evidence.DECLARED
     share: float = 1.0
     """The share of the columns' different values that the key also has."""
+    filled: float = 1.0
+    """The share of the rows in which a declared foreign key is not NULL."""
 
     @property
     def column(self) -> str:

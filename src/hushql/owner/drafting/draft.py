@@ -38,9 +38,12 @@ class DraftTable:
     """The columns that could identify something."""
     unique: list[Names] = field(default_factory=list)
     links: list[Reference] = field(default_factory=list)
-    """The links that the table could have, best first."""
+    """The links that the table could have."""
     unit: Names = ()
     link: Reference | None = None
+    why: str = ""
+    """Why it has that link, if there was a choice."""
+    one_person_per: list[Names] = field(default_factory=list)
     row_level: bool = False
     public: bool = False
     catalogues: dict[str, Catalogue] = field(default_factory=dict)
@@ -48,6 +51,12 @@ class DraftTable:
     @property
     def has_role(self) -> bool:
         return bool(self.unit or self.link or self.row_level or self.public)
+
+    @property
+    def keys(self) -> list[Names]:
+        """The keys to which a link can point."""
+        nullable = (key for key in self.declared.own.nullable if self.columns.keys() >= set(key))
+        return list(dict.fromkeys(filter(None, (self.unit, *self.unique, *nullable))))
 
     @property
     def guessed_keys(self) -> list[Names]:
@@ -84,6 +93,11 @@ class Draft:
         self.unreadable[name] = cause
         self.notes.append(f"{name} is left out, because it cannot be read: {cause}")
 
+    def route(self, link: Reference) -> list[DraftTable]:
+        """The tables to which the link leads, in order."""
+        parent = self.tables[link.target.table]
+        return [parent, *(self.route(parent.link) if parent.link else ())]
+
     def leads_to_people(self, table: DraftTable) -> bool:
-        """Whether the database declares a chain of foreign keys from the table to people's rows."""
+        """Whether the database declares a chain of foreign keys and views from the table to people's rows."""
         return any(self.tables[name].unit or self.tables[name].link for name in table.declared.reaches)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from itertools import permutations
 
+from hushql.algebra.build import all_of, present
+from hushql.algebra.relations import Filter
 from hushql.engines import Engine
 from hushql.owner.checking import names
 from hushql.owner.checking.declared import DeclaredKeys, Names
 from hushql.owner.checking.references import (
-    Evidence,
     Reference,
     can_identify,
     count_distinct,
@@ -15,7 +16,7 @@ from hushql.owner.checking.references import (
     guessed_references,
 )
 from hushql.owner.drafting.draft import Draft, DraftTable
-from hushql.policy import TableKey
+from hushql.policy import Link, TableKey
 
 
 def find_keys(draft: Draft, engine: Engine, declared: Mapping[str, DeclaredKeys]) -> None:
@@ -35,6 +36,10 @@ def find_keys(draft: Draft, engine: Engine, declared: Mapping[str, DeclaredKeys]
         table.unique = [key for key in dict.fromkeys(table.declared.own.unique) if table.columns.keys() >= set(key)]
         for column in filter(names.is_key, table.identifying):
             _guess_key(engine, table, (column,))
+        for copy in table.declared.own.copies:
+            copied = (key for key in table.declared.own.foreign if key == copy.to(key.target))
+            for key in (each for each in copied if table.columns.keys() >= set(each.columns)):
+                _guess_key(engine, table, key.columns)
 
 
 def find_unit_keys(draft: Draft, engine: Engine) -> None:
@@ -53,9 +58,12 @@ def _guess_key(engine: Engine, table: DraftTable, key: Names, is_unit: bool = Fa
     """Adds the key if no value of it repeats, unless the database declares that one may."""
     own = table.declared.own
     is_known = any(set(each) <= set(key) for each in table.unique)
-    is_part = any(set(key) < set(each) for each in (*own.unique, *own.nullable))
+    # The keys of a partitioned table have to include the columns by which it is partitioned.
+    is_part = any(set(key) < set(each) for each in (*own.unique, *own.nullable)) and not own.is_partitioned
+    is_copied = any(copy.to(each.target) == each for copy in own.copies for each in own.foreign if each.columns == key)
+    is_foreign = all(map(table.declared.is_foreign, key)) and key not in own.nullable and not is_copied
     may_be_null = key in own.nullable and not is_unit
-    if is_known or is_part or may_be_null or (all(map(table.declared.is_foreign, key)) and key not in own.nullable):
+    if is_known or is_part or may_be_null or is_foreign:
         return
     rows = count_rows(engine, engine.catalog.scan(table.name, *key)[0])
     if rows > 1 and rows == count_distinct(engine, table.name, key):
@@ -75,20 +83,32 @@ def likely_units(draft: Draft, people_only: bool = False) -> list[TableKey]:
 
 
 def find_links(draft: Draft, engine: Engine) -> None:
-    """Gives each table its possible links to other tables' unique keys and units, best first."""
+    """Gives each table its possible links to other tables' unique keys and units."""
     for table in draft.tables.values():
-        table.links = [Reference(each.columns, each.target) for each in table.declared.links]
+        # SQLite lets a foreign key refer to any columns.
+        links = (each for each in table.declared.links if _is_key(draft, each.target))
+        table.links = [Reference(each.columns, each.target, filled=_filled(engine, table, each)) for each in links]
+    for table in (each for each in draft.tables.values() if each.unit and not each.declared.own.view):
+        for link in table.links:
+            # A row that only one person's row can refer to, such as their login, is that person's too.
+            own, parent = TableKey(table.name, link.columns), draft.tables[link.target.table]
+            if _is_key(draft, own) and own.columns not in table.guessed_keys and not parent.has_role:
+                parent.links.append(Reference(link.target.columns, own))
     for child, parent in permutations(draft.tables.values(), 2):
-        # A guess must not point to a guessed key of a table whose primary key is declared.
-        keys = [key for key in parent.unique if not (parent.declared.own.primary and key in parent.guessed_keys)]
+        own_keys = parent.declared.own
+        # A guess must not point to a guessed key of a view, or of a table whose primary key is declared.
+        is_settled = parent.declared.bases or (own_keys.primary and not own_keys.is_partitioned)
+        keys = [key for key in parent.unique if not (is_settled and key in parent.guessed_keys)]
         for key in dict.fromkeys(filter(None, [parent.unit, *keys])) if not child.has_role else ():
             target = TableKey(parent.name, key)
             child.links += guessed_references(engine, child.name, child.declared, target, key == parent.unit)
-    for table in draft.tables.values():
-        table.links.sort(key=_rank)
 
 
-def _rank(link: Reference) -> tuple[Evidence, bool, bool, float]:
-    target = link.pairs[link.column]
-    is_plain = names.is_plainly_named_for(link.column, target.table, target.column)
-    return link.evidence, not is_plain, not names.is_person("", link.column), -link.share
+def _is_key(draft: Draft, key: TableKey) -> bool:
+    return set(key.columns) in map(set, draft.tables[key.table].keys)
+
+
+def _filled(engine: Engine, table: DraftTable, link: Link) -> float:
+    scan, columns = engine.catalog.scan(table.name, *link.columns)
+    rows = count_rows(engine, scan)
+    return count_rows(engine, Filter(scan, all_of(map(present, columns)))) / rows if rows else 1.0

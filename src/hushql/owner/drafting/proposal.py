@@ -5,18 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hushql.display.digits import two_figures
 from hushql.display.progress import progress
 from hushql.engines import Engine
 from hushql.errors import Error
 from hushql.owner.checking.declared import declared_keys, read_declarations
 from hushql.owner.checking.people import other_people
 from hushql.owner.drafting.catalogues import add_catalogue, named_columns
-from hushql.owner.drafting.databases import from_database, is_url, read_url
+from hushql.owner.drafting.databases import declare_months, from_database, read_url, url_of
 from hushql.owner.drafting.draft import Draft, DraftTable
 from hushql.owner.drafting.inputs import from_files
 from hushql.owner.drafting.keys import find_keys, find_links, find_unit_keys, likely_units
 from hushql.owner.drafting.opening import opened
-from hushql.owner.drafting.roles import follow_links, note_repeated_units, set_public, set_units
+from hushql.owner.drafting.roles import note_repeated_units, set_public, set_units
+from hushql.owner.drafting.ways import find_keys_of_one_person, follow_links
 from hushql.policy import Key, Link, Source, Table, references
 from hushql.policy.catalog import Catalog
 from hushql.policy.mistake import Mistake
@@ -35,17 +37,19 @@ def propose(
     public_values: Sequence[str] = (),
 ) -> Draft:
     """Draft a policy for some files or for one database URL. Paths in the draft are relative to `folder`."""
-    source = read_url(data) if is_url(data[0]) else Source()
+    url = url_of(data)
+    source = read_url(url) if url else Source()
     declarations = read_declarations(source)
-    if source.url:
-        draft, frames = from_database(source, declarations, data[0], folder), dict[str, Any]()
+    if url:
+        draft, frames = from_database(source, declarations, url, folder), dict[str, Any]()
     else:
         draft, frames = from_files(data, hints, folder)
-    with progress("Looking for keys and links"), opened(draft, source, frames, folder) as engine:
+    with progress("Looking for keys and links"), opened(draft, source, frames, folder) as engine, engine.snapshot():
         find_keys(draft, engine, declared_keys(declarations, engine.catalog))
         if not (units or row_level):
             raise _needs_unit(draft)
         set_units(draft, units)
+        declare_months(draft, engine)
         listed = named_columns(draft, public_values)
         find_unit_keys(draft, engine)
         note_repeated_units(draft)
@@ -56,6 +60,8 @@ def propose(
         for table in draft.tables.values():
             table.row_level = row_level and not table.has_role and not draft.leads_to_people(table)
         catalog = _drafted_catalog(draft, engine)
+        find_keys_of_one_person(draft, engine, catalog)
+        _note_rows_with_no_owner(draft)
         naming_people = _warn_of_other_people(draft, engine, catalog) if units else set()
         for column in listed:
             add_catalogue(draft, engine, catalog, column, naming_people)
@@ -67,6 +73,16 @@ def propose(
             )
             break
     return draft
+
+
+def _note_rows_with_no_owner(draft: Draft) -> None:
+    for table in draft.tables.values():
+        if table.link and table.link.filled < 1:
+            share = f"{two_figures(100 * (1 - table.link.filled))}%"
+            draft.notes.append(
+                f"{table.name}: {table.spelt(table.link.columns)} is NULL in {share} of the rows, which are left out. "
+                'If no two can be one person\'s, missing_unit = "row" protects each alone.'
+            )
 
 
 def _drafted_catalog(draft: Draft, engine: Engine) -> Catalog:

@@ -1,4 +1,4 @@
-"""Gives each table its role, from the unit that the owner names and the links that lead to it."""
+"""Gives tables the roles that the owner names: the unit, and those that are public."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,6 @@ from hushql.engines.files.headers import find
 from hushql.errors import DataError, Error, suggestion
 from hushql.owner.checking import names
 from hushql.owner.checking.contradictions import whole_unit
-from hushql.owner.checking.references import Evidence, Reference
 from hushql.owner.drafting.draft import Draft, DraftTable
 
 
@@ -34,14 +33,14 @@ def _give_unit_to_parents(draft: Draft, table: DraftTable) -> None:
     """If the unit is a foreign key, make the key that it refers to a unit too, since it names the same people."""
     for link in table.declared.links:
         parent = draft.tables[link.target.table]
-        if set(link.columns) == set(table.unit) and not parent.unit:
+        if set(link.columns) == set(table.unit) and not (parent.unit or parent.declared.own.view):
             parent.unit = tuple(link.pairs[column].column for column in table.unit)
             _give_unit_to_parents(draft, parent)
 
 
 def columns_named(draft: Draft, given: str, option: str, what: str) -> tuple[DraftTable, tuple[str, ...]]:
     """The table and the columns that the owner gives to an option. `what` is their name in an error."""
-    splits = [(find(given[:i], draft.tables), given[i + 1 :]) for i, each in enumerate(given) if each == "."]
+    splits = [(_table_named(draft, given[:i]), given[i + 1 :]) for i, each in enumerate(given) if each == "."]
     places = [(name, column) for name, column in splits if name] or [(name, given) for name in draft.tables]
     found = [(draft.tables[name], own) for name, text in places if (own := _columns_in(draft.tables[name], text))]
     if len(found) == 1:
@@ -52,6 +51,13 @@ def columns_named(draft: Draft, given: str, option: str, what: str) -> tuple[Dra
     problem = "is a column of several tables" if found else "is not a column"
     unread = "".join(f" {name} cannot be read: {cause}" for name, cause in draft.unreadable.items())
     raise Error(f"{option} {given} {problem}. Write it as TABLE.COLUMN. {suggestion(given, known)}{unread}")
+
+
+def _table_named(draft: Draft, given: str) -> str | None:
+    """A table's name in the draft, given that or its name in the database, with its schema."""
+    in_source = {each.source_name: name for name, each in draft.tables.items() if each.source_name}
+    in_source |= {each.replace('"', ""): name for each, name in in_source.items()}
+    return in_source.get(given) or find(given, draft.tables) or in_source.get(find(given, in_source) or "")
 
 
 def _columns_in(table: DraftTable, text: str) -> tuple[str, ...]:
@@ -96,32 +102,10 @@ def note_repeated_units(draft: Draft) -> None:
 
 def set_public(draft: Draft, given: Iterable[str]) -> None:
     for name in given:
-        if (known := find(name, draft.tables)) is None:
+        if (known := _table_named(draft, name)) is None:
             if find(name, draft.unreadable):
                 continue
             raise Error(f"There is no table {name!r}. {suggestion(name, draft.tables)}")
         if draft.tables[known].unit:
             raise Error(f"Table {known} holds the unit, so it cannot be public.")
         draft.tables[known].public = True
-
-
-def follow_links(draft: Draft) -> None:
-    """Link each table to the unit by its shortest path, using the strongest kind of evidence that leads there."""
-    while found := next(filter(None, (_next_links(draft, evidence) for evidence in Evidence)), None):
-        for table, link in found:
-            table.link, parent = link, draft.tables[link.target.table]
-            # A policy says that a column never repeats, but can be NULL, with max_frequency. `text.py` writes that.
-            is_listed = set(link.target.columns) in map(set, (parent.unit, *parent.unique))
-            if not is_listed and len(link.target.columns) > 1:
-                parent.unique.append(link.target.columns)
-
-
-def _next_links(draft: Draft, evidence: Evidence) -> list[tuple[DraftTable, Reference]]:
-    """For each table without a role, its best link of that kind to a table whose rows have owners."""
-    owned = {name for name, table in draft.tables.items() if table.unit or table.link}
-    usable = (
-        (table, [link for link in table.links if link.evidence is evidence and link.target.table in owned])
-        for table in draft.tables.values()
-        if not table.has_role
-    )
-    return [(table, links[0]) for table, links in usable if links]

@@ -25,18 +25,21 @@ def policy_text(draft: Draft, epsilon: Decimal) -> str:
         parts = [_OPENING, budget, f"[source]\nurl = {_value(draft.url)}\n{_ZONE_HINT}"]
     else:
         parts = [_OPENING, f"# [source]\n{_ZONE_HINT}", budget]
-    for warning in draft.warnings:
-        printable = "".join(each if each.isprintable() else " " for each in f"Warning: {warning}")
-        parts.append("".join(f"# {line}\n" for line in textwrap.wrap(printable, _WIDTH)))
+    parts += ["\n".join(_comment(f"Warning: {warning}")) + "\n" for warning in draft.warnings]
     for table in sorted(draft.tables.values(), key=lambda each: (not each.has_role, each.public, not each.unit)):
         lines = list(_lines(draft, table))
         if not table.has_role:
             why = "No link to the unit was found, so this is left out. If it is about nobody, uncomment it:"
             if draft.leads_to_people(table):
-                why = "This is left out. Its foreign keys lead to people, but by a way that hushql cannot follow."
+                why = "This is left out. The database ties it to people, but by a way that hushql cannot follow."
             lines = [f"# {why}", "", *(f"# {line}" for line in lines)]
         parts.append("\n".join(lines) + "\n")
     return "\n".join(parts)
+
+
+def _comment(text: str) -> list[str]:
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    return [f"# {line}" for line in textwrap.wrap(printable, _WIDTH)]
 
 
 def values_text(catalogue: Catalogue) -> str:
@@ -67,6 +70,7 @@ def _lines(draft: Draft, table: DraftTable) -> Iterator[str]:
             for name, target in link.pairs.items()
         )
         yield f"belongs_to = {{ {', '.join(entries)} }}" + "  # a guess, from names and values" * table.has_guessed_link
+        yield from _comment(table.why)
     elif table.row_level:
         yield "row_level = true  # each row is protected alone"
     elif table.public or not draft.leads_to_people(table):
@@ -76,6 +80,9 @@ def _lines(draft: Draft, table: DraftTable) -> Iterator[str]:
         which = "a guess" if table.guessed_keys == table.unique else f"guessed: {guessed}"
         remark = f"  # {which}, because no value repeats today" * bool(guessed)
         yield f"unique = [{', '.join(_columns(table, key) for key in table.unique)}]{remark}"
+    if table.one_person_per:
+        keys = ", ".join(_columns(table, key) for key in table.one_person_per)
+        yield f"one_person_per = [{keys}]  # a guess, because today each leads to the row's own owner"
     targets = {each.link.target for each in draft.tables.values() if each.link}
     for key in dict.fromkeys(table.declared.own.nullable):
         if TableKey(table.name, key) in targets and len(key) == 1 and key not in (table.unit, *table.unique):
@@ -93,7 +100,8 @@ def _column_lines(table: DraftTable) -> Iterator[str]:
     for name in dict.fromkeys([*spellings, *table.catalogues]):
         spelt, facts = spellings.get(name) or table.columns[name], {}
         if typed := table.types.get(spelt):
-            facts = {"type": _value(str(typed.type))} | ({"format": _value(typed.format)} if typed.format else {})
+            kind = typed.type.meaning.value if typed.type.is_duration else str(typed.type)
+            facts = {"type": _value(kind)} | ({"format": _value(typed.format)} if typed.format else {})
         if catalogue := table.catalogues.get(name):
             facts["values"] = f"{{ file = {_value(catalogue.file)} }}"
         entries = ", ".join(f"{key} = {value}" for key, value in facts.items())

@@ -1,0 +1,127 @@
+"""Chooses each table's way to the unit, says why, and finds the other ways that lead to the same person."""
+
+from collections.abc import Iterator
+
+from hushql.engines import Engine
+from hushql.owner.checking import names
+from hushql.owner.checking.people import count_leading
+from hushql.owner.checking.references import Evidence, Reference
+from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.policy import TableKey
+from hushql.policy.catalog import Catalog
+
+_REASONS = (
+    "it has the stronger evidence",
+    "{} is NULL in most rows",
+    "{} names someone who only handled the row",
+    "it is the shortest",
+    "it is named after the table that it leads to",
+    "it names whoever made or owns the row",
+    "it is NULL in fewer rows",
+    "more of its values are found",
+)
+"""Why one way is better than another, for each part of `_rank`. The gap is for the other's columns."""
+_MOSTLY = 0.5
+
+
+def follow_links(draft: Draft) -> None:
+    """Links each table that has a way to the unit. A link goes only to a table that has its own, so none is a cycle."""
+    for views_wait in (True, False):
+        while offers := list(_offers(draft, views_wait)):
+            _, table, link = min(offers, key=lambda offer: offer[0])
+            table.link, parent = link, draft.tables[link.target.table]
+            # A policy says that a column never repeats, but can be NULL, with max_frequency. `text.py` writes that.
+            is_listed = set(link.target.columns) in map(set, (parent.unit, *parent.unique))
+            if not is_listed and len(link.target.columns) > 1:
+                parent.unique.append(link.target.columns)
+    for table in draft.tables.values():
+        table.why = _why(draft, table)
+
+
+def _offers(draft: Draft, views_wait: bool) -> Iterator[tuple[tuple[float, ...], DraftTable, Reference]]:
+    """The best way of each table that has no role yet, after how soon it should be taken.
+
+    A poor way is put off while a better one may still open, and so is a view while a table that it reads has no role.
+    """
+    for table in (each for each in draft.tables.values() if not each.has_role):
+        if views_wait and not all(draft.tables[base].has_role for base, _ in table.declared.bases):
+            continue
+        inherited = _inherited(draft, table)
+        if ways := [inherited[1]] if inherited else _ways(draft, table):
+            evidence, is_rare, is_bystander, steps, *_ = _rank(draft, ways[0])
+            may_improve = any(not draft.tables[each.target.table].has_role for each in table.links)
+            is_poor = is_rare or is_bystander
+            yield (evidence, is_poor, is_poor and may_improve, steps), table, ways[0]
+
+
+def _ways(draft: Draft, table: DraftTable) -> list[Reference]:
+    """The table's links that lead to the unit, and not by way of the table itself, best first."""
+    routes = ((link, draft.route(link)) for link in table.links)
+    found = (link for link, route in routes if route[-1].unit and all(each is not table for each in route))
+    return sorted(found, key=lambda link: _rank(draft, link))
+
+
+def _rank(draft: Draft, link: Reference) -> tuple[float, ...]:
+    column, target = link.column, link.pairs[link.column]
+    return (
+        link.evidence,
+        link.filled < _MOSTLY,
+        names.is_bystander(column),
+        len(draft.route(link)),
+        not names.is_plainly_named_for(column, target.table, target.column),
+        not (names.is_person("", column) or names.is_maker(column)),
+        -link.filled,
+        -link.share,
+    )
+
+
+def _inherited(draft: Draft, view: DraftTable) -> tuple[DraftTable, Reference] | None:
+    """The table from whose rows a view takes its owners, and the link that gives it those.
+
+    That is the table's own link if the view has its columns, and otherwise a key of the table. Of several tables it
+    takes the furthest from the unit, since a join of orders with their customers has a row for each order.
+    """
+    owned = [(draft.tables[name], copied) for name, copied in view.declared.bases]
+    owned = [(base, copied) for base, copied in owned if base.unit or base.link]
+    for base, copied in sorted(owned, key=lambda each: -len(draft.route(each[0].link)) if each[0].link else 0):
+        options = [Reference(key, TableKey(base.name, key)) for key in base.keys]
+        for link in [base.link, *options] if base.link else options:
+            if copied.keys() >= set(link.columns):
+                return base, Reference(tuple(copied[name] for name in link.columns), link.target, link.evidence)
+    return None
+
+
+def _why(draft: Draft, table: DraftTable) -> str:
+    """Why the table has its link, if there was a choice. It quotes no value and no count."""
+    if not (link := table.link):
+        return ""
+    if (inherited := _inherited(draft, table)) and inherited[1] == link:
+        return f"It is a view of {inherited[0].name}, so its rows have the same owners."
+    if not (others := [each for each in _ways(draft, table) if each.columns != link.columns]):
+        return ""
+    compared = zip(_REASONS, _rank(draft, link), _rank(draft, others[0]), strict=True)
+    differing = ((reason, ours < theirs) for reason, ours, theirs in compared if ours != theirs)
+    reason, is_better = next(differing, ("nothing tells them apart, and it comes first", True))
+    reason = reason.format(table.spelt(others[0].columns)) if is_better else "the links form a cycle, which it breaks"
+    listed = ", ".join(dict.fromkeys(table.spelt(each.columns) for each in others))
+    return f"It could also go by {listed}. This way was taken because {reason}."
+
+
+def find_keys_of_one_person(draft: Draft, engine: Engine, catalog: Catalog) -> None:
+    """Lists in `one_person_per` each other foreign key that always leads to the row's own owner.
+
+    An order's line that names both the customer and the order is linked by one of them, and is joined by either.
+    """
+    for table in (each for each in draft.tables.values() if each.unit or each.link):
+        for link in table.links:
+            is_new = link.columns not in (catalog.tables[table.name].ties, *table.one_person_per)
+            parent = draft.tables[link.target.table]
+            if (
+                is_new
+                and link.evidence is Evidence.DECLARED
+                and parent is not table
+                and parent.link
+                and count_leading(engine, catalog, table.name, link, to_owner=True)
+                and not count_leading(engine, catalog, table.name, link, to_owner=False)
+            ):
+                table.one_person_per.append(link.columns)
