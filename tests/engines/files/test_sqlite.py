@@ -18,7 +18,8 @@ run = commands.run
 
 COLUMNS = "who INTEGER, n INT, x DECIMAL(9,2), s TEXT, flag BOOLEAN, day DATE, at DATETIME, clock TIME, doc JSON, free"
 PEOPLE = f"""CREATE TABLE t ({COLUMNS}); WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 20)
-INSERT INTO t SELECT i, i, i / 4.0, 'a', i % 2, '2024-01-31', '2024-01-31 10:00:00', '09:30:00', '{{"k": 1}}', i FROM s;"""
+INSERT INTO t
+SELECT i, i, i / 4.0, 'a', i % 2, '2024-01-31', '2024-01-31 10:00:00', '09:30:00', '{{"k": 1}}', i FROM s;"""
 ODD = ("CAST(x'ff00c3' AS TEXT)", "x'00ff'", "9e999", "-9223372036854775808", "1e308", "0.1", "''", "'99999-99-99'")
 
 
