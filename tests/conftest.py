@@ -17,6 +17,7 @@ SLOW = (
     *("tests/answer/test_intervals.py", "tests/answer/test_true_intervals.py", "tests/hazards/test_stored_values.py"),
     *("tests/planner/test_selections.py", "tests/planner/test_tables.py", "tests/server/test_routes.py"),
     *("tests/sql/test_statistics.py", "tests/strategies/test_agreement.py", "tests/strategies/test_brute_force.py"),
+    *("tests/server/test_console.py", "tests/server/test_workbench.py"),
     *("tests/core/test_accounting.py::test_a_sound_query", "tests/test_docs.py::test_the_examples", "tests/worked/"),
 )
 """These take most of the time. A run of all the tests skips them, unless it is CI's or a thorough one."""

@@ -8,6 +8,7 @@ import pytest
 
 from hushql.answer.result import Result
 from hushql.display.plot.layout import lay_out
+from hushql.display.plot.points import CLEAR, NOISY
 
 DAYS = [date(2024, 1, 1) + timedelta(days=i) for i in range(4)]
 SCRIPT = "</script><script>alert(1)</script>"
@@ -161,3 +162,14 @@ def test_markup_and_controls_stay_text(drawn, tmp_path):
     assert "<script>alert" not in page
     assert not re.search(r"<(script|link)[^>]* (src|href)=", page)
     assert json.loads(re.search(r"^  const spec = (.*);$", page, re.M)[1])["title"]["text"] == f"n by {SCRIPT}"
+
+
+def test_a_value_is_marked_by_its_own_interval_and_not_by_its_rows():
+    result = answer("kab", [["x", 100, 1], ["y", 1, 100]], measures=2, noisy=[1])
+    marks = [[each["mark"] for each in points] for points in result.plot().to_dict()["datasets"].values()]
+    assert marks == [[CLEAR, NOISY], [NOISY, CLEAR]]
+
+
+def test_a_long_first_key_leaves_room_for_the_second(drawn):
+    svg = drawn(answer("jkn", [["x" * 50 + each, f"second {each} " + "y" * 50, 10] for each in "ab"]))
+    assert any(" · second b" in text for text in texts(svg))

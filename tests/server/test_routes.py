@@ -31,7 +31,7 @@ def test_only_the_console_openapi_and_health_answer_without_a_token(site):
         ("GET", "/static/"),
         ("OPTIONS", "/v1/query"),
     ]
-    assert len(guarded) == 7
+    assert len(guarded) == 8
     for token in (None, "wrong", "hushql_"):
         assert {site.send(site.url, *each, token, "{")[0] for each in [*guarded, *others]} == {401}
     assert {site.send(site.url, "GET", each)[0] for each in ("/", "/static/console.js", "/health")} == {200}
@@ -166,6 +166,7 @@ def test_tls(new_site, monkeypatch):
             hushql.connect(url, token=token).budget()
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         assert (url[:6], hushql.connect(url, token=token).budget().epsilon.total) == ("https:", 1)
+        assert hushql.connect(url, token=token).query(**COUNT).columns == ["town", "n"]
 
 
 def test_exposure_without_tls_is_warned_of():

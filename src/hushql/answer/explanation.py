@@ -61,6 +61,7 @@ class Explanation:
         if self.people_needed:
             lines += ["", "To appear, where a person with n values counts 1/n towards each:"]
             lines += [f"  {', '.join(each['columns'])}: {each['text']}" for each in self.people_needed]
+            lines += ["  If no value has that many, the answer has no rows, and is still charged."]
         if self.candidates:
             lines += ["", "Candidates, with the median noise that public facts predict:"]
             lines += [f"  {each['mechanism']:<9}{_verdict(Candidate(**each))}" for each in self.candidates]

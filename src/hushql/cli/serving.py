@@ -42,7 +42,7 @@ def serve(
     """Serve analysts who cannot see the data."""
     if not (0 < seconds < 1e6 and 0 <= least < math.inf):
         raise Error("--timeout must be from above 0 to under a million seconds, and --min-time 0 or more.")
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "altair", "vl_convert", "django_ace"))):
         raise not_installed("the server extra", "hushql[server]")
     from hushql.server.http import serving
 

@@ -13,6 +13,7 @@ from hushql.asking import ask
 from hushql.core.ledger.analysts import Analyst
 from hushql.core.ledger.ledger import Payment
 from hushql.dataset import Opened
+from hushql.errors import Error
 from hushql.policy.amounts import Amount, stated
 from hushql.querying import explain_query
 from hushql.reporting import explain_report, run_report
@@ -67,9 +68,13 @@ class Question(_Asked):
 
 
 class ReportQuestion(_Asked):
-    """Each query's SQL by its name, and one budget for all of them. A query with no weight weighs 1."""
+    """Each query's SQL by its name, and one budget for all of them. A query with no weight weighs 1.
 
-    queries: dict[str, str]
+    In place of `queries`, `sql` may give the text of a report file.
+    """
+
+    queries: dict[str, str] = {}
+    sql: str | None = None
     weights: dict[str, float | str] = {}
 
     @property
@@ -88,4 +93,9 @@ class ReportQuestion(_Asked):
         return explain_report(opened, self._named(), self.cost, self.delta, self.mechanism, seconds)
 
     def _named(self) -> NamedQueries:
-        return NamedQueries.of(self.queries, self.weights)
+        if self.sql is None:
+            return NamedQueries.of(self.queries, self.weights)
+        if self.queries:
+            raise Error('Send a report as "queries" or as "sql", not as both.')
+        written = NamedQueries.parse(self.sql)
+        return NamedQueries.of(written.sql, {**written.weights, **self.weights})

@@ -23,6 +23,7 @@ from hushql.display.notes import NoteKind
 from hushql.errors import DataError, Error
 from hushql.policy.amounts import read_delta, read_epsilon
 from hushql.querying import store, tables_of
+from hushql.server.examples import Example, examples_of
 from hushql.server.incidents import Incidents
 from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
 from hushql.server.questions import Question, ReportQuestion
@@ -150,6 +151,14 @@ class Service:
 
     async def schema(self, token: str, present: Callable[[list[TableInfo]], _T]) -> _T:
         return await self.read(token, lambda opened, _: present(tables_of(opened)))
+
+    async def examples(self, token: str, present: Callable[[list[Example]], _T]) -> _T:
+        def work() -> _T:
+            opened = self._dataset.current()
+            Account(opened.ledger, token).check()
+            return present(examples_of(opened, self._limits.seconds))
+
+        return await self._in_slot(self._reads, token, work)
 
     def record_deliveries(self) -> None:
         """Records that queries whose answers could not be stored did not fail, if the ledger is writable again."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from hushql.display.notes import NoteKind
 from hushql.display.plot.files import altair
 from hushql.display.plot.layout import ChartLayout, is_time, lay_out
-from hushql.display.plot.panels import Panel, bars, heat_map, lines, listing
+from hushql.display.plot.panels import INK, Panel, bars, heat_map, lines, listing
 from hushql.display.plot.points import cut_wide_intervals, points
 from hushql.display.plot.values import figure, short
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from hushql.answer.result import Result
 
 _SIDE_BY_SIDE = 3
+_MOST_LABEL_LINES = 3
 
 
 def chart(result: Result) -> Any:
@@ -29,6 +31,32 @@ def chart(result: Result) -> Any:
 
 def untitled(result: Result) -> tuple[Any, str, list[str]]:
     """The picture alone, with a title for it and the sentences that say how to read it."""
+    result, layout, panels = _prepared(result)
+    notes = [*_on_intervals(result, layout, panels), *layout.notes]
+    return _styled(_draw_panels(result, layout, panels), INK, "#eeeeee", 10), _title(result, layout), notes
+
+
+def separate_panels(result: Result) -> list[dict[str, Any]]:
+    """The same picture as a Vega-Lite specification for each measure, for a page that sets the width and the ink.
+
+    There are none if the answer has no numbers to compare.
+    """
+    result, layout, panels = _prepared(result)
+    return [
+        {
+            "measure": each.measure,
+            "kind": layout.kind,
+            "title": _title(result, replace(layout, measures=[measure])),
+            "caption": " ".join([*_on_intervals(result, layout, [each]), *layout.notes]),
+            "spec": _styled(_draw_panel(result, layout, each), "currentColor", "#88888833", 11).to_dict(validate=False),
+        }
+        for measure, each in zip(layout.measures, panels, strict=False)
+        if len(layout.rows) > 1
+    ]
+
+
+def _prepared(result: Result) -> tuple[Result, ChartLayout, list[Panel]]:
+    """The answer as it is drawn, with its layout and its panels."""
     # Beside its parts, a subtotal would pass for one more group, and flatten them all.
     subtotals, result = sum(result.subtotal), result.without_subtotals().in_natural_units()
     layout = lay_out(result)
@@ -38,21 +66,27 @@ def untitled(result: Result) -> tuple[Any, str, list[str]]:
     panels = [
         Panel(points(result, layout, each), _names(result, [each]), keys, across) for each in layout.measures or [0]
     ]
-    notes = [*_on_intervals(result, layout, panels), *layout.notes]
     if layout.kind != "heat map" and layout.measures and sum(cut_wide_intervals(panel.points) for panel in panels):
-        notes.append("The widest intervals are cut short to fit.")
-    title = " by ".join(
-        filter(None, (_names(result, layout.measures), _names(result, sorted(layout.keys + layout.across))))
-    )
-    drawn = (
-        _draw_panels(result, layout, panels)
+        layout = layout.noting("The widest intervals are cut short to fit.")
+    return result, layout, panels
+
+
+def _title(result: Result, layout: ChartLayout) -> str:
+    parts = _names(result, layout.measures), _names(result, sorted(layout.keys + layout.across))
+    return " by ".join(filter(None, parts))
+
+
+def _styled(drawn: Any, ink: str, grid: str, font_size: int) -> Any:
+    text = {"labelColor": ink, "titleColor": ink, "labelFontSize": font_size, "labelLimit": 0}
+    return (
         # Vega-Lite's descriptions for screen readers quote titles in an expression, which some names break.
-        .configure(aria=False, padding=12)
-        .configure_axis(labelLimit=0, gridColor="#eeeeee")
-        .configure_legend(labelLimit=0, titleLimit=0)
+        drawn.configure(aria=False, padding=12)
+        .configure_axis(gridColor=grid, **text)
+        .configure_legend(titleLimit=0, **text)
+        .configure_rule(color=ink)
+        .configure_text(color=ink, fontSize=font_size)
         .configure_view(stroke=None)
     )
-    return drawn, title, notes
 
 
 def _names(result: Result, columns: list[int]) -> str:
@@ -69,11 +103,17 @@ def _draw_panels(result: Result, layout: ChartLayout, panels: list[Panel]) -> An
         case "bars":
             drawn = [bars(panel, 240, labelled=i % _SIDE_BY_SIDE == 0) for i, panel in enumerate(panels)]
             return alt.concat(*drawn, columns=_SIDE_BY_SIDE)
-        case "lines" | "dots":
-            timed = is_time(result, layout.across[0])
-            return alt.vconcat(*(lines(panel, timed, joined=layout.kind == "lines") for panel in panels))
-        case "heat map":
-            return alt.vconcat(*map(heat_map, panels)).resolve_scale(color="independent")
+    stacked = alt.vconcat(*(_draw_panel(result, layout, panel) for panel in panels))
+    return stacked.resolve_scale(color="independent") if layout.kind == "heat map" else stacked
+
+
+def _draw_panel(result: Result, layout: ChartLayout, panel: Panel) -> Any:
+    """One panel that can stand alone."""
+    if layout.kind == "bars":
+        return bars(panel, 420, labelled=True, label_lines=min(len(layout.keys), _MOST_LABEL_LINES) or 1)
+    if layout.kind == "heat map":
+        return heat_map(panel)
+    return lines(panel, is_time(result, layout.across[0]), joined=layout.kind == "lines")
 
 
 def _cost(result: Result) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 
 from hushql.display.plot.files import altair
 from hushql.display.plot.points import CLEAR, ESTIMATED, NOISY, WITHOUT_RANK, Point
+from hushql.display.plot.values import BETWEEN_KEYS
 
-_BLUE, _INK = "#4c78a8", "#333333"
+_BLUE, INK = "#4c78a8", "#333333"
 _FILLS = {CLEAR: _BLUE, NOISY: "#d9d9d9", ESTIMATED: "#f9bc6b"}
 _SHAPES = {NOISY: "circle", ESTIMATED: "diamond"}
 _LINES = [_BLUE, "#e45756", "#54a24b", "#b279a2", "#9d755d", "#17becf"]
@@ -17,6 +18,7 @@ _NUMBER = (
     "abs(datum.value) >= 1e5 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, ',~g')"
 )
 _WIDTH = 640
+_LINE_HEIGHT = 13
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,15 @@ class Panel:
         return altair().layer(*layers, data={"values": self.points})
 
 
-def bars(panel: Panel, width: int, labelled: bool) -> Any:
-    alt = altair()
-    axis = alt.Axis(labelExpr=WITHOUT_RANK, ticks=False, domain=False, labelPadding=6) if labelled else None
+def bars(panel: Panel, width: int, labelled: bool, label_lines: int = 1) -> Any:
+    """With several `label_lines`, each key has a line of the label to itself."""
+    alt, extra = altair(), _LINE_HEIGHT * (label_lines - 1)
+    text = f"split({WITHOUT_RANK}, '{BETWEEN_KEYS}', {label_lines})" if extra else WITHOUT_RANK
+    axis = (
+        alt.Axis(labelExpr=text, labelOffset=-extra / 2, ticks=False, domain=False, labelPadding=6)
+        if labelled
+        else None
+    )
     base = alt.Chart().encode(alt.Y("name:N", title=None, axis=axis))
     scale = alt.Axis(labelExpr=_NUMBER, tickCount=width // 90, title=panel.measure, labelFlush=False)
     marks = [mark for mark in _FILLS if mark in panel.distinct("mark")]
@@ -43,15 +51,15 @@ def bars(panel: Panel, width: int, labelled: bool) -> Any:
     fill = alt.Fill("mark:N", title=None, legend=legend).scale(domain=marks, range=[_FILLS[mark] for mark in marks])
     return panel.layered(
         base.mark_bar().encode(alt.X("value:Q", axis=scale, stack=None), fill, tooltip="tip:N"),
-        base.transform_filter(_HAS_INTERVAL).mark_rule(color=_INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
+        base.transform_filter(_HAS_INTERVAL).mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
         # A marked bar is often too short to show its colour.
         base.transform_filter(f"{_HAS_VALUE} && datum.mark != '{CLEAR}'")
-        .mark_point(size=45, opacity=1, stroke=_INK, strokeWidth=0.7)
+        .mark_point(size=45, opacity=1, stroke=INK, strokeWidth=0.7)
         .encode(fill, x="value:Q", tooltip="tip:N"),
         base.transform_calculate(end="max(0, datum.value, datum.high)")
-        .mark_text(align="left", dx=7, fontSize=10, color=_INK)
+        .mark_text(align="left", dx=7)
         .encode(x="end:Q", text="text:N"),
-    ).properties(width=width, height=alt.Step(20))
+    ).properties(width=width, height=alt.Step(20 + extra))
 
 
 def lines(panel: Panel, timed: bool, joined: bool) -> Any:
@@ -89,7 +97,11 @@ def heat_map(panel: Panel) -> Any:
     width = room if printed else max(3, min(24, 900 // len(steps)))
     level = 6 * (max(map(len, steps)) - 4) <= width
     x = alt.X("step:O", title=panel.across).axis(
-        labelExpr=WITHOUT_RANK, labelAngle=0 if level else -45, values=steps[:: -(-20 // width)], domain=False
+        labelExpr=WITHOUT_RANK,
+        labelAngle=0 if level else -45,
+        values=steps[:: -(-20 // width)],
+        labelOverlap=True,
+        domain=False,
     )
     y = alt.Y("name:N", title=panel.keys).axis(
         labelExpr=WITHOUT_RANK,
@@ -118,8 +130,8 @@ def heat_map(panel: Panel) -> Any:
     layers = [base.transform_filter(_HAS_VALUE).mark_rect().encode(colour, tooltip="tip:N")]
     if printed:
         dark = f"abs(datum.value) > {top * (0.36 if scale['type'] == 'sqrt' else 0.6)}"
-        ink = alt.when(dark).then(alt.value("white")).otherwise(alt.value(_INK))
-        layers.append(base.mark_text(fontSize=10).encode(text="text:N", color=ink))
+        ink = alt.when(dark).then(alt.value("white")).when(_HAS_VALUE).then(alt.value(INK))
+        layers.append(base.mark_text().encode(text="text:N", color=ink))
     layers += _marks(panel, base, min(36, 3 * width), xOffset=width / 2 - 8 if printed else 0)
     return panel.layered(*layers).properties(width=width * len(steps), height=(24 if printed else 18) * len(names))
 
@@ -128,7 +140,11 @@ def listing(panel: Panel) -> Any:
     """The rows as text."""
     alt = altair()
     base = alt.Chart().encode(alt.Y("name:N", axis=None))
-    texts = base.transform_calculate(row="slice(datum.name, 5)").mark_text(align="left", x=16).encode(text="row:N")
+    texts = (
+        base.transform_calculate(row="slice(datum.name, 5)")
+        .mark_text(align="left", x=16, fontSize=11)
+        .encode(text="row:N")
+    )
     layers = [texts, *_marks(panel, base, 50, x=5, placed="true")]
     return panel.layered(*layers).properties(
         width=_WIDTH / 2, height=18 * len(panel.points) or 1, view={"stroke": None}
@@ -142,7 +158,7 @@ def _marks(panel: Panel, base: Any, size: float, placed: str = _HAS_VALUE, **whe
     legend = alt.Legend(orient="bottom", title=None, symbolSize=70)
     layer = (
         base.transform_filter(f"{placed} && datum.mark != '{CLEAR}'")
-        .mark_point(size=size, opacity=1, stroke=_INK, strokeWidth=0.7 if size > 20 else 0.3, **where)
+        .mark_point(size=size, opacity=1, stroke=INK, strokeWidth=0.7 if size > 20 else 0.3, **where)
         .encode(
             alt.Fill("mark:N", legend=legend).scale(domain=marks, range=[_FILLS[mark] for mark in marks]),
             alt.Shape("mark:N", legend=legend).scale(domain=marks, range=[_SHAPES[mark] for mark in marks]),

@@ -45,7 +45,7 @@ def points(result: Result, layout: ChartLayout, measure: int) -> list[Point]:
                 "value": number(value),
                 "low": None if high is None else low,
                 "high": None if low is None else high,
-                "mark": ESTIMATED if result.estimated[row] else NOISY if result.noisy[row] else CLEAR,
+                "mark": _mark(result, row, measure, len(layout.measures) > 1),
                 "text": text,
                 "tip": f"{place}: {text}" if place else text,
             }
@@ -66,6 +66,18 @@ def cut_wide_intervals(panel: list[Point]) -> bool:
     for each in wide:
         each.update(low=max(each["low"], bottom), high=min(each["high"], top))
     return bool(wide)
+
+
+def _mark(result: Result, row: int, measure: int, has_others: bool) -> str:
+    """A value is marked by its own interval. A row's mark may be due to another measure, if the row has others."""
+    value, low, high = map(number, (result.rows[row][measure], *(result.intervals[row][measure] or (None, None))))
+    if result.estimated[row]:
+        return ESTIMATED
+    if value is None or low is None or high is None:
+        return NOISY if result.noisy[row] else CLEAR
+    is_narrow = high - low <= abs(value)
+    reaches_zero = low <= 0 <= high and low < high
+    return NOISY if reaches_zero or (result.noisy[row] and not (has_others and is_narrow)) else CLEAR
 
 
 def _categories(result: Result, layout: ChartLayout, keys: list[int]) -> dict[int, str]:

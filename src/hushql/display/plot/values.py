@@ -8,6 +8,8 @@ from decimal import Decimal
 from hushql.algebra.types import Value
 from hushql.display.text import cell_text, inert
 
+BETWEEN_KEYS = " · "
+_LONGEST_LABEL = 60
 _NOT_IN_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 
 
@@ -38,7 +40,12 @@ def label(cells: Iterable[tuple[Value, bool]]) -> str:
         cell_text(value, None, has_noise)[0].removesuffix(" 00:00:00" if isinstance(value, datetime) else "")
         for value, has_noise in cells
     ]
-    return short(" · ".join(map(short, texts)), 60)
+    whole = BETWEEN_KEYS.join(map(short, texts))
+    if len(whole) <= _LONGEST_LABEL:
+        return whole
+    # Each key is shortened, so that a long one does not push out the next.
+    share = _LONGEST_LABEL // min(len(texts), 3) - len(BETWEEN_KEYS)
+    return short(BETWEEN_KEYS.join(short(text, share) for text in texts), _LONGEST_LABEL)
 
 
 def figure(value: Value, interval: Sequence[Value] | None, has_noise: bool = False) -> str:

@@ -1,11 +1,9 @@
 """The HTTP routes, each a call to the `Service`."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from importlib.resources import files
-from mimetypes import MimeTypes
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,7 +11,16 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from hushql.errors import Error
-from hushql.server.http.bodies import Form, ReportForm, answer_body, explanation_body, schema_body
+from hushql.server.http.assets import console_routes
+from hushql.server.http.bodies import (
+    Form,
+    ReportForm,
+    answer_body,
+    examples_body,
+    explanation_body,
+    schema_body,
+    words_body,
+)
 from hushql.server.http.gate import Gate, token_of
 from hushql.server.http.replies import failure, problem, reply
 from hushql.server.questions import Question, ReportQuestion
@@ -87,9 +94,15 @@ def make_app(service: Service) -> FastAPI:
         return await service.answer(token_of(request.headers), id, lambda result: reply(answer_body(result, form)))
 
     @app.get("/v1/schema", **guarded)
-    async def schema(request: Request) -> Response:
+    async def schema(request: Request, form: Literal["json", "shown"] = "json") -> Response:
         """The tables and their columns, published ones included."""
-        return await service.schema(token_of(request.headers), lambda tables: reply(schema_body(tables)))
+        body = words_body if form == "shown" else schema_body
+        return await service.schema(token_of(request.headers), lambda tables: reply(body(tables)))
+
+    @app.get("/v1/examples", **guarded)
+    async def examples(request: Request) -> Response:
+        """Queries that are made from the schema, and would be answered. It is free."""
+        return await service.examples(token_of(request.headers), lambda found: reply(examples_body(found)))
 
     @app.get("/health")
     async def health() -> Response:
@@ -110,20 +123,8 @@ def make_app(service: Service) -> FastAPI:
     async def unknown(_: Request, error: HTTPException) -> Response:
         return problem(error.status_code, f"{error.detail}. /openapi.json lists the routes.")
 
-    pages = _add_console(app)
+    pages = console_routes()
+    for path, page in pages.items():
+        app.add_route(path, page, include_in_schema=False)
     app.add_middleware(Gate, service, frozenset({*pages, "/health", "/openapi.json"}))
     return app
-
-
-def _add_console(app: FastAPI) -> list[str]:
-    """Adds a fixed route for each of the console's files, so that no request can name a path. Gives the routes."""
-    paths, kinds = [], MimeTypes()
-    for each in (files("hushql.server.http") / "static").iterdir():
-        paths.append("/" if each.name == "index.html" else f"/static/{each.name}")
-        content, kind = each.read_bytes(), kinds.guess_type(each.name)[0]
-        app.add_route(paths[-1], _page(content, kind), include_in_schema=False)
-    return paths
-
-
-def _page(content: bytes, kind: str | None) -> Callable[[Request], Response]:
-    return lambda _: Response(content, media_type=kind)

@@ -1,22 +1,27 @@
 // Everything on the page is built here, from text nodes, so no value is ever read as markup.
 
-const SVG = new Set(["svg", "g", "rect", "line", "text"]);
+// A child that is false, null or undefined is left out, so that a view can write `condition && element(…)`.
+const present = (children) => children.flat(Infinity).filter((each) => each !== false && each != null);
 
 export function element(tag, attributes = {}, ...children) {
-  const node = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
-    else node.setAttribute(name, value);
+    else if (value !== false) node.setAttribute(name, value === true ? "" : value);
   }
-  node.append(...children);
+  node.append(...present(children));
   return node;
 }
 
-export const byId = (id) => document.getElementById(id);
-
-export function fill(id, ...children) {
-  byId(id).replaceChildren(...children);
-  byId(id).hidden = children.length === 0;
+// Replaces a node's content, and hides the node if there is none.
+export function fill(node, ...children) {
+  node.replaceChildren(...present(children));
+  node.hidden = !node.hasChildNodes();
 }
 
-export const list = (items) => element("ul", {}, ...items.map((each) => element("li", {}, each)));
+export const button = (label, click, kind = "") => element("button", { type: "button", class: kind, click }, label);
+export const soft = (...children) => element("span", { class: "soft" }, children);
+export const list = (items, kind = "") => items.length > 0 && element("ul", { class: kind }, items.map((each) => element("li", {}, each)));
+
+export const amount = (number) => String(Number(number.toPrecision(6)));
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
