@@ -62,8 +62,9 @@ def _table(
         raise Mistake(where, "has both a `path` (a file) and a `name` (in the database). Keep one.")
     if section.name and not in_database:
         raise Mistake((*where, "name"), "there is no [source] to find it in. Add one, or give a `path`.")
+    spellings = {column.lower(): column for column in section.columns}
     columns = {
-        column: _column(facts, tables, folder, (*where, "columns", column))
+        column: replace(_column(facts, tables, folder, (*where, "columns", column)), name=spellings[column])
         for column, facts in _lower_cased(section.columns, (*where, "columns")).items()
     }
     return Table(
@@ -86,7 +87,7 @@ def path_from(folder: Path, path: str) -> str:
     """Makes a table's path or glob absolute, and leaves a URL alone. In a glob, the folder's name is escaped."""
     if "://" in path:
         return path
-    is_glob = glob.escape(path) != path and not os.path.isfile(folder / path)
+    is_glob = glob.escape(path) != path and not os.path.exists(folder / path)
     return str(Path(glob.escape(str(folder)) if is_glob else folder) / path)
 
 
@@ -94,6 +95,9 @@ def _layout(section: schema.LayoutSection, where: Where) -> Layout:
     if section.header is False and not section.names:
         raise Mistake(where, "has no header, so it must list the columns' `names`.")
     names, missing, footer = (tuple(each) for each in (section.names, section.missing, section.footer))
+    partitions = section.partitions
+    if partitions and len({name.lower() for name in partitions}) < len(partitions):
+        raise Mistake((*where, "partitions"), "lists a column twice. List each column once.")
     header = not section.names if section.header is None else section.header
     return Layout(
         section.delimiter,
@@ -105,6 +109,7 @@ def _layout(section: schema.LayoutSection, where: Where) -> Layout:
         missing,
         footer,
         section.multiline,
+        None if partitions is None else tuple(partitions),
     )
 
 

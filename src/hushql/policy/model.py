@@ -74,11 +74,13 @@ class ColumnPolicy:
     format: str | None = None
     values_file: FileAsRead | None = None
     """The file that `values` came from. Such a list is in no meaningful order, and may hold None for NULL."""
+    name: str = field(default="", compare=False)
+    """The column's name as the policy spells it."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file that is not Parquet is laid out."""
+    """How a table's files are laid out. Only `partitions` applies to Parquet."""
 
     delimiter: str | None = None
     encoding: str | None = None
@@ -90,14 +92,16 @@ class Layout:
     footer: tuple[str, ...] = ()
     multiline: bool | None = None
     """Whether a CSV record may span lines. A policy that does not say allows it, as version 0.1.0 did."""
+    partitions: tuple[str, ...] | None = None
+    """The columns that are spelt in folders' names. If this is given, the table has only the policy's columns."""
 
 
 @dataclass(frozen=True)
 class Table:
     """Where a table is, and whose its rows are.
 
-    Exactly one of `unit`, `link`, `row_level` and `public` is set. With neither `path` (a file or a
-    glob) nor `source_name` (its name in the database), the data has to come from a frame.
+    Exactly one of `unit`, `link`, `row_level` and `public` is set. With neither `path` (a file, a
+    folder or a glob) nor `source_name` (its name in the database), the data has to come from a frame.
     """
 
     name: str
@@ -133,7 +137,15 @@ class Table:
     @property
     def mentioned(self) -> tuple[str, ...]:
         """The columns of this table that its section of the policy names."""
-        return tuple(dict.fromkeys([*self.columns, *self.identifiers]))
+        keys = (name.lower() for name in self.layout.partitions or ())
+        return tuple(dict.fromkeys([*self.columns, *self.identifiers, *keys]))
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """The same columns, as the policy spells them."""
+        spelt = [*(self.layout.partitions or ()), *(column.name for column in self.columns.values())]
+        spellings = {name.lower(): name for name in spelt}
+        return tuple(spellings.get(name, name) for name in self.mentioned)
 
 
 @dataclass(frozen=True)

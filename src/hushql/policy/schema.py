@@ -215,6 +215,7 @@ class LayoutSection(_Section):
     missing: list[_Name] = Field(default_factory=list)
     footer: list[_Name] = Field(default_factory=list)
     multiline: bool | None = None
+    partitions: list[_Name] | None = None
 
 
 class TableSection(_Section):

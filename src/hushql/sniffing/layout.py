@@ -1,6 +1,7 @@
 """Finds how a file is laid out, by looking at its rows."""
 
 import csv
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -63,10 +64,11 @@ class LayoutGuess:
 
 
 def sniff_layout(files: Files, hints: Hints) -> LayoutGuess:
-    """Guesses the layout, mostly from the first file. `sniff_types` finds the markers of missing values."""
-    path = files.paths[0]
+    """Guesses the layout, mostly from one file. `sniff_types` finds the markers of missing values."""
     if files.kind is FileKind.PARQUET:
         return LayoutGuess(Layout())
+    # One part of a table may have too few rows to judge by.
+    path = max(files.paths, key=os.path.getsize) if files.kind is FileKind.DELIMITED else files.paths[0]
     if files.kind is FileKind.SHEET:
         sizes = sheet_sizes(path)
         sheet = hints.sheet or max(sizes, key=sizes.__getitem__)
@@ -236,6 +238,24 @@ def _looks_like_data(row: _Row, below: Sequence[_Row]) -> list[bool]:
         elif typed:
             signs.append(bool(_MISSING_MARK.fullmatch(cell)))
     return signs
+
+
+def sniff_units(connection: DuckDBPyConnection, cells: TextRows) -> str | None:
+    """Gives the first row if it names the columns' units, as `,,kg,$,-` does.
+
+    Such a row has words, signs or dashes above numbers and dates, and nothing above text but a dash or a bracket.
+    """
+    shown = ", ".join(f"coalesce({tidied(f'c{i}')}, '')" for i, name in enumerate(cells.names) if name)
+    rows = connection.execute(f"SELECT {shown} FROM ({cells.rows}) LIMIT {_HEAD}").fetchall()
+    is_units = False
+    for cell, *below in zip(*rows, strict=True):
+        filled = [each for each in below if each and not _MISSING_MARK.fullmatch(each)]
+        is_typed = 2 * sum(bool(_VALUE.fullmatch(each)) for each in filled) > len(filled)
+        is_label = not (_VALUE.fullmatch(cell) or _MISSING_MARK.fullmatch(cell) or cell in below)
+        if cell.strip("-") and not (is_label and (is_typed or cell[0] in "([")):
+            return None
+        is_units |= is_typed and bool(cell)
+    return ",".join(rows[0]) if is_units else None
 
 
 def sniff_footer(connection: DuckDBPyConnection, cells: TextRows) -> tuple[str, ...]:

@@ -8,16 +8,19 @@ import duckdb
 import pyarrow as pa
 
 from hushql.algebra.types import TEXT
-from hushql.engines.files.headers import find
+from hushql.engines.files.headers import Names, find
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.multiline import Spanning, find_spanning
+from hushql.engines.files.parquet import ALL_NULL, scans_of, united
+from hushql.engines.files.partitions import keys_of, oddities
 from hushql.engines.files.reader import TextRows, loaded, open_cells, open_files, workspace
 from hushql.engines.files.source import FileRows
+from hushql.engines.files.stored_types import as_text, type_of
 from hushql.engines.files.values import Typed, quoted, tidied
 from hushql.errors import DataError
-from hushql.policy import Layout
-from hushql.sniffing.layout import Hints, sniff_footer, sniff_layout
-from hushql.sniffing.types import sniff_types
+from hushql.policy import Layout, Table
+from hushql.sniffing.layout import Hints, sniff_footer, sniff_layout, sniff_units
+from hushql.sniffing.types import Types, sniff_types
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Sniffed:
     layout: Layout
     source: FileRows
     columns: dict[str, Typed]
-    """The guessed types. For Parquet, it has only the columns whose types differ too much between the files."""
+    """The guessed types. For Parquet it has only those that the files do not settle, unless there are partitions."""
     notes: list[str]
 
 
@@ -40,13 +43,18 @@ def sniff(
 
     If `needed` names some columns, no value may be lost, so a column with a value that does not parse is text.
     """
+    if not files.paths:
+        return Sniffed(Layout(), open_files(connection, files, Layout(), scratch), {}, [])
     found = sniff_layout(files, replace(hints, with_parts=needed is None))
     layout, notes = replace(found.layout, missing=hints.missing or ()), found.notes
+    if keys := () if files.delta else keys_of(files, None):
+        layout = replace(layout, partitions=keys)
+    notes += [f"There are {problem}, such as {example}. {fix}" for problem, example, fix in oddities(files, keys)]
     try:
         if files.kind is FileKind.PARQUET:
-            source = open_files(connection, files, layout, scratch)
-            columns = {name: Typed(kind) for name, kind in source.through_text.items()}
-            return Sniffed(layout, source, columns, [*notes, *source.notes])
+            source, columns = _parquet(connection, scratch, files, keys, needed)
+            guessed = _key_types(connection, source, hints)
+            return Sniffed(layout, source, columns | guessed.columns, [*notes, *source.notes, *guessed.notes])
         if files.kind is FileKind.DELIMITED:
             layout, cells = _with_line_breaks(files, layout, scratch, notes)
         else:
@@ -54,11 +62,16 @@ def sniff(
         cells = loaded(connection, cells)
         layout = replace(layout, footer=() if files.kind is FileKind.JSON else sniff_footer(connection, cells))
         notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in layout.footer]
+        if needed is not None and files.kind is not FileKind.JSON and (units := sniff_units(connection, cells)):
+            notes.append(f"The row under the header, {units!r}, is taken to give units, and is left out.")
+            cells = replace(cells, rows=f"FROM ({cells.rows}) OFFSET 1")
         source = cells.source(layout)
         if files.kind is not FileKind.DELIMITED and not hints.decimal:
             hints = replace(hints, prefers_point=True)
         names = None if needed is None else [find(each, source.stored) or each for each in needed]
-        types = sniff_types(connection, source, hints, names, lenient=needed is None)
+        own = replace(source, stored={name: kind for name, kind in source.stored.items() if name not in source.keys})
+        types = sniff_types(connection, own, hints, names, lenient=needed is None)
+        guessed = _key_types(connection, source, hints)
         if (lost := cells.cut).count:
             notes.append(f"{lost.count:,} malformed row(s), such as {lost.example!r}, are left out.")
     except duckdb.Error as error:
@@ -67,7 +80,29 @@ def sniff(
     except DataError as error:
         raise DataError(str(error) if files.paths[0] in str(error) else f"{files.paths[0]}: {error}") from None
     layout = replace(layout, missing=layout.missing or types.missing)
-    return Sniffed(layout, cells.source(layout), types.columns, notes + types.notes)
+    return Sniffed(layout, cells.source(layout), types.columns | guessed.columns, notes + types.notes + guessed.notes)
+
+
+def _parquet(
+    connection: duckdb.DuckDBPyConnection, scratch: Path, files: Files, keys: Names, needed: Collection[str] | None
+) -> tuple[FileRows, dict[str, Typed]]:
+    """Opens Parquet files, and gives the types that are not simply the stored ones.
+
+    A policy for partitions lists every column, the parts of structs included, so that no later file can change them.
+    """
+    if keys and needed is None:
+        source = united(connection, scans_of(connection, files, keys, Table(""), scratch), None)
+        kinds = {name: TEXT if each == ALL_NULL else type_of(each) for name, each in source.stored.items()}
+        return source, {name: Typed(kind) for name, kind in kinds.items() if not isinstance(kind, str)}
+    source = open_files(connection, files, Layout(), scratch)
+    named = (find(name, source.stored) for name in needed or ())
+    texts = {name: TEXT for name in named if name and source.stored[name] == "BLOB"}
+    return source, {name: Typed(kind) for name, kind in {**texts, **source.through_text}.items()}
+
+
+def _key_types(connection: duckdb.DuckDBPyConnection, source: FileRows, hints: Hints) -> Types:
+    """Guesses the types of the columns that come from folders' names. A program wrote those, whatever the hints say."""
+    return sniff_types(connection, source.of_keys, Hints(missing=(), decimal=".", dates=hints.dates), (), True)
 
 
 def _with_line_breaks(files: Files, layout: Layout, scratch: Path, notes: list[str]) -> tuple[Layout, TextRows]:
@@ -92,11 +127,11 @@ def _with_line_breaks(files: Files, layout: Layout, scratch: Path, notes: list[s
 
 
 def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Table:
-    items = [
-        f"{(tidied if typed.type == TEXT else typed.sql)(quoted(name))} AS {quoted(name)}"
-        for name, typed in found.columns.items()
-    ]
-    selected = ", ".join(items) if found.source.is_text else "*"
+    source, items = found.source, []
+    for name, typed in found.columns.items():
+        spelt = as_text(quoted(name), source.stored[name])
+        items.append(f"{(tidied if source.is_text and typed.type == TEXT else typed.sql)(spelt)} AS {quoted(name)}")
+    selected = f"* REPLACE ({', '.join(items)})" if items else "*"
     return connection.sql(f"SELECT {selected} FROM {found.source.sql}").to_arrow_table()
 
 

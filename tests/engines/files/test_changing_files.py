@@ -95,7 +95,7 @@ def test_a_frame_stays_as_it_was_given_when_a_file_changes(tmp_path):
     [
         lambda path: path.write_bytes(path.read_bytes()[:-20]),
         lambda path: path.write_bytes(b""),
-        lambda path: pq.write_table(pa.table({"id": [1]}), path),
+        lambda path: pq.write_table(pa.table({"id": [1]}), path) or path.with_name("a.parquet").unlink(),
         lambda path: write(path, 1, x=["one"]),
     ],
     ids=["half written", "empty", "a lost column", "a retyped column"],

@@ -138,14 +138,23 @@ def test_init_declares_such_a_column_as_text(tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_column_that_one_file_lacks_cannot_be_used_and_the_others_can(load, order):
+def test_a_column_that_one_file_lacks_is_null_there(load, order):
     parts = [part([1]), {"id": [1]}][::order]
-    db = load(*parts)
-    with pytest.raises(hushql.QueryRefused, match="files lack"):
-        db.query("SELECT sum(x) FROM t", 1)
-    assert answer(db, "SELECT count(*) FROM t") == [[2]]
-    with pytest.raises(hushql.DataError, match=r"\.parquet has the column x, but .*\.parquet does not"):
-        load(*parts, declared="columns.x.max = 5")
+    for declared in ("", "columns.x.max = 5", 'columns.x.type = "float"'):
+        assert answer(load(*parts, declared=declared), "SELECT count(*), count(x), sum(x) FROM t") == about([[2, 1, 1]])
+
+
+def test_a_file_without_the_unit_does_not_make_a_unit_of_each_row(load):
+    with pytest.raises(hushql.DataError, match=r"a\.parquet has the column id, but .*b\.parquet does not"):
+        load(part([1]), {"x": [1]}, declared='missing_unit = "row"')
+
+
+def test_strings_without_their_annotation_are_text(load):
+    usual = pa.table(many(pa.array(["Zoë".encode()]), 0))
+    assert answer(load(usual), "SELECT count(*) FROM t WHERE x = 'Zoë' AND length(x) = 3") == [[30]]
+    odd = pa.concat_tables([usual, pa.table({"id": [1], "x": [b"\xff"]})])
+    assert_same(load(usual), load(odd), "SELECT count(*) FROM t WHERE upper(x) = 'ZOË'")
+    assert values(load(many(pa.array([b"\xff"]), 0), many(pa.array(["é"]), 1))) == ["\\xFF", "é"]
 
 
 def raw(numbers, kind):
@@ -185,6 +194,17 @@ def test_such_a_value_fails_nothing_in_a_column_whose_name_collides(load, first,
     assert_same(one, other, f"SELECT count(CAST({name} AS VARCHAR)) FROM t WHERE id = 7")
     late = f"SELECT count(*) FROM t WHERE CAST({name} AS VARCHAR) < '2020'"
     assert answer(one, late) == answer(other, late) == [[1]]
+
+
+@pytest.mark.parametrize("far", ["x", "list", "struct"])
+@pytest.mark.parametrize("others", [[], [{"id": [9]}]], ids=["alone", "beside another schema"])
+def test_such_a_value_fails_nothing_beside_a_struct(load, far, others):
+    def rows(count):
+        x, inner, part = (raw([5, 2**62 if far == each else 5], pa.timestamp("ms")) for each in ("x", "list", "struct"))
+        struct = pa.StructArray.from_arrays([pa.array([1, 1]), part], ["n", "at"])
+        return pa.table({"id": [1, 7], "x": x, "list": pa.ListArray.from_arrays([0, 1, 2], inner), "s": struct})[:count]
+
+    assert_same(load(rows(1), *others), load(rows(2), *others), "SELECT count(x), sum(s.n) FROM t")
 
 
 def test_a_nested_column_with_such_parts_is_refused_by_its_type_alone(load):

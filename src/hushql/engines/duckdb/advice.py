@@ -1,15 +1,46 @@
 """What `hushql check` says about how a table's files are stored. It reads rows, and quotes them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hushql.engines.engine import Finding
+from hushql.engines.duckdb.sources import ListedTable
+from hushql.engines.engine import Finding, StoredTable
 from hushql.engines.files.locate import FileKind, Files
 from hushql.engines.files.multiline import find_spanning
+from hushql.engines.files.partitions import keys_of, oddities
+from hushql.engines.files.stored_types import type_of
 from hushql.policy import Table
 
 
-def line_break_advice(table: Table, files: Files) -> list[Finding]:
+def file_advice(stored: StoredTable, files: Files) -> list[Finding]:
+    table = stored.table
+    odd = oddities(files, keys_of(files, table))
+    return [
+        *_line_break_advice(table, files),
+        *(Finding(table.name, None, problem, 0, example, fix, is_warning=True) for problem, example, fix in odd),
+        *(_column_advice(stored) if isinstance(stored, ListedTable) and stored.found else ()),
+    ]
+
+
+def _column_advice(stored: ListedTable) -> Iterator[Finding]:
+    """Compares the policy's columns with the files'. A query is silent on this, since one file may cause it."""
+    table, own = stored.table, [{name.lower() for name in rows.stored} for rows in stored.found]
+    for name in table.listed:
+        if not any(name.lower() in each for each in own):
+            fix = "It is NULL in every row. Correct its name. A nested column must be declared part by part."
+            yield Finding(table.name, name, "is in no file that can give it", 0, None, fix)
+        elif name.lower() in table.ties and not all(name.lower() in each for each in own):
+            fix = "Their rows are left out. Write them again with the column."
+            yield Finding(table.name, name, "is missing from some files", 0, None, fix)
+    kinds = {name: type_of(kind) for rows in stored.found for name, kind in rows.stored.items()}
+    for name, kind in kinds.items():
+        if name.lower() not in table.mentioned and not isinstance(kind, str):
+            fix = f'It cannot be queried until the policy gives it a type, such as "{kind}".'
+            yield Finding(table.name, name, "is in the files, but not in the policy", 0, None, fix, is_warning=True)
+
+
+def _line_break_advice(table: Table, files: Files) -> list[Finding]:
     """Advises on a `layout.multiline` that is missing or does not fit the rows, if any quote spans lines."""
     if files.kind is not FileKind.DELIMITED:
         return []

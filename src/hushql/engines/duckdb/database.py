@@ -1,7 +1,7 @@
 """One locked-down DuckDB, over the policy's data as it was at one moment. It can read those files and no others."""
 
 import glob
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,9 +53,9 @@ class Listing:
     """Those of a SQLite file. It has snapshots of its own, so it may change while it is opened."""
 
     @classmethod
-    def take(cls, patterns: Mapping[str, str], source: Source) -> "Listing":
-        files = {name: locate(pattern) for name, pattern in patterns.items()}
-        paths = [path for each in files.values() for path in each.paths]
+    def take(cls, tables: Iterable[Table], source: Source) -> "Listing":
+        files = {each.name: locate(each.path, each.layout.partitions is not None) for each in tables if each.path}
+        paths = [path for each in files.values() for path in each.watched]
         if source.file and source.is_sqlite:
             return cls(files, versions_of(paths), of_sqlite=sqlite.versions(source.file))
         return cls(files, versions_of([*paths, *([str(source.file), f"{source.file}.wal"] if source.file else [])]))
@@ -65,7 +65,7 @@ class Listing:
         return next((path for path, now in versions_of(self.versions).items() if now != self.versions[path]), None)
 
     def of_table(self, name: str) -> dict[str, Version | None]:
-        return {path: self.versions[path] for path in self.files[name].paths}
+        return {path: self.versions[path] for path in self.files[name].watched}
 
 
 @dataclass

@@ -20,7 +20,7 @@ from hushql.algebra.relations import Relation, Scan, Values, walk
 from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import TEXT, TIMESTAMP
 from hushql.deadline import stopping
-from hushql.engines.duckdb.advice import line_break_advice
+from hushql.engines.duckdb.advice import file_advice
 from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import Latest, being_written
 from hushql.engines.duckdb.owned_scans import with_owned_scans
@@ -177,7 +177,7 @@ class DuckDB:
     def advice(self, table: str) -> list[Finding]:
         with self._database() as database:
             files = database.listing.files.get(table)
-            return line_break_advice(database.stored[table].table, files) if files else []
+            return file_advice(database.stored[table], files) if files else []
 
     def unread(self, table: str, column: str | None) -> LeftOut:
         try:

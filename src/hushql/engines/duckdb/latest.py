@@ -27,7 +27,7 @@ _ATTEMPTS = 3
 class Latest:
     def __init__(self, policy: Policy, frames: Mapping[str, pa.Table]) -> None:
         self._policy = policy
-        self._patterns = {name: each.path for name, each in policy.tables.items() if each.path and name not in frames}
+        self._tables = [each for name, each in policy.tables.items() if name not in frames]
         self._lock, self._is_closed = Lock(), False
         self._requests: Counter[Database] = Counter()
         self._scratch = TemporaryDirectory(prefix="hushql-")
@@ -96,7 +96,7 @@ class Latest:
             database.close()
 
     def _listing(self) -> Listing:
-        return replace(Listing.take(self._patterns, self._policy.source), prepared=copies_in(self._policy))
+        return replace(Listing.take(self._tables, self._policy.source), prepared=copies_in(self._policy))
 
     def _open(self, frames: Mapping[str, pa.Table], before: Database | None) -> Database:
         """Opens a database, and tries again if a file changed meanwhile: neither a result nor an error then counts."""

@@ -11,8 +11,6 @@ from hushql.errors import DataError
 from hushql.policy import Table
 from hushql.policy.catalog import Schema
 
-NOT_IN_EVERY_FILE = "column that some of the table's files lack"
-"""Stands for such a column's type, in the refusal of a query that uses it."""
 _OF_MIXED_TYPES = "column with conflicting types in the table's files"
 
 
@@ -29,9 +27,9 @@ class Settled:
 def settle(schemas: Mapping[str, Schema], table: Table | None) -> Settled:
     """Takes the schema of each file, or of one file for each schema. A column of nothing but NULLs is `UNTYPED`.
 
-    Columns are matched by name, in any case and order. Where the types differ and the policy declares one, each file's
-    values go by way of their own text. Types with nothing in common are text if there is no policy yet, an error if
-    the policy names the column, and otherwise make it unreadable.
+    Columns are matched by name, in any case and order, and are NULL in a file that lacks them. Where the types differ
+    and the policy declares one, each file's values go by way of their own text. Types with nothing in common are text
+    if there is no policy yet, an error if the policy names the column, and otherwise make it unreadable.
     """
     names: dict[str, str] = {}
     found: dict[str, dict[str, Type | str]] = {}
@@ -41,14 +39,17 @@ def settle(schemas: Mapping[str, Schema], table: Table | None) -> Settled:
     settled = Settled({}, [], {})
     for name, kinds in found.items():
         if lacking := next((path for path in schemas if path not in kinds), None):
-            problem = f"{next(iter(kinds))} has the column {name}, but {lacking} does not."
-            if table and name.lower() in table.mentioned:
-                raise DataError(f"{problem} Write that file again with the column, or take it out of the policy.")
-            settled.types[name] = NOT_IN_EVERY_FILE
-            settled.notes.append(f"{problem} The column cannot be used until every file has it.")
-        else:
-            settled.types[name] = _one_type(name, kinds, table, settled)
+            settled.notes.append(lacking_note(name, next(iter(kinds)), lacking, table))
+        settled.types[name] = _one_type(name, kinds, table, settled)
     return settled
+
+
+def lacking_note(name: str, having: str, lacking: str, table: Table | None) -> str:
+    """Tells the owner of a column that a file lacks. It raises if that would make a unit of each of the file's rows."""
+    problem = f"{having} has the column {name}, but {lacking} does not."
+    if table and table.missing_unit == "row" and name.lower() in table.ties:
+        raise DataError(f"{problem} Write that file again with the column, or take `missing_unit` out of the policy.")
+    return f"{problem} It is NULL in the files that lack it."
 
 
 def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, settled: Settled) -> Type | str | None:

@@ -5,9 +5,10 @@ Every footer is read first, so a half-written file is found before a charge. Fil
 
 import json
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,40 +21,59 @@ from hushql.algebra.types import UNTYPED, Type
 from hushql.engines.files.columns import settle
 from hushql.engines.files.extremes import mended_batches, needs_mending
 from hushql.engines.files.locate import Files
+from hushql.engines.files.partitions import with_keys
 from hushql.engines.files.source import FileRows, described, listed
-from hushql.engines.files.stored_types import converted, type_of
+from hushql.engines.files.stored_types import as_text, converted, type_of
 from hushql.engines.files.structs import is_part_name, typed_by, with_parts
 from hushql.engines.files.values import quoted
 from hushql.errors import DataError
 from hushql.policy import Table
 
-_ALL_NULL = '"NULL"'
+ALL_NULL = '"NULL"'
 _COPIED_EXACTLY = ("NONE", "STRING", "INT", "DECIMAL", "DATE", "TIME", "TIMESTAMP")
 
 
 @dataclass(frozen=True)
-class _Scan:
+class Scan:
     path: str
     """Of its first file, for messages."""
-    source: FileRows
+    rows: FileRows
 
 
-def open_parquet(connection: duckdb.DuckDBPyConnection, files: Files, table: Table | None, scratch: Path) -> FileRows:
-    """Opens the files, and copies columns that need mending into `scratch`. `table` is None if there is no policy."""
+def scans_of(
+    connection: duckdb.DuckDBPyConnection, files: Files, keys: Sequence[str], table: Table | None, scratch: Path
+) -> list[Scan]:
+    """Opens the files, and copies columns that need mending into `scratch`. `table` is None if there is no policy.
+
+    Each of the `keys` is taken from the folders of the files that do not store it.
+    """
     alike: dict[object, list[str]] = {}
-    scans: list[_Scan] = []
-    declared = typed_by(table) if table else set()
+    scans: list[Scan] = []
     for path in files.paths:
         with footer(path) as file:
             alike.setdefault(signature(file), []).append(path)
     for paths in alike.values():
-        first = _scanned(connection, _read([files.alias(paths[0])]), paths[0], table)
-        copies = {path: _mended_columns(connection, path, first.stored, declared, scratch) for path in paths}
-        if sound := [files.alias(path) for path in paths if not copies[path]]:
-            scans.append(_Scan(paths[0], FileRows(first.selecting(_read(sound)), first.stored)))
+        first = _scanned(connection, read_parquet([files.alias(paths[0])]), paths[0], table)
+        copies = {path: _mended_columns(connection, path, first.stored, scratch) for path in paths}
+        taken = {name.lower() for name in first.stored}
+        added, unsafe = {key: key for key in keys if key.lower() not in taken}, _unsafe(paths[0], first.stored, table)
+        # DuckDB decodes the statistics of every column that a SELECT names, even if nothing uses it.
+        columns = {name: first.parts.get(name, quoted(name)) for name in first.stored if name not in unsafe}
+        kinds, readings = dict(first.stored), []
+        # Some writers do not mark their strings as such.
+        for name in (name for name in columns if table and first.stored[name] == "BLOB"):
+            columns[name], kinds[name] = as_text(columns[name], "BLOB"), "VARCHAR"
+        if sound := {path: files.alias(path) for path in paths if not copies[path]}:
+            items = _items(columns) if unsafe or first.parts or kinds != first.stored else "*"
+            readings.append(with_keys(files, sound, added, partial(_read, files), items))
         for path in (path for path in paths if copies[path]):
-            scans.append(_Scan(paths[0], FileRows(_with_copies(files.alias(path), copies[path], first), first.stored)))
-    return _united(connection, scans, table)
+            read = partial(_with_copies, files, copies[path], columns, kinds)
+            readings.append(with_keys(files, {path: files.alias(path)}, added, read))
+        is_listed = table is not None and table.layout.partitions is not None
+        stored = {name: kind for name, kind in kinds.items() if name in columns or not is_listed}
+        stored |= dict.fromkeys(added, "VARCHAR")
+        scans += [Scan(paths[0], FileRows(sql, stored, keys=tuple(added))) for sql in readings]
+    return scans
 
 
 @contextmanager
@@ -93,8 +113,12 @@ def is_in_milliseconds(leaf: Any) -> bool:
     return bool(logical["Type"] == "Timestamp" and logical["timeUnit"] == "milliseconds")
 
 
-def _read(paths: list[str]) -> str:
-    return f"read_parquet({listed(paths)}, utf8_validation = 'replace')"
+def read_parquet(paths: Iterable[str], options: str = "") -> str:
+    return f"read_parquet({listed(paths)}, utf8_validation = 'replace'{options})"
+
+
+def _read(files: Files, paths: Sequence[str], options: str) -> str:
+    return read_parquet(map(files.alias, paths), options)
 
 
 def _scanned(connection: duckdb.DuckDBPyConnection, sql: str, path: str, table: Table | None) -> FileRows:
@@ -108,7 +132,7 @@ def _scanned(connection: duckdb.DuckDBPyConnection, sql: str, path: str, table: 
 
 
 def _mended_columns(
-    connection: duckdb.DuckDBPyConnection, path: str, names: Collection[str], declared: Collection[str], scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: str, names: Collection[str], scratch: Path
 ) -> dict[str, str]:
     """Writes a mended copy of each column with a value that DuckDB would raise on, and gives the copies' paths.
 
@@ -121,11 +145,10 @@ def _mended_columns(
         pairs = zip(file.schema, leaves, strict=True)
         unusual = {name for leaf, (name, _, _) in pairs if leaf.logical_type.type not in _COPIED_EXACTLY}
         for place, (leaf, (name, part, stored)) in enumerate(zip(file.schema, leaves, strict=True)):
-            kind, is_nested = leaf.logical_type.type, leaf.path != leaf.name or leaf.max_repetition_level
-            if not (kind in ("TIME", "JSON", "DECIMAL") or leaf.physical_type == "INT96" or is_in_milliseconds(leaf)):
+            kind = leaf.logical_type.type
+            if not _could_raise(leaf):
                 continue
-            if is_nested:
-                _refuse_nested(path, name, leaf.path, declared)
+            if _is_nested(leaf):
                 if part is None or name in unusual or needs_mending(path, file, place, stored):
                     doubted.add(name)
             elif _has_bad_json(connection, path, name) if kind == "JSON" else needs_mending(path, file, place, stored):
@@ -135,7 +158,7 @@ def _mended_columns(
             if name in doubted and part and part in names and part not in whole:
                 places.setdefault(part, place)
         batches = {name: mended_batches(path, file, place) for name, place in places.items()}
-        return {name: _saved(each, scratch) for name, each in batches.items()} if file.metadata.num_rows else {}
+        return {name: saved_column(each, scratch) for name, each in batches.items()} if file.metadata.num_rows else {}
 
 
 def _leaves(file: pq.ParquetFile, names: Iterable[str]) -> list[tuple[str, str | None, pa.DataType]]:
@@ -157,24 +180,43 @@ def leaves_of(name: str | None, kind: pa.DataType) -> list[tuple[str | None, pa.
     return leaves or [(name, kind)]
 
 
-def _refuse_nested(path: str, name: str, leaf: str, declared: Collection[str]) -> None:
-    """Refuses a nested column whose type the policy declares, since it would be read whole, and not mended."""
-    if name.lower() in declared:
+def _could_raise(leaf: Any) -> bool:
+    kind = leaf.logical_type.type
+    return kind in ("TIME", "JSON", "DECIMAL") or leaf.physical_type == "INT96" or is_in_milliseconds(leaf)
+
+
+def _is_nested(leaf: Any) -> bool:
+    return bool(leaf.path != leaf.name or leaf.max_repetition_level)
+
+
+def _unsafe(path: str, names: Iterable[str], table: Table | None) -> Collection[str]:
+    """The nested columns that a query must not read whole, since only their parts are mended.
+
+    A type for one is refused. But where the policy lists the columns no file may decide that, and it counts as missing.
+    """
+    if table is None:
+        return ()
+    with footer(path) as file:
+        leaves = zip(file.schema, _leaves(file, names), strict=True)
+        unsafe = {name: leaf.path for leaf, (name, _, _) in leaves if _could_raise(leaf) and _is_nested(leaf)}
+    declared = typed_by(table) if table.layout.partitions is None else ()
+    if name := next((name for name in unsafe if name.lower() in declared), None):
         raise DataError(
-            f"The column {name} of {path} is nested, and one value of its part {leaf} could fail a query. Take its "
-            "`type` out of the policy, or write the column as text."
+            f"The column {name} of {path} is nested, and one value of its part {unsafe[name]} could fail a query. "
+            "Take its `type` out of the policy, or write the column as text."
         )
+    return unsafe
 
 
 def _has_bad_json(connection: duckdb.DuckDBPyConnection, path: str, name: str) -> bool:
     try:
-        connection.execute(f"SELECT max(strlen({quoted(name)})) FROM {_read([path])}").fetchall()
+        connection.execute(f"SELECT max(strlen({quoted(name)})) FROM {read_parquet([path])}").fetchall()
     except duckdb.InvalidInputException:
         return True
     return False
 
 
-def _saved(batches: Iterator[pa.Array], scratch: Path) -> str:
+def saved_column(batches: Iterator[pa.Array], scratch: Path) -> str:
     tables = (pa.table({"value": batch}) for batch in batches)
     first = next(tables)
     with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy, pq.ParquetWriter(copy, first.schema) as writer:
@@ -183,44 +225,60 @@ def _saved(batches: Iterator[pa.Array], scratch: Path) -> str:
     return copy.name
 
 
-def _with_copies(path: str, copies: Mapping[str, str], source: FileRows) -> str:
-    """Reads the file with the mended columns in place of its own. Types stay, so nothing shows the mending."""
-    aliases = {name: f"copy{i}" for i, name in enumerate(copies)}
-    items = (
-        f"TRY_CAST({aliases[name]}.value AS {kind}) AS {quoted(name)}" if name in copies else f"t.{quoted(name)}"
-        for name, kind in source.stored.items()
-    )
-    joins = "".join(f" POSITIONAL JOIN {_read([copy])} AS {aliases[name]}" for name, copy in copies.items())
-    return f"(SELECT {', '.join(items)} FROM {source.selecting(_read([path]))} AS t{joins})"
+def _items(columns: Mapping[str, str]) -> str:
+    return ", ".join(f"{sql} AS {quoted(name)}" for name, sql in columns.items()) or "TRUE"
 
 
-def _united(connection: duckdb.DuckDBPyConnection, scans: list[_Scan], table: Table | None) -> FileRows:
+def _with_copies(
+    files: Files,
+    copies: Mapping[str, str],
+    columns: Mapping[str, str],
+    kinds: Mapping[str, str],
+    paths: Sequence[str],
+    options: str,
+) -> str:
+    """Reads one file with the mended columns in place of its own. Types stay, so nothing shows the mending."""
+    own = _items({name: sql for name, sql in columns.items() if name not in copies})
+    items, joins = {name: f"t.{quoted(name)}" for name in columns}, ""
+    for i, (name, copy) in enumerate(copies.items()):
+        items[name] = f"TRY_CAST(copy{i}.value AS {kinds[name]})"
+        joins += f" POSITIONAL JOIN {read_parquet([copy])} AS copy{i}"
+    return f"(SELECT {_items(items)} FROM (SELECT {own} FROM {_read(files, paths, options)}) AS t{joins})"
+
+
+def united(connection: duckdb.DuckDBPyConnection, scans: list[Scan], table: Table | None) -> FileRows:
+    """Gives the scans' rows in the types that their schemas settle on."""
     if len(scans) == 1:
-        return scans[0].source
+        return scans[0].rows
     schemas = {
-        scan.path: {name: UNTYPED if kind == _ALL_NULL else type_of(kind) for name, kind in scan.source.stored.items()}
+        scan.path: {name: UNTYPED if kind == ALL_NULL else type_of(kind) for name, kind in scan.rows.stored.items()}
         for scan in scans
     }
     settled = settle(schemas, table)
-    stored = [{name.lower(): kind for name, kind in scan.source.stored.items()} for scan in scans]
+    stored = [{name.lower(): kind for name, kind in scan.rows.stored.items()} for scan in scans]
+    for name, kind in settled.types.items():
+        own = type_of(next(each[name.lower()] for each in stored if name.lower() in each))
+        # A column that cannot be read may be one that no SELECT can name.
+        if table and kind is None and isinstance(own, str) and name.lower() not in typed_by(table):
+            settled.types[name] = own
     columns = [
-        _converted_in_each(name, [each[name.lower()] for each in stored], kind)
+        _converted_in_each(name, [each.get(name.lower()) for each in stored], kind)
         for name, kind in settled.types.items()
         if not isinstance(kind, str)
     ]
     if not columns:
         raise DataError(f"{' and '.join(list(schemas)[:2])} are parts of one table, but have no column in common.")
-    selects = (
-        f"SELECT {', '.join(items)} FROM {scan.source.sql}" for scan, *items in zip(scans, *columns, strict=True)
-    )
+    selects = (f"SELECT {', '.join(items)} FROM {scan.rows.sql}" for scan, *items in zip(scans, *columns, strict=True))
     source = described(connection, f"({' UNION ALL '.join(selects)})")
     kinds = {name: kind if isinstance(kind, str) else source.stored[name] for name, kind in settled.types.items()}
-    return FileRows(source.sql, kinds, notes=tuple(settled.notes), through_text=settled.through_text)
+    keys = tuple(name for name in kinds if any(name in scan.rows.keys for scan in scans))
+    return FileRows(source.sql, kinds, notes=tuple(settled.notes), through_text=settled.through_text, keys=keys)
 
 
-def _converted_in_each(name: str, stored: list[str], kind: Type | None) -> list[str]:
+def _converted_in_each(name: str, stored: list[str | None], kind: Type | None) -> list[str]:
     """Gives the column's item in each scan's SELECT. Files that agree on hushql's type may differ in DuckDB's."""
-    column, target = quoted(name), kind or type_of(stored[0])
-    if len(set(stored)) == 1 or isinstance(target, str):
-        return [f"{column} AS {column}"] * len(stored)
-    return [f"{converted(column, each, target)} AS {column}" for each in stored]
+    present = [each for each in stored if each]
+    column, target = quoted(name), kind or type_of(present[0])
+    if len(set(present)) == 1 or isinstance(target, str):
+        return [f"{column if each else 'NULL'} AS {column}" for each in stored]
+    return [f"{converted(column, each, target) if each else 'NULL'} AS {column}" for each in stored]

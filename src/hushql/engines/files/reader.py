@@ -1,9 +1,10 @@
 """A table's files as one DuckDB relation."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -11,13 +12,16 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hushql.engines.files.delimited import open_delimited
+from hushql.engines.files.columns import lacking_note
+from hushql.engines.files.delimited import Delimited, open_delimited
+from hushql.engines.files.delta import open_delta
 from hushql.engines.files.headers import Names, names_of
 from hushql.engines.files.jsonlines import records_in
-from hushql.engines.files.locate import FileKind, Files
-from hushql.engines.files.parquet import open_parquet
+from hushql.engines.files.locate import KINDS, FileKind, Files, suffix
+from hushql.engines.files.parquet import read_parquet, scans_of, united
+from hushql.engines.files.partitions import keys_of, with_keys
 from hushql.engines.files.sheets import sheet_rows
-from hushql.engines.files.source import FileRows, LeftOut, listed
+from hushql.engines.files.source import FileRows, LeftOut, listed, total
 from hushql.engines.files.values import quoted, text, tidied
 from hushql.errors import DataError
 from hushql.policy import Layout, Table
@@ -50,11 +54,19 @@ class TextRows:
     cut: LeftOut
     has_blanks: bool = True
     strict: str | None = None
+    keys: Names = ()
+    """The columns that come from folders' names. They are k0, k1 and so on, and the layout does not apply to them."""
 
     @property
     def first(self) -> str:
         """A row's first cell that is not empty."""
         return f"coalesce({', '.join(tidied(f'c{i}') for i in range(len(self.names)))})"
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """The column in `rows` for each name, which is in lower case."""
+        own = {name.lower(): f"c{i}" for i, name in enumerate(self.names) if name}
+        return own | {key.lower(): f"k{i}" for i, key in enumerate(self.keys)}
 
     def source(self, layout: Layout) -> FileRows:
         """Applies the layout's missing values and footers. What becomes of a row depends on that row alone."""
@@ -62,46 +74,94 @@ class TextRows:
         for i, name in enumerate(self.names):
             value = f"CASE WHEN trim(c{i}) NOT IN ({missing}) THEN c{i} END" if missing else f"c{i}"
             items += [f"{value} AS {quoted(name)}"] if name else []
+        items += [f"k{i} AS {quoted(key)}" for i, key in enumerate(self.keys)]
         tests = [f"NOT starts_with(lower({self.first}), {text(start.lower())})" for start in layout.footer]
         tests += [f"{self.first} IS NOT NULL"] * self.has_blanks
         sql = f"(SELECT {', '.join(items)} FROM ({self.rows}) WHERE {' AND '.join(tests) or 'true'})"
-        return FileRows(sql, dict.fromkeys(filter(None, self.names), "VARCHAR"), True, self.cut, self.strict)
+        stored = dict.fromkeys(filter(None, (*self.names, *self.keys)), "VARCHAR")
+        return FileRows(sql, stored, True, self.cut, self.strict, keys=self.keys)
 
 
 def open_files(
     connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path, table: Table | None = None
 ) -> FileRows:
     """Opens a table's files, with any copies in `scratch`. `table` is None if there is no policy yet."""
+    if files.delta:
+        return open_delta(connection, files, files.delta, table, scratch)
     if files.kind is FileKind.PARQUET:
-        return open_parquet(connection, files, table, scratch)
-    return open_cells(files, layout, scratch).source(layout)
+        return united(connection, scans_of(connection, files, keys_of(files, table), table, scratch), table)
+    return open_cells(files, layout, scratch, table).source(layout)
 
 
-def open_cells(files: Files, layout: Layout, scratch: Path) -> TextRows:
-    """Opens files as text cells, with any copies in `scratch`. For JSON, the layout must name the columns."""
-    cut = LeftOut()
-    if files.kind is not FileKind.DELIMITED:
-        tables = [(_sheet if files.kind is FileKind.SHEET else _json)(path, layout, cut) for path in files.paths]
-        names = _shared_names(files, [names for names, _ in tables])
-        return TextRows(
-            f"FROM read_parquet({listed(_saved(body, len(names), scratch) for _, body in tables)})", names, cut
-        )
-    parts = [open_delimited(path, layout, scratch) for path in files.paths]
-    names = _shared_names(files, [part.names for part in parts])
-    columns, readings = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(len(names))), []
-    for has_header, delimiter in dict.fromkeys((part.body.has_header, part.delimiter) for part in parts):
-        bodies = [part.body for part in parts if (part.body.has_header, part.delimiter) == (has_header, delimiter)]
-        paths = listed(files.alias(body.path) for body in bodies)
-        # A thread that starts in the middle of a field would take the lines of that field for rows.
-        readings.append(
-            f"FROM read_csv({paths}, header = {has_header}, delim = {text(delimiter)}, "
-            f"quote = '\"', escape = '\"', auto_detect = false, columns = {{{columns}}}, compression = 'none', "
-            f"parallel = {not any(body.several_lines for body in bodies)}, ignore_errors = true, strict_mode = false"
-        )
-    rows, strict = (" UNION ALL ".join(each + end for each in readings) for end in (")", ", store_rejects = true)"))
-    for row in (row for part in parts for row in part.body.cut):
-        cut.add(row.decode(errors="replace"))
-    return TextRows(rows, names, cut, any(part.body.has_blanks for part in parts), strict)
+def open_apart(
+    connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path, table: Table
+) -> list[FileRows]:
+    """Opens together only the files that have the same columns, so that no file bears on how another is read."""
+    keys = keys_of(files, table)
+    if files.kind is FileKind.PARQUET:
+        return [scan.rows for scan in scans_of(connection, files, keys, table, scratch)]
+    return [cells.source(layout) for cells in _by_header(files, layout, scratch, keys).values()]
+
+
+def open_cells(files: Files, layout: Layout, scratch: Path, table: Table | None = None) -> TextRows:
+    """Opens files as text cells, with any copies in `scratch`. For JSON, the layout must name the columns.
+
+    Columns are matched by name, and are empty in a file that lacks them.
+    """
+    groups = _by_header(files, layout, scratch, keys_of(files, table))
+    if len(groups) == 1:
+        return groups.popitem()[1]
+    names = _all_names({path: each.names for path, each in groups.items()}, table)
+    keys = tuple(key for key in next(iter(groups.values())).keys if key.lower() not in map(str.lower, names))
+    every = TextRows("", names, total(each.cut for each in groups.values()), keys=keys)
+    rows, strict = [], []
+    for each in groups.values():
+        items = ", ".join(f"{each.cells.get(name, 'NULL::VARCHAR')} AS {cell}" for name, cell in every.cells.items())
+        rows.append(f"SELECT {items} FROM ({each.rows})")
+        strict += [f"SELECT {items} FROM ({each.strict})"] if each.strict else []
+    return replace(every, rows=" UNION ALL ".join(rows), strict=" UNION ALL ".join(strict) or None)
+
+
+def _by_header(files: Files, layout: Layout, scratch: Path, keys: Names) -> dict[str, TextRows]:
+    """Gives the cells of the files that share a header, under the first one's path."""
+    groups: dict[Names, dict[str, Delimited | _Copy]] = {}
+    for path in files.paths:
+        part = (open_delimited if files.kind is FileKind.DELIMITED else _copied)(path, layout, scratch)
+        groups.setdefault(tuple(map(str.lower, part.names)), {})[path] = part
+    return {next(iter(parts)): _cells_of(files, parts, keys) for parts in groups.values()}
+
+
+def _cells_of(files: Files, parts: Mapping[str, "Delimited | _Copy"], keys: Names) -> TextRows:
+    names = next(iter(parts.values())).names
+    keys = tuple(key for key in keys if key.lower() not in map(str.lower, names))
+    added = {key: f"k{i}" for i, key in enumerate(keys)}
+    if copies := {path: part for path, part in parts.items() if isinstance(part, _Copy)}:
+        saved = {path: each.path for path, each in copies.items()}
+        rows = with_keys(files, saved, added, lambda some, options: read_parquet(map(saved.__getitem__, some), options))
+        return TextRows(f"FROM {rows}", names, total(each.cut for each in copies.values()), keys=keys)
+    texts = {path: part for path, part in parts.items() if isinstance(part, Delimited)}
+    alike, cut = dict[tuple[bool, str], dict[str, str]](), LeftOut()
+    for path, part in texts.items():
+        alike.setdefault((part.body.has_header, part.delimiter), {})[path] = files.alias(part.body.path)
+        for row in part.body.cut:
+            cut.add(row.decode(errors="replace"))
+    rows, strict = (
+        " UNION ALL ".join(f"FROM {with_keys(files, paths, added, read)}" for paths in alike.values())
+        for read in (partial(_read_csv, files, texts, each) for each in ("", ", store_rejects = true"))
+    )
+    return TextRows(rows, names, cut, any(part.body.has_blanks for part in texts.values()), strict, keys)
+
+
+def _read_csv(files: Files, parts: Mapping[str, Delimited], more: str, paths: Sequence[str], options: str) -> str:
+    first, bodies = parts[paths[0]], [parts[path].body for path in paths]
+    columns = ", ".join(f"'c{i}': 'VARCHAR'" for i in range(len(first.names)))
+    # A thread that starts in the middle of a field would take the lines of that field for rows.
+    return (
+        f"read_csv({listed(files.alias(body.path) for body in bodies)}, header = {first.body.has_header}, "
+        f"delim = {text(first.delimiter)}, quote = '\"', escape = '\"', auto_detect = false, columns = {{{columns}}}, "
+        f"compression = 'none', parallel = {not any(body.several_lines for body in bodies)}, ignore_errors = true, "
+        f"strict_mode = false{more}{options})"
+    )
 
 
 def loaded(connection: duckdb.DuckDBPyConnection, cells: TextRows) -> TextRows:
@@ -128,11 +188,35 @@ def _with_rejects(connection: duckdb.DuckDBPyConnection, cut: LeftOut) -> LeftOu
     return found
 
 
-def _shared_names(files: Files, headers: Sequence[Names]) -> Names:
-    for path, names in zip(files.paths, headers, strict=True):
-        if [name.lower() for name in names] != [name.lower() for name in headers[0]]:
-            raise DataError(f"{files.paths[0]} and {path} are parts of one table, but their headers differ.")
-    return headers[0]
+def _all_names(headers: Mapping[str, Names], table: Table | None) -> Names:
+    """The columns of all the headers. One that has little in common with the widest may be someone's row."""
+    own = {path: {name.lower() for name in names if name} for path, names in headers.items()}
+    widest = max(own, key=lambda path: len(own[path]))
+    for path, names in own.items():
+        if 2 * len(names & own[widest]) <= len(names):
+            raise DataError(f"{widest} and {path} are parts of one table, but their headers differ.")
+    spellings: dict[str, str] = {}
+    for path in (widest, *headers):
+        for name in filter(None, headers[path]):
+            spellings.setdefault(name.lower(), name)
+            if lacking := next((other for other in own if name.lower() not in own[other]), None):
+                lacking_note(name, path, lacking, table)
+    return tuple(spellings.values())
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """The cells of a spreadsheet or of JSON, as Parquet."""
+
+    path: str
+    names: Names
+    cut: LeftOut
+
+
+def _copied(path: str, layout: Layout, scratch: Path) -> _Copy:
+    cut = LeftOut()
+    names, rows = (_sheet if KINDS[suffix(path)] is FileKind.SHEET else _json)(path, layout, cut)
+    return _Copy(_saved(rows, len(names), scratch), names, cut)
 
 
 def _sheet(path: str, layout: Layout, cut: LeftOut) -> tuple[Names, Iterator[list[str]]]:

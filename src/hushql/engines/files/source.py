@@ -23,6 +23,13 @@ class LeftOut:
         self.count, self.example = self.count + count, self.example or row.strip()[:_EXAMPLE]
 
 
+def total(counts: Iterable[LeftOut]) -> LeftOut:
+    found = LeftOut()
+    for each in counts:
+        found.add(each.example, each.count)
+    return found
+
+
 @dataclass(frozen=True)
 class FileRows:
     sql: str
@@ -38,12 +45,15 @@ class FileRows:
     """What the owner should know of how the files differ."""
     through_text: Mapping[str, Type] = field(default_factory=dict)
     """The undeclared columns that are text because their files' types differ, with the type to read each as."""
-    parts: tuple[str, ...] = ()
-    """The items of a SELECT that give the parts of structs."""
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """By name, the SQL that takes each part out of its struct."""
+    keys: tuple[str, ...] = ()
+    """The columns that are the text of folders' names."""
 
-    def selecting(self, sql: str) -> str:
-        """Adds the same parts to other rows with these stored columns."""
-        return f"(SELECT *, {', '.join(self.parts)} FROM {sql})" if self.parts else sql
+    @property
+    def of_keys(self) -> "FileRows":
+        """The same rows, with only the columns that are the text of folders' names."""
+        return FileRows(self.sql, {key: "VARCHAR" for key in self.keys if self.stored[key] == "VARCHAR"})
 
 
 def described(connection: duckdb.DuckDBPyConnection, sql: str) -> FileRows:

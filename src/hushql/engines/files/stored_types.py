@@ -30,7 +30,13 @@ def type_of(stored: str) -> Type | str:
 
 
 def as_text(sql: str, stored: str) -> str:
-    """Casts a value to text. A coarse timestamp is cast to microseconds first, or a far one would raise."""
+    """Casts a value to text. A coarse timestamp is cast to microseconds first, or a far one would raise.
+
+    Bytes are read as UTF-8. If they are not, they are spelt with escapes, so that two such values stay apart.
+    """
+    if stored == "BLOB":
+        decoded = f"decode({sql}, 'replace')"
+        return f"CASE WHEN encode({decoded}) = {sql} THEN {decoded} ELSE CAST({sql} AS VARCHAR) END"
     return f"TRY_CAST({f'TRY_CAST({sql} AS TIMESTAMP)' if stored in _COARSE else sql} AS VARCHAR)"
 
 
@@ -44,7 +50,7 @@ def converted(sql: str, stored: str, kind: Type) -> str:
     if kind == TEXT:
         return as_text(sql, stored)
     if kind == INTEGER:
-        return f"CAST({sql} AS BIGINT)"
+        return f"{'' if type_of(stored) == INTEGER else 'TRY_'}CAST({sql} AS BIGINT)"
     if stored == "FLOAT":
         # By way of text, so that a 32-bit 0.1 still equals the 0.1 in a query.
         sql += "::VARCHAR"

@@ -29,17 +29,16 @@ def with_parts(
     if not any(kind.startswith("STRUCT(") for kind in rows.stored.values()):
         return rows
     empty, whole = connection.sql(f"SELECT * FROM {rows.sql} LIMIT 0"), typed_by(table)
-    taken, items, kinds = {name.lower() for name in rows.stored}, [], dict(rows.stored)
+    taken, parts, kinds = {name.lower() for name in rows.stored}, dict[str, str](), dict(rows.stored)
     for column, kind in zip(empty.columns, empty.types, strict=True):
         for name, sql, stored in (
             () if column.lower() in whole or not is_part_name(column) else _parts(column, quoted(column), kind)
         ):
             if name.lower() not in taken and keeps(name):
                 taken.add(name.lower())
-                items.append(f"{sql} AS {quoted(name)}")
-                kinds[name] = stored
-    wider = replace(rows, stored=kinds, parts=tuple(items))
-    return replace(wider, sql=wider.selecting(rows.sql))
+                parts[name], kinds[name] = sql, stored
+    items = "".join(f", {sql} AS {quoted(name)}" for name, sql in parts.items())
+    return replace(rows, sql=f"(SELECT *{items} FROM {rows.sql})", stored=kinds, parts=parts)
 
 
 def with_public_parts(

@@ -64,19 +64,25 @@ def tidied(sql: str) -> str:
     return f"CASE {cases} ELSE nullif(nfc_normalize({trimmed}), '') END"
 
 
-def parsed(sql: str, kind: Type, spelling: str | None, zone: str = "UTC") -> str:
-    """Parses text as the type, or gives NULL. `spelling` is the column's format in the policy, and `zone` its zone."""
+def parsed(sql: str, kind: Type, spelling: str | None, zone: str = "UTC", is_key: bool = False) -> str:
+    """Parses text as the type, or gives NULL. `spelling` is the column's format in the policy, and `zone` its zone.
+
+    For the text of a folder's name, `is_key` avoids the functions that would stop DuckDB from skipping folders.
+    """
     if kind == TEXT:
         return sql
     if kind == BOOLEAN:
         return f"TRY_CAST(trim({sql}) AS BOOLEAN)"
     if kind.is_duration:
         return _duration(sql, kind)
+    if kind == DATE and is_key:
+        # A folder's day is the one that it spells, in any zone.
+        return _moment(sql, kind, spelling)
     if kind.temporal:
-        return _moment(sql, kind, spelling) if zone == "UTC" else _moment_in(zone, sql, kind, spelling)
+        return _moment(sql, kind, spelling, is_key) if zone == "UTC" else _moment_in(zone, sql, kind, spelling)
     number = number_format(spelling) if spelling else PLAIN
     name = "DOUBLE" if kind == FLOAT else "BIGINT" if kind.kind is Kind.INTEGER else str(kind).upper()
-    canonical = _canonical(sql, number)
+    canonical = _canonical(f"trim({sql})" if is_key else _without_lookalikes(sql), number)
     quick = f"TRY_CAST({sql} AS {name})"
     if kind.kind is Kind.INTEGER:
         # A cast would round 40.6, and read 0x10.
@@ -107,9 +113,12 @@ def _duration(sql: str, kind: Type) -> str:
     return f"coalesce({in_seconds(f'TRY_CAST({plain} AS INTERVAL)', kind)}, {parsed(sql, FLOAT, None)})"
 
 
+def _without_lookalikes(sql: str) -> str:
+    return f"trim(translate({sql}, {text(''.join(_LOOKALIKES))}, {text(''.join(_LOOKALIKES.values()))}))"
+
+
 def _canonical(sql: str, number: NumberFormat) -> str:
     """Respells a number as a cast reads it, and anything else as empty text."""
-    sql = f"trim(translate({sql}, {text(''.join(_LOOKALIKES))}, {text(''.join(_LOOKALIKES.values()))}))"
     if number.unit:
         sql = f"regexp_replace({sql}, {text(f' *{_escaped(number.unit)} *')}, '')"
     sql = rf"regexp_replace({sql}, '^\((.*)\)$|^(.*\d)-$', '-\1\2')"
@@ -137,16 +146,15 @@ def _moment_in(zone: str, sql: str, kind: Type, spelling: str | None) -> str:
     return f"CASE WHEN {is_zoned} THEN {time} ELSE {moved} END"
 
 
-def _moment(sql: str, kind: Type, spelling: str | None) -> str:
+def _moment(sql: str, kind: Type, spelling: str | None, is_key: bool = False) -> str:
     """Parses ISO 8601 or `spelling`. A year under 100 must be spelt in full, or 01/02/25 would fall in the year 1."""
     name = str(kind).upper()
     value = f"TRY_CAST({sql} AS {name})"
     if kind != DATE:
         # A plain cast would drop the zone. The one that reads it takes no space before an offset.
         zoned = rf"TRY_CAST(regexp_replace({sql}, ' +([+-])', '\1') AS TIMESTAMPTZ)"
-        value = (
-            f"CASE WHEN regexp_matches({sql}, {text(_ZONE)}) THEN make_timestamp(epoch_us({zoned})) ELSE {value} END"
-        )
+        in_utc = f"TRY_CAST({zoned} AS TIMESTAMP)" if is_key else f"make_timestamp(epoch_us({zoned}))"
+        value = f"CASE WHEN regexp_matches({sql}, {text(_ZONE)}) THEN {in_utc} ELSE {value} END"
     if spelling:
         formats = ", ".join(text(spelling + time) for time in _TIMES)
         spelt = f"TRY_CAST(try_strptime(trim({sql}), [{formats}]) AS {name})"
