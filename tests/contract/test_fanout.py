@@ -48,7 +48,7 @@ MULTIPLYING = {
     "computed keys": self_join("events", 3, "a{0}.u = a0.u AND a{0}.k + 1 = a{1}.k + 1"),
     "false unique": self_join("people", 3),
     "left join": "SELECT count(b.x) FROM events a LEFT JOIN events b ON a.u = b.u AND a.x + b.x = 250",
-    "subquery": "SELECT count(*) FROM events a WHERE NOT EXISTS (SELECT 1 FROM events WHERE a.u = u AND a.x < -x)",
+    "subquery": "SELECT count(*) FROM events a WHERE NOT EXISTS (SELECT 1 FROM events WHERE a.u = u AND a.x + x < 0)",
     "public": "SELECT count(*) FROM events, days a, days b WHERE b.d < 3 AND (x + a.d + b.d) % 100 = 0",
     "moving window": "SELECT count(m) FROM (SELECT stddev(x) OVER (PARTITION BY u ORDER BY x) AS m FROM events)",
 }
@@ -134,7 +134,7 @@ def test_a_window_over_a_whole_person_needs_no_limit(both, folders):
 @pytest.mark.parametrize(("limit", "pairs"), [(9, 450), (8, 0)])
 def test_a_person_exactly_at_the_limit_counts(db, monkeypatch, limit, pairs):
     monkeypatch.setattr(fanout, "MAX_PAIRS", limit)
-    assert db.query(self_join("events", 2), 1e9).rows == [[pairs]]
+    assert db.query(f"{self_join('events', 2)} -- planned afresh for {pairs}", 1e9).rows == [[pairs]]
 
 
 @pytest.mark.parametrize(
@@ -191,3 +191,8 @@ def test_ordinary_cleaning_of_text_is_within_the_limit(db):
     for i in range(12):
         text = f"regexp_replace(replace({text}, 'St{i}.', 'Street {i}'), '[^a-z0-9]+', ' ', 'g')"
     assert db.query(f"SELECT count(*) FROM events WHERE length({text}) > 0", 1e9).rows == [[150]]
+
+
+def test_a_search_by_one_inequality_makes_no_pairs_and_leaves_nobody_out(both):
+    sql = "SELECT count(*) FROM events a WHERE k = 1 AND NOT EXISTS (FROM events WHERE a.u = u AND a.k = k AND a.x < x)"
+    assert both[1].query(sql, 1e9).rows == [[len({*range(101, 150, 2), HEAVY})]]

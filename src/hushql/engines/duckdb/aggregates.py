@@ -1,7 +1,7 @@
 """Aggregate and window functions as DuckDB SQL that cannot raise and does not depend on row order."""
 
 from hushql.algebra.aggregates import NARROW_DIGITS, RANKINGS, SUM_LIMIT, Aggregation
-from hushql.algebra.expressions import Literal
+from hushql.algebra.expressions import Call, Expression, Literal
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import Window
 from hushql.algebra.types import FLOAT, INTEGER, TEXT, WIDE, Kind
@@ -20,7 +20,7 @@ def aggregate(sql: DuckDBScalars, item: Aggregation, over: str = "") -> str:
         case "count" | "min" | "max":
             return f"{item.function}({distinct}{value}){over}"
         case "clip_sum":
-            return f"sum({value}){over}"
+            return f"sum({sql(_unwidened(item.argument))}){over}"
         case "sum":
             return _sum(sql, item, value, over)
         case "avg":
@@ -50,6 +50,14 @@ def aggregate(sql: DuckDBScalars, item: Aggregation, over: str = "") -> str:
             keys = order_by([*ordering(sql, item.order), value])
             return f"left(string_agg({distinct}{value}, {sql(Literal(item.setting, TEXT))}{keys}), {MAX_TEXT})"
     raise NotImplementedError(item.function)
+
+
+def _unwidened(value: Expression) -> Expression:
+    """Drops a cast from 64 bits to 128. DuckDB adds in 128 bits anyway, and is quicker without it."""
+    match value:
+        case Call("cast", (narrow,)) if (narrow.type, value.type) == (INTEGER, WIDE):
+            return narrow
+    return value
 
 
 def _sum(sql: DuckDBScalars, item: Aggregation, value: str, over: str) -> str:

@@ -86,6 +86,12 @@ def saturated(limit: int | float) -> str:
     return f"CASE WHEN {{0}} > {limit} THEN {limit} WHEN {{0}} < -{limit} THEN -{limit} ELSE {{0}} END"
 
 
+def _edge(norm: str, kind: str) -> str:
+    """Rounds a positive integer up to three significant bits."""
+    shift = f"greatest(floor(log2({norm}::DOUBLE)) - 2, 0)::{kind}"
+    return f"(((({norm} - 1) >> {shift}) + 1) << {shift})"
+
+
 def _json_path(steps: Sequence[Expression]) -> str:
     path = "$"
     for step in steps:
@@ -250,9 +256,10 @@ class DuckDBScalars:
             case "norm", values:
                 return "(" + " + ".join(f"abs({value})" for value in values) + ")"
             case "edge", [value]:
-                norm = f"least(greatest({value}, 1), {2**120})"
-                shift = f"greatest(floor(log2({norm}::DOUBLE)) - 2, 0)::HUGEINT"
-                return f"(((({norm} - 1) >> {shift}) + 1) << {shift})"
+                # Most norms fit 64 bits, where the same steps are quicker.
+                narrow = _edge(f"TRY_CAST({value} AS BIGINT)", "BIGINT")
+                wide = _edge(f"least(greatest({value}, 1), {2**120})", "HUGEINT")
+                return f"(CASE WHEN {value} >= 1 AND {value} <= {2**62} THEN {narrow} ELSE {wide} END)"
             case "share", [value, norm, steps]:
                 return f"TRY_CAST(trunc({value}::DOUBLE / {norm}::DOUBLE * {steps}) AS BIGINT)"
             case "scramble", [text]:

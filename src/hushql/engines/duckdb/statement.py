@@ -12,6 +12,7 @@ from hushql.algebra.types import DATE, Type
 from hushql.engines.compiler.owner_join import as_join
 from hushql.engines.compiler.renderer import Renderer, select_list
 from hushql.engines.duckdb.aggregates import aggregate, window
+from hushql.engines.duckdb.lookups import with_narrow_lookups
 from hushql.engines.duckdb.owned_scans import OwnedScan
 from hushql.engines.duckdb.scalars import DuckDBScalars, type_name
 from hushql.engines.engine import Statement
@@ -23,7 +24,7 @@ _MOST_NESTED = 24
 def render(relation: Relation, order: tuple[SortKey, ...] = (), kept: Mapping[Relation, str] = {}) -> Statement:
     """Gives the statement for the relation's rows. `kept` names the tables that already hold some nodes' rows."""
     renderer = DuckDBRenderer(kept)
-    sql = renderer.statement(relation, order)
+    sql = renderer.statement(with_narrow_lookups(relation, kept), order)
     return Statement(sql, tuple(renderer.scalars.parameters), renderer.supplied)
 
 

@@ -53,27 +53,14 @@ def _policy_changes(engine: Remote, table: Table) -> Iterator[str]:
     tables = engine.catalog.tables
     top = tables[links_up(tables, table.name)[-1].target.table]
     owners = _owner_names(engine, table)
-    assert table.link is not None
     yield f"Under [tables.{table.name}], take out `belongs_to` and any `name` or `path`, and write:"
     spelt = (part if part.isidentifier() else '"' + part.replace('"', '""') + '"' for part in _copy_name(table))
     yield f"  name = {_toml('.'.join(spelt))}"
     yield f"  unit = {_toml(owners)}"
-    yield f"  one_person_per = {_toml(_keys(engine, table))}"
+    yield f"  one_person_per = {_toml(list(dict.fromkeys([*table.one_person_per, table.ties])))}"
     for new, name in zip(owners, engine.catalog.person_columns(top.name), strict=True):
         if name in top.columns and (kind := top.columns[name].type):
             yield f"  columns.{_toml(new)}.type = {_toml(str(kind))}"
-    parent = tables[table.link.target.table]
-    if not links_up(tables, parent.name) and table.link.target.columns not in (*parent.unique, *parent.one_person_per):
-        yield f"Under [tables.{parent.name}], write:"
-        yield f"  one_person_per = {_toml(_keys(engine, parent))}"
-
-
-def _keys(engine: Remote, table: Table) -> list[tuple[str, ...]]:
-    """The keys on which the table must still join its parent and its children, once the links are gone."""
-    tables = engine.catalog.tables
-    own = [table.ties] if links_up(tables, table.name) else []
-    referred = sorted(key.columns for key in engine.catalog.targets if key.table == table.name)
-    return list(dict.fromkeys([*table.one_person_per, *own, *(key for key in referred if key not in table.unique)]))
 
 
 def _owner_names(engine: Remote, table: Table) -> list[str]:

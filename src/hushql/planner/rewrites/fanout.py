@@ -174,7 +174,7 @@ class _Guards:
             return self._with_public(join, own, public)
         if not join.pairs_rows:
             is_quick = not residuals(join) or self._matches_one(asked, asked.right)
-            return replace(left, rows=join if is_quick else self._guarded(join, join.left))
+            return replace(left, rows=join if is_quick else by_extremes(join) or self._guarded(join, join.left))
         for side, other in ((asked.right, left), (asked.left, right)):
             if self._matches_one(asked, side):
                 return replace(other, rows=join, copies=max(left.copies, right.copies))

@@ -1,4 +1,4 @@
-"""Rewrites a join with public rows on inequalities, so that a private row is compared with only a few of them.
+"""Rewrites a join on inequalities, so that a private row is compared with only a few others.
 
 Without an equality, PostgreSQL and Spark try every pair of rows, however few match. Each rewrite gives the same rows
 as the join that it replaces, and reads only public rows to choose its form.
@@ -37,10 +37,11 @@ def by_extremes(join: Join) -> Relation | None:
     assert isinstance(test, Call)
     own = [part for part in conjuncts(join.condition) if columns_of(part) <= set(join.right.columns)]
     outer = [part for part in conjuncts(join.condition) if columns_of(part) <= set(join.left.columns)]
-    keys = {Column(value.type): value for _, _, value in equalities(join)}
+    named = [(value if isinstance(value, Column) else Column(value.type), value) for _, _, value in equalities(join)]
+    keys = dict(named)
     ends = {Column(theirs.type): Aggregation(function, theirs) for function in ("min", "max")}
     extremes = Aggregate(extend(where(join.right, own), keys), tuple(keys), ends)
-    ties = (call(how, value, key) for (how, value, _), key in zip(equalities(join), keys, strict=True))
+    ties = (call(how, value, key) for (how, value, _), (key, _) in zip(equalities(join), named, strict=True))
     rows = Join(join.left, extremes, "left" if keys else "inner", all_of(ties), place=join.place)
     passes = any_of(call(operator, *((ours, end) if test.arguments[0] == ours else (end, ours))) for end in ends)
     found = call("coalesce", all_of([passes, *outer]), False)
