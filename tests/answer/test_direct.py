@@ -1,5 +1,6 @@
 """Finishing a query on arrays gives what the engine gives."""
 
+from contextlib import closing
 from decimal import Decimal
 from functools import partial
 
@@ -94,3 +95,21 @@ def test_arrays_give_the_engines_answer(engine, monkeypatch, sql, epsilon):
 def test_no_digit_of_an_exact_value_is_lost(engine, monkeypatch, sql):
     usual, by_engine = both_ways(engine, monkeypatch, sql, 3, partial(read_public, engine))
     assert usual.rows == by_engine.rows
+
+
+def test_cells_that_share_their_draws_get_the_intervals_of_their_own(tmp_path, monkeypatch):
+    """The median ends of 1,000 cells are compared. Chance moves each by under a sixth of what is allowed."""
+    generator = np.random.default_rng(0)
+    sizes = generator.lognormal(0, 1, 30_000)
+    people = {
+        "id": generator.choice(30_000, 200_000, p=sizes / sizes.sum()),
+        "g": generator.integers(0, 6_000, 200_000) ** 2 // 6_000,
+    }
+    policy = '[tables.people]\nunit = "id"\ncolumns.g = { min = 0, max = 5999 }'
+    with closing(DuckDB(load(database.write(tmp_path, policy, {"people": people})))) as engine:
+        sql = "SELECT g, sum(1.5) FROM people WHERE g IS NOT NULL GROUP BY g"
+        answers = both_ways(engine, monkeypatch, sql, 30, None)
+    arms = (np.array([ends for _, ends in each.intervals]) - np.array(each.rows)[:, 1:] for each in answers)
+    shared, own = (np.median(each.reshape(6, -1, 2), axis=1) for each in arms)
+    assert shared == pytest.approx(own, rel=0.3)
+    assert (shared != own).any()

@@ -58,7 +58,7 @@ def test_a_key_is_released_as_often_as_its_weight_says_even_if_nobody_has_it(wei
 
 def test_an_invented_keys_weight_has_the_tail_of_a_real_ones(monkeypatch):
     one, keys = whole_weight(Fraction(1)), [(i,) for i in range(4000)]
-    monkeypatch.setattr(discovery, "information", lambda _: 0.0)
+    monkeypatch.setattr(discovery, "information", lambda keys: [0.0] * len(keys))
     real = KeySelection(dict.fromkeys(keys, one // 2), [INTEGER], Fraction(1))
     [level] = real.thresholds(keys[:1])
     monkeypatch.setattr(discovery, "_invented", lambda _: [])

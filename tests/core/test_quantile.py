@@ -26,9 +26,9 @@ def chances(epsilon):
     return [each / sum(weights) for each in weights]
 
 
-@pytest.mark.parametrize("block", [256, 3], ids=["at once", "by blocks"])
-def test_each_candidate_for_the_median_is_as_likely_as_its_rank_says(monkeypatch, block):
-    monkeypatch.setattr(quantile, "_BLOCK", block)
+@pytest.mark.parametrize("few", [100, 3], ids=["at once", "by blocks"])
+def test_each_candidate_for_the_median_is_as_likely_as_its_rank_says(monkeypatch, few):
+    monkeypatch.setattr(quantile, "_FEW", few)
     pick, rows = Pick(Fraction(1, 2), Fraction(0)), Total("rows", {}, Fraction(1), Fraction(1))
     ranks = Ranks(Quantile("median", Column(INTEGER), 0, CANDIDATES[-1], Fraction(1, 2), (pick,), rows, ()), 1, 1)
     weights = {value: count * ROW for value, count in Counter(DATA).items()}

@@ -1,6 +1,7 @@
 """Rows held in memory, as Arrow tables whose columns are matched by position and not by name."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -53,8 +54,13 @@ def is_sanitized(array: pa.ChunkedArray, column: Column) -> bool:
 
 
 def values_of(array: pa.ChunkedArray, column: Column) -> list[Value]:
+    if column.type == WIDE:
+        # Going through 64 bits is many times quicker, where they all fit.
+        with suppress(pa.ArrowInvalid):
+            array = array.cast(pa.int64())
     found: list[Value] = array.to_pylist()
-    return [int(each) if isinstance(each, Decimal) else each for each in found] if column.type == WIDE else found
+    is_wide = column.type == WIDE and array.type != pa.int64()
+    return [int(each) if isinstance(each, Decimal) else each for each in found] if is_wide else found
 
 
 def rows_of(table: pa.Table, columns: Sequence[Column]) -> list[Row]:

@@ -19,13 +19,16 @@ from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts
 from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Project, Relation, Released, walk
 from hushql.algebra.tables import table_of, values_of
 from hushql.algebra.types import Kind, Value
+from hushql.answer.alike import CellDraws, Places, cell_draws
 from hushql.answer.arithmetic import Calculator, NeedsEngine, as_floats, as_values
 from hushql.answer.denoise import Floats
-from hushql.answer.draws import BLOCK, TAIL, ReleasedTable
+from hushql.answer.draws import TAIL, ReleasedTable
 from hushql.answer.spread import Finished, Interval, as_drawn, is_as_shown, marks_of
 from hushql.deadline import check_time
 
-_Places = NDArray[np.intp]
+_BLOCK = 2**15
+"""Draws are worked on about this many at a time, so that they stay in the processor's cache."""
+
 _Array = Floats | pa.ChunkedArray
 """A released key stays as it is. Anything that is worked out is an array of floats."""
 
@@ -35,14 +38,14 @@ class _Rows:
     shown: Mapping[Column, _Array]
     marks: NDArray[np.int64]
     noisy: frozenset[Column]
-    draws: Callable[[_Places], Mapping[Column, Floats]]
+    draws: Callable[[Places], Mapping[Column, Floats]]
     """For the rows in some places, each noisy column's values by row and draw."""
 
     @property
     def exact(self) -> set[Column]:
         return self.shown.keys() - self.noisy
 
-    def take(self, places: _Places) -> "_Rows":
+    def take(self, places: Places) -> "_Rows":
         shown = {column: array.take(places) for column, array in self.shown.items()}
         return _Rows(shown, self.marks[places], self.noisy, lambda some: self.draws(places[some]))
 
@@ -80,7 +83,7 @@ def finish_directly(
     nodes = list(walk(relation))
     if not all(isinstance(node, Released | Project | Filter | Limit | Join | Aggregate) for node in nodes):
         raise NeedsEngine
-    found, draws = dict[Relation, _Rows](), cache(lambda index: tables[index].draws(count))
+    found, draws = dict[Relation, _Rows](), cache(lambda index: cell_draws(tables[index], count))
     with np.errstate(all="ignore"):
         for node in nodes:
             check_time()
@@ -106,11 +109,11 @@ def finish_directly(
     return Finished({each: rows.values(each) for each in relation.columns}, rows.noisy, intervals, rows.marks)
 
 
-def _released(node: Released, table: ReleasedTable, draws: Callable[[], Mapping[Column, Floats]]) -> _Rows:
+def _released(node: Released, table: ReleasedTable, draws: Callable[[], Mapping[Column, CellDraws]]) -> _Rows:
     shown = dict(zip(node.heading, table.shown.columns, strict=True))
     noisy = {node.heading[table.request.heading.index(column)]: column for column in table.noisy_columns}
     return _Rows(
-        shown, marks_of(table), frozenset(noisy), lambda some: {new: draws()[old][some] for new, old in noisy.items()}
+        shown, marks_of(table), frozenset(noisy), lambda some: {new: draws()[old](some) for new, old in noisy.items()}
     )
 
 
@@ -124,7 +127,7 @@ def _projected(node: Project, below: _Rows) -> _Rows:
     drawn = {column: as_drawn(value, twins) for column, value in noisy.items()}
     floats, nulls = cache(below.floats), cache(below.nulls)
 
-    def draws(some: _Places) -> dict[Column, Floats]:
+    def draws(some: Places) -> dict[Column, Floats]:
         given = {twins[column]: values for column, values in below.draws(some).items()}
         calculate = Calculator(
             lambda column: given[column] if column in given else floats(column)[some, None],
@@ -144,6 +147,10 @@ def _filtered(rows: _Rows, conditions: Iterable[Expression]) -> _Rows:
 
 def _joined(node: Join, left: _Rows, right: _Rows) -> _Rows:
     """An inner join in which the keys that are equated, if any, pick at most one row on the right."""
+    read = [{each.index for each in walk(side) if isinstance(each, Released)} for side in node.inputs]
+    # The draws do not say how two cells of one table vary together.
+    if node.kind != "inner" or (left.noisy and right.noisy and read[0] & read[1]):
+        raise NeedsEngine
     keys, others = [], []
     for part in conjuncts(node.condition):
         pairs = [(a, b) for a, b in equated([part], "same") if a in left.exact and b in right.exact]
@@ -151,7 +158,7 @@ def _joined(node: Join, left: _Rows, right: _Rows) -> _Rows:
         others += [] if pairs else [part]
     ours, theirs = ([pair[side] for pair in keys] for side in range(2))
     places = {key: place for place, key in enumerate(_keys(right, theirs))}
-    if node.kind != "inner" or len(places) < len(right.marks):
+    if len(places) < len(right.marks):
         raise NeedsEngine
     matches = np.array([places.get(key, -1) for key in _keys(left, ours)], dtype=np.intp)
     a, b = left.take(np.flatnonzero(matches >= 0)), right.take(matches[matches >= 0])
@@ -172,7 +179,7 @@ def _summarized(node: Aggregate, below: _Rows) -> _Rows:
     if not (shown and len(below.marks)):
         raise NeedsEngine
 
-    def draws(_: _Places) -> NoReturn:
+    def draws(_: Places) -> NoReturn:
         raise NeedsEngine
 
     noisy = frozenset(column for column, item in node.items.items() if columns_of(*item.reads) & below.noisy)
@@ -183,7 +190,7 @@ def _keys(rows: _Rows, columns: Sequence[Column]) -> Iterable[tuple[Value, ...]]
     return zip(*map(rows.values, columns), strict=True) if columns else [()] * len(rows.marks)
 
 
-def _sorted(rows: _Rows, order: Iterable[SortKey]) -> _Places:
+def _sorted(rows: _Rows, order: Iterable[SortKey]) -> Places:
     arrays, descending = [], []
     for key in order:
         array = rows.arrow(key.column)
@@ -200,23 +207,27 @@ def _sorted(rows: _Rows, order: Iterable[SortKey]) -> _Places:
 
 def _ends(rows: _Rows, columns: set[Column], count: int) -> dict[Column, Floats]:
     """For each column, the low ends and the high ends. A cell that is NULL in too many draws has none."""
-    length, step = len(rows.marks), max(BLOCK // count, 1)
+    length, step = len(rows.marks), max(_BLOCK // count, 1)
     found = {column: np.empty((2, length)) for column in columns}
     for start in range(0, length if columns else 0, step):
         check_time()
         some = np.arange(start, min(start + step, length))
         draws = rows.draws(some)
         for column, ends in found.items():
-            ordered = np.sort(np.broadcast_to(draws[column], (len(some), count)))
-            known = count - np.isnan(ordered).sum(axis=1)
-            for side, fraction in enumerate((TAIL, 1 - TAIL)):
-                ranks = np.maximum(known - np.floor(known - known * fraction).astype(np.intp), 1) - 1
-                ends[side, some] = np.where(known >= count * (1 - TAIL), ordered[np.arange(len(some)), ranks], np.nan)
+            ends[:, start : start + step] = _quantiles(np.broadcast_to(draws[column], (len(some), count)))
     # An interval always holds the value that is shown.
     return {
         column: np.array([np.minimum(low, rows.floats(column)), np.maximum(high, rows.floats(column))])
         for column, (low, high) in found.items()
     }
+
+
+def _quantiles(draws: Floats) -> list[Floats]:
+    """Each row's two ends, as `quantile_disc` picks them."""
+    ordered, (length, count) = np.sort(draws), draws.shape
+    known = count - np.isnan(ordered).sum(axis=1) if np.isnan(ordered[:, -1]).any() else np.array(count)
+    ranks = (np.maximum(known - np.floor(known - known * each).astype(np.intp), 1) - 1 for each in (TAIL, 1 - TAIL))
+    return [np.where(known >= count * (1 - TAIL), ordered[np.arange(length), each], np.nan) for each in ranks]
 
 
 def _intervals(lows: Floats, highs: Floats, column: Column) -> list[Interval]:

@@ -34,9 +34,6 @@ _RESCALED = 1.25
 LARGEST_SHARE = FIXED_POINT_LIMIT >> FRACTION_BITS
 """The most that one owner can add to a sum of fractions."""
 
-BLOCK = 2**15
-"""Draws are worked on about this many at a time, so that they stay in the processor's cache."""
-
 TAIL = 0.025
 REACH = math.log(1 / (2 * TAIL))
 """A 95% interval for Laplace noise reaches this many scales each way."""
@@ -151,7 +148,7 @@ class ReleasedTable:
         return np.asarray(self.rows.column(self._places[column]).to_numpy(), dtype=np.float64)
 
     def first(self, column: Column) -> float:
-        return float(self[column][0]) if self.cells else 0.0
+        return float(self.rows.column(self._places[column])[0].as_py()) if self.cells else 0.0
 
     def has_too_few_people(self, total: Bounded) -> bool:
         return bool(self.first(total.too_few_column))
@@ -219,36 +216,38 @@ class ReleasedTable:
 
     def own_draws(self, total: NoisySums, count: int) -> dict[Column, Floats]:
         """The draws that follow from this table alone."""
-        return dict(zip(total.parts, np.split(self._plausible(total, count), len(total.parts)), strict=True))
+        return dict(zip(total.parts, np.split(self.plausible(total, count), len(total.parts)), strict=True))
 
     def is_unknown(self, total: NoisySums) -> bool:
         """Whether nothing says how far the total's values are from the truth."""
         is_unknown = self.has_too_few_people(total) or self.is_saturated(total) or isinstance(total, ChoiceSupport)
         return is_unknown or self.request.method in (Method.ELASTIC, Method.ZERO)
 
-    def _plausible(self, total: NoisySums, count: int) -> Floats:
+    def plausible(self, total: NoisySums, count: int, cells: slice | NDArray[np.intp] = slice(None)) -> Floats:
         """Plausible true values for each cell of the total's first part, then for each of its second, and so on."""
         parts, finding = len(total.parts), self.finding(total)
-        values, scales = np.concatenate([self[part] for part in total.parts]), np.tile(self[total.noise_column], parts)
-        noise = self._noise(count, self.is_gaussian(total), parts)
+        values = np.concatenate([self[part][cells] for part in total.parts])
+        scales = np.tile(self[total.noise_column][cells], parts)
+        noise = self._noise(len(values), count, self.is_gaussian(total))
         if self.is_unknown(total):
             return noise * math.nan
         if isinstance(total, KeyCount):
-            noise = below_count(noise, (values - self[total.threshold_column]) / scales)
+            noise = below_count(noise, (values - self[total.threshold_column][cells]) / scales)
         if isinstance(finding, Estimated):
             return finding.draws(values, noise, self.generator)
         if isinstance(finding, Restored) and self.cells:
-            return finding.draws(values, scales[:, None] * noise, self.generator)
-        scales = np.where(self.estimated, math.nan, scales) if self.is_sparse(total) else scales
+            every = np.concatenate([self[part] for part in total.parts])
+            return finding.draws(values, scales[:, None] * noise, self.generator, every)
+        scales = np.where(self.estimated[cells], math.nan, scales) if self.is_sparse(total) else scales
         return values[:, None] + scales[:, None] * noise
 
-    def _noise(self, count: int, normal: bool = False, parts: int = 1) -> Floats:
+    def _noise(self, cells: int, count: int, normal: bool = False) -> Floats:
         """Simulated noise: evenly spaced quantiles, shuffled for each cell so that cells are independent."""
         offsets = np.arange(1, count + 1) / (count + 1) - 0.5
         quantiles = -np.sign(offsets) * np.log1p(-2 * np.abs(offsets))
         if normal:
             quantiles = np.array([NormalDist(0, math.sqrt(2)).inv_cdf(each + 0.5) for each in offsets])
-        return self.generator.permuted(np.tile(quantiles, (self.cells * parts, 1)), axis=1)
+        return self.generator.permuted(np.tile(quantiles, (cells, 1)), axis=1)
 
     def _positions(self, quantile: Quantile, count: int) -> Floats:
         """Plausible positions of a quantile. They lie between its outer picks, which aim low and high on purpose."""
@@ -259,7 +258,7 @@ class ReleasedTable:
         needed = self[quantile.margin_column] * (1 if 2 * quantile.fraction == 1 else 2.5)
         middle = np.where((low <= high) & (room >= needed), middle, math.nan)
         below, above = np.maximum(middle - low, 0)[:, None], np.maximum(high - middle, 0)[:, None]
-        noise = self._noise(count) / REACH
+        noise = self._noise(self.cells, count) / REACH
         return np.clip(
             np.rint(middle[:, None] + noise * np.where(noise < 0, below, above)), quantile.low, quantile.high
         )

@@ -1,7 +1,7 @@
 """Runs the rest of the query on the released tables, and gives each noisy cell its interval."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from decimal import Decimal
 from itertools import islice
 
@@ -15,6 +15,7 @@ from hushql.algebra.tables import Row
 from hushql.algebra.types import FLOAT, Kind, Value
 from hushql.analysis.subtotals import flags_among, rolled_up_outputs, subtotal_marks
 from hushql.answer.arithmetic import NeedsEngine
+from hushql.answer.bulk import in_bulk
 from hushql.answer.columns import aggregated_outputs, noise_sources
 from hushql.answer.direct import finish_directly
 from hushql.answer.draws import TAIL, ReleasedTable, draw_count
@@ -62,7 +63,8 @@ def finish(plan: Plan, released: Releases, read: Read, charge: int | None) -> li
     """The answer to each of the plan's queries."""
     runs = [tables_of(plan, released)]
     results = (_finish_batch(plan, output, runs, read, charge, intervals=True)[0] for output in plan.outputs)
-    return [each.with_timedeltas() for each in results]
+    with in_bulk() if any(table.num_rows > _BATCH_CELLS for table in released) else nullcontext():
+        return [each.with_timedeltas() for each in results]
 
 
 def finish_runs(plan: Plan, runs: Iterable[Releases], read: Read, intervals: bool = True) -> Iterator[Result]:

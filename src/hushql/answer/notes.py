@@ -27,6 +27,8 @@ _USEFUL_DOUBT = 0.2
 """The advice on epsilon aims at intervals that reach this share of the value each way."""
 _FORESEEABLE = 10_000
 """An interval that is this many times too wide comes from a value or a divisor near 0, and says nothing of epsilon."""
+_SAMPLE = 10_007
+"""About this many rows of a large answer tell how wide its intervals typically are."""
 _SAFE_CUT = 0.4
 """A margin allows for values that are all equal. Spread values need only about this share of it beyond a cut."""
 _TAIL = (
@@ -158,9 +160,10 @@ def _figure(number: float) -> str:
 
 def _typical_doubt(rows: list[list[Value]], intervals: list[list[list[Value] | None]]) -> float:
     """The median of an interval's reach over its value. The reach is the geometric mean of its two arms."""
+    step = 1 + len(rows) // _SAMPLE
     ratios = [
         _reach(value - ends[0], ends[1] - value) / abs(value)
-        for row, spans in zip(rows, intervals, strict=True)
+        for row, spans in zip(rows[::step], intervals[::step], strict=True)
         for value, ends in zip(row, spans, strict=True)
         if ends
         and value

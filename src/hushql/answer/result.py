@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
-from itertools import compress, takewhile
+from itertools import chain, compress, takewhile
 from os import PathLike
 from typing import Any, Self
 
@@ -23,6 +23,7 @@ from hushql.planner.plan import EXACT
 
 _ALL = "(all)"
 DURATION_TYPE, TIME_TYPE = "interval", "time"
+_AS_THEY_ARE = {type(None), bool, int, float, str}
 _MOST_SECONDS = 9e12
 """A longer duration does not fit in 64 bits of microseconds, and is NULL."""
 _READERS: dict[str, Callable[[str], Value]] = {
@@ -228,8 +229,11 @@ class Result:
 
 
 def _convert(fields: dict[str, Any], cell: Callable[[Any], Any]) -> dict[str, Any]:
-    """A copy of a result's fields, with `cell` applied to each value and to each end of an interval."""
+    """A result's fields, with `cell` applied to each value and to each end of an interval."""
     copy = {name: list(each) if isinstance(each, list) else each for name, each in fields.items()}
+    # An interval's ends are of the same kind as its value, and JSON holds these kinds as they are.
+    if cell is not _plain and set(map(type, chain.from_iterable(fields["rows"]))) <= _AS_THEY_ARE:
+        return copy
     copy["rows"] = [[cell(value) for value in row] for row in fields["rows"]]
     copy["intervals"] = [
         [None if interval is None else [cell(end) for end in interval] for interval in row]

@@ -62,7 +62,8 @@ class Sampler:
             if not last or last.listed != listed or any(isinstance(node, Released) for node in walk(request.rows)):
                 self._readers[statements] = _ExactValues(statements, listed, self._run, tuple(released))
             # Discovering the keys and summing under them start from the same rows.
-            with self._keeping(statements.contributions.rows) if request.discovery else nullcontext():
+            is_read_twice = request.discovery and statements.sums
+            with self._keeping(statements.contributions.rows) if is_read_twice else nullcontext():
                 released.append(self._release(accountant, statements, self._readers[statements], released.findings))
         return released
 

@@ -11,6 +11,7 @@ from hushql.core.mechanisms.discovery import key_weights
 from hushql.core.mechanisms.quantile import Ranks
 from hushql.core.request import Request
 from hushql.core.units.methods import Units
+from hushql.core.units.ownership import by_owner
 from hushql.core.units.weights import weighted_sums
 
 
@@ -35,8 +36,12 @@ class Statements:
         return [self.units.rows] * (1 + len(self.request.quantiles))
 
     def _keys(self, listed: KeySlots) -> Relation:
-        assert self.request.discovery is not None
-        return key_weights(self.request.discovery, listed.assign(self.contributions.rows)[0], self.units.owner)
+        """The contributions have a row for each owner and cell, so they are grouped again only to merge listed keys."""
+        found, owner, pairs = self.request.discovery, self.units.owner, self.contributions.rows
+        assert found is not None
+        if listed.lists:
+            pairs = by_owner(listed.assign(pairs)[0], owner, found.columns, {})
+        return key_weights(found, pairs, owner)
 
     def _totals(self, slots: KeySlots) -> Relation:
         weighted = self.units.weighted

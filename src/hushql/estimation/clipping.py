@@ -79,13 +79,13 @@ class Restored(WithTail):
     squares: Floats
     """The sum of the squares of what the bound removes from each person in each sum."""
 
-    def draws(self, values: Floats, noise: Floats, generator: np.random.Generator) -> Floats:
-        """Plausible true values by sum and draw, given the values and their simulated noise."""
+    def draws(self, values: Floats, noise: Floats, generator: np.random.Generator, every: Floats) -> Floats:
+        """Plausible true values by sum and draw, given some values and their simulated noise, and `every` value."""
         clipped, picks = (values[:, None] + noise) / self.growth, pick_draws(noise.shape[1], generator)
         share = np.abs(clipped) / self.kept
         mean = share * self.lost[picks]
         # Where signs cancel, a sum's size understates how many of the clipped people it may hold.
-        share = np.minimum(share + max(0.0, 1 - np.abs(values).sum() / self.growth / self.kept) / len(values), 1)
+        share = np.minimum(share + max(0.0, 1 - np.abs(every).sum() / self.growth / self.kept) / len(every), 1)
         variance = (1 - share) * (share * self.squares[picks] + (_DRIFT * mean) ** 2)
         found: Floats = clipped + np.sign(clipped) * skewed(mean, variance, generator)
         return found

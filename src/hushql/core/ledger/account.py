@@ -6,7 +6,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from pathlib import Path
+from threading import Semaphore
 from typing import Any
+from weakref import WeakValueDictionary
 
 from hushql.core.ledger import failures, questions, spending
 from hushql.core.ledger.allowance import check_affordable
@@ -20,8 +23,14 @@ from hushql.deadline import paused
 from hushql.errors import Error, Suspended
 
 _POLL_SECONDS = 0.02
+_ROOM_SECONDS = 0.1
+"""How often a query that waits for room looks again, in case room has been made by time or by another server."""
 _GRACE_SECONDS = 60
 """How long a query may take, past its time limit, to stop or to store its answer before it is taken for dead."""
+
+
+_endings = WeakValueDictionary[tuple[Path, int | None], Semaphore]()
+"""By ledger and analyst, what wakes one of this process's waiting queries when another has ended."""
 
 
 class Revoked(Error):
@@ -149,9 +158,16 @@ class AnalystPayment(Payment):
             try:
                 return super().charge(sql, epsilon, delta)
             except _NoRoom:
+                ending = _endings.setdefault((self.path, self.asker), Semaphore(0))
                 with paused():
-                    while not _has_room(self.check()):
-                        time.sleep(_POLL_SECONDS)
+                    while not (ending.acquire(timeout=_ROOM_SECONDS) or _has_room(self.check())):
+                        pass
+
+    def record(self, id: int, answer: dict[str, Any]) -> None:
+        super().record(id, answer)
+        # Under a least time, when a waiting query wakes must not depend on when this one's work ended.
+        if not self.hidden_until and (ending := _endings.get((self.path, self.asker))):
+            ending.release()
 
     def record_failure(self) -> None:
         """Note that the query, if it was charged, has ended without an answer."""

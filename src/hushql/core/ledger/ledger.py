@@ -216,7 +216,7 @@ class Payment(Ledger):
 
 
 def _as_text(answer: dict[str, Any]) -> str:
-    return json.dumps(answer, separators=(",", ":"))
+    return json.dumps(answer, separators=(",", ":"), check_circular=False)
 
 
 def _stored(connection: sqlite3.Connection, id: int) -> dict[str, Any] | None:

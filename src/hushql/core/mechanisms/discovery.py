@@ -26,22 +26,22 @@ event is allowed. Over an owner's weight that sums to delta.
 
 import math
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import any_of, call
 from hushql.algebra.expressions import Column, Expression
-from hushql.algebra.relations import Aggregate, Filter, Project, Relation, Window
+from hushql.algebra.relations import Aggregate, Filter, OwnerJoin, Project, Relation
 from hushql.algebra.tables import Row
 from hushql.algebra.types import INTEGER, WIDE, Type
 from hushql.core.accounting import Step
 from hushql.core.mechanisms import prior
 from hushql.core.mechanisms.noise import LIMIT, Laplace, geometric
 from hushql.core.request import Cost, Discovery, KeyCount
-from hushql.core.units.ownership import by_owner
 
 INVENTION = Fraction(1, 10**6)
 """At most the chance that a release shows any invented key. The argument needs it to be at most 1/2."""
@@ -62,15 +62,17 @@ def spared_owners(discovery: Discovery) -> int:
     return math.ceil(1 / discovery.epsilon)
 
 
-def key_weights(discovery: Discovery, rows: Relation, owner: Column) -> Relation:
+def key_weights(discovery: Discovery, pairs: Relation, owner: Column) -> Relation:
     """The statement for each key's weight, and then for its number of owners if popular keys may be chosen.
+
+    `pairs` must have one row for each owner and key.
 
     Each is less a public allowance, and at least 0, which moves no two values further apart. A key that is left with
     nothing is the same as one that nobody has, so it stays in the engine.
     """
     one, keys = whole_weight(discovery.epsilon), discovery.columns
     count, weight = Column(INTEGER), Column(WIDE)
-    pairs = Window(by_owner(rows, owner, keys, {}), count, Aggregation("count"), (owner,))
+    counted = OwnerJoin(pairs, owner, {count: Aggregation("count")})
     sums, allowances = {weight: Aggregation("sum", call("quotient", one, count))}, [_allowance(discovery.epsilon)]
     if discovery.popular:
         sums[Column(INTEGER)] = Aggregation("count")
@@ -80,7 +82,7 @@ def key_weights(discovery: Discovery, rows: Relation, owner: Column) -> Relation
         for total, allowance in zip(sums, allowances, strict=True)
     }
     kept = any_of(call("lt", allowance, total) for total, allowance in zip(sums, allowances, strict=True))
-    return Project(Filter(Aggregate(pairs, keys, sums), kept), {**{key: key for key in keys}, **excess})
+    return Project(Filter(Aggregate(counted, keys, sums), kept), {**{key: key for key in keys}, **excess})
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ class KeySelection(Step[dict[Row, int]]):
         if self.delta:
             nats = self.cost.log_inverse_delta + float(self.epsilon) + math.log(-math.expm1(-self.epsilon))
             most = max(1.0, nats) + 1e-3
-        pure = (information(key) - math.log(INVENTION) for key in keys)
+        rarity = -math.log(INVENTION)
+        pure = (nats + rarity for nats in information(keys))
         return [math.ceil(min(scale * min(nats, most), LIMIT)) if nats < math.inf else LIMIT for nats in pure]
 
     def thresholds_in_owners(self, keys: Iterable[Row]) -> list[float]:
@@ -137,8 +140,10 @@ class KeySelection(Step[dict[Row, int]]):
         }
 
 
-def information(key: Row) -> float:
-    return sum(map(prior.information, key))
+def information(keys: Iterable[Row]) -> list[float]:
+    """Each key's information. A value that many keys share is worked out once."""
+    of_value = lru_cache(maxsize=None, typed=True)(prior.information)
+    return [sum(map(of_value, key)) for key in keys]
 
 
 def canonical(key: Row) -> Row:
@@ -146,9 +151,10 @@ def canonical(key: Row) -> Row:
     return tuple(value + 0.0 if isinstance(value, float) else value for value in key)
 
 
-def likeliest_first(keys: Iterable[Row]) -> list[Row]:
+def likeliest_first(keys: Collection[Row]) -> list[Row]:
     """The keys in an order that depends on nothing else."""
-    return sorted(keys, key=lambda key: (information(key), [(v is None, 0 if v is None else v) for v in key]))
+    nats = dict(zip(keys, information(keys), strict=True))
+    return sorted(keys, key=lambda key: (nats[key], [(v is None, 0 if v is None else v) for v in key]))
 
 
 def drawn_key(types: Sequence[Type]) -> list[Row]:

@@ -55,15 +55,18 @@ def _integers() -> Any:
     return domains.vector_domain(domains.atom_domain(T="i64"))
 
 
-def _saturated(values: Sequence[int]) -> NDArray[np.int64]:
+def _saturated(values: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
     """The values clamped to `LIMIT`, as an array. Every draw starts here, so the time limit is checked here too."""
     check_time()
-    return np.array([max(-LIMIT, min(value, LIMIT)) for value in values], dtype=np.int64)
+    try:
+        return np.array(values, dtype=np.int64).clip(-LIMIT, LIMIT)
+    except OverflowError:
+        return np.array([max(-LIMIT, min(value, LIMIT)) for value in values], dtype=np.int64)
 
 
 def _on_all_cores(add_noise: Callable[[NDArray[np.int64]], list[int]], values: Sequence[int]) -> list[int]:
     """Adds noise in batches on several threads. Each value's noise is independent, so batching changes nothing."""
-    threads = min(os.cpu_count() or 1, 1 + len(values) // _LEAST_BATCH)
+    threads = 1 if len(values) < _LEAST_BATCH else min(os.cpu_count() or 1, 1 + len(values) // _LEAST_BATCH)
     size = max(1, min(_MOST_BATCH, math.ceil(len(values) / threads)))
     batches = [values[start : start + size] for start in range(0, len(values), size)]
 
@@ -97,7 +100,7 @@ class Laplace(Step[list[int]]):
 
     @property
     def cost(self) -> Cost:
-        return Cost(Fraction(_laplace(self.scale).map(self.sensitivity)))
+        return Cost(Fraction(_laplace_epsilon(self.scale, self.sensitivity)))
 
     def draw(self) -> list[int]:
         return _on_all_cores(_laplace(self.scale), self.values)
@@ -115,6 +118,11 @@ def geometric(count: int, scale: float) -> list[int]:
 def _laplace(scale: float) -> Any:
     dp = _opendp()
     return dp.measurements.make_laplace(_integers(), dp.metrics.l1_distance(T="i64"), scale)
+
+
+@lru_cache(maxsize=256)
+def _laplace_epsilon(scale: float, sensitivity: int) -> float:
+    return float(_laplace(scale).map(sensitivity))
 
 
 @dataclass(frozen=True)
@@ -214,10 +222,15 @@ def gaussian_scale(epsilon: Fraction, delta: Fraction) -> float:
     return high * 1.00001
 
 
-def softmax(scores: Sequence[int], scale: float) -> int:
+def softmax(scores: Sequence[int] | NDArray[np.int64], scale: float) -> int:
     """Index i with probability proportional to exp(scores[i] / scale). The step that calls this pays for it."""
+    values = _saturated(scores)
+    return int(_gumbel_max(scale)(values)) if len(values) > 1 else 0
+
+
+@lru_cache(maxsize=64)
+def _gumbel_max(scale: float) -> Any:
     dp = _opendp()
     # Under this measure OpenDP adds Gumbel noise, which gives exactly that distribution.
     measure = dp.measures.zero_concentrated_divergence()
-    choose = dp.measurements.make_noisy_max(_integers(), dp.metrics.linf_distance(T="i64"), measure, scale)
-    return int(choose(_saturated(scores)))
+    return dp.measurements.make_noisy_max(_integers(), dp.metrics.linf_distance(T="i64"), measure, scale)

@@ -73,7 +73,9 @@ class PopularKeys(Step[list[Row]]):
         """
         stop = min(math.ceil(-self.scale * math.log(discovery.INVENTION)) + 1, LIMIT)
         # The factor covers rounding. A key that is too long to be given a score has m = 0, and W = 0.
-        lengths = {key: self.scale * information(key) * (1 + 1e-9) for key in self.owners}
+        lengths = {
+            key: self.scale * each * (1 + 1e-9) for key, each in zip(self.owners, information(self.owners), strict=True)
+        }
         lowest = {key: -math.ceil(length) for key, length in lengths.items() if length < LIMIT // 2}
         scores = {}
         for key, low in lowest.items():
@@ -116,7 +118,7 @@ def _spare_owners(owners: Mapping[Row, int], most: int, epsilon: Fraction, one: 
     """
     per_nat, found = float(one / epsilon), []
     stop = math.ceil(-per_nat * math.log(discovery.INVENTION))
-    lengths = ((count * one, per_nat * information(key)) for key, count in owners.items())
+    lengths = ((count * one, per_nat * nats) for count, nats in zip(owners.values(), information(owners), strict=True))
     keys = [(count, math.ceil(length)) for count, length in lengths if length < math.inf]
     for picks in range(1, most + 1):
         check_time()

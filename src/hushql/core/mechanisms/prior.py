@@ -90,17 +90,24 @@ def _draw_text() -> str:
     return text
 
 
+_NEXT_NATS = {before: {kind: _nats(weights, kind) for kind in weights} for before, weights in _NEXT.items()}
+_CHARACTERS = {each: (kind, _nats(alphabet, each)) for kind, alphabet in _ALPHABETS.items() for each in alphabet}
+"""The class of each character that has an alphabet, and its information within that class."""
+
+
+def _other_character(character: str) -> tuple[str, float]:
+    span = min(size for size in _CODE_POINTS if ord(character) < size)
+    return "other", _nats(_CODE_POINTS, span) + math.log(span)
+
+
 def _text_information(text: str) -> float:
+    if len(text) > MAX_TEXT:
+        return math.inf
     total, previous = 0.0, "mark"
-    for character in text[: MAX_TEXT + 1]:
-        kind = next((name for name, alphabet in _ALPHABETS.items() if character in alphabet), "other")
-        if kind == "other":
-            span = min(size for size in _CODE_POINTS if ord(character) < size)
-            total += _nats(_CODE_POINTS, span) + math.log(span)
-        else:
-            total += _nats(_ALPHABETS[kind], character)
-        total, previous = total + _nats(_NEXT[previous], kind), kind
-    return total + _nats(_NEXT[previous], "end") if len(text) <= MAX_TEXT else math.inf
+    for character in text:
+        kind, nats = _CHARACTERS.get(character) or _other_character(character)
+        total, previous = total + nats + _NEXT_NATS[previous][kind], kind
+    return total + _NEXT_NATS[previous]["end"]
 
 
 def _draw_moment(kind: Type) -> date:

@@ -14,6 +14,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from secrets import randbelow
 
 import numpy as np
@@ -40,7 +41,11 @@ _ROUNDING = 8
 """Steps by which rounding may move a loss in one cell: the target, and the log of a width at two stages."""
 _FLOAT_ERROR = Fraction(1, 10**12)
 """The epsilon that float error in those logs may cost in each cell. All cells take a tenth of the least epsilon."""
-_BLOCK = 256
+_FEW, _BLOCK = 100, 256
+"""Up to the first number of stretches need no blocks. A block has at most the second, which limits float error."""
+_FARTHEST = noise.LIMIT // 4
+
+_Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,12 @@ class Ranks:
         return moves + self.cells * _ROUNDING
 
     def scale(self, pick: Pick) -> float:
-        return noise.scale_for(2 * self.sensitivity, pick.epsilon - self.cells * _FLOAT_ERROR)
+        return self._scales[pick.epsilon]
+
+    @cached_property
+    def _scales(self) -> dict[Fraction, float]:
+        epsilons = (pick.epsilon for pick in self.quantile.picks)
+        return {each: noise.scale_for(2 * self.sensitivity, each - self.cells * _FLOAT_ERROR) for each in epsilons}
 
     def margin(self, pick: Pick) -> int:
         return math.ceil(self.scale(pick) * math.log((self.quantile.high - self.quantile.low + 1) / _MISS)) + 64
@@ -94,18 +104,21 @@ class Ranks:
         margin = self.margin(pick)
         return min(max(wanted, min(margin, total // 2)), max(total - margin, total // 2))
 
-    def runs(self, pick: Pick, weights: Mapping[int, int]) -> list[tuple[int, int, int]]:
-        """All candidates, as stretches with one loss: the first of each, how many there are, and the loss."""
-        target = self.target(pick, sum(weights.values()))
-        found, below, start = [], 0, self.quantile.low
-        for position, at in sorted(weights.items()):
-            if position > start:
-                found.append((start, position - start, abs(below - target)))
-            found.append((position, 1, max(below - target, target - below - at)))
-            below, start = below + at, position + 1
-        if start <= self.quantile.high:
-            found.append((start, self.quantile.high + 1 - start, abs(below - target)))
-        return found
+    def runs(self, pick: Pick, weights: Mapping[int, int]) -> tuple[_Integers, _Integers, _Integers]:
+        """All candidates, as stretches with one loss: the first of each, how many there are, and the loss.
+
+        Stretches with no weight take turns with the positions that have some. The weights of fewer than 2^40 rows, and
+        a target that is clamped, leave every loss under 2^62.
+        """
+        positions, at = (np.fromiter(each, np.int64, len(weights)) for each in (weights, weights.values()))
+        order = positions.argsort()
+        edges, below = np.zeros((2, 2 * len(order) + 2), dtype=np.int64)
+        edges[0], edges[-1] = self.quantile.low, self.quantile.high + 1
+        edges[1:-1:2], edges[2:-1:2], below[2:-1:2] = positions[order], positions[order] + 1, at[order]
+        below, widths = below.cumsum(), edges[1:] - edges[:-1]
+        target = max(-_FARTHEST, min(self.target(pick, int(below[-1])), _FARTHEST))
+        losses = np.maximum(below[:-1] - target, target - below[1:])
+        return edges[:-1][widths > 0], widths[widths > 0], losses[widths > 0]
 
 
 @dataclass(frozen=True)
@@ -122,24 +135,26 @@ class RankChoice(Step[list[int]]):
         return Cost(2 * ranks.sensitivity / Fraction(ranks.scale(self.pick)) + ranks.cells * _FLOAT_ERROR)
 
     def draw(self) -> list[int]:
-        return list(map(self._choose, self.weights))
-
-    def _choose(self, weights: Mapping[int, int]) -> int:
-        """Draws a block of stretches, a stretch in it, and a candidate in that, each by its total probability."""
-        runs, scale = self.ranks.runs(self.pick, weights), self.ranks.scale(self.pick)
-        losses = np.array([min(loss, noise.LIMIT // 2) for _, _, loss in runs], dtype=np.int64)
-        widths = np.array([width for _, width, _ in runs], dtype=np.float64)
-        first = 0
-        if len(runs) > _BLOCK:
-            starts = range(0, len(runs), _BLOCK)
-            scores = [_score(losses[i : i + _BLOCK], widths[i : i + _BLOCK], scale) for i in starts]
-            first = starts[noise.softmax(scores, scale)]
-        block = range(first, min(first + _BLOCK, len(runs)))
-        scores = [round(scale * math.log(widths[i])) - int(losses[i]) for i in block]
-        start, width, _ = runs[block[noise.softmax(scores, scale)]]
-        return start + randbelow(width)
+        scale = self.ranks.scale(self.pick)
+        return [_choose(*self.ranks.runs(self.pick, each), scale) for each in self.weights]
 
 
-def _score(losses: NDArray[np.int64], widths: NDArray[np.float64], scale: float) -> int:
-    least = losses.min()
-    return round(scale * math.log(float(np.sum(widths * np.exp((least - losses) / scale))))) - int(least)
+def _choose(starts: _Integers, widths: _Integers, losses: _Integers, scale: float) -> int:
+    """Draws a block of stretches, a stretch in it, and a candidate in that, each by its total probability.
+
+    A draw takes time for each option, so the blocks are about as many as the stretches in each.
+    """
+    first, size = 0, len(starts) if len(starts) <= _FEW else min(math.isqrt(len(starts)), _BLOCK)
+    if size < len(starts):
+        firsts = np.arange(0, len(starts), size)
+        least = np.minimum.reduceat(losses, firsts)
+        masses = np.add.reduceat(widths * np.exp((least.repeat(size)[: len(starts)] - losses) / scale), firsts)
+        first = int(firsts[noise.softmax(_scores(masses, least, scale), scale)])
+    block = slice(first, first + size)
+    chosen = first + noise.softmax(_scores(widths[block], losses[block], scale), scale)
+    return int(starts[chosen]) + randbelow(int(widths[chosen]))
+
+
+def _scores(masses: NDArray[np.float64] | _Integers, losses: _Integers, scale: float) -> _Integers:
+    found: _Integers = np.rint(scale * np.log(masses)).astype(np.int64) - losses
+    return found

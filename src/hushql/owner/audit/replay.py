@@ -98,7 +98,7 @@ def _inputs(step: Step[Any]) -> Inputs:
         case PopularKeys(owners, types, picks, epsilon):
             return Inputs("popular_keys", (1, tuple(types), picks), epsilon, dict(owners), _span_by_key)
         case RankChoice(ranks, pick, weights):
-            runs = [ranks.runs(pick, each) for each in weights]
+            runs = [list(zip(*(part.tolist() for part in ranks.runs(pick, each)), strict=True)) for each in weights]
             return Inputs(
                 "rank", (Fraction(ranks.scale(pick)) * pick.epsilon, ranks.cells), pick.epsilon, runs, _rank_change
             )

@@ -32,7 +32,7 @@ from hushql.planner.aggregates.variances import VARIANCES, Variances
 from hushql.planner.breakdowns import Breakdown, Quantity
 from hushql.planner.keys.discovered import discovery_for, with_key_count, with_popular
 from hushql.planner.keys.emptiness import BEYOND_CHANCE, NULL_IS_CLEAR, graded
-from hushql.planner.keys.lists import Demand, narrowed, nullable, public_keys, size, sparing_at
+from hushql.planner.keys.lists import NOISELESS_EPSILON, Demand, narrowed, nullable, public_keys, size, sparing_at
 from hushql.planner.keys.related import RelatedKeys
 from hushql.planner.keys.shared import Placed
 from hushql.planner.requested import Requested, added_up, requested_in
@@ -40,8 +40,8 @@ from hushql.planner.rewrites.cutoffs import Cutoff
 from hushql.planner.work import Work
 
 _SELECTIONS = ("min", "max", "quantile_cont", "quantile_disc")
-_TELLS_EMPTY, _TRACE = 10**8, 1e-4
-"""Only at such an epsilon can a sum of no values, which is NULL, be told from a small one."""
+_TRACE = 1e-4
+"""A count under this, with noise under this too, is of nobody."""
 _FINER_THAN_FIXED_POINT = 10**6
 """From about this epsilon, the noise on a sum of small values can be less than their rounding."""
 _FAR_FROM_ZERO = (
@@ -86,7 +86,7 @@ class Release:
         # Elastic's noise is of a private size, so nothing can be held against it.
         can_grade = bool(node.keys) and work.strategy.reads_rows and not work.strategy.hides_noise
         grades = bool(needs.doubtful or sift) and can_grade
-        self._needs_nulls = (sift or grades) and work.epsilon >= _TELLS_EMPTY
+        self._needs_nulls = (sift or grades) and work.epsilon >= NOISELESS_EPSILON
         by_row = work.by_row(node.input)
         self._measures = measures = Measures(node.input, node.keys, work.facts, by_row)
         refines = work.has_ample_epsilon and not by_row

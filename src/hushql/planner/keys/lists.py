@@ -25,7 +25,8 @@ from hushql.planner.keys.public import Sizes, flattened
 
 LIKELY_FOUND = 10
 """Where a plan must guess how many values of a key will be discovered, it guesses this many."""
-_FINDS_EVERY_KEY = 10**8
+NOISELESS_EPSILON = 10**8
+"""From here on, discovery loses no key, and a sum of no values, which is NULL, can be told from a small one."""
 _WORTH_JOINING = 2_000_000
 """Public tables that would make more pairs of rows than this have their keys listed separately."""
 
@@ -69,7 +70,7 @@ class Sparing:
 
 def sparing_at(epsilon: Decimal) -> Sparing:
     """Discovery loses small groups, so it is a last resort, unless epsilon is so large that it loses none."""
-    return Sparing(100_000, 100) if epsilon >= _FINDS_EVERY_KEY else Sparing(MAX_CELLS, 10_000)
+    return Sparing(100_000, 100) if epsilon >= NOISELESS_EPSILON else Sparing(MAX_CELLS, 10_000)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,54 @@
+"""Draws for the cells of a large table, where cells with nearly one value share the work.
+
+How far the truth may lie from a cell's value depends only on that value, and smoothly. So one cell stands for all
+those near it. These draws do not say how cells vary together, and so suit only rows that read one cell of the table.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushql.algebra.expressions import Column
+from hushql.answer.denoise import Floats
+from hushql.answer.draws import ReleasedTable
+from hushql.answer.summed import SummedTable
+from hushql.core.request import KeyCount, NoisySums
+
+Places = NDArray[np.intp]
+CellDraws = Callable[[Places], Floats]
+"""Gives the draws of some cells, by cell and draw."""
+
+_LARGE = 5_000
+_NEAR = 1 / 16
+"""Values are near if they differ by this share of their size, or of the noise's scale if that is more."""
+_FINER = 25
+"""A cell that stands for others gets this many times the draws, which are then thinned."""
+
+
+def cell_draws(table: ReleasedTable, count: int) -> dict[Column, CellDraws]:
+    """For each of the table's noisy columns, a source of `count` draws."""
+    is_own = not (table.quantiles or isinstance(table, SummedTable) or table.joint_draws(count))
+    if table.cells > _LARGE and is_own and all(map(_is_plain, table.totals)):
+        return {part: _shared(table, total, part, count) for total in table.totals for part in total.parts}
+    return {column: partial(np.take, draws, axis=0) for column, draws in table.draws(count).items()}
+
+
+def _is_plain(total: NoisySums) -> bool:
+    """Several parts vary together, and a key's count has a threshold of its own."""
+    return len(total.parts) == 1 and not isinstance(total, KeyCount)
+
+
+def _shared(table: ReleasedTable, total: NoisySums, part: Column, count: int) -> CellDraws:
+    values = table[part]
+    steps = np.rint(np.arcsinh(values / (table.first(total.noise_column) or 1)) / _NEAR).astype(np.intp)
+    kinds = 2 * (steps - steps.min()) + table.estimated
+    standing = np.full(kinds.max() + 1, -1)
+    standing[kinds] = np.arange(table.cells)
+    cells, groups = standing[standing >= 0], (np.cumsum(standing >= 0) - 1)[kinds]
+    errors = table.plausible(total, _FINER * count, cells) - values[cells, None]
+    # Each is put where that one of `count` random draws typically falls, by Benard's approximation.
+    ranks = (np.arange(count) + 0.7) / (count + 0.4) * errors.shape[1]
+    errors = table.generator.permuted(np.sort(errors)[:, ranks.astype(np.intp)], axis=1)
+    return lambda some: values[some, None] + errors[groups[some]]
