@@ -97,7 +97,8 @@ def test_no_digit_of_an_exact_value_is_lost(engine, monkeypatch, sql):
     assert usual.rows == by_engine.rows
 
 
-def test_cells_that_share_their_draws_get_the_intervals_of_their_own(tmp_path, monkeypatch):
+@pytest.mark.parametrize("value", ["-2 * sum(1.5)", "sum(1.5) + abs(sum(1.5)) / 9"])
+def test_cells_that_share_their_draws_get_the_intervals_of_their_own(tmp_path, monkeypatch, value):
     """The median ends of 1,000 cells are compared. Chance moves each by under a sixth of what is allowed."""
     generator = np.random.default_rng(0)
     sizes = generator.lognormal(0, 1, 30_000)
@@ -107,9 +108,18 @@ def test_cells_that_share_their_draws_get_the_intervals_of_their_own(tmp_path, m
     }
     policy = '[tables.people]\nunit = "id"\ncolumns.g = { min = 0, max = 5999 }'
     with closing(DuckDB(load(database.write(tmp_path, policy, {"people": people})))) as engine:
-        sql = "SELECT g, sum(1.5) FROM people WHERE g IS NOT NULL GROUP BY g"
+        sql = f"SELECT g, {value} FROM people WHERE g IS NOT NULL GROUP BY g"
         answers = both_ways(engine, monkeypatch, sql, 30, None)
     arms = (np.array([ends for _, ends in each.intervals]) - np.array(each.rows)[:, 1:] for each in answers)
     shared, own = (np.median(each.reshape(6, -1, 2), axis=1) for each in arms)
     assert shared == pytest.approx(own, rel=0.3)
     assert (shared != own).any()
+
+
+def test_a_value_that_turns_within_its_interval_reaches_its_turning_point(tmp_path):
+    """The true distance is 0 in every cell. About 1 in 20 intervals should miss that, and half would have to."""
+    people = {"id": np.arange(60_000), "g": np.arange(60_000) % 6_000}
+    policy = '[tables.people]\nunit = "id"\ncolumns.g = { min = 0, max = 5999 }'
+    with database.connect(tmp_path, policy, {"people": people}) as db:
+        result = db.query("SELECT g, abs(count(DISTINCT id) - 10) FROM people WHERE g >= 0 GROUP BY g", 1, raw=True)
+    assert np.mean([ends[0] == 0 for _, ends in result.intervals]) > 0.5

@@ -19,15 +19,16 @@ from hushql.algebra.expressions import Column, Expression, columns_of, conjuncts
 from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Project, Relation, Released, walk
 from hushql.algebra.tables import table_of, values_of
 from hushql.algebra.types import Kind, Value
-from hushql.answer.alike import CellDraws, Places, cell_draws
+from hushql.answer.alike import CellDraws, Places, cell_draws, is_monotone
 from hushql.answer.arithmetic import Calculator, NeedsEngine, as_floats, as_values
 from hushql.answer.denoise import Floats
-from hushql.answer.draws import TAIL, ReleasedTable
+from hushql.answer.draws import TAIL, ReleasedTable, draw_count
 from hushql.answer.spread import Finished, Interval, as_drawn, is_as_shown, marks_of
 from hushql.deadline import check_time
 
 _BLOCK = 2**15
 """Draws are worked on about this many at a time, so that they stay in the processor's cache."""
+_MOST_DRAWS = draw_count(1)
 
 _Array = Floats | pa.ChunkedArray
 """A released key stays as it is. Anything that is worked out is an array of floats."""
@@ -83,7 +84,8 @@ def finish_directly(
     nodes = list(walk(relation))
     if not all(isinstance(node, Released | Project | Filter | Limit | Join | Aggregate) for node in nodes):
         raise NeedsEngine
-    found, draws = dict[Relation, _Rows](), cache(lambda index: cell_draws(tables[index], count))
+    found = dict[Relation, _Rows]()
+    draws = cache(lambda index: cell_draws(tables[index], count, _needs_only_ends(found)))
     with np.errstate(all="ignore"):
         for node in nodes:
             check_time()
@@ -103,10 +105,17 @@ def finish_directly(
                     found[node] = _summarized(node, below)
         rows = found[relation]
         rows = rows.take(_sorted(rows, [*order, *map(SortKey, sorted(outputs, key=rows.noisy.__contains__))]))
-        ends = _ends(rows, {each for each in outputs if each in rows.noisy and each.type.numeric}, count)
+        ends = _ends(rows, {each for each in outputs if each in rows.noisy and each.type.numeric})
     draws.cache_clear()
     intervals = {column: _intervals(*pair, column) for column, pair in ends.items()}
     return Finished({each: rows.values(each) for each in relation.columns}, rows.noisy, intervals, rows.marks)
+
+
+def _needs_only_ends(found: Mapping[Relation, _Rows]) -> bool:
+    """Whether there is one noisy value in a row, and all that is made of it keeps the order of its draws."""
+    sources = sum(len(rows.noisy) for node, rows in found.items() if isinstance(node, Released))
+    projections = (node for node in found if isinstance(node, Project))
+    return sources == 1 and all(is_monotone(each, found[node.input].noisy) for node in projections for each in node.reads)
 
 
 def _released(node: Released, table: ReleasedTable, draws: Callable[[], Mapping[Column, CellDraws]]) -> _Rows:
@@ -205,16 +214,17 @@ def _sorted(rows: _Rows, order: Iterable[SortKey]) -> Places:
     return np.asarray(pc.sort_indices(table_of(arrays, len(rows.marks)), keys), dtype=np.intp)
 
 
-def _ends(rows: _Rows, columns: set[Column], count: int) -> dict[Column, Floats]:
+def _ends(rows: _Rows, columns: set[Column]) -> dict[Column, Floats]:
     """For each column, the low ends and the high ends. A cell that is NULL in too many draws has none."""
-    length, step = len(rows.marks), max(_BLOCK // count, 1)
+    length, start, count = len(rows.marks), 0, _MOST_DRAWS
     found = {column: np.empty((2, length)) for column in columns}
-    for start in range(0, length if columns else 0, step):
+    while columns and start < length:
         check_time()
-        some = np.arange(start, min(start + step, length))
+        some = np.arange(start, min(start + _BLOCK // count, length))
         draws = rows.draws(some)
         for column, ends in found.items():
-            ends[:, start : start + step] = _quantiles(np.broadcast_to(draws[column], (len(some), count)))
+            ends[:, start : start + len(some)] = _quantiles(draws[column])
+        start, count = start + len(some), max(each.shape[1] for each in draws.values())
     # An interval always holds the value that is shown.
     return {
         column: np.array([np.minimum(low, rows.floats(column)), np.maximum(high, rows.floats(column))])
