@@ -62,11 +62,15 @@ def engine(tmp_path_factory):
     opened.close()
 
 
-def both_ways(engine, monkeypatch, sql, epsilon, read):
-    """The answers from one release: as it is usually finished, where `read` is the engine, and by the engine alone."""
+def measured(engine, sql, epsilon):
     plan = plan_sql(engine, sql, Decimal(epsilon), Decimal(0), "auto", False)
     certificate, checked = check_requests(engine, plan.requests, plan.epsilon, plan.delta)
-    released = Sampler(engine.run, checked).draw(Accountant(certificate.cost))
+    return plan, Sampler(engine.run, checked).draw(Accountant(certificate.cost))
+
+
+def both_ways(engine, monkeypatch, sql, epsilon, read):
+    """The answers from one release: as it is usually finished, where `read` is the engine, and by the engine alone."""
+    plan, released = measured(engine, sql, epsilon)
     [usual] = finish(plan, released, read, None)
 
     def refuse(*_):
@@ -97,29 +101,32 @@ def test_no_digit_of_an_exact_value_is_lost(engine, monkeypatch, sql):
     assert usual.rows == by_engine.rows
 
 
-@pytest.mark.parametrize("value", ["-2 * sum(1.5)", "sum(1.5) + abs(sum(1.5)) / 9"])
-def test_cells_that_share_their_draws_get_the_intervals_of_their_own(tmp_path, monkeypatch, value):
-    """The median ends of 1,000 cells are compared. Chance moves each by under a sixth of what is allowed."""
-    generator = np.random.default_rng(0)
-    sizes = generator.lognormal(0, 1, 30_000)
-    people = {
-        "id": generator.choice(30_000, 200_000, p=sizes / sizes.sum()),
-        "g": generator.integers(0, 6_000, 200_000) ** 2 // 6_000,
-    }
-    policy = '[tables.people]\nunit = "id"\ncolumns.g = { min = 0, max = 5999 }'
-    with closing(DuckDB(load(database.write(tmp_path, policy, {"people": people})))) as engine:
-        sql = f"SELECT g, {value} FROM people WHERE g IS NOT NULL GROUP BY g"
-        answers = both_ways(engine, monkeypatch, sql, 30, None)
-    arms = (np.array([ends for _, ends in each.intervals]) - np.array(each.rows)[:, 1:] for each in answers)
-    shared, own = (np.median(each.reshape(6, -1, 2), axis=1) for each in arms)
-    assert shared == pytest.approx(own, rel=0.3)
-    assert (shared != own).any()
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Each of 6,000 groups has ten people. Each `buyer` is in a few groups, or in very many."""
+    rows = np.arange(60_000)
+    people = {"id": rows, "g": rows % 6_000}
+    tables = {"people": people, "sales": people | {"id": np.random.default_rng(0).zipf(1.1, 60_000) % 9_000}}
+    policy = "".join(f'[tables.{name}]\nunit = "id"\ncolumns.g = {{ min = 0, max = 5999 }}\n' for name in tables)
+    policy = policy.replace('"id"', '"id"\nunique = ["id"]', 1)
+    with closing(DuckDB(load(database.write(tmp_path_factory.mktemp("large"), policy, tables)))) as opened:
+        yield opened
 
 
-def test_a_value_that_turns_within_its_interval_reaches_its_turning_point(tmp_path):
-    """The true distance is 0 in every cell. About 1 in 20 intervals should miss that, and half would have to."""
-    people = {"id": np.arange(60_000), "g": np.arange(60_000) % 6_000}
-    policy = '[tables.people]\nunit = "id"\ncolumns.g = { min = 0, max = 5999 }'
-    with database.connect(tmp_path, policy, {"people": people}) as db:
-        result = db.query("SELECT g, abs(count(DISTINCT id) - 10) FROM people WHERE g >= 0 GROUP BY g", 1, raw=True)
-    assert np.mean([ends[0] == 0 for _, ends in result.intervals]) > 0.5
+def test_the_ends_alone_give_the_intervals_of_all_the_draws(large, monkeypatch):
+    plan, released = measured(large, "SELECT g, 5 - 2 * count(*) FROM sales WHERE g >= 0 GROUP BY g", 30)
+    [quick] = finish(plan, released, None, None)
+    monkeypatch.setattr("hushql.answer.direct.is_monotone", lambda *_: False)
+    assert quick == finish(plan, released, None, None)[0]
+    assert len({high - low for _, (low, high) in quick.intervals}) > 3
+
+
+def test_shared_draws_hold_the_truth_even_where_a_value_turns(large):
+    """Of 6,000 intervals that each hold with a chance over 0.95, a tenth would have to miss."""
+    people = "count(DISTINCT id)"
+    sql = f"SELECT {people}, abs({people} - 10) FROM people WHERE g >= 0 GROUP BY g"
+    [result] = finish(*measured(large, sql, 1), None, None)
+    ends = np.array(result.intervals)
+    assert ((ends[:, 0, 0] <= 10) & (ends[:, 0, 1] >= 10)).mean() > 0.9
+    assert (ends[:, 1, 0] <= 1).mean() > 0.9
+    assert np.median(np.diff(ends[:, 0])) in range(5, 12)

@@ -115,7 +115,9 @@ def _needs_only_ends(found: Mapping[Relation, _Rows]) -> bool:
     """Whether there is one noisy value in a row, and all that is made of it keeps the order of its draws."""
     sources = sum(len(rows.noisy) for node, rows in found.items() if isinstance(node, Released))
     projections = (node for node in found if isinstance(node, Project))
-    return sources == 1 and all(is_monotone(each, found[node.input].noisy) for node in projections for each in node.reads)
+    return sources == 1 and all(
+        is_monotone(each, found[node.input].noisy) for node in projections for each in node.reads
+    )
 
 
 def _released(node: Released, table: ReleasedTable, draws: Callable[[], Mapping[Column, CellDraws]]) -> _Rows:

@@ -11,9 +11,12 @@ from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, isqrt
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
@@ -24,6 +27,8 @@ from hushql.core.request import Bounded, CellsAbove, DistinctCount, GaussianOpti
 
 STEPS = 2**30
 """The most steps into which a bound is divided."""
+_NARROW = 2**62
+"""Two integers under this size add up within 64 bits."""
 
 OWNERS = -1
 """A row with this in place of a part's number counts the owners in a bucket."""
@@ -106,7 +111,7 @@ class Buckets:
     def by_sum(self) -> list[BucketSum]:
         """The ladder's input. Under another norm than L1, each owner stands for one value at their bucket's edge."""
         rows = self.rows if self.sums.norm is Norm.SUM else self.rows.filter(pc.equal(self.rows["part"], OWNERS))
-        found = zip(*(_integers(rows[name]) for name in HEADING), strict=True)
+        found = zip(*(_integers(rows[name]).tolist() for name in HEADING), strict=True)
         if self.sums.norm is not Norm.SUM:
             return [(edge, False, 0, owners * edge, owners * STEPS) for *_, edge, _, owners, _ in found]
         return [
@@ -121,7 +126,9 @@ class Buckets:
             return self.by_sum
         rows = self.rows.group_by(["edge", "negative"], use_threads=False)
         added = rows.aggregate([("exact", "sum"), ("shares", "sum")])
-        found = zip(*(_integers(added[name]) for name in ("edge", "negative", "exact_sum", "shares_sum")), strict=True)
+        found = zip(
+            *(_integers(added[name]).tolist() for name in ("edge", "negative", "exact_sum", "shares_sum")), strict=True
+        )
         return [(edge, bool(sign), 0, exact, shares) for edge, sign, exact, shares in found]
 
     def within(self, bound: int) -> int:
@@ -148,30 +155,38 @@ class Buckets:
     def _clipped(self, bound: int) -> tuple[list[int], int, int]:
         whole = self.sums.is_distinct or self.sums.fixed_bound is not None
         steps = min(bound, STEPS) if whole else STEPS
-        rows = self.rows.filter(pc.not_equal(self.rows["part"], OWNERS))
+        rows = _where(self.rows, pc.not_equal(self.rows["part"], OWNERS))
         within = self._up_to(rows, bound)
-        exact, shares = self._sums(rows.filter(within), "exact"), self._sums(rows.filter(pc.invert(within)), "shares")
-        sums = [low * steps // bound + high for low, high in zip(exact, shares, strict=True)]
+        exact, shares = self._sums(rows, within, "exact"), self._sums(rows, pc.invert(within), "shares")
+        if int(np.abs(exact).max(initial=0)) * steps >= _NARROW or bound >= _NARROW:
+            exact = exact.astype(object)
+        sums = (exact * steps // bound + shares).tolist()
         rounded = {Norm.MAX: 1, Norm.EUCLID: isqrt(len(sums)) + 1}.get(self.sums.norm, len(sums))
         return sums, steps, steps if steps == bound else steps + rounded
 
-    def _sums(self, rows: pa.Table, name: str) -> list[int]:
-        """Adds up the named column, and lists the sums by part and then by cell."""
-        found = rows.group_by(["part", "cell"], use_threads=False).aggregate([(name, "sum")])
-        sums = [0] * (self.cells * len(self.sums.parts))
-        columns = (_integers(found[each]) for each in ("part", "cell", f"{name}_sum"))
-        for part, cell, value in zip(*columns, strict=True):
-            sums[part * self.cells + cell] = value
+    def _sums(self, rows: pa.Table, chosen: pa.ChunkedArray, name: str) -> NDArray[Any]:
+        """Adds up the named column of the chosen rows, by part and then by cell. No sum can overflow."""
+        parts, cells = (rows[each].filter(chosen).to_numpy() for each in ("part", "cell"))
+        values = _integers(rows[name].filter(chosen))
+        if max(-int(values.min(initial=0)), int(values.max(initial=0))) * len(values) >= _NARROW:
+            values = values.astype(object)
+        sums = np.zeros(self.cells * len(self.sums.parts), dtype=values.dtype)
+        np.add.at(sums, parts * self.cells + cells, values)
         return sums
 
 
-def _integers(array: pa.ChunkedArray) -> list[int]:
-    """Converts wide integers to Python's. Going through 64 bits is many times quicker where they all fit."""
+def _integers(array: pa.ChunkedArray) -> NDArray[Any]:
+    """Wide integers in 64 bits, which is many times quicker, or as Python's if they do not all fit."""
     with suppress(pa.ArrowInvalid):
-        return list(array.cast(pa.int64()).to_numpy().tolist())
-    return [int(text) for text in array.cast(pa.string()).to_pylist()]
+        return np.asarray(array.cast(pa.int64()).to_numpy())
+    return np.array([int(text) for text in array.cast(pa.string()).to_pylist()], dtype=object)
+
+
+def _where(rows: pa.Table, test: pa.ChunkedArray) -> pa.Table:
+    """Filtering copies the rows, which is spared if it would keep them all."""
+    return rows if pc.all(test).as_py() else rows.filter(test)
 
 
 def read_buckets(totals: Sequence[Sums], cells: int, table: pa.Table) -> list[Buckets]:
     table = table.rename_columns(list(HEADING))
-    return [Buckets(total, cells, table.filter(pc.equal(table["total"], i))) for i, total in enumerate(totals)]
+    return [Buckets(total, cells, _where(table, pc.equal(table["total"], i))) for i, total in enumerate(totals)]
