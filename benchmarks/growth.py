@@ -1,36 +1,38 @@
 """How time and memory grow: TPC-H at scale factors 1 and 10, and a query with a million public keys.
 
-Each is measured in a process of its own. Scale factor 10 takes 3.6 GB in `.data/`.
+Each is measured in a process of its own. Scale factor 10 takes 3.6 GB in `.data/`, and 3 GB more
+while it runs.
 """
 
 import json
 import sys
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean
 
 import duckdb
 
 import hushql
 from benchmarks.data import EXAMPLES, TPCH_QUERIES, tpch_folder
 from benchmarks.process import Finished, measured
-from benchmarks.speed import seconds
+from benchmarks.speed import afresh, seconds
 from examples import scratch
 
 MEMORY = "2.5GB"
 KEYS = 1_000_000
 
 
-def time_tpch(scale: str) -> dict[str, float]:
-    """The quicker of two runs of each query."""
+def time_tpch(scale: str) -> dict[str, list[float]]:
+    """The quicker of two runs of each query, before and after `prepare`."""
     folder = EXAMPLES / "tpch"
     with scratch.connect(folder / "hushql.toml", tpch_folder(int(scale)), f'[source]\nmemory = "{MEMORY}"') as db:
 
         def quickest(name: str) -> float:
             sql = (folder / "queries" / f"{name}.sql").read_text()
-            return min(seconds(lambda: db.query(sql, 1)) for _ in range(2))
+            return min(afresh(db, sql) for _ in range(2))
 
-        return {name: quickest(name) for name in TPCH_QUERIES}
+        before = {name: quickest(name) for name in TPCH_QUERIES}
+        db.prepare()
+        return {name: [before[name], quickest(name)] for name in TPCH_QUERIES}
 
 
 def time_keys() -> dict[str, float]:
@@ -50,7 +52,7 @@ def time_keys() -> dict[str, float]:
         return {"seconds": taken, "rows": len(results[0].rows)}
 
 
-def _apart(*arguments: object) -> tuple[dict[str, float], Finished]:
+def _apart(*arguments: object) -> tuple[dict, Finished]:
     done = measured(sys.executable, "-m", "benchmarks.growth", *arguments)
     return json.loads(done.output), done
 
@@ -59,14 +61,13 @@ def main() -> None:
     for scale in (1, 10):
         tpch_folder(scale)
     (small, _), (large, done) = _apart("tpch", 1), _apart("tpch", 10)
-    print("| Query | Scale factor 1 (s) | 10 (s) | Times as long |\n|---|---|---|---|")
-    ratios = {name: large[name] / small[name] for name in small}
-    for name, ratio in ratios.items():
-        print(f"| {name} | {small[name]:.2f} | {large[name]:.2f} | {ratio:.1f} |")
     print(
-        f"In all {sum(large.values()) / sum(small.values()):.1f} times as long; geometric mean "
-        f"{geometric_mean(ratios.values()):.1f}. Peak memory at 10, with a limit of {MEMORY}: {done.megabytes:.0f} MB."
+        "| Query | At scale factor 10 (s) | Times as long as at 1 | Prepared (s) | Times as long |\n" + "|---" * 5 + "|"
     )
+    for name in TPCH_QUERIES:
+        cells = (f"{ten:.2f} | {ten / one:.1f}" for one, ten in zip(small[name], large[name], strict=True))
+        print(f"| {name} | {' | '.join(cells)} |")
+    print(f"Peak memory at 10, with a limit of {MEMORY}, preparing included: {done.megabytes:.0f} MB.")
     keys, done = _apart("keys")
     print(f"{keys['rows']:,} public keys: {keys['seconds']:.1f} s, {done.megabytes:.0f} MB.")
 

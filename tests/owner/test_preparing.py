@@ -3,9 +3,11 @@
 import datetime as dt
 import os
 import signal
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from decimal import Decimal
 
 import duckdb
@@ -261,3 +263,31 @@ def test_a_report_parses_text_and_joins_parents_once(tmp_path, statements):
         report = db.report(queries, 1e9)
     assert [round(report[name].rows[0][0]) for name in queries] == [300, 200, 100]
     assert [sum(f'policy."{name}"' in sql for sql in statements) for name in ("parts", "lines", "orders")] == [1, 1, 1]
+
+
+def test_a_sqlite_table_is_copied_once_until_it_changes(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as app:
+        app.executescript("""PRAGMA journal_mode = WAL; CREATE TABLE t (id INTEGER, pay REAL);
+            INSERT INTO t VALUES (1, 2), (2, 'x'); CREATE VIEW v AS SELECT * FROM t WHERE date('now') > '2000'""")
+        policy = '[source]\nurl = "sqlite:///app.db"\n[tables.t]\nunit = "id"\n[tables.v]\nunit = "id"'
+        with hushql.connect(database.write(tmp_path, policy, {})) as db:
+            assert "view" in db.prepare().tables["v"]
+            assert db.prepare().tables["t"] == "is up to date"
+            assert exact(db, "SELECT count(*), sum(pay) FROM t") == [(2, 2)]
+            app.execute("UPDATE t SET pay = 5")
+            assert exact(db, "SELECT count(*), sum(pay) FROM t") == [(2, 10)]
+
+
+def test_partitions_stay_together_and_a_new_one_is_seen(tmp_path):
+    def write(years):
+        rows = f"SELECT id, year FROM range(20) r(id), unnest({years}) y(year)"
+        duckdb.execute(f"COPY ({rows}) TO '{tmp_path / 'ev'}' (FORMAT parquet, PARTITION_BY year, APPEND)")
+
+    write([2023, 2024])
+    policy = '[tables.ev]\npath = "ev"\nunit = "id"\nlayout.partitions = ["year"]\n'
+    policy += 'columns.year.type = "integer"\ncolumns.id.type = "integer"'
+    with hushql.connect(database.write(tmp_path, policy, {})) as db:
+        db.prepare()
+        assert pq.read_table(copy_files(tmp_path)[0])["0:year"].to_pylist() == [2023] * 20 + [2024] * 20
+        write([2025])
+        assert exact(db, "SELECT count(*) FROM ev WHERE year > 2023") == [(40,)]

@@ -110,8 +110,8 @@ def opened(connection: duckdb.DuckDBPyConnection, policy: Policy, table: Table, 
     return None
 
 
-def copying(catalog: Catalog, stored: StoredTable, first: tuple[str, ...], path: Path) -> Statement:
-    """The statement that writes a table's copy. Rows are sorted by the `first` columns, and then by their owner."""
+def copying(catalog: Catalog, stored: StoredTable, path: Path) -> Statement:
+    """The statement that writes a table's copy. Partitions stay together, so that a filter still skips the others."""
     table, links = stored.table, links_up(catalog.tables, stored.table.name)
     rows: Relation
     rows, columns = catalog.scan(table.name, *catalog.fields[table.name])
@@ -124,7 +124,7 @@ def copying(catalog: Catalog, stored: StoredTable, first: tuple[str, ...], path:
         rows = Project(rows, {**{each: each for each in rows.columns}, way: call("coalesce", number, 0)})
         named |= {**more, _WAY: way}
     steps = reversed(list(enumerate(_with_parents(catalog.tables, table.name))))
-    order = [stored_name(0, name) for name in first]
+    order = [stored_name(0, name.lower()) for name in table.layout.partitions or ()]
     order += [stored_name(step, tie) for step, name in steps for tie in catalog.tables[name].ties]
     wide = [name for name, column in named.items() if column.type == WIDE]
     items = {

@@ -5,13 +5,13 @@ that some statement needs. A Parquet table that has its owners is quicker to rea
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from hushql.algebra.build import all_of, any_of
 from hushql.algebra.expressions import Column, Expression, conjuncts, size_of, substitute
 from hushql.algebra.relations import Filter, Join, Project, Relation, Scan, keep, walk, where
-from hushql.algebra.rewrite import replaced
+from hushql.algebra.rewrite import pruned, replaced
 from hushql.engines.duckdb.owned_scans import OwnedScan, equal, links_up, parents, stored_name, with_owned_scans
 from hushql.policy.catalog import Catalog
 
@@ -26,18 +26,24 @@ class _Use:
     scan: Scan
     conditions: list[Expression]
 
+    def conditions_on(self, columns: Mapping[str, Column]) -> list[Expression]:
+        """The same conditions, on another reading's columns."""
+        names = {column: columns[name] for column, name in self.scan.names.items()}
+        return [substitute(each, names) for each in self.conditions]
 
-@dataclass
+
+@dataclass(frozen=True)
 class _Shared:
     """One reading of a table that serves several scans."""
 
-    columns: dict[str, Column]
-    filters: set[frozenset[Expression]] = field(default_factory=set)
-    rows: Relation = field(init=False)
+    rows: Relation
+    columns: Mapping[str, Column]
+    filters: set[frozenset[Expression]]
+    """It has every row that meets all the conditions in one of these."""
 
-    def conditions(self, use: _Use) -> list[Expression]:
-        names = {column: self.columns[name] for column, name in use.scan.names.items()}
-        return [substitute(each, names) for each in use.conditions]
+    def serves(self, use: _Use) -> bool:
+        has_columns = set(use.scan.names.values()) <= self.columns.keys()
+        return has_columns and frozenset(use.conditions_on(self.columns)) in self.filters
 
 
 class SharedReads:
@@ -54,7 +60,7 @@ class SharedReads:
             uses = _uses([with_owned_scans(each, catalog, [*with_owners, *self._joined]) for each in relations])
             for (table, is_owned), own in uses.items():
                 if table in self._joined if is_owned else table in text and len(own) >= _PARSINGS:
-                    self._shared[table, is_owned] = self._reading(own)
+                    self._shared[table, is_owned] = _reading(self._catalog, own)
 
     @property
     def relations(self) -> list[Relation]:
@@ -73,33 +79,27 @@ class SharedReads:
         def rule(node: Relation) -> Relation:
             if not isinstance(node, Scan) or not (shared := self._shared.get(_kind(node))):
                 return node
-            has_columns = set(node.names.values()) <= shared.columns.keys()
-            if not (has_columns and all(frozenset(shared.conditions(use)) in shared.filters for use in readings[node])):
-                shared = self._reading([_Use(node, [])])
+            if not all(map(shared.serves, readings[node])):
+                shared = _reading(self._catalog, [_Use(node, [])])
             return Project(shared.rows, {column: shared.columns[name] for column, name in node.names.items()})
 
         return replaced(relation, rule, leaves)
 
-    def _reading(self, uses: Sequence[_Use]) -> _Shared:
-        table, catalog, is_owned = uses[0].scan.table, self._catalog, isinstance(uses[0].scan, OwnedScan)
-        wanted = sorted({name for use in uses for name in use.scan.names.values()})
-        ties = catalog.tables[table].ties if is_owned else ()
-        names = {stored_name(0, name) if is_owned else name: name for name in catalog.fields[table]}
-        own = [stored for stored, name in names.items() if stored in wanted or name in ties]
-        scan, columns = catalog.scan(table, *(names[each] for each in own))
-        shared, rows = _Shared(dict(zip(own, columns, strict=True))), list[Relation]([scan])
-        if is_owned:
-            above, key, more = parents(catalog, table)
-            shared.columns |= more
-        filters = [shared.conditions(use) for use in uses]
-        shared.filters = set(map(frozenset, filters))
-        shared.rows = where(rows[0], _either(filters))
-        if is_owned:
-            link = [shared.columns[stored_name(0, name)] for name in ties]
-            shared.rows = Join(shared.rows, above, "inner", equal(link, key))
-        shared.columns = {name: shared.columns[name] for name in wanted}
-        shared.rows = keep(shared.rows, shared.columns.values())
-        return shared
+
+def _reading(catalog: Catalog, uses: Sequence[_Use]) -> _Shared:
+    """Reads the rows and columns that any of these uses of one table needs."""
+    table, is_owned = _kind(uses[0].scan)
+    scan, _ = catalog.scan(table, *catalog.fields[table])
+    named = {stored_name(0, name) if is_owned else name: column for column, name in scan.names.items()}
+    rows: Relation = scan
+    if is_owned:
+        above, key, more = parents(catalog, table)
+        link = [named[stored_name(0, name)] for name in catalog.tables[table].ties]
+        rows, named = Join(scan, above, "inner", equal(link, key)), named | more
+    wanted = {name: named[name] for use in uses for name in use.scan.names.values()}
+    filters = [use.conditions_on(wanted) for use in uses]
+    rows = keep(pruned(where(rows, _either(filters)), wanted.values()), wanted.values())
+    return _Shared(rows, wanted, set(map(frozenset, filters)))
 
 
 def _either(filters: Sequence[list[Expression]]) -> list[Expression]:

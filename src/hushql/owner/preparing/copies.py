@@ -14,6 +14,7 @@ from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import being_written
 from hushql.engines.duckdb.owned_scans import links_up
 from hushql.engines.engine import Finding, Log
+from hushql.engines.files import sqlite
 from hushql.engines.files.locate import FileKind
 from hushql.errors import Error
 from hushql.policy import Policy, Table
@@ -92,6 +93,10 @@ def _needs_none(database: Database, table: Table) -> str:
 
 def _is_stored(database: Database, table: Table) -> bool:
     """Whether a table of the database file is no view. In doubt, a view of that name in any schema counts."""
+    if (source := database.catalog.source).file and source.is_sqlite:
+        with sqlite.reading(source.file) as connection:
+            views = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND lower(name) = lower(?)"
+            return not connection.execute(views, [table.source_path[-1]]).fetchall()
     views = "SELECT 1 FROM duckdb_views() WHERE database_name = 'source' AND lower(view_name) = lower(?)"
     with database.connection.cursor() as cursor:
         return not cursor.execute(views, [table.source_path[-1]]).fetchall()
@@ -99,12 +104,12 @@ def _is_stored(database: Database, table: Table) -> bool:
 
 def _is_text(database: Database, table: Table) -> bool:
     files = database.listing.files.get(table.name)
-    return files is not None and files.kind in (FileKind.DELIMITED, FileKind.JSON, FileKind.SHEET)
+    return files.kind is not FileKind.PARQUET if files else database.catalog.source.is_sqlite
 
 
 def _is_slow(database: Database, table: Table) -> bool:
     listing = database.listing
-    versions = listing.of_table(table.name) if table.name in listing.files else listing.versions
+    versions = listing.of_table(table.name) if table.name in listing.files else listing.of_sqlite or listing.versions
     size = sum(each.size for each in versions.values() if each)
     if _is_text(database, table):
         return size >= _LARGE_TEXT
@@ -113,7 +118,7 @@ def _is_slow(database: Database, table: Table) -> bool:
 
 def _write(policy: Policy, original: Database, name: str, path: Path) -> None:
     with replacing(path, mode=0o600) as unfinished:
-        statement = copying(original.catalog, original.stored[name], (), unfinished)
+        statement = copying(original.catalog, original.stored[name], unfinished)
         try:
             with original.connection.cursor() as cursor:
                 cursor.execute(statement.sql, statement.parameters)
