@@ -1,8 +1,11 @@
-"""`init` and `check` follow the keys that a DuckDB file or a PostgreSQL database declares."""
+"""`init` and `check` follow the keys that a DuckDB file, a SQLite file or a PostgreSQL database declares."""
 
 import json
+import re
 import secrets
+import sqlite3
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -37,7 +40,7 @@ INSERT INTO orders SELECT id, id, 21 - id, id + 100, 101 FROM users;
 """
 
 
-@pytest.fixture(params=["duckdb", "postgres"])
+@pytest.fixture(params=["duckdb", "postgres", "sqlite"])
 def create(request, tmp_path, monkeypatch):
     """Makes a database from SQL, and gives its URL."""
     monkeypatch.chdir(tmp_path)
@@ -57,7 +60,13 @@ def create(request, tmp_path, monkeypatch):
         monkeypatch.setenv("HUSHQL_URL", server.url(database=name))
         return "${HUSHQL_URL}"
 
-    return in_duckdb if request.param == "duckdb" else in_postgres
+    def in_sqlite(sql):
+        series = "(WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < \\1) SELECT i FROM s)"
+        with closing(sqlite3.connect("shop.db")) as connection:
+            connection.executescript(re.sub(r"generate_series\(1, (\d+)\) s\(i\)", series, sql))
+        return "sqlite:///shop.db"
+
+    return {"duckdb": in_duckdb, "postgres": in_postgres, "sqlite": in_sqlite}[request.param]
 
 
 def tables():
@@ -123,6 +132,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.parametrize("create", BROKEN, indirect=True)
 def test_what_cannot_be_read_is_left_out_with_its_cause(create, run, request):
     engine = request.node.callspec.params["create"]
     failing = "CREATE VIEW odd AS SELECT id, CAST('no' || mentor AS int) x FROM (SELECT id, id mentor FROM users) u;"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from hushql.engines.files.headers import loosely
 
@@ -66,6 +67,7 @@ def is_edge_end(column: str) -> bool:
     return bool(_EDGE_END.fullmatch(_KEY_SUFFIX.sub("", loosely(column))))
 
 
+@cache
 def plain(column: str) -> str:
     """The name in lower case, without punctuation or a prefix that stands for the table, as in o_custkey."""
     return loosely(re.sub(r"(?i)^[a-z]{1,2}_(?=.{4})", "", column))
@@ -88,6 +90,7 @@ def names_own_rows(table: str, column: str) -> bool:
     return is_person(table, column) and bool(_ROLE.search(singular(table)) or singular(table).endswith("account"))
 
 
+@cache
 def mentions(column: str, table: str) -> bool:
     """Whether the column is named after the table, as `order` and `last_order_id` are after orders."""
     name = plain(column)
@@ -106,6 +109,11 @@ def is_named_for(column: str, table: str, target: str) -> bool:
 def is_plainly_named_for(column: str, table: str, target: str) -> bool:
     """Whether the name is just that of the target or its table: `customer_id` is, `referring_customer_id` is not."""
     return plain(column) == plain(target) or _KEY_SUFFIX.sub("", plain(column)) == singular(table)
+
+
+def ends(table: str, column: str) -> bool:
+    """Whether the column is named after the last word of the table, as `user_id` is after auth_user."""
+    return stem(column) == singular(table.rpartition("_")[2])
 
 
 def main_column(table: str, key: Sequence[str]) -> str:

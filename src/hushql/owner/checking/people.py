@@ -114,8 +114,8 @@ def _warning(catalog: Catalog, table: Table, name: str, claim: str) -> Finding:
     else:
         problem = f"{claim} who are not protected here. A row protects only its owner, who is found by {ties}"
         fix = (
-            f"Answers can reveal facts about the people whom {column} leads to, such as their totals. If they are the "
-            "ones to protect, make it the table's unit or link. Otherwise keep it from analysts with a view. "
+            "Answers can reveal facts about the people whom such a column leads to, such as their totals. If they are "
+            "the ones to protect, make it the table's unit or link. Otherwise keep it from analysts with a view. "
             '"Two people in one row" in docs/policy.md explains.'
         )
     return Finding(table.name, column, problem, 0, None, fix, is_warning=True)

@@ -85,6 +85,13 @@ def guessed_references(
             continue
         if needed := _evidence_needed(engine, table, name, key.table, main, names_people):
             evidence, least_share, fewest = needed
+            # Trying every key of text against every other takes long, and this table says what it refers to.
+            if (
+                evidence is Evidence.VALUES
+                and declared.own.foreign
+                and not (names_people or names.is_person(table, name))
+            ):
+                continue
             rows, ours = engine.catalog.scan(table, *columns)
             parents, theirs = engine.catalog.scan(key.table, *key.columns)
             values = distinct_values(rows, ours)

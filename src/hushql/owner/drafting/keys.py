@@ -83,7 +83,7 @@ def likely_units(draft: Draft, people_only: bool = False) -> list[TableKey]:
 
 
 def find_links(draft: Draft, engine: Engine) -> None:
-    """Gives each table its possible links to other tables' unique keys and units."""
+    """Gives each table the links that the database declares."""
     for table in draft.tables.values():
         # SQLite lets a foreign key refer to any columns.
         links = (each for each in table.declared.links if _is_key(draft, each.target))
@@ -94,6 +94,10 @@ def find_links(draft: Draft, engine: Engine) -> None:
             own, parent = TableKey(table.name, link.columns), draft.tables[link.target.table]
             if _is_key(draft, own) and own.columns not in table.guessed_keys and not parent.has_role:
                 parent.links.append(Reference(link.target.columns, own))
+
+
+def guess_links(draft: Draft, engine: Engine) -> None:
+    """Gives each table that has no role yet its likely links to other tables' unique keys and units."""
     for child, parent in permutations(draft.tables.values(), 2):
         own_keys = parent.declared.own
         # A guess must not point to a guessed key of a view, or of a table whose primary key is declared.

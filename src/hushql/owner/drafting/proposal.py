@@ -15,10 +15,10 @@ from hushql.owner.drafting.catalogues import add_catalogue, named_columns
 from hushql.owner.drafting.databases import declare_months, from_database, read_url, url_of
 from hushql.owner.drafting.draft import Draft, DraftTable
 from hushql.owner.drafting.inputs import from_files
-from hushql.owner.drafting.keys import find_keys, find_links, find_unit_keys, likely_units
+from hushql.owner.drafting.keys import find_keys, find_unit_keys, likely_units
 from hushql.owner.drafting.opening import opened
 from hushql.owner.drafting.roles import note_repeated_units, set_public, set_units
-from hushql.owner.drafting.ways import find_keys_of_one_person, follow_links
+from hushql.owner.drafting.ways import find_keys_of_one_person, link_tables, take_fuller_ways
 from hushql.policy import Key, Link, Source, Table, references
 from hushql.policy.catalog import Catalog
 from hushql.policy.mistake import Mistake
@@ -55,10 +55,10 @@ def propose(
         note_repeated_units(draft)
         set_public(draft, public)
         if units:
-            find_links(draft, engine)
-            follow_links(draft)
+            link_tables(draft, engine)
         for table in draft.tables.values():
             table.row_level = row_level and not table.has_role and not draft.leads_to_people(table)
+        take_fuller_ways(draft, engine, _drafted_catalog(draft, engine))
         catalog = _drafted_catalog(draft, engine)
         find_keys_of_one_person(draft, engine, catalog)
         _note_rows_with_no_owner(draft)
@@ -95,10 +95,13 @@ def _drafted_catalog(draft: Draft, engine: Engine) -> Catalog:
 
 def _warn_of_other_people(draft: Draft, engine: Engine, catalog: Catalog) -> set[Key]:
     """Adds the warnings that `hushql check` will give of the policy, and returns the columns that they are about."""
-    columns = set()
+    columns, advice = set(), set[str]()
     for name, table in catalog.tables.items():
         for found in other_people(engine, catalog, table, draft.tables[name].declared):
-            draft.warnings.append(f"{name}.{found.column} {found.problem}. {found.fix}")
+            draft.warnings.append(
+                f"{name}.{found.column} {found.problem}." + f" {found.fix}" * (found.fix not in advice)
+            )
+            advice.add(found.fix)
             columns.add(Key(name, str(found.column).lower()))
     return columns
 

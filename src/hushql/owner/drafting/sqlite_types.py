@@ -59,10 +59,10 @@ def _named(kind: Type | str) -> str:
 def _fitting(column: sqlite.SQLiteColumn, kinds: Counter[str], is_key: bool) -> Type | str:
     """The type for a column that has so many values of each kind. An identifier must fit it in every row."""
     stated, total = column.type, kinds.total()
-    is_key = is_key or names.is_key(column.name)
     numbers, days = kinds["integer"] + kinds["whole"] + kinds["real"], kinds["date"] + kinds["timestamp"]
     if isinstance(stated, str):
         return TEXT if is_key else stated
+    is_key = is_key or names.is_key(column.name)
     if not total or stated == BOOLEAN or stated.is_duration or stated is JSON:
         return stated
     if stated.temporal:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from hushql.algebra.build import present
+from hushql.algebra.relations import Filter, Join
+from hushql.core.units.ownership import all_equal, with_owner
 from hushql.engines import Engine
 from hushql.owner.checking import names
 from hushql.owner.checking.people import count_leading
-from hushql.owner.checking.references import Evidence, Reference
+from hushql.owner.checking.references import Evidence, Reference, count_rows
 from hushql.owner.drafting.draft import Draft, DraftTable
+from hushql.owner.drafting.keys import find_links, guess_links
 from hushql.policy import TableKey
 from hushql.policy.catalog import Catalog
 
@@ -14,9 +18,10 @@ _REASONS = (
     "it has the stronger evidence",
     "{} is NULL in most rows",
     "{} names someone who only handled the row",
-    "it is the shortest",
+    "it is shorter than the way by {}",
     "it is named after the table that it leads to",
     "it names whoever made or owns the row",
+    "it is named for a person",
     "it is NULL in fewer rows",
     "more of its values are found",
 )
@@ -24,18 +29,30 @@ _REASONS = (
 _MOSTLY = 0.5
 
 
-def follow_links(draft: Draft) -> None:
-    """Links each table that has a way to the unit. A link goes only to a table that has its own, so none is a cycle."""
-    for views_wait in (True, False):
-        while offers := list(_offers(draft, views_wait)):
-            _, table, link = min(offers, key=lambda offer: offer[0])
-            table.link, parent = link, draft.tables[link.target.table]
-            # A policy says that a column never repeats, but can be NULL, with max_frequency. `text.py` writes that.
-            is_listed = set(link.target.columns) in map(set, (parent.unit, *parent.unique))
-            if not is_listed and len(link.target.columns) > 1:
-                parent.unique.append(link.target.columns)
+def link_tables(draft: Draft, engine: Engine) -> None:
+    """Links each table that has a way to the unit. It guesses only for those that the declared keys leave without."""
+    find_links(draft, engine)
+    _follow_links(draft, views_wait=True)
+    guess_links(draft, engine)
+    _follow_links(draft, views_wait=True)
+    _follow_links(draft, views_wait=False)
     for table in draft.tables.values():
         table.why = _why(draft, table)
+
+
+def _follow_links(draft: Draft, views_wait: bool) -> None:
+    """A link goes only to a table that has its way already, so the links form no cycle."""
+    while offers := list(_offers(draft, views_wait)):
+        _, table, link = min(offers, key=lambda offer: offer[0])
+        _link(draft, table, link)
+
+
+def _link(draft: Draft, table: DraftTable, link: Reference) -> None:
+    table.link, parent = link, draft.tables[link.target.table]
+    # A policy says that a column never repeats, but can be NULL, with max_frequency. `text.py` writes that.
+    is_listed = set(link.target.columns) in map(set, (parent.unit, *parent.unique))
+    if not is_listed and len(link.target.columns) > 1:
+        parent.unique.append(link.target.columns)
 
 
 def _offers(draft: Draft, views_wait: bool) -> Iterator[tuple[tuple[float, ...], DraftTable, Reference]]:
@@ -68,8 +85,9 @@ def _rank(draft: Draft, link: Reference) -> tuple[float, ...]:
         link.filled < _MOSTLY,
         names.is_bystander(column),
         len(draft.route(link)),
-        not names.is_plainly_named_for(column, target.table, target.column),
-        not (names.is_person("", column) or names.is_maker(column)),
+        not (names.is_plainly_named_for(column, target.table, target.column) or names.ends(target.table, column)),
+        not names.is_maker(column),
+        not names.is_person("", column),
         -link.filled,
         -link.share,
     )
@@ -107,21 +125,44 @@ def _why(draft: Draft, table: DraftTable) -> str:
     return f"It could also go by {listed}. This way was taken because {reason}."
 
 
+def take_fuller_ways(draft: Draft, engine: Engine, catalog: Catalog) -> None:
+    """Where a link is NULL in some rows, takes instead a way that leads to the same people and from more rows."""
+    for table in draft.tables.values():
+        if (old := table.link) and old.filled < 1:
+            ways = [each for each in _ways(draft, table) if _leads_to_owner(engine, catalog, table, each)]
+            best = max([old, *ways], key=lambda link: _count_owned(engine, catalog, table, link))
+            if best is not old:
+                _link(draft, table, best)
+                table.why = f"It could also go by {table.spelt(old.columns)}, but that is NULL in some rows."
+                table.why += " Both ways lead to the same people."
+    for view in draft.tables.values():
+        if view.link and (inherited := _inherited(draft, view)):
+            _link(draft, view, inherited[1])
+
+
+def _count_owned(engine: Engine, catalog: Catalog, table: DraftTable, link: Reference) -> int:
+    scan, ours = catalog.scan(table.name, *link.columns)
+    parents, theirs = catalog.scan(link.target.table, *link.target.columns)
+    rows, owner = with_owner(parents, catalog)
+    return count_rows(engine, Join(scan, Filter(rows, present(owner)), "semi", all_equal(ours, theirs)))
+
+
 def find_keys_of_one_person(draft: Draft, engine: Engine, catalog: Catalog) -> None:
     """Lists in `one_person_per` each other foreign key that always leads to the row's own owner.
 
-    An order's line that names both the customer and the order is linked by one of them, and is joined by either.
+    An order's line that names both the customer and the order is linked by one of them, and is then joined by either.
     """
     for table in (each for each in draft.tables.values() if each.unit or each.link):
         for link in table.links:
-            is_new = link.columns not in (catalog.tables[table.name].ties, *table.one_person_per)
-            parent = draft.tables[link.target.table]
-            if (
-                is_new
-                and link.evidence is Evidence.DECLARED
-                and parent is not table
-                and parent.link
-                and count_leading(engine, catalog, table.name, link, to_owner=True)
-                and not count_leading(engine, catalog, table.name, link, to_owner=False)
-            ):
+            is_new = set(link.columns) not in map(set, (catalog.tables[table.name].ties, *table.one_person_per))
+            is_owned = link.target.table != table.name and draft.route(link)[-1].unit
+            if is_new and is_owned and _leads_to_owner(engine, catalog, table, link):
                 table.one_person_per.append(link.columns)
+
+
+def _leads_to_owner(engine: Engine, catalog: Catalog, table: DraftTable, link: Reference) -> bool:
+    """Whether a foreign key leads only to each row's own owner. With `changed_by`, that would be by chance."""
+    if link.evidence is not Evidence.DECLARED or names.is_bystander(link.column):
+        return False
+    others = count_leading(engine, catalog, table.name, link, to_owner=False)
+    return not others and count_leading(engine, catalog, table.name, link, to_owner=True) > 0
