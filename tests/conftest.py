@@ -19,6 +19,7 @@ SLOW = (
     *("tests/sql/test_statistics.py", "tests/strategies/test_agreement.py", "tests/strategies/test_brute_force.py"),
     *("tests/server/test_console.py", "tests/server/test_workbench.py"),
     *("tests/core/test_accounting.py::test_a_sound_query", "tests/test_docs.py::test_the_examples", "tests/worked/"),
+    *("tests/server/pgwire/test_clients.py", "tests/server/pgwire/test_postgres.py"),
 )
 """These take most of the time. A run of all the tests skips them, unless it is CI's or a thorough one."""
 

@@ -41,6 +41,8 @@ class Meaning(Enum):
     TIME = "time"
     UNREADABLE = "unreadable"
     JSON = "json"
+    NUMERIC = "numeric"
+    """An integer or a float that PostgreSQL would hold as a decimal. Only that dialect reads it."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,9 @@ def serve(
     seconds: Annotated[float, Option("--timeout", metavar="SECONDS", help="For each query.")] = Limits.seconds,
     least: Annotated[float, Option("--min-time", metavar="SECONDS", help="No query is answered sooner.")] = 0,
     policy: Policy = DEFAULT_POLICY,
+    pg_port: Annotated[
+        int | None, Option("--pg-port", metavar="P", min=0, max=65535, help="Also speak PostgreSQL's protocol, here.")
+    ] = None,
 ) -> None:
     """Serve analysts who cannot see the data."""
     if not (0 < seconds < 1e6 and 0 <= least < math.inf):
@@ -46,7 +49,7 @@ def serve(
         raise not_installed("the server extra", "hushql[server]")
     from hushql.server.http import serving
 
-    serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell)
+    serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell, pg_port)
 
 
 def _analysts(policy: Path) -> "Analysts":

@@ -62,6 +62,8 @@ class Binder:
     """The group keys, once the rows are grouped. An alias then wins over an ungrouped column of the same name."""
     shares: bool = True
     """Whether a repeated expression may be computed as a column. In a join's ON it may not."""
+    known: Mapping[int, Expression] = field(default_factory=dict)
+    """The values of nodes that another dialect has bound already, by the nodes' ids."""
 
     @property
     def typer(self) -> Typer:
@@ -81,8 +83,11 @@ class Binder:
         return part.value if isinstance(part, Shared) else value
 
     def __call__(self, node: exp.Expr) -> Expression:
+        if id(node) in self.known:
+            return self.known[id(node)]
         try:
-            return self._bind(node)
+            dialect = self.environment.context.dialect
+            return dialect(node, self) if dialect else self.as_duckdb(node)
         except TypeMismatch as problem:
             name = node.name.lower() if isinstance(node, exp.Anonymous) else "this"
             advice = "CAST the value, or have the policy declare its column's type." * ("text" in str(problem))
@@ -96,7 +101,7 @@ class Binder:
         except TypeMismatch as problem:
             raise refuse(node, f"{problem}.", "Compare it with something.") from None
 
-    def _bind(self, node: exp.Expr) -> Expression:
+    def as_duckdb(self, node: exp.Expr) -> Expression:
         call = self.typer.call
         if (path := bind_path(node, self)) is not None:
             return path

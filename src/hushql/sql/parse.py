@@ -5,6 +5,7 @@ import re
 from typing import Any, ClassVar
 
 from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
@@ -40,13 +41,7 @@ _CLAUSES = {
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
-class _AsWritten(DuckDB):
-    def to_json_path(self, path: exp.Expr | None) -> exp.Expr | None:
-        """Leaves a JSON path alone. sqlglot would read some keys as paths, and drop parts of others."""
-        return path
-
-
-class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
+class PlainParser(DuckDB.Parser):  # type: ignore[misc,valid-type]
     """Parses every call as a plain name and arguments. sqlglot would rewrite many, and drop arguments of some."""
 
     FUNCTIONS: ClassVar[dict[str, object]] = {}
@@ -97,19 +92,28 @@ class _Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
         return self._parse_alias(field, explicit=True)
 
 
-def parse(sql: str) -> exp.Expr:
+class AsWritten(DuckDB):
+    Parser = PlainParser
+
+    def to_json_path(self, path: exp.Expr | None) -> exp.Expr | None:
+        """Leaves a JSON path alone. sqlglot would read some keys as paths, and drop parts of others."""
+        return path
+
+
+def parse(sql: str, dialect: type[Dialect] = AsWritten) -> exp.Expr:
     encoded = sql.encode(errors="replace")
     if len(encoded) > MAX_BYTES:
         raise QueryRefused("the SQL is past the limit of 256 KiB.", "Shorten it; put long lists in a public table.")
     if "\0" in sql or encoded.decode() != sql:
         raise QueryRefused("the SQL holds a character that is not text.", "Save it as UTF-8.")
     try:
-        tokens = DuckDB().tokenize(sql)
+        tokens = dialect().tokenize(sql)
         _check_tokens(tokens)
-        statements = _Parser(dialect=_AsWritten(), max_nodes=_MAX_NODES).parse(tokens, sql)
+        statements = dialect().parser(max_nodes=_MAX_NODES).parse(tokens, sql)
     except SqlglotError as error:
         raise _syntax_error(sql, error) from None
-    tree: exp.Expr = statements[0]
+    tree = statements[0]
+    assert tree is not None
     _check_chains(tree)
     return tree
 

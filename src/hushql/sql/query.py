@@ -1,14 +1,16 @@
 """Binds a whole query: WITH, set operations and parentheses around SELECTs."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
 
-from hushql.algebra.aggregates import Aggregation
+from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import all_of, call
 from hushql.algebra.expressions import Column, Literal, TypeMismatch
 from hushql.algebra.relations import Aggregate, Join, JoinKind, Project, Query, Relation, Union, Window, extend, keep
+from hushql.algebra.tables import values
 from hushql.algebra.types import BOOLEAN, INTEGER, LOCAL, TEXT, UNREADABLE, ZONED, Type, common
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.subtotals import with_subtotals_last
@@ -21,6 +23,10 @@ from hushql.sql.durations import alike, comparable, shared_type
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
 from hushql.sql.pivots import bind_pivot
+from hushql.sql.postgres.emptiness import public_if_empty
+from hushql.sql.postgres.meaning import PostgresMeaning
+from hushql.sql.postgres.parsing import parse_postgres
+from hushql.sql.postgres.statement import PostgresSQL
 from hushql.sql.published import NONE_PUBLISHED, Published
 from hushql.sql.recursion import is_recursive, recursive_definition
 from hushql.sql.scope import Context, Definition, Environment, FromClause, Name, Scope, check_readable
@@ -29,6 +35,7 @@ from hushql.sql.sources import bind_from
 from hushql.sql.zones import is_in_utc, is_moment, local_time
 
 _MAX_SELECTS = 400
+_SHOW_TABLES = re.compile(r"\s*+show\s++tables[\s;]*+", re.IGNORECASE)
 _ACROSS_PEOPLE = (
     "this compares rows of different people, so one person could change any number of rows.",
     "Select the person's key on both sides.",
@@ -37,19 +44,43 @@ _ACROSS_PEOPLE = (
 
 def bind(sql: str, facts: Analyzer, fetch: Fetch, published: Published = NONE_PUBLISHED) -> Query:
     """`fetch` reads public rows, for constants, series, recursion and the sizes of scalar subqueries."""
-    tree, context = parse(sql), Context(facts, fetch, _query, published)
-    query = _as_shown(_query(tree, Environment(context)), facts.catalog)
+    context = Context(facts, fetch, _query, published)
+    query = _statement(sql, context)
+    return replace(query, is_fleeting=context.is_fleeting)
+
+
+def _statement(sql: str, context: Context) -> Query:
+    if _SHOW_TABLES.fullmatch(sql):
+        return _table_names(context)
+    if not isinstance(sql, PostgresSQL):
+        tree = parse(sql)
+        return _finished(_query(tree, Environment(context)), tree, context)
+    tree, context.dialect = parse_postgres(sql, context), PostgresMeaning(sql)
+    query = _query(tree, Environment(context))
+    # A client's catalog does not list the columns that hushql cannot read, so its `*` does not stand for them.
+    listed = tuple(each for each in query.outputs if each[1].type.meaning is not UNREADABLE.meaning)
+    return public_if_empty(_finished(replace(query, outputs=listed or query.outputs), tree, context), context)
+
+
+def _table_names(context: Context) -> Query:
+    published = (table.name for report in context.published.values() for table in report.values())
+    name, names = Column(TEXT, "name"), [*context.facts.catalog.tables, *published]
+    return Query(values([name], [(each,) for each in names]), (("name", name),), (SortKey(name),))
+
+
+def _finished(query: Query, tree: exp.Expr, context: Context) -> Query:
+    query = _as_shown(query, context.facts.catalog)
     check_readable((column for _, column in query.outputs), tree)
     check_size(query.relation)
-    return replace(with_subtotals_last(collated(query, facts.catalog)), is_fleeting=context.is_fleeting)
+    return with_subtotals_last(collated(query, context.facts.catalog))
 
 
 def _as_shown(query: Query, catalog: Catalog) -> Query:
     """The query with its moments as local times, and its ages as plain lengths of time."""
-    values = [comparable(local_time(column, catalog.source.time_zone)) for _, column in query.outputs]
-    columns = [each if isinstance(each, Column) else Column(each.type) for each in values]
+    shown = [comparable(local_time(column, catalog.source.time_zone)) for _, column in query.outputs]
+    columns = [each if isinstance(each, Column) else Column(each.type) for each in shown]
     outputs = tuple((name, column) for (name, _), column in zip(query.outputs, columns, strict=True))
-    return Query(extend(query.relation, dict(zip(columns, values, strict=True))), outputs, query.order)
+    return Query(extend(query.relation, dict(zip(columns, shown, strict=True))), outputs, query.order)
 
 
 def _query(node: exp.Expr, environment: Environment) -> Query:

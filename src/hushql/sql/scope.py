@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -18,6 +19,9 @@ from hushql.errors import Place, QueryRefused, suggestion
 from hushql.planner.keys.domains import Fetch
 from hushql.sql.parse import place_of, refuse
 from hushql.sql.published import Published
+
+if TYPE_CHECKING:
+    from hushql.sql.expressions import Binder
 
 _UNREADABLE = 'Name the other columns, or have the policy declare this one: type = "text".'
 
@@ -114,6 +118,8 @@ class Context:
     fetch: Fetch
     bind: Callable[[exp.Expr, Environment], Query]
     _published: Published
+    dialect: Callable[[exp.Expr, Binder], Expression] | None = None
+    """Binds each expression, where the SQL's dialect is not DuckDB's."""
     tables: int = 0
     selects: int = 0
     is_fleeting: bool = False

@@ -16,6 +16,7 @@ from hushql.sql.deferred import Ordering
 from hushql.sql.expressions import Binder
 from hushql.sql.grouping import KeySet, group_by_sets, grouping_sets
 from hushql.sql.parse import only, place_of, refuse, text_of
+from hushql.sql.postgres.names import OUTPUT_NAME
 from hushql.sql.scope import Environment, FromClause, Name, Scope, check_readable
 from hushql.sql.series import with_series_in_from
 from hushql.sql.sources import bind_from
@@ -165,6 +166,7 @@ def _items(node: exp.Select, binder: Binder) -> list[Item]:
             binder.aliases[each.alias.lower()] = value
         spelled = (n.name for n in binder.scope.names if n.value is value and n.name.lower() == each.name.lower())
         name = next(spelled, each.name) if isinstance(each, exp.Column | exp.Dot) else each.alias or text_of(each)
+        name = each.meta.get(OUTPUT_NAME, name)
         items.append(Item(name, value, place_of(each)))
         parts += [Item(name + end, part, place_of(each)) for end, part in own_parts.items()]
     return items + parts

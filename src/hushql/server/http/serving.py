@@ -4,7 +4,7 @@ import ipaddress
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractAsyncContextManager, closing, nullcontext
 from pathlib import Path
 
 import uvicorn
@@ -17,6 +17,7 @@ from hushql.errors import Error
 from hushql.policy import Policy, load
 from hushql.server.http.app import make_app
 from hushql.server.limits import Limits
+from hushql.server.pgwire.port import serving
 from hushql.server.service import Service
 
 
@@ -28,10 +29,15 @@ def serve(
     key: Path | None,
     limits: Limits,
     tell: Callable[[str], None],
+    pg_port: int | None = None,
 ) -> None:
     """Serves until it is stopped. If `policy` is a path, each request follows that file's current contents."""
-    _check_tls(certificate, key)
-    with closing(open_dataset(policy)) as dataset, _listening(host, port) as listener:
+    tls = _tls(certificate, key)
+    with (
+        closing(open_dataset(policy)) as dataset,
+        _listening(host, port, "--port") as listener,
+        nullcontext() if pg_port is None else _listening(host, pg_port, "--pg-port") as pg_listener,
+    ):
         analysts, service = Analysts(dataset.latest.ledger), Service(dataset, limits)
         analysts.count_interrupted()
         address, port = listener.getsockname()[:2]
@@ -49,8 +55,23 @@ def serve(
             server_header=False,
             proxy_headers=False,
         )
-        tell(f"Serving on http{'s' * bool(certificate)}://{f'[{host}]' if ':' in host else host}:{port}. Ctrl-C stops.")
-        uvicorn.Server(config).run([listener])
+        host = f"[{host}]" if ":" in host else host
+        if pg_listener:
+            tell(f"SQL clients can connect to postgresql://{host}:{pg_listener.getsockname()[1]}/hushql")
+        tell(f"Serving on http{'s' * bool(certificate)}://{host}:{port}. Ctrl-C stops.")
+        _Server(config, serving(service, pg_listener, tls) if pg_listener else nullcontext()).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """Runs the second port on its own event loop, so that the two can share the service's slots."""
+
+    def __init__(self, config: uvicorn.Config, second_port: AbstractAsyncContextManager[None]) -> None:
+        super().__init__(config)
+        self._second_port = second_port
+
+    async def main_loop(self) -> None:
+        async with self._second_port:
+            await super().main_loop()
 
 
 def open_dataset(policy: Path | Policy) -> Dataset:
@@ -66,22 +87,25 @@ def exposure_warning(address: str, has_tls: bool) -> str | None:
     return "Warning: other machines can reach this server, and without --certificate they can read tokens and answers."
 
 
-def _check_tls(certificate: Path | None, key: Path | None) -> None:
+def _tls(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
     if key and not certificate:
         raise Error("--key needs --certificate.")
+    if not certificate:
+        return None
     try:
-        if certificate:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key, password="")
+        return context
     except OSError:
         raise Error(
             f"{certificate} cannot be loaded. Give a PEM certificate, and its unencrypted key as --key."
         ) from None
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def _listening(host: str, port: int, option: str) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
-        raise Error(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+        raise Error(f"Cannot listen on {host}, port {port}: {error}. Choose another --host or {option}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -1,0 +1,1 @@
+"""PostgreSQL's wire protocol: a second thin shell over the service."""

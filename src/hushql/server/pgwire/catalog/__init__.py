@@ -1,0 +1,1 @@
+"""`pg_catalog`, `information_schema` and `hushql.budget`, from public knowledge alone."""

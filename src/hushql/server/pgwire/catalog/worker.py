@@ -1,0 +1,81 @@
+"""A process that answers one analyst's queries of the catalog, a line of JSON for each.
+
+It is told only what the analyst may know. It never opens the policy, the ledger or the data, and its DuckDB can
+reach no file. DuckDB's own limit on memory does not hold for every function, so the process has one too.
+"""
+
+import json
+import sys
+from importlib.resources import files
+from typing import Any
+
+import duckdb
+
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "threads": 1,
+    "memory_limit": "256MB",
+    "temp_directory": "",
+}
+_MOST_MEMORY = 2**31
+_MOST_ROWS = 200_000
+_MOST_BYTES = 2**25
+_KINDS = {"boolean": "boolean", "double": "double", "float": "double", "decimal": "numeric", "blob": "char"}
+_KINDS |= {"date": "date", "timestamp": "timestamp", "uinteger": "oid"}
+_KINDS |= dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "hugeint", "ubigint"), "bigint")
+_AS_THEY_ARE = ("boolean", "double", "bigint", "oid")
+
+
+def main() -> None:
+    database = duckdb.connect(config=_SETTINGS)
+    database.execute((files("hushql.server.pgwire.catalog") / "schema.sql").read_text())
+    database.execute("SET integer_division = true; SET enable_external_access = false; SET lock_configuration = true")
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+    for line in sys.stdin:
+        request = json.loads(line)
+        for name, rows in request["tables"].items():
+            _load(database, name, rows)
+        try:
+            reply = json.dumps(_answer(database, request["sql"], request["wants_rows"]))
+        except duckdb.Error as error:
+            reply = json.dumps({"error": str(error).partition("\n")[0][:300]})
+        print(reply if len(reply) <= _MOST_BYTES else json.dumps({"error": "Out of Memory"}), flush=True)
+
+
+def _load(database: duckdb.DuckDBPyConnection, name: str, rows: list[dict[str, Any]]) -> None:
+    table = database.table(name)
+    shape = json.dumps([dict(zip(table.columns, map(str, table.types), strict=True))])
+    database.execute(f"DELETE FROM {name}")
+    given = ("'" + each.replace("'", "''") + "'" for each in (json.dumps(rows), shape))
+    database.execute(f"INSERT INTO {name} SELECT unnest(from_json({', '.join(given)}), max_depth := 2)")
+
+
+def _answer(database: duckdb.DuckDBPyConnection, sql: str, wants_rows: bool) -> dict[str, Any]:
+    if [each.type for each in database.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+        raise duckdb.PermissionException("It is not one SELECT")
+    relation = database.sql(sql)
+    kinds = list(map(_kind, relation.types))
+    columns = (
+        f"#{place}" + ("" if kind.removesuffix("[]") in _AS_THEY_ARE else "::TEXT" + "[]" * kind.endswith("[]"))
+        for place, kind in enumerate(kinds, 1)
+    )
+    rows = relation.project(", ".join(columns)).limit(_MOST_ROWS + 1).fetchall() if wants_rows else []
+    if len(rows) > _MOST_ROWS:
+        raise duckdb.OutOfMemoryException("Out of Memory")
+    return {"names": relation.columns, "kinds": kinds, "rows": rows}
+
+
+def _kind(column: Any) -> str:
+    if column.id == "list":
+        kind = _kind(column.child)
+        return f"{kind if kind in _AS_THEY_ARE else 'text'}[]"
+    return "json" if str(column) == "JSON" else _KINDS.get(column.id, "text")
+
+
+if __name__ == "__main__":
+    main()

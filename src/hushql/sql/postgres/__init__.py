@@ -1,0 +1,1 @@
+"""PostgreSQL's dialect, which clients send to the server's second port."""
