@@ -1,6 +1,7 @@
 """The port beside a real PostgreSQL: as the judge of the dialect, and as the engine."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -9,40 +10,7 @@ from tests.contract.conftest import Backend
 from tests.server.pgwire.conftest import BY_TOWN, EXACTLY, TOWNS, new_site
 from tests.support.effort import require
 
-EXPRESSIONS = r"""
-7 / 2, -7 / 2, n / 2, n / 2.0, price / 2, ratio / 2, n % 2, 2 ^ n, n + '1', -n / 2, abs(n) / 2, length(word) / 2
-n::numeric / 2, n::float / 2, (n::numeric)::int / 2, floor(n) / 2, round(n) / 2, (day - '2024-01-01') / 7
-extract(month from day) / 3, (extract(month from day) - 1) / 3, date_part('year', day) / 10
-extract(year from day)::int / 10, extract(year from day)::bigint / 10, extract(second from at), extract(dow from day)
-round(ratio), round(price), round(ratio::numeric), round(n / 2.0), ratio::int, price::int, (5 / 2.0)::int, (n / 2.0)::int
-1.23456::numeric, '1.23456'::numeric, round((ratio / 3)::numeric, 5), price::numeric(4, 1), ratio::text, ratio || ''
-word::varchar(2), word::char, cast(n as text), n::int8, '1'::int4, 't'::bool, day::timestamp, n::double precision
-word like 'a\_b', word like 'a_b', word like 'a\\b', word not like 'a\_b', word ilike 'A\_B', word like 'a\b' escape ''
-word ~ 'x', word ~* 'X', word !~ '^a_', word similar to 'a(x|y)%', word similar to 'a.b', word not similar to 'a\_b'
-word similar to 'a#_b' escape '#', word similar to 'a[_x]_', regexp_replace(word, 'A', '<\&>', 'gi')
-substring(word, -1, 3), substring(word, 0, 2), substring(word from -1), substr(word, n::int - 2, 2), substring(word for 2)
-trim(E'\u00a0a '), btrim('xax', 'x'), rtrim(E'a\u00a0 '), trim(leading 'a' from word), concat(word, n, is_open), word || n
-E'a\\b\n\'\x41\101\u00e9\303\251''', $$it's$$, $a$ $$ $a$, 'a\b', position('b' in word), left(word, -1), split_part(word, '_', 2)
-n = any(array[1, 7]), n <> all(array[1, 7]), word = any('{a_b,"a\\b"}'), n = any('{1,NULL}'::int[]), n = any('{}'::int[])
-N, Days.Word, n AS Loud, n AS "Quiet", (n), coalesce(n, 0), nullif(n, 1), greatest(n, 2), true, null::int, pg_catalog.abs(n)
-case when n > 1 then 1 end, case when n > 1 then 1 else n end, (select max(n) from days), exists(select 1), lower(word)
-at - day, day - at, interval '36 hours' - interval '12 hours', day + 1, date_trunc('hour', at), at::date, at::time, date '2024-01-01'
-rank() over (order by n desc), sum(n) over (order by n desc), first_value(n) over (order by n desc), n::pg_catalog.text
-"""
-QUERIES = [
-    *(f"SELECT {line} FROM days ORDER BY days.n" for line in EXPRESSIONS.strip().splitlines()),
-    "SELECT n FROM days ORDER BY n DESC",
-    "SELECT n FROM days ORDER BY n DESC NULLS LAST LIMIT 1",
-    "SELECT count(*), count(*) / 3, sum(n) / count(n), 100 * sum(n) / 7, -sum(n) / 3, sum(n)::int / 3 FROM days",
-    "SELECT sum(CASE WHEN n > 1 THEN 1 ELSE 0 END) / count(*), round(avg(n) FILTER (WHERE n <> 1)), max(n) / 2 FROM days",
-    "SELECT s / 3, y / 10 FROM (SELECT sum(n) AS s, max(extract(year from day)) AS y FROM days) t",
-    "SELECT m / 3 FROM (SELECT extract(month from day) AS m FROM days GROUP BY 1) t ORDER BY 1",
-    "SELECT is_open, count(*) FROM days GROUP BY 1 ORDER BY count DESC, 1",
-    "SELECT column2, * FROM (VALUES (1, 'a')) v",
-    "SELECT * FROM generate_series(1, 2)",
-    "SELECT count(*), sum(pay) FROM people WHERE 1 = 0",
-    "SELECT town, count(*) / 7, sum(id) / 7 FROM people WHERE town LIKE '%' GROUP BY 1 ORDER BY 2 DESC",
-]
+QUERIES = Path(__file__).with_name("dialect.sql").read_text().split(";\n")[:-1]
 
 
 @pytest.fixture(scope="module")
