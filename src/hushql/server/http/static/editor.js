@@ -35,7 +35,11 @@ export class Editor {
     editor.renderer.setScrollMargin(8, 8);
     this.#restore = restore;
     restore.addEventListener("click", () => this.#put(this.#draft, null));
-    this.watch(() => session.keep({ draft: this.text }));
+    this.watch(() => {
+      // Once the analyst writes again, that is the draft.
+      restore.hidden = true;
+      session.keep({ draft: this.text });
+    });
     session.signal.addEventListener("abort", () => editor.destroy());
   }
 

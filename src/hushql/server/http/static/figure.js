@@ -29,10 +29,12 @@ export function figureView(panels, signal) {
     await import("./vega.js");
     const panel = panels[choice.selectedIndex], width = box.clientWidth;
     if (signal.aborted || (drawn?.panel === panel && drawn.width === width)) return;
-    drawn?.view.finalize();
+    drawn?.finalize();
     caption.textContent = panel.caption;
     box.setAttribute("aria-label", `A chart of ${panel.title}. The table below has its values.`);
-    drawn = { panel, width, view: await window.vegaEmbed(box, sized(panel, width), { ...OPTIONS, tooltip }) };
+    drawn = { panel, width, ...(await window.vegaEmbed(box, sized(panel, width), { ...OPTIONS, tooltip })) };
+    // Making room for the text beside the bars moves that text, so it takes a second pass to fit.
+    await drawn.view.resize().runAsync();
   }
 
   function redraw() {
@@ -46,7 +48,7 @@ export function figureView(panels, signal) {
   watcher.observe(box);
   signal.addEventListener("abort", () => {
     watcher.disconnect();
-    drawing.then(() => drawn?.view.finalize());
+    drawing.then(() => drawn?.finalize());
   });
   return figure;
 }
