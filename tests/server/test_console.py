@@ -263,7 +263,11 @@ def test_charts_and_wide_tables_can_be_read_on_a_phone(console):
 
 
 def test_the_workbench_completes_names_joins_tables_and_runs_reports(console):
-    console.page.keyboard.type("SELECT count(*) FROM vi")
+    # After a whole word or an alias, Enter starts a new line.
+    console.page.keyboard.type(typed := "select\nday as d\nfrom\nvisits v\nwhere v.day\n")
+    console.holds(typed)
+    console.write("SELECT count(*) FROM ")
+    console.page.keyboard.type("vi")
     console.says(".ace_autocomplete .ace_selected", "visits")
     console.page.keyboard.press("Enter")
     expect(console["#sql .ace_keyword"].first).to_have_text("SELECT")

@@ -34,7 +34,9 @@ class Console:
         self.page.keyboard.insert_text(sql)
 
     def holds(self, sql):
-        self.page.wait_for_function("sql => ace.edit('sql').getValue() === sql", arg=sql)
+        expect(self["#sql"]).to_be_visible()
+        held = self.page.evaluate("ace.edit('sql').getValue()")
+        assert held == sql, held
 
     def explain(self, sql=None):
         if sql:

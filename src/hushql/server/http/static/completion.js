@@ -5,6 +5,8 @@ const KEYWORDS = (
   + "EXCEPT,AND,OR,NOT,IN,IS,NULL,BETWEEN,LIKE,EXISTS,CASE,WHEN,THEN,ELSE,END,CAST,FILTER,OVER,PARTITION BY,ROLLUP,CUBE,"
   + "GROUPING SETS,ASC,DESC,DATE,INTERVAL,TRUE,FALSE"
 ).split(",");
+// How many characters before a word are read to tell what it may be.
+const CONTEXT = 200;
 const WHOLE_KEYWORDS = new Set(KEYWORDS.flatMap((each) => each.toLowerCase().split(" ")));
 
 const columnsOf = (table, score) => [...table.columns, ...table.extra_columns].map((each) => ({ caption: each.name, value: each.sql, meta: table.name, score }));
@@ -31,7 +33,8 @@ function unqualified({ tables, functions }, before, words) {
 export const completer = (schema) => ({
   triggerCharacters: ["."],
   getCompletions(editor, session, { row, column }, prefix, done) {
-    const before = session.getLine(row).slice(0, column - prefix.length), begun = prefix.toLowerCase();
+    const start = session.doc.positionToIndex({ row, column }) - prefix.length, begun = prefix.toLowerCase();
+    const before = editor.getValue().slice(Math.max(0, start - CONTEXT), start);
     const words = ` ${editor.getValue().toLowerCase().replace(/[\s,();]+/g, " ")} `;
     const qualifier = before.match(/(\w+)\.$/)?.[1].toLowerCase();
     const offered = (qualifier ? qualified(schema.tables, qualifier, words) : unqualified(schema, before, words))
@@ -39,7 +42,7 @@ export const completer = (schema) => ({
     // Enter takes the first offer. So there is none where the analyst may be done: in text, in an alias or after a whole word.
     const isText = /^(comment|string)/.test(session.getTokenAt(row, column)?.type ?? "");
     const isWhole = WHOLE_KEYWORDS.has(begun) || offered.some((each) => each.value.toLowerCase() === begun);
-    const isAlias = /\bas\s+$/i.test(before) || /\b(from|join)\s+\S+\s+$/i.test(before) && prefix.length < 3;
+    const isAlias = /\bas\s+$/i.test(before) || (/(\b(from|join)\s+\S+|\))\s+$/i.test(before) && [1, 2].includes(prefix.length));
     done(null, isText || isWhole || isAlias || /^\d/.test(prefix) ? [] : offered);
   },
 });

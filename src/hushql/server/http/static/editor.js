@@ -32,6 +32,10 @@ export class Editor {
       enableLiveAutocompletion: true,
     }));
     editor.commands.removeCommands(Object.fromEntries(UNWANTED.map((name) => [name, editor.commands.byName[name] ?? { name }])));
+    // Ace would narrow the first letter's offers, after a delay. This has it ask afresh at each letter.
+    editor.commands.on("exec", ({ command }) => {
+      if (command.name === "insertstring") editor.completer?.detach();
+    });
     editor.renderer.setScrollMargin(8, 8);
     this.#restore = restore;
     restore.addEventListener("click", () => this.#put(this.#draft, null));
