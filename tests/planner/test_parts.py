@@ -115,3 +115,13 @@ def test_a_heavy_person_in_every_part_stays_within_the_bound(db, tmp_path):
     with database.connect(tmp_path, POLICY, tables(heavy=500)) as neighbour:
         for sql in ONE_TOTAL[6:8]:
             assert assert_private(db, neighbour, sql).status == "answered"
+
+
+def test_an_empty_part_does_not_make_large_counts_look_like_noise(tmp_path):
+    """The noise's scale is 1 and the counts are 100, so this fails by chance far less than once in a million."""
+    policy = f'[tables.t]\nunit = "id"\nunique = ["id"]\ncolumns.k.values = {list(range(20))}'
+    ids = np.arange(4000)
+    sql = "SELECT k, count(*), count(*) FILTER (x = 0), count(*) FILTER (x = 1) FROM t GROUP BY k"
+    with database.connect(tmp_path, policy, {"t": {"id": ids, "k": ids % 20, "x": ids // 2000}}) as db:
+        result = db.query(sql, 1)
+    assert result.noisy == result.estimated == [False] * 20

@@ -19,7 +19,7 @@ from hushql.algebra.expressions import Column
 from hushql.algebra.operators import FIXED_POINT_LIMIT, FRACTION_BITS
 from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import INTEGER
-from hushql.answer.denoise import Floats, Noisy, shrunk
+from hushql.answer.denoise import Floats, Noisy, shrunk, standing_out
 from hushql.answer.discovered import below_count
 from hushql.answer.margins import contradicts, deconvolved, estimated
 from hushql.core.bounding.rounds import Finding
@@ -90,10 +90,17 @@ class ReleasedTable:
                 self._from_margins(total)
                 continue
             for i, part in enumerate(total.parts):
+                if not isinstance(total, CountsWithNulls) and self._is_dwarfed(part, total):
+                    continue
                 pool = total.pool
                 pooled = Noisy(self.first(pool.columns[i]), 2 * self.first(pool.noise_column) ** 2) if pool else None
                 values, changed = shrunk(self[part], float(np.median(self[total.noise_column])), pooled)
                 self._show_estimates(part, values, changed & (i == 0 or not isinstance(total, CountsWithNulls)))
+
+    def _is_dwarfed(self, part: Column, total: NoisySums) -> bool:
+        """Whether most cells stand out in another part. Estimating this one would mark those rows as noise."""
+        scale, others = float(np.median(self[total.noise_column])), (each for each in total.parts if each is not part)
+        return any(standing_out(self[each], scale).mean() > 0.5 for each in others)
 
     def is_sparse(self, total: NoisySums) -> bool:
         """Whether the total measured the table's margins."""
