@@ -17,6 +17,7 @@ from hushql.errors import (
 if TYPE_CHECKING:
     from hushql.answer.report import Report
     from hushql.answer.result import Result
+    from hushql.answer.synthetic import SyntheticTable
     from hushql.client import Client
     from hushql.display.notes import Note, NoteKind
     from hushql.owner.evaluation.report import Evaluation
@@ -39,6 +40,7 @@ __all__ = [
     "Result",
     "Session",
     "Suspended",
+    "SyntheticTable",
     "TableInfo",
     "connect",
 ]
@@ -54,6 +56,7 @@ _LAZY = {
     "Report": "hushql.answer.report",
     "Result": "hushql.answer.result",
     "Session": "hushql.session",
+    "SyntheticTable": "hushql.answer.synthetic",
     "TableInfo": "hushql.stored.listing",
     "connect": "hushql.session",
 }

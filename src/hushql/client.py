@@ -11,9 +11,10 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 from hushql.answer.explanation import Explanation
-from hushql.answer.report import Report, read_stored
+from hushql.answer.report import Answer, Report, read_stored
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.answer.synthetic import SyntheticTable, read_rows
 from hushql.core.ledger import Budget
 from hushql.errors import BudgetExceeded, DataError, EngineError, Error, QueryRefused, ReportRefused, Suspended
 from hushql.policy.amounts import Amount
@@ -110,6 +111,11 @@ class Client:
         body = _report(NamedQueries.of(queries, weights), epsilon, delta, mechanism)
         return self._ask("/v1/report/explain", lambda found: ReportExplanation(**found), body)
 
+    def synthesize(self, sql: str, epsilon: Amount | None = None, rows: int | None = None) -> SyntheticTable:
+        """Makes up a table like the query's rows, and retries as `query` does. The rows are drawn here, not there."""
+        body = _question(sql, epsilon, 0, "auto") | {"rows": read_rows(rows)}
+        return self._ask("/v1/synthesize?form=stored", SyntheticTable.from_stored, body, secrets.token_hex(16))
+
     def budget(self, *, since: date | str | None = None) -> Budget:
         """Your own budget, and your history from the date `since` onwards."""
         path = "/v1/budget" + ("" if since is None else f"?since={quote(str(since))}")
@@ -119,7 +125,7 @@ class Client:
         """The tables and their columns, published ones included. It is free."""
         return self._ask("/v1/schema", lambda found: [TableInfo(**each) for each in found["tables"]])
 
-    def answer(self, id: int) -> Result | Report:
+    def answer(self, id: int) -> Answer:
         return self._ask(f"/v1/answers/{int(id)}?form=stored", read_stored)
 
     def _ask(self, path: str, read: Callable[[Any], _T], body: dict[str, Any] | None = None, key: str = "") -> _T:

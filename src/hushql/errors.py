@@ -4,6 +4,8 @@ import shlex
 import sys
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 Place = tuple[int, int]
 """A stretch of the analyst's SQL: the offset of its first character, and the offset after its last."""
@@ -103,3 +105,11 @@ def not_installed(what: str, requirement: str) -> Error:
     """Gives the error for a missing optional package, with a command that installs it for this interpreter."""
     command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
     return Error(f"This needs {what}, which is not installed. Run `{command}`.")
+
+
+def library(name: str) -> Any:
+    """Imports an optional package, or says how to install it."""
+    try:
+        return import_module(name)
+    except ImportError:
+        raise not_installed(name, name) from None

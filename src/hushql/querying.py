@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from hushql.algebra.relations import Query, Relation
 from hushql.analysis.facts import Analyzer
 from hushql.answer.explanation import Explanation, explain
 from hushql.answer.finish import finish
-from hushql.answer.report import Report
+from hushql.answer.report import Answer
 from hushql.answer.result import Result
 from hushql.answer.runs import Read
 from hushql.core.ledger.ledger import NOT_STORED, Payment
@@ -37,7 +37,7 @@ from hushql.stored.published import published_snapshot, published_tables
 # SQL that is within the limits nests deeper than Python allows by default.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 6_000))
 
-_Answer = TypeVar("_Answer", Result, Report, Result | Report)
+_Answer = TypeVar("_Answer", bound=Answer)
 _STORE_SECONDS = 15
 """The longest that a paid answer is kept waiting for a locked ledger."""
 
@@ -108,7 +108,7 @@ def store(payment: Payment, result: _Answer) -> _Answer:
             payment.record(result.id, result.to_stored())
     except Exception as error:
         Log.beside(payment.path).write(f"The answer to query {result.id} was not stored. {error!r}")
-        return result.with_note(Note(NOT_STORED, NoteKind.NOT_STORED))
+        return cast(_Answer, result.with_note(Note(NOT_STORED, NoteKind.NOT_STORED)))
     return result
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from hushql.answer.explanation import Explanation
-from hushql.answer.report import Report, read_stored
+from hushql.answer.report import Answer, Report, read_stored
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.answer.synthetic import SyntheticTable
 from hushql.asking import ask
 from hushql.client import Client
 from hushql.core.ledger import Budget, Ledger, publications
@@ -33,11 +34,13 @@ from hushql.querying import explain_query, plan_query, snapshot, store, tables_o
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries, ReportSource
 from hushql.stored.listing import TableInfo
+from hushql.synthesizing import run_synthesis
 
 if TYPE_CHECKING:
     from hushql.owner.audit import QueryAudit
     from hushql.owner.checking import Finding
     from hushql.owner.evaluation.report import Evaluation
+    from hushql.owner.evaluation.resemblance import SyntheticEvaluation
     from hushql.owner.preparing import Preparation
 
 
@@ -171,6 +174,18 @@ class Session:
             self._dataset.current(), NamedQueries.of(queries, weights), stated(epsilon), delta, mechanism
         )
 
+    def synthesize(self, sql: str, epsilon: Amount | None, rows: int | None = None) -> SyntheticTable:
+        """Make up a table that resembles the rows of a row-level query, and charge `epsilon` once, with no delta.
+
+        The number of rows is a noisy count, unless `rows` is given. The table's `sample` draws more, free.
+        """
+
+        def answer(opened: Opened) -> SyntheticTable:
+            payment = Payment(opened.ledger, opened.check_current)
+            return store(payment, run_synthesis(opened, payment, sql, stated(epsilon), rows))
+
+        return self._dataset.run(answer)
+
     def budget(self, *, analyst: str | None = None, since: date | str | None = None) -> Budget:
         """The data set's budget or one analyst's, with the history from the date `since` onwards."""
         return (self._ledger.budget() if analyst is None else self.analysts.budget(analyst)).since(since)
@@ -188,8 +203,8 @@ class Session:
         """Let budgets renew again after the clock ran ahead. Gives the day that it had reached, if it did."""
         return self._ledger.rewind()
 
-    def answer(self, id: int) -> Result | Report:
-        """A past answer or report again, free."""
+    def answer(self, id: int) -> Answer:
+        """A past answer, report or synthetic table again, free."""
         return read_stored(self._ledger.answer(id))
 
     def tables(self) -> list[TableInfo]:
@@ -212,17 +227,34 @@ class Session:
     def evaluate(
         self,
         sql: str,
-        epsilon: Amount | Iterable[Amount],
-        runs: int = 100,
+        epsilon: Amount | Iterable[Amount] | None = None,
+        runs: int | None = None,
         mechanism: str | Iterable[str] = "all",
         delta: Amount = 0,
         raw: bool = False,
-    ) -> "Evaluation":
-        """Compare mechanisms with the true answer. For the data's owner alone: it is not private, and not charged."""
-        from hushql.owner.evaluation.compare import compare
+        *,
+        synthetic: SyntheticTable | int | str | PathLike[str] | None = None,
+    ) -> "Evaluation | SyntheticEvaluation":
+        """Compare mechanisms with the true answer. For the data's owner alone: it is not private, and not charged.
 
+        For a row-level query it compares synthetic tables with the real rows: new ones at each epsilon, or else
+        `synthetic`, which is a table, its id or its file. `runs` is 100 by default, and 1 for synthetic tables.
+        """
+        from hushql.owner.evaluation.compare import compare
+        from hushql.owner.evaluation.synthetic import evaluated, lists_rows, rehearsed
+
+        if (epsilon is None) == (synthetic is None):
+            raise Error("Give either an epsilon to try, or a synthetic table to compare.")
+        table = self.answer(synthetic) if isinstance(synthetic, int) else synthetic
+        if not isinstance(table, SyntheticTable | str | PathLike | None):
+            raise Error("synthetic must be a synthetic table, its id or its file. `hushql synthesize` makes one.")
         with self._snapshot() as engine:
-            return compare(engine, sql, epsilon, runs, mechanism, delta, raw)
+            if table is not None:
+                return evaluated(engine, sql, [table])
+            assert epsilon is not None
+            if (mechanism, raw) == ("all", False) and lists_rows(engine, sql):
+                return rehearsed(engine, sql, epsilon, 1 if runs is None else runs)
+            return compare(engine, sql, epsilon, 100 if runs is None else runs, mechanism, delta, raw)
 
     def audit(
         self,
@@ -230,7 +262,7 @@ class Session:
         epsilon: Amount,
         delta: Amount = 0,
         mechanism: str = "auto",
-        runs: int = 20_000,
+        runs: int | None = None,
         neighbours: str | Iterable[str] | None = None,
         remove: object = None,
         false_alarm: float = 1e-6,
@@ -241,15 +273,22 @@ class Session:
         """Test the guarantee on neighbours of the data. For its owner alone: it is not private, and not charged.
 
         In place of SQL it takes a report: a mapping of names to SQL, or the path of a file. A path that is given as a
-        string must end in `.sql`.
+        string must end in `.sql`. A row-level query is audited as a synthetic table. `runs` is 20,000 by default, and
+        only a few for such a table.
         """
         from hushql.owner.audit.query import audit_query
+        from hushql.owner.audit.statistical import RUNS
+        from hushql.owner.audit.synthesis import audit_synthesis
+        from hushql.owner.evaluation.synthetic import lists_rows
 
         is_query = isinstance(sql, str) and not (sql.lower().endswith(".sql") and os.path.isfile(sql))
         if is_query and weights:
             raise Error("Only a report's queries have weights. Leave them out for one query.")
         asked = str(sql) if is_query else NamedQueries.of(sql, weights)
         with self._snapshot() as engine:
+            if isinstance(asked, str) and (mechanism, within) == ("auto", None) and lists_rows(engine, asked):
+                return audit_synthesis(engine, asked, epsilon, runs, neighbours, remove, false_alarm)
+            runs = RUNS if runs is None else runs
             return audit_query(engine, asked, epsilon, delta, mechanism, runs, neighbours, remove, false_alarm, within)
 
     def check(self) -> "list[Finding]":

@@ -8,10 +8,14 @@ from unittest.mock import patch
 import numpy as np
 
 import hushql
-from hushql.core import release
+from hushql.core import release, stages
 from hushql.core.mechanisms import noise
 from hushql.core.request import Cost
 from hushql.owner.audit.replay import Fault, Tape, use_of_bounds
+
+
+class Rows(str):
+    """A row-level query, which is answered with a synthetic table."""
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Awkward(Tape):
 
 
 def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
-    """`sql` is one query, or a report's mapping."""
+    """`sql` is one query, a report's mapping, or the `Rows` of a synthetic table."""
     ask = db.report if isinstance(sql, dict) else db.query
     before, tapes, generator = db.budget().epsilon.spent, [], np.random.default_rng
 
@@ -65,11 +69,15 @@ def observe(db, sql, epsilon, seed=0, playback=None, mechanism="auto", delta=0):
 
     with (
         patch.object(release, "Accountant", accountant),
+        patch.object(stages, "Accountant", accountant),
         patch.object(noise, "_saturated", side_effect=Fault("a draw went round the accountant")),
         patch.object(np.random, "default_rng", lambda own=seed: generator(own)),
     ):
         try:
-            result, status = _without_ids(ask(sql, epsilon, delta, mechanism).to_dict()), "answered"
+            if isinstance(sql, Rows):
+                result, status = _without_ids(db.synthesize(sql, epsilon).to_stored()), "answered"
+            else:
+                result, status = _without_ids(ask(sql, epsilon, delta, mechanism).to_dict()), "answered"
         except hushql.Error as error:
             result, status = str(error), type(error).__name__
     return Run([step for tape in tapes for step in tape.taken], status, db.budget().epsilon.spent - before, result)

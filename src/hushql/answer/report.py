@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hushql.answer.result import Result
+from hushql.answer.synthetic import SyntheticTable
 from hushql.display.notebook import html_table, html_text
 from hushql.display.notes import Note, NoteKind
 from hushql.display.report.files import save
@@ -82,6 +83,12 @@ def _table(result: Result) -> str:
     return html_table(result.columns, result.labelled_rows, result.intervals, result.has_noise, marks, result.notes)
 
 
-def read_stored(stored: dict[str, Any]) -> Result | Report:
-    """What the ledger keeps for a charge: one query's answer, or a report."""
+Answer = Result | Report | SyntheticTable
+"""What a charge buys."""
+
+
+def read_stored(stored: dict[str, Any]) -> Answer:
+    """What the ledger keeps for a charge: one query's answer, a report, or a synthetic table."""
+    if "model" in stored:
+        return SyntheticTable.from_stored(stored)
     return Report.from_stored(stored) if "answers" in stored else Result.from_stored(stored)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from importlib import import_module
 from itertools import chain, compress, takewhile
 from os import PathLike
 from typing import Any, Self
@@ -18,7 +17,7 @@ from hushql.display.notebook import html_table
 from hushql.display.notes import Note, NoteKind
 from hushql.display.spreadsheet import with_intervals
 from hushql.display.text import distinct_names, marks_of, table
-from hushql.errors import not_installed
+from hushql.errors import library
 from hushql.planner.plan import EXACT
 
 _ALL = "(all)"
@@ -201,11 +200,11 @@ class Result:
             ends = [kind for i, kind in enumerate(types) if any(row[i] for row in self.intervals) for _ in range(2)]
             rows, types = list(widened), [*types, *ends, *["boolean"] * (len(names) - len(types) - len(ends))]
         arrays = [_arrow_array([row[index] for row in rows], kind) for index, kind in enumerate(types)]
-        return _library("pyarrow").Table.from_arrays(arrays, names=names)
+        return library("pyarrow").Table.from_arrays(arrays, names=names)
 
     def to_pandas(self, intervals: bool = False) -> Any:
         """The columns of `to_arrow`, as a `pandas.DataFrame`."""
-        _library("pandas")
+        library("pandas")
         rows = self.to_arrow(intervals)
         frame = rows.rename_columns(distinct_names(rows.column_names)).to_pandas(integer_object_nulls=True)
         return frame.set_axis(rows.column_names, axis="columns")
@@ -213,7 +212,7 @@ class Result:
     def to_polars(self, intervals: bool = False) -> Any:
         """The columns of `to_arrow`, as a `polars.DataFrame`. It allows no repeated name, so a second `n` is `n_2`."""
         rows = self.to_arrow(intervals)
-        return _library("polars").from_arrow(rows.rename_columns(distinct_names(rows.column_names)))
+        return library("polars").from_arrow(rows.rename_columns(distinct_names(rows.column_names)))
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """The answer as an Altair chart, which is also written to a .png, .svg or .html `path`."""
@@ -281,7 +280,7 @@ def _untagged(stored: Value | dict[str, str]) -> Value:
 
 def _arrow_array(values: list[Any], type_name: str) -> Any:
     """A column of the named type. Without a name, its type is inferred from its values."""
-    pyarrow = _library("pyarrow")
+    pyarrow = library("pyarrow")
     kinds = {type(value) for value in values if value is not None}
     if float in kinds:
         return pyarrow.array([None if value is None else float(value) for value in values])
@@ -291,10 +290,3 @@ def _arrow_array(values: list[Any], type_name: str) -> Any:
     if type_name.startswith("decimal"):
         return pyarrow.array(values, pyarrow.decimal128(*map(int, re.findall(r"\d+", type_name))))
     return pyarrow.array(values, _ARROW_TYPES.get(type_name))
-
-
-def _library(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError:
-        raise not_installed(name, name) from None

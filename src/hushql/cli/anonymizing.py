@@ -69,11 +69,11 @@ def anonymize(
 
     This is weaker than differential privacy, and has nothing to do with the policy or its budget.
     """
+    from hushql.display.saving import check_output, save_table
     from hushql.engines.files.locate import locate
     from hushql.owner.anonymity.anonymize import Job
     from hushql.owner.anonymity.hierarchy_files import write_trees
     from hushql.owner.anonymity.plot import chart
-    from hushql.owner.saving import check_output, save_table
 
     if not (texts := split_commas(k)) or not all(each.isascii() and each.isdigit() for each in texts):
         raise Error(f"--k must be a whole number, or several as in 5,10,50, not {k[:40]!r}.")

@@ -7,9 +7,12 @@ from typer import Argument, Option
 
 import hushql
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Plot, Policy, Server, connected, ledger_of
-from hushql.cli.reporting import Output, Title, check_destination, deliver
+from hushql.cli.reporting import Title, check_destination, deliver
 from hushql.cli.streams import tell
+from hushql.cli.synthesizing import check_table_destination, deliver_table
 from hushql.errors import Error
+
+_SHOWN_ROWS = 20
 
 
 def budget(
@@ -21,7 +24,10 @@ def budget(
     ] = None,
     answer: Annotated[int | None, Option("--show", metavar="ID", help="Print this past answer again, free.")] = None,
     plot: Plot = None,
-    output: Output = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write a past report or synthetic table to this file."),
+    ] = None,
     title: Title = None,
     policy: Policy = DEFAULT_POLICY,
     server: Server = None,
@@ -40,7 +46,6 @@ def budget(
         )
     if analyst is not None and server is not None:
         raise Error("--analyst is for the data's owner. A server shows only your own budget, so leave it out.")
-    check_destination(output, policy, server)
     with connected(policy, server) as session:
         if answer is None:
             if isinstance(session, hushql.Client):
@@ -49,7 +54,16 @@ def budget(
                 print_budget(session.budget(analyst=analyst, since=since), form, is_filtered)
             return
         result = session.answer(answer)
+    if isinstance(result, hushql.SyntheticTable):
+        if plot is not None:
+            raise Error(f"Answer {answer} is a synthetic table, which has no plot. Use --output FILE.csv for its rows.")
+        if output is not None:
+            check_table_destination(output, policy, server)
+            deliver_table(result, form, output, again=True)
+            return
+        result = result.as_result(_SHOWN_ROWS if form is Format.TABLE else len(result))
     if isinstance(result, hushql.Report):
+        check_destination(output, policy, server)
         if plot is not None:
             raise Error(f"Answer {answer} is a report. For a page with its charts, use --output FILE.html.")
         deliver(result, form, output, title, again=True)

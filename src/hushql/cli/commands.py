@@ -35,6 +35,7 @@ from hushql.cli.reporting import report
 from hushql.cli.serving import analyst, serve
 from hushql.cli.sql_input import read_sql
 from hushql.cli.streams import show
+from hushql.cli.synthesizing import synthesize
 from hushql.display.progress import progress
 from hushql.display.text import inert
 from hushql.errors import Error
@@ -95,6 +96,7 @@ def query(
 
 
 app.command()(report)
+app.command()(synthesize)
 app.add_typer(published, name="published")
 app.command()(tables)
 
@@ -128,29 +130,39 @@ def evaluate(
     sql: Sql = None,
     *,
     epsilon: Annotated[
-        list[str], Option("--epsilon", metavar="E", help="One epsilon, or several: 0.1,1 or the option repeated.")
-    ],
-    runs: Annotated[int, Option("--runs", metavar="N", help="How many answers to draw for each row.")] = 100,
+        list[str] | None,
+        Option("--epsilon", metavar="E", help="One epsilon, or several: 0.1,1 or the option repeated."),
+    ] = None,
+    synthetic: Annotated[
+        str | None,
+        Option("--synthetic", metavar="ID|FILE", help="Compare this synthetic table with the query's real rows."),
+    ] = None,
+    runs: Annotated[
+        int | None,
+        Option("--runs", metavar="N", help="How many answers to draw for each row. Default 100, or 1 synthetic table."),
+    ] = None,
     mechanism: Annotated[
         list[str] | None,
         Option("--mechanism", metavar="M", help="One mechanism, several (auto,clip), or all, the default."),
     ] = None,
     delta: AnyDelta = "0",
     raw: Raw = False,
-    plot: Annotated[Path | None, plot_option("Plot error against epsilon, as .png, .svg or .html.")] = None,
+    plot: Annotated[Path | None, plot_option("Draw the comparison, as .png, .svg or .html.")] = None,
     file: SqlFile = None,
     policy: Policy = DEFAULT_POLICY,
     form: Form = Format.TABLE,
 ) -> None:
     """Compare mechanisms with the true answer. Not private.
 
-    For the data's owner alone. Nothing is charged.
+    For the data's owner alone. Nothing is charged. For a row-level query, it compares a synthetic table with the real
+    one.
     """
     from hushql.cli.results import print_evaluation
 
     text = read_sql(sql, file)
     with progress("Evaluating"), hushql.connect(policy) as session:
-        evaluation = session.evaluate(text, epsilon, runs=runs, mechanism=mechanism or "all", delta=delta, raw=raw)
+        table = int(synthetic) if synthetic and synthetic.isdecimal() else synthetic
+        evaluation = session.evaluate(text, epsilon or None, runs, mechanism or "all", delta, raw, synthetic=table)
     print_evaluation(evaluation, form)
     if plot is not None:
         evaluation.plot(plot)
@@ -197,7 +209,10 @@ def audit(
     delta: AnyDelta = "0",
     mechanism: Mechanism = "auto",
     within: Within = None,
-    runs: Annotated[int, Option("--runs", metavar="N", help="How many answers to draw on each side.")] = 20_000,
+    runs: Annotated[
+        int | None,
+        Option("--runs", metavar="N", help="Answers to draw on each side. Default 20000, or 4 synthetic tables."),
+    ] = None,
     neighbours: Annotated[
         list[str] | None,
         Option("--neighbour", metavar="KIND", help="Any of heaviest, typical, rarest, extreme and added. Default all."),

@@ -76,12 +76,16 @@ def report(
 
 def check_destination(output: Path | None, policy: Path, server: str | None) -> None:
     """Fail if a report could not be written there, or would replace a workbook that the policy reads."""
+    if output is not None:
+        check_output(output)
+        check_not_data(output, policy, server)
+
+
+def check_not_data(output: Path, policy: Path, server: str | None) -> None:
+    """Fail if writing there would replace a file that the policy reads."""
     from hushql.engines.files.locate import matches
     from hushql.policy import load
 
-    if output is None:
-        return
-    check_output(output)
     if server is None and output.exists():
         for name, table in load(policy).tables.items():
             if table.path and any(os.path.samefile(output, each) for each in matches(table.path)):

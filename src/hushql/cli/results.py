@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hushql.answer.explanation import Explanation
     from hushql.answer.split import ReportExplanation
     from hushql.owner.evaluation.report import Evaluation
+    from hushql.owner.evaluation.resemblance import SyntheticEvaluation
 
 _ERRORS = ["median_relative_error", "p99_relative_error", "rmse"]
 _EVALUATION = ["epsilon", "name", "mechanism", *_ERRORS, "coverage", "miss_rate", "mostly_noise", "refused"]
@@ -54,9 +55,14 @@ def print_split(split: "ReportExplanation", form: Format) -> None:
     show_report(form, str(split), split.to_dict(), ["purpose", "epsilon", "grouped_by", "queries"], split.records())
 
 
-def print_evaluation(evaluation: "Evaluation", form: Format) -> None:
+def print_evaluation(evaluation: "Evaluation | SyntheticEvaluation", form: Format) -> None:
     from hushql.owner.evaluation.report import NOT_PRIVATE
+    from hushql.owner.evaluation.resemblance import FIELDS, SyntheticEvaluation
 
+    if isinstance(evaluation, SyntheticEvaluation):
+        show_report(form, str(evaluation), evaluation.to_dict(), FIELDS, evaluation.records())
+        tell_notes([NOT_PRIVATE] if form is Format.JSON else evaluation.notes)
+        return
     show_report(form, str(evaluation), evaluation.to_dict(), _EVALUATION, evaluation.records())
     # JSON holds its own notes, but the warning is given in every format.
     tell_notes([NOT_PRIVATE] if form is Format.JSON else [*evaluation.notes, *evaluation.mechanism_notes()])

@@ -30,6 +30,18 @@ def check_writable(path: Path, what: str) -> None:
         raise Error(f"Cannot write {what} to {path}: {reason}.")
 
 
+def check_replaceable(path: Path, what: str) -> None:
+    """The same for a file that `replacing` will write, which needs a temporary file beside it."""
+    check_writable(path, what)
+    if not os.access(followed(path).parent, os.W_OK):
+        raise Error(f"Cannot write {what} to {path}: its folder is read-only. Name another file.")
+
+
+def followed(path: Path) -> Path:
+    """A link is kept, and the file that it leads to is replaced."""
+    return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
 def _obstacle(path: Path) -> str:
     if not os.path.isdir(path.parent):
         return f"there is no folder {path.parent}. Create it first"

@@ -3,6 +3,7 @@
 import re
 
 from hushql.answer.report import Report, read_stored
+from hushql.answer.result import Result
 from hushql.core.ledger import Ledger, publications
 from hushql.errors import DataError, Error
 from hushql.policy import Policy
@@ -37,7 +38,8 @@ def publish_past(ledger: Ledger, name: str, id: int) -> None:
     if type(id) is not int:
         raise Error(f"A report is published by its id, such as report.id, not by {repr(id)[:40]}.")
     if not isinstance(report := read_stored(ledger.answer(id)), Report):
-        raise Error(f"Answer {id} is of one query, and only a report can be published. `hushql report` makes one.")
+        kind = "of one query" if isinstance(report, Result) else "a synthetic table"
+        raise Error(f"Answer {id} is {kind}, and only a report can be published. `hushql report` makes one.")
     publications.publish(ledger, name, id, report.to_stored())
 
 

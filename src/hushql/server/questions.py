@@ -1,4 +1,4 @@
-"""What an analyst may send: one query, or a report of several. The `Service` treats the two alike."""
+"""What an analyst may send: one query, a report of several, or rows to imitate. The `Service` treats them alike."""
 
 from dataclasses import replace
 from typing import Self
@@ -9,15 +9,17 @@ from hushql.answer.explanation import Explanation
 from hushql.answer.report import Report
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.answer.synthetic import SyntheticTable
 from hushql.asking import ask
 from hushql.core.ledger.analysts import Analyst
 from hushql.core.ledger.ledger import Payment
 from hushql.dataset import Opened
 from hushql.errors import Error
-from hushql.policy.amounts import Amount, stated
+from hushql.policy.amounts import Amount, read_delta, stated
 from hushql.querying import explain_query
 from hushql.reporting import explain_report, run_report
 from hushql.sql.named import NamedQueries
+from hushql.synthesizing import run_synthesis
 from hushql.within.target import read_within
 
 
@@ -99,3 +101,23 @@ class ReportQuestion(_Asked):
             raise Error('Send a report as "queries" or as "sql", not as both.')
         written = NamedQueries.parse(self.sql)
         return NamedQueries.of(written.sql, {**written.weights, **self.weights})
+
+
+class SynthesisQuestion(_Asked):
+    """A row-level query and its budget. With no number of `rows`, the table has about as many as the query."""
+
+    sql: str
+    rows: int | None = None
+
+    @property
+    def text(self) -> str:
+        return self.sql
+
+    @property
+    def subject(self) -> object:
+        return ("synthesize", self.sql, self.rows)
+
+    def run(self, opened: Opened, payment: Payment, seconds: float) -> SyntheticTable:
+        if read_delta(self.delta, opened.policy.delta) or self.raw or self.mechanism != "auto":
+            raise Error("A synthetic table takes no delta, mechanism or raw. Leave them out. No budget was spent.")
+        return run_synthesis(opened, payment, self.sql, self.cost, self.rows, seconds)

@@ -11,8 +11,7 @@ from typing import TypeVar
 import anyio
 
 from hushql.answer.explanation import Explanation
-from hushql.answer.report import Report, read_stored
-from hushql.answer.result import Result
+from hushql.answer.report import Answer, read_stored
 from hushql.answer.split import ReportExplanation
 from hushql.core.ledger import Budget
 from hushql.core.ledger.account import Account, AnalystPayment, Repeated, Terms, check_not_suspended
@@ -26,13 +25,12 @@ from hushql.querying import store, tables_of
 from hushql.server.examples import Example, examples_of
 from hushql.server.incidents import Incidents
 from hushql.server.limits import LIGHT_REQUESTS, LIGHT_THREADS, Limits
-from hushql.server.questions import Question, ReportQuestion
+from hushql.server.questions import Question, ReportQuestion, SynthesisQuestion
 from hushql.server.slots import Slots
 from hushql.stored.listing import TableInfo
 
 _T = TypeVar("_T")
-_Asked = Question | ReportQuestion
-_Answer = Result | Report
+_Asked = Question | ReportQuestion | SynthesisQuestion
 _BRIEF_SECONDS = 1
 """How long to wait for a ledger that has just failed to store an answer."""
 
@@ -91,7 +89,7 @@ class Service:
         token: str,
         asked: _Asked,
         key: str | None,
-        present: Callable[[_Answer], _T],
+        present: Callable[[Answer], _T],
         approve: Callable[[], None] = lambda: None,
     ) -> _T:
         """Answer and charge a query or a report. Asking again under the same `key` gives the stored answer, free.
@@ -111,7 +109,9 @@ class Service:
                 raise outcome
             return await self._in_thread(partial(present, outcome), query.charge)
 
-    async def explain(self, token: str, asked: _Asked, present: Callable[[Explanation | ReportExplanation], _T]) -> _T:
+    async def explain(
+        self, token: str, asked: Question | ReportQuestion, present: Callable[[Explanation | ReportExplanation], _T]
+    ) -> _T:
         def work(opened: Opened, analyst: Analyst, seconds: float) -> _T:
             return present(asked.by(analyst).explain(opened, seconds))
 
@@ -145,7 +145,7 @@ class Service:
     async def budget(self, token: str, present: Callable[[Budget], _T]) -> _T:
         return await self._in_slot(self._reads, token, lambda: present(self._account(token).budget()))
 
-    async def answer(self, token: str, id: int, present: Callable[[_Answer], _T]) -> _T:
+    async def answer(self, token: str, id: int, present: Callable[[Answer], _T]) -> _T:
         """One of the analyst's past answers."""
         return await self._in_slot(self._reads, token, lambda: present(read_stored(self._account(token).answer(id))))
 
@@ -192,7 +192,7 @@ class Service:
 
         return await anyio.to_thread.run_sync(guarded, limiter=self._threads)
 
-    def _outcome(self, query: _Query) -> _Answer | Error:
+    def _outcome(self, query: _Query) -> Answer | Error:
         """Gives the answer, or the error for the analyst. The caller must hold it back until the least time is up."""
         try:
             return self._dataset.run(partial(self._answer, query))
@@ -203,7 +203,7 @@ class Service:
                     query.payment.record_failure()
             return self._incidents.report(error, query.charge)
 
-    def _answer(self, query: _Query, opened: Opened) -> _Answer:
+    def _answer(self, query: _Query, opened: Opened) -> Answer:
         asked, limits, account = query.asked, self._limits, Account(opened.ledger, query.token)
         # The request is kept as it was sent, so a retry is still a retry after the analyst's query epsilon has changed.
         epsilon = None if asked.epsilon is None else float(read_epsilon(asked.epsilon))
@@ -227,7 +227,7 @@ class Service:
                 payment.record_failure()
         return store(payment, result)
 
-    def _check_deliverable(self, query: _Query, outcome: _Answer | Error) -> None:
+    def _check_deliverable(self, query: _Query, outcome: Answer | Error) -> None:
         """Raise if the analyst has been revoked, or the policy made invalid, since the query began."""
         is_unstored = not isinstance(outcome, Error) and outcome.has_note(NoteKind.NOT_STORED)
         if is_unstored and query.payment:
@@ -239,7 +239,7 @@ class Service:
             account.check()
 
 
-def _earlier_answer(account: Account, earlier: Repeated) -> _Answer:
+def _earlier_answer(account: Account, earlier: Repeated) -> Answer:
     if not earlier.is_same:
         raise Conflict("That Idempotency-Key was used for another query. Use a new one for each.")
     try:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hushql.display.plot.files import check_extra
-from hushql.display.writing import check_writable, replacing
+from hushql.display.writing import check_replaceable, followed, replacing
 from hushql.errors import Error
 
 if TYPE_CHECKING:
@@ -20,9 +19,7 @@ def check_output(path: Path) -> None:
     """Fail if a report could not be written there. Call it before the charge."""
     if path.suffix.lower() not in (*_PAGES, ".xlsx"):
         raise Error(f"Cannot write a report to {path}: end its name with .html for a page, or .xlsx for a workbook.")
-    check_writable(path, "a report")
-    if not os.access(_followed(path).parent, os.W_OK):
-        raise Error(f"Cannot write a report to {path}: its folder is read-only. Name another file.")
+    check_replaceable(path, "a report")
     if path.suffix.lower() in _PAGES:
         check_extra()
 
@@ -34,10 +31,5 @@ def save(report: Report, path: Path, title: str | None) -> None:
     check_output(path)
     title = title or ("Report" if report.id is None else f"Report {report.id}")
     content = page(report, title).encode() if path.suffix.lower() in _PAGES else workbook(report, title)
-    with replacing(_followed(path)) as unfinished:
+    with replacing(followed(path)) as unfinished:
         unfinished.write_bytes(content)
-
-
-def _followed(path: Path) -> Path:
-    """A link is kept, and the file that it leads to is replaced."""
-    return Path(os.path.realpath(path)) if path.is_symlink() else path

@@ -1,7 +1,7 @@
 """Audits a query or a report: makes neighbours of the data, and runs the real release path on them, uncharged."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
@@ -14,7 +14,7 @@ from hushql.answer.finish import finish_runs
 from hushql.core.accounting import Accountant, Overdraft
 from hushql.core.bounding.rounds import Releases
 from hushql.core.release import check_requests, read_public
-from hushql.core.request import Cost
+from hushql.core.request import Cost, Request
 from hushql.core.sampler import Sampler
 from hushql.display.progress import Advance, progress
 from hushql.engines import Engine
@@ -46,6 +46,28 @@ _Output = TypeVar("_Output")
 _Replay = Callable[[Tape], object]
 
 
+@dataclass(frozen=True)
+class Neighbours:
+    """The neighbours that the owner asks for: kinds of them, and units by name."""
+
+    kinds: Sequence[str]
+    named: Sequence[str]
+
+    @classmethod
+    def of(cls, kinds: str | Iterable[str] | None, remove: object) -> "Neighbours":
+        named = _listed(remove)
+        return cls(_read_kinds(kinds) if kinds else () if named else KINDS, named)
+
+    def pairs(self, engine: Engine, requests: Sequence[Request], released: Releases) -> list[Pair]:
+        suspects = Suspects(requests, engine.catalog, partial(engine.run, released=released))
+        if pairs := [*map(suspects.named, self.named), *(suspects.pairs(self.kinds) if self.kinds else ())]:
+            return pairs
+        raise Error(
+            "The query gives no such neighbour: no unit's rows reach it, or it has no key or value to be rare or "
+            "extreme. Choose another kind, or name a unit to remove."
+        )
+
+
 def audit_query(
     engine: Engine,
     asked: str | NamedQueries,
@@ -58,8 +80,7 @@ def audit_query(
     false_alarm: float,
     within: Amount | None = None,
 ) -> QueryAudit:
-    runs, false_alarm, named = read_runs(runs), read_false_alarm(false_alarm), _listed(remove)
-    kinds = _read_kinds(neighbours) if neighbours else () if named else KINDS
+    runs, false_alarm, wanted = read_runs(runs), read_false_alarm(false_alarm), Neighbours.of(neighbours, remove)
     # Nothing is spent, so the policy need not allow a delta.
     amounts = read_epsilon(epsilon), read_delta(delta, Decimal(1))
     with pointing_into(str(asked)):
@@ -73,17 +94,14 @@ def audit_query(
         rounds = None if within is None else _rounds(engine, asked, *amounts, mechanism, read_within(within))
     engine.check_ready()
 
-    def run(variant: Variant | None, relation: Relation, released: Sequence[pa.Table]) -> pa.Table:
-        return engine.run(variant.applied(relation, engine.catalog) if variant else relation, released)
-
     @cache
     def sampler(variant: Variant | None) -> Sampler:
-        return Sampler(partial(run, variant), checked)
+        return Sampler(partial(run_on, engine, variant), checked)
 
     @cache
     def rehearsal(variant: Variant | None) -> Rehearsal:
         assert rounds is not None
-        return Rehearsal(engine, partial(run, variant), rounds)
+        return Rehearsal(engine, partial(run_on, engine, variant), rounds)
 
     def replay(variant: Variant | None, tape: Tape) -> object:
         """With `within`, one tape runs through all the rounds, and so holds them together to the cap."""
@@ -91,13 +109,7 @@ def audit_query(
 
     with progress("Choosing neighbours"):
         released = sampler(None).draw(Accountant(certificate.cost))
-        suspects = Suspects(plan.requests, engine.catalog, partial(engine.run, released=released))
-        pairs = [*map(suspects.named, named), *(suspects.pairs(kinds) if kinds else ())]
-    if not pairs:
-        raise Error(
-            "The query gives no such neighbour: no unit's rows reach it, or it has no key or value to be rare or "
-            "extreme. Choose another kind, or name a unit to remove."
-        )
+        pairs = wanted.pairs(engine, plan.requests, released)
     variants, vocabulary = dict.fromkeys(v for pair in pairs for v in (pair.present, pair.absent)), Vocabulary()
     chunk = max(1, min(_CHUNK_RUNS, _CHUNK_CELLS // max(1, *(table.num_rows for table in released))))
     samples = {variant: Sample(vocabulary) for variant in variants}
@@ -108,21 +120,34 @@ def audit_query(
                 if rounds:
                     _extend_by_rounds(sample, rounds.first, rehearsal(variant).outcomes(plan.epsilon, count), advance)
                 else:
-                    draws = (_draw(sampler(variant).draw, Accountant(certificate.cost)) for _ in range(count))
+                    draws = (outcome(sampler(variant).draw, Accountant(certificate.cost)) for _ in range(count))
                     _extend(sample, engine, plan, prefixes, draws, advance)
     claim, steps = (float(plan.epsilon), float(plan.delta)), set[str]()
-
-    def compared(pair: Pair) -> Comparison:
-        found = judge(samples[pair.present], samples[pair.absent], *claim, false_alarm / len(pairs))
-        try:
-            use = _replayed(partial(replay, pair.present), partial(replay, pair.absent), certificate.cost, steps.update)
-        except Fault as fault:
-            return Comparison(pair.kind, pair.unit, found, str(fault), 1.0)
-        return Comparison(pair.kind, pair.unit, found, None, use)
-
     with progress("Replaying"):
-        comparisons = list(map(compared, pairs))
-    return QueryAudit(plan.mechanism, *claim, runs, false_alarm, comparisons, sorted(steps), [NOT_PRIVATE])
+        found = [comparison(pair, samples, replay, certificate.cost, false_alarm / len(pairs), steps) for pair in pairs]
+    return QueryAudit(plan.mechanism, *claim, runs, false_alarm, found, sorted(steps), [NOT_PRIVATE])
+
+
+def run_on(engine: Engine, variant: Variant | None, relation: Relation, released: Sequence[pa.Table]) -> pa.Table:
+    return engine.run(variant.applied(relation, engine.catalog) if variant else relation, released)
+
+
+def comparison(
+    pair: Pair,
+    samples: Mapping[Variant | None, Sample],
+    replay: Callable[[Variant | None, Tape], object],
+    cost: Cost,
+    false_alarm: float,
+    steps: set[str],
+    replays: int = _REPLAYS,
+) -> Comparison:
+    """Tests the pair's samples, and replays each side on the other. The kinds of step that it meets go in `steps`."""
+    found = judge(samples[pair.present], samples[pair.absent], float(cost.epsilon), float(cost.delta), false_alarm)
+    try:
+        use = _replayed(partial(replay, pair.present), partial(replay, pair.absent), cost, steps.update, replays)
+    except Fault as fault:
+        return Comparison(pair.kind, pair.unit, found, str(fault), 1.0)
+    return Comparison(pair.kind, pair.unit, found, None, use)
 
 
 def _rounds(
@@ -152,7 +177,7 @@ def _read_kinds(given: str | Iterable[str]) -> list[str]:
     return kinds
 
 
-def _draw(draw: Callable[[_Payer], _Output], accountant: _Payer) -> _Output | Exception:
+def outcome(draw: Callable[[_Payer], _Output], accountant: _Payer) -> _Output | Exception:
     try:
         return draw(accountant)
     except (Fault, Overdraft):
@@ -206,12 +231,12 @@ def _facts(plan: Plan, released: list[pa.Table]) -> Iterator[Part]:
                 yield from parts_of(value, f"the {name} of {total.purpose}{place}")
 
 
-def _replayed(one: _Replay, other: _Replay, cost: Cost, met: Callable[[Iterable[str]], None]) -> float:
+def _replayed(one: _Replay, other: _Replay, cost: Cost, met: Callable[[Iterable[str]], None], times: int) -> float:
     most = Fraction(0)
-    for first, second in [(one, other), (other, one)] * _REPLAYS:
-        ours = _draw(first, recording := Tape(cost))
+    for first, second in [(one, other), (other, one)] * times:
+        ours = outcome(first, recording := Tape(cost))
         met(each.step.kind for each in recording.taken)
-        theirs = _draw(second, playing := Tape(cost, recording.taken))
+        theirs = outcome(second, playing := Tape(cost, recording.taken))
         if isinstance(ours, Exception) != isinstance(theirs, Exception):
             raise Fault("one side fails, and the other answers")
         most = max(most, use_of_bounds(recording.taken, playing.taken, cost))

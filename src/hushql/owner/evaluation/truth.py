@@ -15,14 +15,18 @@ from hushql.policy.catalog import Catalog
 def true_rows(engine: Engine, query: Query) -> tuple[list[Row], list[list[int]]]:
     """The exact answer's rows, in no particular order, and their `Result.rolled_up`."""
     outputs = [column for _, column in query.outputs]
-    asked = keep(pruned(query.relation, query.wanted), [*outputs, *flags_among(query.wanted)])
-    owned = rebuilt(
-        asked,
-        lambda node, inputs: _owned(node, engine.catalog) if isinstance(node, Scan) else with_inputs(node, inputs),
-    )
+    asked = owned_rows(query, [*outputs, *flags_among(query.wanted)], engine.catalog)
     places = [asked.columns.index(column) for column in outputs]
-    rows = rows_of(engine.run(owned), asked.columns)
+    rows = rows_of(engine.run(asked), asked.columns)
     return [tuple(row[place] for place in places) for row in rows], rolled_up_outputs(query, asked.columns, rows)
+
+
+def owned_rows(query: Query, columns: list[Column], catalog: Catalog) -> Relation:
+    """Those columns of the query, without the stored rows that have no owner."""
+    return rebuilt(
+        keep(pruned(query.relation, query.wanted), columns),
+        lambda node, inputs: _owned(node, catalog) if isinstance(node, Scan) else with_inputs(node, inputs),
+    )
 
 
 def _owned(scan: Scan, catalog: Catalog) -> Relation:

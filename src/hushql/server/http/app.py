@@ -23,7 +23,7 @@ from hushql.server.http.bodies import (
 )
 from hushql.server.http.gate import Gate, token_of
 from hushql.server.http.replies import failure, problem, reply
-from hushql.server.questions import Question, ReportQuestion
+from hushql.server.questions import Question, ReportQuestion, SynthesisQuestion
 from hushql.server.service import Service
 
 _Key = Annotated[str | None, Header(min_length=1, max_length=200)]
@@ -82,6 +82,14 @@ def make_app(service: Service) -> FastAPI:
     async def explain_report(asked: ReportQuestion, request: Request) -> Response:
         """A report's split of epsilon, and each query's error to expect. It is free."""
         return await service.explain(token_of(request.headers), asked, lambda plan: reply(plan.to_dict()))
+
+    @app.post("/v1/synthesize", **guarded)
+    async def synthesize(
+        asked: SynthesisQuestion, request: Request, form: ReportForm = "json", idempotency_key: _Key = None
+    ) -> Response:
+        """Make up a table like a query's rows, for one charge. A retry with the same Idempotency-Key is free."""
+        token = token_of(request.headers)
+        return await service.query(token, asked, idempotency_key, lambda table: reply(answer_body(table, form)))
 
     @app.get("/v1/budget", **guarded)
     async def budget(request: Request, since: str | None = None) -> Response:

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 from hushql.answer.explanation import Explanation
-from hushql.answer.report import Report
+from hushql.answer.report import Answer, Report
 from hushql.answer.result import Result
 from hushql.answer.split import ReportExplanation
+from hushql.answer.synthetic import SyntheticTable
 from hushql.display.plot.charts import separate_panels
 from hushql.display.spreadsheet import result_csv
 from hushql.display.text import cell_text, inert, legends, marks_of
@@ -23,18 +24,25 @@ Form = Literal[ReportForm, "typed"]
 _SHOWN_ROWS = 1000
 _DRAWN_ANSWERS = 24
 """A report's later answers get no chart, since each takes a while to draw."""
+_SYNTHETIC_ROWS = 100_000
+"""The most that the server draws. A client that asks for the stored model draws any number by itself."""
 _NEWER_FIELDS = ("types", "note_kinds", "has_noise", "rolled_up", "subtotal", "expected_errors", "people_needed")
 """The client of version 0.1 fails on a field that it does not know."""
 
 
-def answer_body(answer: Result | Report, form: Form) -> dict[str, Any]:
+def answer_body(answer: Answer, form: Form) -> dict[str, Any]:
     if isinstance(answer, Result):
         return result_body(answer, form)
     if form == "typed":
         raise Error(
-            f"Answer {answer.id} is a report, which the client of version 0.1 cannot read. "
+            f"Answer {answer.id} is a {'report' if isinstance(answer, Report) else 'synthetic table'}, "
+            "which the client of version 0.1 cannot read. "
             "Upgrade hushql, or open it from the console's history."
         )
+    if isinstance(answer, SyntheticTable):
+        if form == "json":
+            return answer.to_dict(_SYNTHETIC_ROWS)
+        return answer.to_stored() if form == "stored" else result_body(answer.as_result(_SHOWN_ROWS), "shown")
     if form in ("shown", "drawn"):
         answers = {
             name: result_body(each, form if place < _DRAWN_ANSWERS else "shown")

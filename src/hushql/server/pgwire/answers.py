@@ -13,7 +13,7 @@ from hushql.algebra.relations import Query, Scan, keep, walk
 from hushql.algebra.tables import rows_of
 from hushql.answer.columns import aggregated_outputs
 from hushql.answer.published import PublishedRows
-from hushql.answer.report import Report
+from hushql.answer.report import Answer
 from hushql.answer.result import Result
 from hushql.core.ledger.account import Account
 from hushql.core.ledger.analysts import Analyst
@@ -97,7 +97,7 @@ class Answers:
             added = [None] * 2 * len(heading.measured) + [False] * len(heading.marks)
             return Rows(heading, ([*row, *added] for row in free.rows), settings=free.settings)
 
-        def present(result: Result | Report) -> Rows:
+        def present(result: Answer) -> Rows:
             assert isinstance(result, Result)
             heading = promised or free.heading.fitted_to(result)
             cost = f"epsilon {result.epsilon:g}" + f" and delta {result.delta:g}" * bool(result.delta)
