@@ -35,6 +35,8 @@ _VALUE = re.compile(
     re.IGNORECASE,
 )
 _MISSING_MARK = re.compile(r"[-?.]+|#?n/?a|null|none|nan|\\N|unknown|missing", re.IGNORECASE)
+_NO_NAME = re.compile(r"-+|\(.*\)|\[.*\]|[$€£¥%]")
+"""A row of units has such cells, and a header does not."""
 
 _Row = list[str]
 
@@ -203,7 +205,8 @@ def _first_row(path: str, head: Sequence[tuple[int, _Row]], named: bool) -> int:
     while (signs := _looks_like_data(rows[place + 1], rows[place + 2 :]) if rows[place + 2 :] else []) and not any(
         signs
     ):
-        if not _filled(rows[place + 1]) >= used | _filled(rows[place]):
+        is_units = any(_NO_NAME.fullmatch(cell.strip()) for cell in rows[place + 1])
+        if is_units or not _filled(rows[place + 1]) >= used | _filled(rows[place]):
             break
         place, doubted = place + 1, _filled(rows[place + 1]) == _filled(rows[place])
     if doubted and (skip := numbers[place]) == numbers[place - 1] + 1:

@@ -7,16 +7,16 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from hushql.algebra.types import TEXT
+from hushql.algebra.types import DURATION, ROUGH_DURATION, TEXT
 from hushql.engines.files.headers import Names, find
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.multiline import Spanning, find_spanning
-from hushql.engines.files.parquet import ALL_NULL, scans_of, united
+from hushql.engines.files.parquet import ALL_NULL, arrow_schemas, durations, scans_of, united
 from hushql.engines.files.partitions import keys_of, oddities
 from hushql.engines.files.reader import TextRows, loaded, open_cells, open_files, workspace
 from hushql.engines.files.source import FileRows
 from hushql.engines.files.stored_types import as_text, type_of
-from hushql.engines.files.values import Typed, quoted, tidied
+from hushql.engines.files.values import MONTHS, Typed, quoted, text, tidied
 from hushql.errors import DataError
 from hushql.policy import Layout, Table
 from hushql.sniffing.layout import Hints, sniff_footer, sniff_layout, sniff_units
@@ -93,11 +93,18 @@ def _parquet(
     if keys and needed is None:
         source = united(connection, scans_of(connection, files, keys, Table(""), scratch), None)
         kinds = {name: TEXT if each == ALL_NULL else type_of(each) for name, each in source.stored.items()}
-        return source, {name: Typed(kind) for name, kind in kinds.items() if not isinstance(kind, str)}
-    source = open_files(connection, files, Layout(), scratch)
-    named = (find(name, source.stored) for name in needed or ())
-    texts = {name: TEXT for name in named if name and source.stored[name] == "BLOB"}
-    return source, {name: Typed(kind) for name, kind in {**texts, **source.through_text}.items()}
+    else:
+        source = open_files(connection, files, Layout(), scratch)
+        named = (find(name, source.stored) for name in needed or ())
+        kinds = {name: TEXT for name in named if name and source.stored[name] == "BLOB"}
+        kinds |= source.through_text
+    if needed is None:
+        kinds |= {name: DURATION for schema in arrow_schemas(files.paths) for name in durations(schema)}
+        for name in (name for name, kind in source.stored.items() if kind == "INTERVAL"):
+            months = f"regexp_matches({quoted(name)}::VARCHAR, {text(MONTHS)})"
+            if connection.execute(f"SELECT 1 FROM {source.sql} WHERE {months} LIMIT 1").fetchall():
+                kinds[name] = ROUGH_DURATION
+    return source, {name: Typed(kind) for name, kind in kinds.items() if not isinstance(kind, str)}
 
 
 def _key_types(connection: duckdb.DuckDBPyConnection, source: FileRows, hints: Hints) -> Types:
@@ -130,7 +137,8 @@ def typed_rows(connection: duckdb.DuckDBPyConnection, found: Sniffed) -> pa.Tabl
     source, items = found.source, []
     for name, typed in found.columns.items():
         spelt = as_text(quoted(name), source.stored[name])
-        items.append(f"{(tidied if source.is_text and typed.type == TEXT else typed.sql)(spelt)} AS {quoted(name)}")
+        is_text = source.is_text and (typed.type == TEXT or typed.type.is_duration)
+        items.append(f"{(tidied if is_text else typed.sql)(spelt)} AS {quoted(name)}")
     selected = f"* REPLACE ({', '.join(items)})" if items else "*"
     return connection.sql(f"SELECT {selected} FROM {found.source.sql}").to_arrow_table()
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, INTEGER, TEXT, TIMESTAMP
+from hushql.algebra.clock import CLOCK
+from hushql.algebra.types import BOOLEAN, DATE, DURATION, FLOAT, INTEGER, TEXT, TIME, TIMESTAMP
 from hushql.engines.files.source import FileRows
 from hushql.engines.files.values import NO_VALUE, Typed, quoted, text, tidied
 from hushql.errors import DataError
@@ -29,6 +30,8 @@ _DATES = (
     ),
     "%d-%b-%y",
 )
+_LENGTH = r"-?\d{1,7} days?|(-?\d{1,7} days?,? \+?)?-?\d{1,7}:[0-5]\d:[0-5]\d(\.\d{1,9})?"
+"""A length of time, as databases, Python and pandas write it."""
 _SAMPLE = 300
 _MISFIT_SHARE, _FEWEST = 0.02, 10
 """A column of `_FEWEST` or more values keeps its type despite this share of misfits, if at most one has a digit."""
@@ -56,7 +59,7 @@ def sniff_types(
     """Guesses each column's type and format, and the markers of missing values.
 
     An ambiguous column is an error if it is `needed` (None means all), and text otherwise. If `lenient`, a few values
-    that do not fit become NULL. Otherwise they make their column text.
+    that do not fit become NULL. Otherwise they make their column text, and so do times of day and intervals.
     """
     found, guesses, markers = Types(), {}, set[str]()
     countries = False
@@ -127,6 +130,10 @@ def _guess_type(connection: DuckDBPyConnection, name: str, hints: Hints, lenient
     )
     if not total or truths or codes or long:
         return _TypeGuess([Typed(BOOLEAN if truths else TEXT)])
+    if lenient:
+        times, lengths = one(*(f"bool_and(regexp_full_match(v, {text(each)}))" for each in (CLOCK, _LENGTH)))
+        if times or lengths:
+            return _TypeGuess([Typed(TIME if times else DURATION)])
     few = f"(FROM seen ORDER BY n DESC, hash(v) LIMIT {_SAMPLE})"
     sample = [value for value, _ in connection.execute(f"FROM {few}").fetchall()]
     if not any(character.isdigit() for value in sample for character in value):

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from contextlib import ExitStack
-from datetime import UTC, datetime
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, time, timedelta
 
 import duckdb
 import polars as pl
@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import hushql
+from hushql.engines.duckdb import DuckDB
+from hushql.policy import load
 from tests.hazards.world import answer, assert_same
 from tests.support.lakes import EVENTS, assert_plain, drafted, initialised, spoil
 
@@ -222,3 +224,38 @@ def test_a_new_folder_is_seen_by_the_next_query_however_many_there_are(tmp_path)
         assert_plain(db, ["SELECT count(DISTINCT UserId), sum(amount * UserId) FROM ev"])
         os.rename(tmp_path / "ev/UserId=5", tmp_path / "ev/UserId=5000")
         assert answer(db, "SELECT count(*) FROM ev WHERE UserId = 5000") == [[2]]
+
+
+@pytest.mark.parametrize("keys", [["k"], None], ids=["partitioned", "one file"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "pandas"])
+def test_times_and_intervals_are_read_as_such(tmp_path, kind, keys):
+    lengths = pa.array([timedelta(hours=9 * (i % 4)) for i in range(200)], pa.duration("ns"))
+    rows = pa.table({"UserId": range(200), "k": [1, 2] * 100, "opens": [time(9, 30), time(17)] * 100, "took": lengths})
+    path = tmp_path / ("ev" if keys else f"ev.{kind.replace('pandas', 'parquet')}")
+    if kind == "pandas":
+        rows.to_pandas().to_parquet(path, partition_cols=keys)
+    elif keys:
+        by_duckdb(path, kind, rows, keys)
+    else:
+        with duckdb.connect() as connection:
+            connection.from_arrow(rows).query("t", f"COPY t TO '{path}'")
+    with initialised(tmp_path, path.name) as db:
+        assert db.check() == []
+        tests = "count(*) FILTER (opens > TIME '12:00:00'), count(*) FILTER (took > INTERVAL 1 DAY)"
+        assert_plain(db, [f"SELECT {tests}, sum(epoch(took)) FROM ev"], ev=rows)
+
+
+def test_no_stored_value_fails_in_any_declared_type(tmp_path):
+    ends = pa.array([-(2**63), 2 - 2**63, 2**63 - 2, 2**63 - 1])
+    kinds = [*(pa.timestamp(unit, zone) for unit in ("ms", "us", "ns") for zone in (None, "UTC")), pa.duration("s")]
+    odd = [*(ends.view(kind) for kind in kinds), pa.array([-(2**31), 2**31 - 2] * 2, pa.date32())]
+    odd += [pa.ListArray.from_arrays(range(5), each) for each in (odd[2], odd[3], odd[4])]
+    odd += [pa.array([1e308, float("nan")] * 2), pa.array([b"\xff", b"\0"] * 2), pa.array([True] * 4)]
+    types = ["text", "integer", "float", "decimal(9,2)", "boolean", "date", "timestamp", "time", "interval"]
+    for i, values in enumerate(odd):
+        write(tmp_path / f"ev/k={i}/a.parquet", {"id": [7] * 4} | {f"c{j}": values for j in range(len(types))})
+    columns = {f"c{j}": {"type": kind} for j, kind in enumerate(types)}
+    table = {"path": str(tmp_path / "ev"), "unit": "id", "layout": {"partitions": ["k"]}, "columns": columns}
+    policy = {"version": 1, "source": {"time_zone": "Asia/Tokyo"}, "tables": {"ev": table}}
+    with closing(DuckDB(load(policy | {"budget": {"epsilon": 1, "ledger": tmp_path / "ledger"}}))) as engine:
+        assert len(engine.run(engine.catalog.scan("ev", *columns)[0])) == 4 * len(odd)

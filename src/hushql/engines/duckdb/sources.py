@@ -16,7 +16,19 @@ from hushql.engines.files.partitions import keys_of
 from hushql.engines.files.reader import open_apart, open_files
 from hushql.engines.files.source import FileRows, total
 from hushql.engines.files.stored_types import LOCAL_TIMES, as_text, converted, type_of
-from hushql.engines.files.values import MONTHS, NO_VALUE, Typed, in_seconds, parsed, quoted, text, tidied
+from hushql.engines.files.values import (
+    FIRST_TIME,
+    IN_ZONE,
+    LAST_TIME,
+    MONTHS,
+    NO_VALUE,
+    Typed,
+    in_seconds,
+    parsed,
+    quoted,
+    text,
+    tidied,
+)
 from hushql.policy import Table
 from hushql.policy.catalog import Field
 from hushql.policy.collation import Collation
@@ -96,7 +108,11 @@ class _Piece(DuckDBTable):
     def _column(self, column: Field) -> str:
         stored = self.source.stored[column.name]
         if column.type == TIMESTAMP and stored in LOCAL_TIMES and column.time_zone != "UTC":
-            return parsed(self._text(column), TIMESTAMP, None, column.time_zone)
+            time = super()._column(column)
+            moment = IN_ZONE["from_local"].format(
+                f"least(greatest({time}, {FIRST_TIME}), {LAST_TIME})", text(column.time_zone)
+            )
+            return f"CASE WHEN {time} IS NOT NULL THEN {moment} END"
         own = of_types(self.source.stored).get(column.name)
         if own and column.type == TEXT and column.name.lower() in self.table.identifiers:
             # Otherwise a file that has 7.0 where the others have 7 would make two people of one.

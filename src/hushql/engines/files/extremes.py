@@ -19,7 +19,7 @@ _FURTHEST = 9 * 10**12
 """In seconds. It is far outside the calendar, so a value that is moved here still counts as the calendar's end."""
 _BATCH_ROWS = 65_536
 _DAY = 86_400
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def mended(array: pa.Array) -> pa.Array:
@@ -86,9 +86,9 @@ def _leaf(array: pa.Array) -> pa.Array:
 def _limits(kind: pa.DataType) -> tuple[int, int] | None:
     """The least and the greatest whole number that may stand for a value, if the type can store others."""
     if pa.types.is_timestamp(kind) and kind.unit in ("s", "ms"):
-        return -_FURTHEST * _PER_SECOND[kind.unit], _FURTHEST * _PER_SECOND[kind.unit]
+        return -_FURTHEST * PER_SECOND[kind.unit], _FURTHEST * PER_SECOND[kind.unit]
     if pa.types.is_time(kind):
-        return 0, _DAY * _PER_SECOND[kind.unit]
+        return 0, _DAY * PER_SECOND[kind.unit]
     if pa.types.is_decimal(kind) and kind.precision <= 38:
         return 1 - 10**kind.precision, 10**kind.precision - 1
     return None

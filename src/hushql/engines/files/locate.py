@@ -102,7 +102,7 @@ def locate(pattern: str, may_be_empty: bool = False) -> Files:
         return Files(FileKind.PARQUET, tuple(sorted(snapshot.files)), delta=snapshot)
     is_folder, found = os.path.isdir(pattern), matches(pattern)
     root = root_of(glob.escape(pattern) if is_folder else os.path.dirname(pattern))
-    _refuse_versioned(pattern, found)
+    refuse_versioned(pattern, found)
     usable = (path for path in found if not _UNUSABLE.search("/".join(PurePath(path).parts[len(root.parts) :])))
     paths = tuple(path for path in usable if not is_folder or is_data(path))
     if not paths and not (may_be_empty and root.is_dir()):
@@ -113,7 +113,7 @@ def locate(pattern: str, may_be_empty: bool = False) -> Files:
         raise DataError(f"A table's files must be of one kind, but {pattern} matches {listing}. Narrow it.")
     if kinds == {FileKind.DELIMITED}:
         # Spark writes an empty file, without a header, for a part that has no rows.
-        paths = tuple(path for path in paths if not _is_empty(path)) or paths
+        paths = tuple(path for path in paths if not _is_empty(path)) or (() if may_be_empty else paths)
     skipped = tuple(path for path in sorted({*found} - {*paths}) if not _is_empty(path))
     return Files(kinds.pop(), paths, depth=len(root.parts), skipped=skipped)
 
@@ -132,7 +132,7 @@ def _is_empty(path: str) -> bool:
     return version is not None and version.size == 0
 
 
-def _refuse_versioned(pattern: str, paths: list[str]) -> None:
+def refuse_versioned(pattern: str, paths: list[str]) -> None:
     """Refuses the files of a table that has a log, since they include rows that it has deleted or rewritten."""
     for folder in {above for own in set(map(os.path.dirname, paths)) for above in (Path(own), *Path(own).parents)}:
         if is_delta(folder):

@@ -7,7 +7,7 @@ import json
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from hushql.algebra.types import UNTYPED, Type
 from hushql.engines.files.columns import settle
-from hushql.engines.files.extremes import mended_batches, needs_mending
+from hushql.engines.files.extremes import PER_SECOND, mended_batches, needs_mending
 from hushql.engines.files.locate import Files
 from hushql.engines.files.partitions import with_keys
 from hushql.engines.files.source import FileRows, described, listed
@@ -59,21 +59,32 @@ def scans_of(
         added, unsafe = {key: key for key in keys if key.lower() not in taken}, _unsafe(paths[0], first.stored, table)
         # DuckDB decodes the statistics of every column that a SELECT names, even if nothing uses it.
         columns = {name: first.parts.get(name, quoted(name)) for name in first.stored if name not in unsafe}
-        kinds, readings = dict(first.stored), []
-        # Some writers do not mark their strings as such.
-        for name in (name for name in columns if table and first.stored[name] == "BLOB"):
-            columns[name], kinds[name] = as_text(columns[name], "BLOB"), "VARCHAR"
+        readings = []
         if sound := {path: files.alias(path) for path in paths if not copies[path]}:
-            items = _items(columns) if unsafe or first.parts or kinds != first.stored else "*"
+            items = _items(columns) if unsafe or first.parts else "*"
             readings.append(with_keys(files, sound, added, partial(_read, files), items))
         for path in (path for path in paths if copies[path]):
-            read = partial(_with_copies, files, copies[path], columns, kinds)
+            read = partial(_with_copies, files, copies[path], columns, first.stored)
             readings.append(with_keys(files, {path: files.alias(path)}, added, read))
         is_listed = table is not None and table.layout.partitions is not None
-        stored = {name: kind for name, kind in kinds.items() if name in columns or not is_listed}
+        stored = {name: kind for name, kind in first.stored.items() if name in columns or not is_listed}
         stored |= dict.fromkeys(added, "VARCHAR")
-        scans += [Scan(paths[0], FileRows(sql, stored, keys=tuple(added))) for sql in readings]
+        each_rows = (FileRows(sql, stored, keys=tuple(added)) for sql in readings)
+        scans += [Scan(paths[0], _as_meant(rows, paths[0], table) if table else rows) for rows in each_rows]
     return scans
+
+
+def _as_meant(rows: FileRows, path: str, table: Table) -> FileRows:
+    """Reads bytes as text, since some writers do not mark their strings, and declared durations as intervals."""
+    changed = {name: (as_text(quoted(name), kind), "VARCHAR") for name, kind in rows.stored.items() if kind == "BLOB"}
+    for name, size in durations(arrow_schemas([path])[0], table).items():
+        if rows.stored.get(name) == "BIGINT":
+            micros = f"TRY_CAST({quoted(name)}::HUGEINT * 1000000 // {size} AS BIGINT)"
+            changed[name] = f"to_microseconds({micros})", "INTERVAL"
+    if not changed:
+        return rows
+    sql = f"(SELECT * REPLACE ({_items({name: sql for name, (sql, _) in changed.items()})}) FROM {rows.sql})"
+    return replace(rows, sql=sql, stored={**rows.stored, **{name: kind for name, (_, kind) in changed.items()}})
 
 
 @contextmanager
@@ -102,10 +113,22 @@ def arrow_schemas(paths: Iterable[str]) -> list[pa.Schema]:
 
 def signature(file: pq.ParquetFile) -> tuple[object, ...]:
     """Gives a value that two files share only if their columns have the same names, order and types."""
-    return tuple(
+    leaves = (
         (leaf.path, leaf.name, leaf.physical_type, leaf.logical_type.to_json(), leaf.max_repetition_level)
         for leaf in file.schema
     )
+    return (*leaves, *durations(file.schema_arrow).items())
+
+
+def durations(schema: pa.Schema, table: Table | None = None) -> dict[str, int]:
+    """Arrow's durations, each with its units in a second. Parquet itself, and so an engine, has them as integers.
+
+    If a table is given, it gives only those that the policy declares as intervals. The others stay integers.
+    """
+    leaves = (leaf for each in schema for leaf in leaves_of(each.name, each.type))
+    found = {name: PER_SECOND[kind.unit] for name, kind in leaves if name and pa.types.is_duration(kind)}
+    declared = table and {name for name, each in table.columns.items() if each.type and each.type.is_duration}
+    return {name: size for name, size in found.items() if declared is None or name.lower() in declared}
 
 
 def is_in_milliseconds(leaf: Any) -> bool:

@@ -34,8 +34,12 @@ class Remote(ABC):
 
     def __init__(self, policy: Policy) -> None:
         for table in policy.tables.values():
-            if table.layout != Layout() or any(each.format for each in table.columns.values()):
-                raise PolicyError(f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`.")
+            allowed = Layout(partitions=table.layout.partitions if table.path else None)
+            if table.layout != allowed or any(each.format for each in table.columns.values()):
+                raise PolicyError(
+                    f"Table {table.name} is on {self.dialect.name}, so it has no `layout` or `format`, except for the "
+                    "`layout.partitions` of a `path`."
+                )
         self._policy, self._log = policy, Log.beside(policy.ledger)
         self._known_zones: set[str] = set()
         self._newest = RemoteTables(policy, self._describe())

@@ -30,15 +30,21 @@ class RemoteTable(StoredTable):
     parts: Collection[str]
     """The columns that are parts of structs. A dot in such a name leads from a struct to its field."""
 
+    def can_read(self, field: Field) -> bool:
+        """Whether any value of the stored column could have the field's type."""
+        stored, kind = self.schema[field.name], field.type
+        if kind == TEXT:
+            return True
+        if kind.is_duration or (isinstance(stored, Type) and stored.is_duration):
+            is_same = isinstance(stored, Type) and stored.name == kind.name
+            return is_same or (stored == TEXT if kind.is_time else _is_number(stored))
+        return can_cast(stored, kind) if isinstance(stored, Type) else not _ONLY_TEXT.match(self.names[field.name])
+
     def check_declared(self, fields: Iterable[Field]) -> None:
         """Refuses a declared type that no value of its column could have. Every row would be read as NULL."""
         for each in fields:
-            stored, name = self.schema[each.name], self.names[each.name]
-            is_possible = can_cast(stored, each.type) if isinstance(stored, Type) else not _ONLY_TEXT.match(name)
-            if each.type.is_duration or (isinstance(stored, Type) and stored.is_duration):
-                is_same = isinstance(stored, Type) and stored.name == each.type.name
-                is_possible = is_same or (stored == TEXT if each.type.is_time else _is_number(stored))
-            if each.type != TEXT and not is_possible:
+            if not self.can_read(each):
+                name = self.names[each.name]
                 raise PolicyError(
                     f"{self.table.name}.{each.name} is stored as {name}, which cannot be read as {each.type.name}. "
                     "Take its `type` out of the policy, or convert it in a view."

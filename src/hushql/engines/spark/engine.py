@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from hushql.algebra.types import TIMESTAMP, WRITTEN
 from hushql.deadline import stopping
 from hushql.engines.files.locate import KINDS, FileKind, suffix
 from hushql.engines.remote.engine import Remote
@@ -84,7 +85,7 @@ class Spark(Remote):
         if session is not None and not hasattr(session, "sql"):
             raise Error(f"spark must be a SparkSession, not {type(session).__name__}.")
         self._session = session or session_for(policy.source)
-        self._paths = ParquetPaths(self._session)
+        self._paths = ParquetPaths(self._session, policy.source.time_zone)
         self._in_snapshot: ContextVar[RemoteTables | None] = ContextVar("spark", default=None)
         try:
             super().__init__(policy)
@@ -161,6 +162,8 @@ class Spark(Remote):
             if version < _OLDEST:
                 raise DataError(f"hushql needs Spark {_OLDEST} or newer.")
             types = {column: stored_type(kind) for column, kind in names.items()}
+            if table.path and table.layout.partitions is not None:
+                types = {column: WRITTEN if kind == TIMESTAMP else kind for column, kind in types.items()}
             collations = {column: each for column, kind in names.items() if (each := stored_collation(kind))}
             local = {
                 column for column, kind in names.items() if kind == "timestamp_ntz" and column.lower() not in zoned

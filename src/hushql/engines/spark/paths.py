@@ -1,36 +1,39 @@
 """A table's Parquet files on Spark, with their types settled from every footer.
 
 Spark takes one file's schema for all, and fails on a file that differs, but only once it reads that file's values. It
-also fails on a timestamp in milliseconds that has no place in microseconds. Such tables are read through a temporary
-view, which reads each file in its own types.
+also fails on a timestamp in milliseconds that has no place in microseconds. Such tables, and partitioned folders, are
+read through a temporary view, which reads each file in its own types.
 """
 
 import hashlib
-import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
 from os.path import isfile
+from pathlib import PurePath
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql.types import LongType, StructField, StructType
 
-from hushql.algebra.types import FLOAT, INTEGER, TIMESTAMP, UNTYPED, Type
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, UNTYPED, Type
 from hushql.engines.files.columns import Settled, settle
-from hushql.engines.files.parquet import footer, is_in_milliseconds, signature
-from hushql.engines.files.structs import is_part_name, typed_by
+from hushql.engines.files.locate import Files, NoFile
+from hushql.engines.files.parquet import durations, footer, is_in_milliseconds, signature
+from hushql.engines.files.partitions import keys_of
+from hushql.engines.files.structs import struct_parts
 from hushql.engines.remote.calendar import FIRST, LAST
 from hushql.engines.spark.dialect import SparkDialect, stored_type
+from hushql.engines.spark.folders import as_listed, escaped, files_at, read_with_keys, reader, united, with_typed_keys
 from hushql.policy import Table
 
 _DIALECT = SparkDialect()
 _MILLISECONDS = "milliseconds"
 """Stands for the type of a timestamp that is read as the number that is stored."""
+_DURATION = "duration in parts of a second: "
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,24 @@ class _Part:
     """In lower case, the columns that have a time zone."""
     nested: tuple[str, ...]
     """The columns that are parts of structs."""
+    unsafe: tuple[str, ...]
+    """The nested columns that hold a timestamp in milliseconds, and so must not be read whole."""
+    keys: tuple[str, ...] = ()
+    """The columns that come from folders' names. `schema` does not have them."""
+
+    def with_keys(self, keys: Sequence[str]) -> "_Part":
+        added = tuple(key for key in keys if key.lower() not in map(str.lower, self.names))
+        return replace(self, names={**self.names, **dict.fromkeys(added, "string")}, keys=added)
+
+    def column(self, name: str) -> tuple[str, str]:
+        """Gives the SQL for a column or a part, and the name of its type. It is NULL if the files lack it."""
+        own = next((each for each in self.names if each.lower() == name.lower()), None)
+        if own is None:
+            return "NULL", "void"
+        return ".".join(map(_DIALECT.quoted, own.split(".") if own in self.nested else [own])), self.names[own]
+
+
+_NO_FILES = _Part([], {}, StructType(), (), (), ())
 
 
 def names_of(frame: Any) -> dict[str, str]:
@@ -57,26 +78,21 @@ def names_of(frame: Any) -> dict[str, str]:
 
 
 def parts_of(frame: Any, table: Table) -> dict[str, str]:
-    """Spark's name for the type of each part of a DataFrame's structs. A stored column keeps its name."""
-    taken, parts = {each.name.lower() for each in frame.schema}, {}
+    """Spark's name for the type of each part of a DataFrame's structs."""
+    parts = struct_parts(dict(_fields(frame.schema) or ()), _fields, table)
+    return {name: kind.simpleString() for name, kind in parts.items()}
 
-    def add(prefix: str, fields: Iterable[StructField]) -> None:
-        for each in (each for each in fields if is_part_name(each.name)):
-            name = prefix + each.name
-            if isinstance(each.dataType, StructType):
-                add(f"{name}.", each.dataType)
-            elif name.lower() not in taken:
-                taken.add(name.lower())
-                parts[name] = each.dataType.simpleString()
 
-    add("", (each for each in frame.schema if each.name.lower() not in typed_by(table)))
-    return parts
+def _fields(kind: Any) -> list[tuple[str, Any]] | None:
+    return [(each.name, each.dataType) for each in kind] if isinstance(kind, StructType) else None
 
 
 class ParquetPaths:
-    def __init__(self, session: Any) -> None:
-        self._session, self._prefix = session, f"hushql_{secrets.token_hex(8)}"
+    def __init__(self, session: Any, zone: str) -> None:
+        self._session, self._zone, self._prefix = session, zone, f"hushql_{secrets.token_hex(8)}"
         self._views: set[str] = set()
+        self._known: dict[tuple[str, object], _Part] = {}
+        """By table and signature, since each look at a schema is a job for Spark."""
 
     def close(self) -> None:
         """Drops the temporary views, unless the session has gone and taken them with it."""
@@ -91,71 +107,99 @@ class ParquetPaths:
         A view gives every timestamp as one without a zone, so only then are the zoned ones named. It has the parts of
         structs as plain columns. No row is read.
         """
-        sql = f"parquet.{_DIALECT.quoted(path)}"
-        whole = self._session.sql(f"SELECT * FROM {sql}")
-        parts = self._parts(table, path, sorted(map(unquote, whole.inputFiles())), names_of(whole))
-        if not parts:
+        files = files_at(self._session, path)
+        keys, is_listed = keys_of(files, table), table.layout.partitions is not None
+        if not (files.paths or is_listed):
+            raise NoFile(path)
+        parts = [part.with_keys(keys) for part in self._parts(table, list(files.paths), keys)]
+        if is_listed:
+            rows = united([self._listed(files, part, table) for part in parts or [_NO_FILES]])
+            rows = with_typed_keys(rows, files, keys, table)
+            return self._view(rows, table, parts), names_of(rows), set(), {}
+        is_flat = "**" not in path and all(len(PurePath(each).parts) <= files.depth + 1 for each in files.paths)
+        if is_flat and len(parts) == 1 and not any(map(_is_converted, parts[0].names.values())):
+            whole = self._session.sql(f"SELECT * FROM {(sql := f'parquet.{_DIALECT.quoted(path)}')}")
             return sql, names_of(whole), set(), parts_of(whole, table)
         schemas = {part.files[0]: {name: _type(kind) for name, kind in part.names.items()} for part in parts}
         settled = settle(schemas, table)
         # Only its parts are read, and a struct's stored types may differ between files though Spark's names do not.
         structs = {name.lower().partition(".")[0] for part in parts for name in part.nested}
         settled.types.update({name: "struct" for name in settled.types if name.lower() in structs})
-        in_files = {name.lower() for name in settled.types}
-        folders = [each for each in whole.schema if each.name.lower() not in in_files]
-        frames = [self._read(part, table, settled, path, folders) for part in parts]
-        united = reduce(lambda a, b: a.union(b), frames)
-        # Other files get another view, so that a query which is running keeps its own.
-        view = f"{self._prefix}_{hashlib.sha256(repr((table.name, parts)).encode()).hexdigest()[:16]}"
-        united.createOrReplaceTempView(view)
-        self._views.add(view)
+        rows = united([self._read(files, part, table, settled) for part in parts])
+        rows = with_typed_keys(rows, files, [key for key in keys if all(key in part.keys for part in parts)], table)
         unreadable = {name: why for name, why in settled.types.items() if isinstance(why, str)}
-        return view, names_of(united) | unreadable, {name for part in parts for name in part.zoned}, {}
+        zoned = {name for part in parts for name in part.zoned}
+        return self._view(rows, table, parts), names_of(rows) | unreadable, zoned, {}
 
-    def _parts(self, table: Table, path: str, files: list[str], names: Mapping[str, str]) -> list[_Part]:
-        """Groups the files by schema. It gives no group if Spark can read them as they are, with the types in `names`.
+    def _view(self, rows: Any, table: Table, parts: list[_Part]) -> str:
+        """Other files get another view, so that a query which is running keeps its own."""
+        view = f"{self._prefix}_{hashlib.sha256(repr((table.name, parts)).encode()).hexdigest()[:16]}"
+        rows.createOrReplaceTempView(view)
+        self._views.add(view)
+        return view
+
+    def _parts(self, table: Table, files: list[str], keys: Sequence[str]) -> list[_Part]:
+        """Groups the files by schema.
 
         The footers of files on this machine are read here. Spark reads the others, all at once if they agree.
         """
         local = {file: file[len("file://") :] for file in files if urlsplit(file)[:2] == ("file", "")}
         if len(local) < len(files) or not all(map(isfile, local.values())):
             with suppress(Exception):
-                if names_of(self._session.read.option("mergeSchema", True).parquet(path)) == names:
-                    return []
+                merged = reader(self._session).option("mergeSchema", True).parquet(*map(escaped, files))
+                part = self._part(table, files, {})
+                # A merged schema would hide that a file lacks the unit, or has a key only in its folder's name.
+                has_key = len(part.with_keys(keys).keys) < len(keys)
+                if merged.schema == part.schema and table.missing_unit != "row" and not has_key:
+                    return [part]
             return [self._part(table, [file], {}) for file in files]
         alike: dict[object, tuple[list[str], dict[str, str]]] = {}
         for file in files:
             with footer(local[file]) as opened:
-                alike.setdefault(signature(opened), ([], _hidden_types(opened)))[0].append(file)
-        if len(alike) <= 1 and not any(_MILLISECONDS in hidden.values() for _, hidden in alike.values()):
-            return []
-        return [self._part(table, *each) for each in alike.values()]
+                alike.setdefault(signature(opened), ([], _hidden_types(opened, table)))[0].append(file)
+        for key, each in alike.items():
+            if (table.name, key) not in self._known:
+                self._known[table.name, key] = self._part(table, *each)
+        return [replace(self._known[table.name, key], files=own) for key, (own, _) in alike.items()]
 
     def _part(self, table: Table, files: list[str], hidden: Mapping[str, str]) -> _Part:
-        frame = self._session.read.parquet(_escaped(files[0]))
+        frame = reader(self._session).parquet(escaped(files[0]))
         nested = {name: kind for name, kind in parts_of(frame, table).items() if isinstance(_type(kind), Type)}
         shown = names_of(frame) | nested
         names = {name: hidden.get(name, kind) for name, kind in shown.items()}
         zoned = tuple(name.lower() for name, kind in shown.items() if kind == "timestamp")
-        return _Part(files, names, _as_stored(frame.schema, names), zoned, tuple(nested))
+        unsafe = tuple(name for name in names if any(leaf.startswith(f"{name}.") for leaf in hidden))
+        return _Part(files, names, _as_stored(frame.schema, names), zoned, tuple(nested), unsafe)
 
-    def _read(self, part: _Part, table: Table, settled: Settled, path: str, folders: list[StructField]) -> Any:
-        """Reads the part's rows in the settled types. `folders` has the columns that are spelt in folders' names."""
-        reader = self._session.read.option("basePath", path) if folders else self._session.read
-        frame = reader.schema(StructType([*part.schema, *folders])).parquet(*map(_escaped, part.files))
-        stored, items = {name.lower(): kind for name, kind in part.names.items()}, []
+    def _read(self, files: Files, part: _Part, table: Table, settled: Settled) -> Any:
+        """Reads the part's rows in the settled types."""
+        frame, items = read_with_keys(self._session, files, part.files, part.schema, part.keys), []
         for name, kind in settled.types.items():
             if isinstance(kind, str):
                 continue
-            column, own = _DIALECT.quoted(name), stored[name.lower()]
-            is_nested = name.lower() in map(str.lower, part.nested)
-            source = ".".join(map(_DIALECT.quoted, name.split("."))) if is_nested else column
+            source, own = part.column(name)
             value = _converted(source, own, settled.through_text.get(name) or kind or _type(own))
-            items.append(f"{value} AS {column}")
+            items.append(f"{value} AS {_DIALECT.quoted(name)}")
             if name in settled.through_text and name.lower() in table.ties:
                 # An identifier that is no integer still names one person, so it must not pass for a missing one.
                 frame = frame.where(f"{value} IS NOT NULL OR {source} IS NULL OR isnan({source})")
-        return frame.selectExpr(*items, *(_DIALECT.quoted(each.name) for each in folders))
+        return frame.selectExpr(*items)
+
+    def _listed(self, files: Files, part: _Part, table: Table) -> Any:
+        """Reads the part's rows with just the policy's columns, in the policy's types."""
+        items = []
+        for name in table.listed:
+            source, own = part.column(name)
+            is_there = own != "void" and name.lower() not in map(str.lower, part.unsafe)
+            value = _converted(source, own, _type(own)) if is_there else "CAST(NULL AS STRING)"
+            items.append(f"{value} AS {_DIALECT.quoted(name)}")
+        if not part.files:
+            frame = self._session.range(0).selectExpr(*items)
+        else:
+            has_unit = {*table.ties} <= {*map(str.lower, part.names)}
+            frame = read_with_keys(self._session, files, part.files, part.schema, part.keys)
+            frame = frame.where(str(has_unit)).selectExpr(*items)
+        return as_listed(frame, names_of(frame), part.zoned, table, self._zone)
 
 
 def _as_stored(schema: StructType, names: Mapping[str, str], prefix: str = "") -> StructType:
@@ -176,14 +220,21 @@ def _as_stored(schema: StructType, names: Mapping[str, str], prefix: str = "") -
     return StructType(fields)
 
 
-def _hidden_types(file: pq.ParquetFile) -> dict[str, str]:
-    """Finds the types that Spark's schema does not show: a column of only NULLs, and timestamps in milliseconds."""
+def _hidden_types(file: pq.ParquetFile, table: Table) -> dict[str, str]:
+    """Finds the types that Spark's schema does not show: only NULLs, timestamps in milliseconds, and durations."""
     nulls = {each.name: "void" for each in file.schema_arrow if pa.types.is_null(each.type)}
-    return nulls | {leaf.path: _MILLISECONDS for leaf in file.schema if is_in_milliseconds(leaf)}
+    lengths = {name: f"{_DURATION}{size}" for name, size in durations(file.schema_arrow, table).items()}
+    return nulls | lengths | {leaf.path: _MILLISECONDS for leaf in file.schema if is_in_milliseconds(leaf)}
+
+
+def _is_converted(stored: str) -> bool:
+    return stored in (_MILLISECONDS, "binary") or stored.startswith(_DURATION)
 
 
 def _type(stored: str) -> Type | str:
-    return {_MILLISECONDS: TIMESTAMP, "void": UNTYPED}.get(stored) or stored_type(stored)
+    if stored.startswith(_DURATION):
+        return FLOAT
+    return {_MILLISECONDS: TIMESTAMP, "void": UNTYPED, "binary": TEXT}.get(stored) or stored_type(stored)
 
 
 def _converted(sql: str, stored: str, kind: Type | str) -> str:
@@ -192,6 +243,8 @@ def _converted(sql: str, stored: str, kind: Type | str) -> str:
         return sql
     if _type(stored) == UNTYPED:
         return "NULL"
+    if stored.startswith(_DURATION):
+        sql = f"({sql} / {stored.removeprefix(_DURATION)}D)"
     if _type(stored) == TIMESTAMP or (stored == "date" and kind == TIMESTAMP):
         sql = f"(TIMESTAMP_NTZ '1970-01-01' + INTERVAL '0.000001' SECOND * {_microseconds(sql, stored)})"
     if kind == TIMESTAMP:
@@ -209,8 +262,3 @@ def _microseconds(sql: str, stored: str) -> str:
     number, size = (sql, 1000) if stored == _MILLISECONDS else (f"unix_date({sql})", 86_400_000_000)
     ends = f"WHEN {number} < {FIRST // size} THEN {FIRST} WHEN {number} > {LAST // size} THEN {LAST}"
     return f"(CASE {ends} ELSE {number} * {size}L END)"
-
-
-def _escaped(file: str) -> str:
-    """Escapes a file's name, since Spark reads every path as a pattern."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", file)

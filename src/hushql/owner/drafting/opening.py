@@ -74,7 +74,7 @@ def opened(draft: Draft, source: Source, frames: Mapping[str, pa.Table], folder:
 
 def _row_level_table(draft: Draft, name: str, folder: Path) -> Table:
     table = draft.tables[name]
-    columns = {own.lower(): ColumnPolicy(typed.type, format=typed.format) for own, typed in table.types.items()}
+    columns = {own.lower(): ColumnPolicy(each.type, format=each.format, name=own) for own, each in table.types.items()}
     path = table.path and path_from(folder, table.path)
     return Table(name, path, table.source_name, row_level=True, columns=columns, layout=table.layout)
 
