@@ -185,7 +185,8 @@ def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
     warnings = [each for each in found if each.is_warning]
     summary = f"{len(problems)} problem(s) found." if problems else "No problem found."
     summary += f" Read the {len(warnings)} warning(s) above." if warnings else ""
-    text = "\n\n".join([*map(_paragraph, problems + warnings), summary])
+    first = {each.fix: each for each in reversed(problems + warnings)}
+    text = "\n\n".join([*(_paragraph(each, first[each.fix]) for each in problems + warnings), summary])
     data = {"problems": list(map(asdict, problems)), "warnings": list(map(asdict, warnings)), "notes": [OWNER_ONLY]}
     show_report(form, text, data, [each.name for each in fields(Finding)], map(asdict, found))
     tell_notes([OWNER_ONLY])
@@ -193,12 +194,17 @@ def check(policy: Policy = DEFAULT_POLICY, form: Form = Format.TABLE) -> None:
         raise Exit(1)
 
 
-def _paragraph(finding: "Finding") -> str:
-    place = ".".join(filter(None, [finding.table, finding.column]))
+def _place(finding: "Finding") -> str:
+    return ".".join(filter(None, [finding.table, finding.column]))
+
+
+def _paragraph(finding: "Finding", first: "Finding") -> str:
+    """`first` is the first finding with the same fix."""
+    fix = finding.fix if finding is first else f"As for {_place(first)}."
     count = f": {finding.count:,}" if finding.count else ""
-    heading = "Warning: " * finding.is_warning + f"{place}: {finding.problem}{count}"
+    heading = "Warning: " * finding.is_warning + f"{_place(finding)}: {finding.problem}{count}"
     example = [f"Example: {finding.example}"] if finding.example else []
-    return "\n  ".join(map(inert, [heading, *example, f"Fix: {finding.fix}"]))
+    return "\n  ".join(map(inert, [heading, *example, f"Fix: {fix}"]))
 
 
 @app.command()

@@ -141,8 +141,7 @@ class Database:
     @property
     def text_tables(self) -> list[str]:
         """The tables whose values are parsed each time that they are read."""
-        tables = ((name, each) for name, each in self.stored.items() if isinstance(each, DuckDBTable))
-        return [name for name, each in tables if each.source.is_text or (self._sqlite and each.table.source_name)]
+        return [name for name, each in self.stored.items() if isinstance(each, DuckDBTable) and each.source.is_text]
 
     def copy_name(self, table: str) -> str | None:
         """The name that a prepared copy of the table has if it is up to date. A frame can have none."""

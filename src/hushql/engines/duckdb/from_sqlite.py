@@ -1,7 +1,9 @@
 """Copies the policy's tables from one snapshot of a SQLite file into DuckDB."""
 
 import sqlite3
+from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -16,9 +18,18 @@ from hushql.engines.files.source import FileRows
 from hushql.engines.files.values import Typed, quoted
 from hushql.errors import DataError
 from hushql.policy import ColumnPolicy, Table
+from hushql.policy.catalog import Field
 from hushql.policy.collation import IDENTIFIER_NUMBER
 
 _BATCH_VALUES = 500_000
+
+
+@dataclass(frozen=True)
+class _ParsedTable(DuckDBTable):
+    """Its text is parsed once, and not by each query. Only `hushql check` reads that text again."""
+
+    def view(self, fields: Mapping[str, Field]) -> str:
+        return f"CREATE TABLE policy.{quoted(self.table.name)} AS {self.select(fields)}"
 
 
 class SQLiteTables:
@@ -69,7 +80,7 @@ def _copy(connection: duckdb.DuckDBPyConnection, snapshot: sqlite3.Connection, t
     texts = (column for column, kind in read.items() if kind == TEXT)
     collations = {column: found for column in texts if (found := sqlite.collation_of(snapshot, name, column))}
     sniffed = {column: Typed(kind) for column, kind in read.items()}
-    return DuckDBTable.of(table, source, collations, sniffed)
+    return _ParsedTable.of(table, source, collations, sniffed)
 
 
 def _type(table: Table, column: sqlite.SQLiteColumn) -> Type | str:

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable
 
 from hushql.algebra.aggregates import Aggregation, SortKey
+from hushql.algebra.clock import time_at
 from hushql.algebra.expressions import Column
+from hushql.algebra.ranges import DAY
 from hushql.algebra.relations import Aggregate, Limit
 from hushql.algebra.tables import rows_of
 from hushql.algebra.types import INTEGER, Value
@@ -60,6 +62,8 @@ def add_catalogue(draft: Draft, engine: Engine, catalog: Catalog, key: Key, nami
             f"--public-values {name}: it has more than {MOST_VALUES:,} values, which is too many to list. Name a "
             "coarser column, or let the policy's `values` name a column of a public table. Nothing was written."
         )
+    if catalog.fields[key.table][key.column].type.is_time:
+        people = {time_at(each) if isinstance(each, float) and each < DAY else each: n for each, n in people.items()}
     table.catalogues[key.column] = Catalogue(name, people)
 
 
