@@ -18,6 +18,7 @@ SLOW = (
     *("tests/planner/test_selections.py", "tests/planner/test_tables.py", "tests/server/test_routes.py"),
     *("tests/sql/test_statistics.py", "tests/strategies/test_agreement.py", "tests/strategies/test_brute_force.py"),
     *("tests/server/test_console.py", "tests/server/test_workbench.py"),
+    *("tests/engines/files/test_partitions.py", "tests/engines/files/test_delta_lake.py"),
     *("tests/core/test_accounting.py::test_a_sound_query", "tests/test_docs.py::test_the_examples", "tests/worked/"),
     *("tests/server/pgwire/test_clients.py", "tests/server/pgwire/test_postgres.py"),
 )

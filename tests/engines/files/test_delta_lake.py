@@ -104,6 +104,15 @@ def test_one_person_alone_in_a_partition_changes_nothing_else(tmp_path):
         assert answer(other, "SELECT count(*) FROM ev WHERE hour(moment AT TIME ZONE 'Asia/Tokyo') = 21") == [[200]]
 
 
+@pytest.mark.parametrize("log", [".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
+def test_the_files_of_other_tables_with_a_log_are_refused(tmp_path, log):
+    for name in (log, "data/k=1/a.parquet"):
+        (tmp_path / "ev" / name).parent.mkdir(parents=True)
+        (tmp_path / "ev" / name).touch()
+    with pytest.raises(hushql.DataError, match="Iceberg or Hudi"):
+        drafted(tmp_path, "ev")
+
+
 def test_what_cannot_be_read_rightly_is_refused(tmp_path, monkeypatch):
     deltalake.write_deltalake(folder := tmp_path / "ev", EVENTS)
     with pytest.raises(hushql.DataError, match="Give that folder alone"):

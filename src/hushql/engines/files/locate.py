@@ -134,13 +134,19 @@ def _is_empty(path: str) -> bool:
 
 def refuse_versioned(pattern: str, paths: list[str]) -> None:
     """Refuses the files of a table that has a log, since they include rows that it has deleted or rewritten."""
-    for folder in {above for own in set(map(os.path.dirname, paths)) for above in (Path(own), *Path(own).parents)}:
+    folders = set[str]()
+    for folder in map(os.path.dirname, paths):
+        while folder not in folders:
+            folders.add(folder)
+            folder = os.path.dirname(folder)
+    for folder in folders:
         if is_delta(folder):
             raise DataError(
                 f"{pattern} matches files of the Delta table {folder}, some of which it may have removed. Give that "
                 "folder alone as the path."
             )
-        if (folder / ".hoodie").is_dir() or any((folder / "metadata").glob("*.metadata.json")):
+        is_key = "=" in os.path.basename(folder)
+        if not is_key and (Path(folder, ".hoodie").is_dir() or any(Path(folder, "metadata").glob("*.metadata.json"))):
             raise DataError(
                 f"{folder} is an Iceberg or Hudi table, whose files include old rows. Query it by its `name` on "
                 "Spark, or export it as Parquet."
