@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from hushql.algebra.expressions import Call, Column, Expression, Literal
-from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, Kind, Type, Value
+from hushql.algebra.types import BOOLEAN, FLOAT, INTEGER, WIDE, Kind, Type, Value
 from hushql.answer.denoise import Floats
 
 _WHOLE = 2**53
@@ -169,8 +169,11 @@ def as_values(numbers: Floats, kind: Type) -> list[Value]:
     is_null = np.isnan(numbers)
     # Adding zero turns -0.0, which no exact type has, into 0.0.
     floats = numbers if kind == FLOAT else _shifted(np.where(is_null, 0, numbers), -kind.scale) + 0.0
-    convert = {Kind.BOOLEAN: bool, Kind.INTEGER: int}.get(kind.kind)
-    values: list[Value] = list(map(convert, floats.tolist())) if convert else floats.tolist()
+    values: list[Value]
+    if kind == WIDE:
+        values = list(map(int, floats.tolist()))
+    else:
+        values = floats.astype({BOOLEAN: np.bool_, INTEGER: np.int64}.get(kind, np.float64), copy=False).tolist()
     for place in np.flatnonzero(is_null).tolist():
         values[place] = None
     return values

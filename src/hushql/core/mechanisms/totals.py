@@ -91,10 +91,8 @@ def measure_elastic(accountant: Accountant, total: NoisySums, exact: Exact) -> C
 
 
 def _parts(exact: Exact, noisy: list[int] | Floats, granularity: float) -> Columns:
-    parts = exact.sums.measurement.parts
-    return dict(
-        zip(parts, np.array(noisy, dtype=np.float64).reshape(len(parts), exact.cells) * granularity, strict=True)
-    )
+    parts, values = exact.sums.measurement.parts, np.fromiter(noisy, np.float64, len(noisy))
+    return dict(zip(parts, values.reshape(len(parts), exact.cells) * granularity, strict=True))
 
 
 def _with_gaussian(
