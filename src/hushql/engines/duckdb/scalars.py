@@ -240,7 +240,9 @@ class DuckDBScalars:
         a, b = call.arguments
         right = self.fill(_NOT_ZERO, self(b)) if call.operator in ("quotient", "remainder") else self(b)
         if call.type == INTEGER:
-            roomy = "HUGEINT"
+            # The only division that overflows is that of the least integer by -1.
+            is_safe = call.operator == "quotient" and isinstance(a, Literal) and a.value != -(2**63)
+            roomy = "BIGINT" if is_safe else "HUGEINT"
         else:
             # DuckDB keeps a product of narrow decimals in 18 digits, and raises when it does not fit.
             roomy = f"DECIMAL({max(a.type.digits, min(call.type.digits, 19))},{a.type.scale})"
