@@ -237,9 +237,14 @@ class OwnerJoin(_Unary):
 
     owner: Column
     items: Mapping[Column, Aggregation]
+    derived: Mapping[Column, Expression] = field(default_factory=dict)
+    """More columns, which read only those aggregates, and so need be worked out only once for each owner."""
+
+    def _well_formed(self) -> bool:
+        return columns_of(*self.derived.values()) <= self.items.keys()
 
     def _columns(self) -> tuple[Column, ...]:
-        return (*self.input.columns, *self.items)
+        return (*self.input.columns, *self.items, *self.derived)
 
     @property
     def reads(self) -> tuple[Expression, ...]:

@@ -90,7 +90,8 @@ def renamed(relation: Relation, names: Mapping[Column, Column]) -> Relation:
                 return replace(node, input=inputs[0], keys=all_named(node.keys), items=calls)
             case OwnerJoin():
                 calls = {name(column): item.renamed(names) for column, item in node.items.items()}
-                return OwnerJoin(inputs[0], name(node.owner), calls)
+                derived = {name(column): substitute(value, names) for column, value in node.derived.items()}
+                return OwnerJoin(inputs[0], name(node.owner), calls, derived)
             case Window():
                 column, item = name(node.column), node.item.renamed(names)
                 partition, order = all_named(node.partition), renamed_order(node.order, names)

@@ -12,7 +12,7 @@ from functools import partial, reduce
 
 from hushql.algebra.aggregates import Aggregation, SortKey
 from hushql.algebra.build import all_of, any_of, call, cast, literal, present, when
-from hushql.algebra.expressions import TRUE, Column, Expression
+from hushql.algebra.expressions import TRUE, Column, Expression, Literal
 from hushql.algebra.relations import (
     Aggregate,
     Filter,
@@ -41,13 +41,14 @@ _BATCH = 32
 
 @dataclass(frozen=True)
 class _Addend:
-    """What a row of one owner and cell adds to the sums of one part, and the norm that gives its bucket."""
+    """What a row of one owner and cell adds to the sums of one part, the norm that it is clipped by, and its bucket."""
 
     total: int
     part: int
     cell: Expression
     value: Expression
     norm: Expression
+    edge: Expression
 
 
 class Contributions:
@@ -90,6 +91,7 @@ class Contributions:
         rows = Project(rows, items | {column: value for each in fixed.values() for column, value in each.items()})
         sizes, norms = {number: call("norm", *each) for number, each in fixed.items()}, {n: Column(WIDE) for n in fixed}
         is_first: Expression = TRUE
+        edges: dict[Expression, Column] = {}
         if self._one_row_each or not cells.lists:
             rows = extend(rows, {norms[number]: size for number, size in sizes.items()})
         else:
@@ -98,7 +100,9 @@ class Contributions:
                 norms[number]: Aggregation("max" if self._plain[number].norm is Norm.MAX else "clip_sum", size)
                 for number, size in sizes.items()
             }
-            rows = OwnerJoin(rows, owner, {**calls, first: Aggregation("min", cell)})
+            edges = {self._edge(number, norm): Column(WIDE) for number, norm in norms.items()}
+            derived = {column: edge for edge, column in edges.items()}
+            rows = OwnerJoin(rows, owner, {**calls, first: Aggregation("min", cell)}, derived)
             is_first = call("eq", cell, first)
         addends = []
         for number, total in self._plain.items():
@@ -107,21 +111,31 @@ class Contributions:
                 rows, norm = _euclidean(rows, owner, list(fixed[number]), norm)
             if total.norm is not Norm.SUM and total.fixed_bound is None:
                 counted = cast(when(all_of([is_first, call("lt", 0, norm)]), 1), WIDE)
-                addends.append(_Addend(number, OWNERS, literal(0), counted, norm))
+                edge = self._edge(number, norm)
+                addends.append(_Addend(number, OWNERS, literal(0), counted, norm, edges.get(edge, edge)))
             clipped_by = sizes[number] if total.norm is Norm.MAX else norm
-            addends += [_Addend(number, part, cell, value, clipped_by) for part, value in enumerate(fixed[number])]
+            edge = self._edge(number, clipped_by)
+            edge = edges.get(edge, edge)
+            addends += [_Addend(number, i, cell, value, clipped_by, edge) for i, value in enumerate(fixed[number])]
         return rows, addends
+
+    def _edge(self, number: int, norm: Expression) -> Expression:
+        """The bucket of that norm in a total. With a fixed bound there are two: within it, and past it."""
+        bound = self._plain[number].fixed_bound
+        return call("edge", norm) if bound is None else cast(when(call("le", norm, bound), bound, bound + 1), WIDE)
 
     def _fixed(self, total: Sums, part: Aggregation) -> Expression:
         kind = WIDE if total.resolution == 1 else FLOAT
+        if part.function == "count" and kind == WIDE:
+            # A count is never NULL, negative or past the fixed point's limit.
+            return cast(self._parts[part], WIDE)
         exact = call("fixed_point", call("coalesce", cast(self._parts[part], kind), 0))
         is_floored = isinstance(total.measurement, Selection) and total.measurement.floored
         return call("greatest", exact, 0) if is_floored else exact
 
     def _bucketed(self, rows: Relation, addends: list[_Addend]) -> Relation:
         """Sums the addends by cell and bucket. Each row is repeated for each addend, so one pass serves them all."""
-        which, total, part = Column(INTEGER), Column(INTEGER), Column(INTEGER)
-        cell, value, norm = Column(INTEGER), Column(WIDE), Column(WIDE)
+        which, value, norm = Column(INTEGER), Column(WIDE), Column(WIDE)
         if len(addends) > 1:
             rows = Join(rows, values([which], [(i,) for i in range(len(addends))]))
 
@@ -134,14 +148,12 @@ class Contributions:
             branches = [each for pair in zip(tests, others, strict=True) for each in pair]
             return call("case", *branches, last) if others else last
 
-        spread = [(literal(each.total), literal(each.part), each.cell, each.value, each.norm) for each in addends]
-        items = dict(zip((total, part, cell, value, norm), map(each_own, zip(*spread, strict=True)), strict=True))
-        rows = Project(rows, {**items, which: which} if len(addends) > 1 else items)
+        spread = [(literal(x.total), literal(x.part), x.cell, x.edge, x.value, x.norm) for x in addends]
+        *keys, own_value, own_norm = map(each_own, zip(*spread, strict=True))
         bounds = [self._plain[each.total].fixed_bound for each in addends]
-        edges = [call("edge", norm) if b is None else cast(when(call("le", norm, b), b, b + 1), WIDE) for b in bounds]
         share = call("share", value, norm, each_own([literal(min(bound or STEPS, STEPS)) for bound in bounds]))
-        keys = [total, part, cell, each_own(edges), call("lt", value, 0)]
-        return _summed(Filter(rows, call("ne", value, 0)), keys, [value, share])
+        rows = Filter(extend(rows, {value: own_value, norm: own_norm}), call("ne", value, 0))
+        return _summed(rows, [*keys, call("lt", value, 0)], [value, share])
 
 
 def of_one_row(part: Aggregation) -> Expression:
@@ -192,6 +204,10 @@ def _distinct(rows: Relation, cell: Column, owner: Column, number: int, total: S
 
 
 def _summed(rows: Relation, keys: Sequence[Expression], amounts: Sequence[Expression]) -> Relation:
+    """Constant keys are added after the grouping, which they would only slow down. The edge is never one."""
     named = {Column(key.type): key for key in keys}
-    sums = {Column(WIDE): Aggregation("clip_sum", cast(amount, WIDE)) for amount in amounts}
-    return Aggregate(extend(rows, named), tuple(named), sums)
+    varying = {column: key for column, key in named.items() if not isinstance(key, Literal)}
+    terms = {Column(amount.type): amount for amount in amounts}
+    sums = {Column(WIDE): Aggregation("clip_sum", cast(term, WIDE)) for term in terms}
+    summed = Aggregate(Project(rows, varying | terms), tuple(varying), sums)
+    return Project(summed, named | {column: column for column in (*varying, *sums)})

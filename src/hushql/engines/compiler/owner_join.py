@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hushql.algebra.build import call, present
-from hushql.algebra.relations import Aggregate, Filter, Join, OwnerJoin, Project, Relation, Window, keep
+from hushql.algebra.relations import Aggregate, Filter, Join, OwnerJoin, Project, Relation, Window, extend, keep
 from hushql.algebra.rewrite import replaced
 
 
@@ -11,7 +11,7 @@ def as_join(node: OwnerJoin) -> Relation:
     """Joins the rows to their own grouping by owner, which is the faster way on DuckDB."""
     again = node.owner.twin()
     groups = Aggregate(node.input, (node.owner,), node.items)
-    totals = Project(groups, {again: node.owner, **{column: column for column in node.items}})
+    totals = Project(groups, {again: node.owner, **{column: column for column in node.items}, **node.derived})
     return keep(Join(node.input, totals, "inner", call("eq", node.owner, again)), node.columns)
 
 
@@ -23,7 +23,7 @@ def as_windows(node: OwnerJoin) -> Relation:
     rows = node.input
     for column, item in node.items.items():
         rows = Window(rows, column, item, (node.owner,))
-    return Filter(rows, present(node.owner))
+    return extend(Filter(rows, present(node.owner)), node.derived)
 
 
 def lowered(relation: Relation, way: Callable[[OwnerJoin], Relation]) -> Relation:

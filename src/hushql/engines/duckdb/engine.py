@@ -17,7 +17,6 @@ from hushql.algebra.aggregates import SortKey
 from hushql.algebra.build import call, cast
 from hushql.algebra.expressions import Call, Expression, Literal, calls_in
 from hushql.algebra.relations import Relation, Scan, Values, walk
-from hushql.algebra.tables import ONE_ROW
 from hushql.algebra.types import TEXT, TIMESTAMP
 from hushql.deadline import stopping
 from hushql.engines.duckdb.advice import file_advice
@@ -172,7 +171,13 @@ class DuckDB:
         with self._database(refresh=True) as database:
             if path := database.overwritten(database.stored):
                 raise being_written(path)
-            self.run(ONE_ROW)
+            try:
+                with database.connection.cursor() as cursor:
+                    cursor.execute("SELECT 1")
+                return
+            except duckdb.Error as error:
+                self._log.write(str(error))
+        raise self._log.failure()
 
     def advice(self, table: str) -> list[Finding]:
         with self._database() as database:

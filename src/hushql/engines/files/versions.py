@@ -48,7 +48,8 @@ class HeldFile:
 
     def is_intact(self) -> bool:
         """Whether `alias` still gives the bytes that it gave at first."""
-        return self._current_content() == self._content and os.path.realpath(self.alias) in self.real_paths
+        follow = os.path.realpath if self._descriptor is None else os.readlink
+        return self._current_content() == self._content and follow(self.alias) in self.real_paths
 
     def close(self) -> None:
         if self._descriptor is not None:
