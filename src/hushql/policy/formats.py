@@ -17,6 +17,8 @@ class NumberFormat:
 
 
 PLAIN = NumberFormat(".")
+MILLISECONDS = "milliseconds"
+"""The format of a column of a SQLite file whose numbers are all Unix time in milliseconds."""
 
 
 def number_format(sample: str) -> NumberFormat:
@@ -33,7 +35,7 @@ def check_format(spelling: str, kind: Type | None) -> None:
     parts = re.findall("%(.)", spelling.lower().replace("%b", "%m"))
     if kind.numeric:
         number_format(spelling)
-    elif not _DATE.fullmatch(spelling) or sorted(parts) != ["d", "m", "y"]:
+    elif spelling != MILLISECONDS and (not _DATE.fullmatch(spelling) or sorted(parts) != ["d", "m", "y"]):
         raise ValueError(
             'must give the day, month and year once each, such as "%d/%m/%Y", from %d, %m, %b, %B, %y and %Y. '
             "A time of day after them is read without being asked for."

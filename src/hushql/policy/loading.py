@@ -47,6 +47,10 @@ def _policy(file: schema.PolicyFile, folder: Path, has_session: bool) -> Policy:
         for name, section in sections.items()
     }
     tables = references.resolved(tables)
+    for table in (each for each in tables.values() if each.path or not database.is_sqlite):
+        if name := next((name for name, each in table.columns.items() if each.format == formats.MILLISECONDS), None):
+            where = ("tables", table.name, "columns", name, "format")
+            raise Mistake(where, "applies only to a table of a SQLite file. Declare the column as an integer.")
     budget, ledger = file.budget, folder / file.budget.ledger
     return Policy(
         MappingProxyType(tables), database, budget.epsilon, budget.delta, ledger, budget.renews, budget.lifetime

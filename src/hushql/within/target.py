@@ -36,11 +36,11 @@ def judged_places(plan: Plan) -> list[int]:
         extremes = [each.picks[0].column for each in request.quantiles if each.fraction in (0, 1)]
         has_none = request.method in (Method.ELASTIC, Method.ZERO) and not isinstance(request, AddedUp)
         lacking |= {(index, request.heading.index(column)) for column in (request.heading if has_none else extremes)}
-    columns = [column for _, column in output.query.outputs]
+    kinds = [column.type for _, column in output.asked.outputs]
     places = [
         place
         for place, sources in enumerate(noise_sources(output.query))
-        if sources and not sources & lacking and columns[place].type.numeric
+        if sources and not sources & lacking and kinds[place].numeric and not kinds[place].is_time
     ]
     if not places:
         raise QueryRefused(

@@ -130,6 +130,32 @@ def test_a_file_that_cannot_be_opened_is_named_with_the_cause(tmp_path, content,
     assert (tmp_path / "a.db").exists() == bool(content)
 
 
+def test_init_finds_times_in_milliseconds_even_near_1970(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    made("a.db", "CREATE TABLE t (who INT, born DATETIME); INSERT INTO t VALUES (1, 86400000), (2, 7e11), (3, -9e11)")
+    run("init", "a.db", "--unit", "who", "--epsilon", "1e10")
+    with hushql.connect("hushql.toml") as db:
+        assert count(db, "WHERE born = '1970-01-02'") == 1
+
+
+def test_a_file_in_a_folder_that_cannot_be_written_is_read_unless_it_changes(tmp_path, monkeypatch):
+    path, opening = made(tmp_path / "a.db", f"PRAGMA journal_mode = wal; {PEOPLE}"), sqlite._connected
+
+    def with_no_log(file, options):
+        """Root may write anywhere, so this fails as SQLite does for another user."""
+        if "immutable" in options:
+            return opening(file, options)
+        error = sqlite3.OperationalError()
+        error.sqlite_errorcode = sqlite3.SQLITE_READONLY_DIRECTORY
+        raise error
+
+    monkeypatch.setattr(sqlite, "_connected", with_no_log)
+    with connect(path) as db:
+        assert count(db) == 20
+    with pytest.raises(hushql.DataError, match="writing to it"), sqlite.reading(path):
+        made(path, "INSERT INTO t (s) VALUES (zeroblob(9000))")
+
+
 def test_init_declares_what_the_schema_does_not_say(tmp_path, monkeypatch, run):
     monkeypatch.chdir(tmp_path)
     made(

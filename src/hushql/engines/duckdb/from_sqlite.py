@@ -1,10 +1,10 @@
 """Copies the policy's tables from one snapshot of a SQLite file into DuckDB."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
@@ -20,6 +20,7 @@ from hushql.errors import DataError
 from hushql.policy import ColumnPolicy, Table
 from hushql.policy.catalog import Field
 from hushql.policy.collation import IDENTIFIER_NUMBER
+from hushql.policy.formats import MILLISECONDS
 
 _BATCH_VALUES = 500_000
 
@@ -65,7 +66,7 @@ def _copy(connection: duckdb.DuckDBPyConnection, snapshot: sqlite3.Connection, t
     read = {column: kind for column, kind in types.items() if isinstance(kind, Type)}
     # A table of nothing but BLOBs still has rows to count.
     selected = list(map(quoted, read)) or ["NULL"]
-    spellers = [sqlite.spelt_as_time if kind.temporal else sqlite.spelt for kind in read.values()] or [sqlite.spelt]
+    spellers = [_speller(table, *each) for each in read.items()] or [sqlite.spelt]
     names = [f"c{i}" for i in range(len(selected))]
     heading = list(map(quoted, read)) or names
     connection.execute(f"CREATE TABLE {target} ({', '.join(f'{each} VARCHAR' for each in heading)})")
@@ -81,6 +82,12 @@ def _copy(connection: duckdb.DuckDBPyConnection, snapshot: sqlite3.Connection, t
     collations = {column: found for column in texts if (found := sqlite.collation_of(snapshot, name, column))}
     sniffed = {column: Typed(kind) for column, kind in read.items()}
     return _ParsedTable.of(table, source, collations, sniffed)
+
+
+def _speller(table: Table, column: str, kind: Type) -> Callable[[sqlite.Stored], str | None]:
+    if table.columns.get(column.lower(), ColumnPolicy()).format == MILLISECONDS:
+        return partial(sqlite.spelt_as_time, in_milliseconds=True)
+    return sqlite.spelt_as_time if kind.temporal else sqlite.spelt
 
 
 def _type(table: Table, column: sqlite.SQLiteColumn) -> Type | str:

@@ -143,8 +143,8 @@ def spelt(value: Stored) -> str | None:
     return str(int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**63 else value)
 
 
-def spelt_as_time(value: Stored) -> str | None:
-    """A date or a timestamp as text. Its own size says what a number is, so no other row has a say.
+def spelt_as_time(value: Stored, in_milliseconds: bool = False) -> str | None:
+    """A date or a timestamp as text. The policy or its own size says what a number is, so no other row has a say.
 
     It is a day such as 20240131, a Julian day, or Unix time in seconds, milliseconds, microseconds or nanoseconds.
     """
@@ -152,10 +152,12 @@ def spelt_as_time(value: Stored) -> str | None:
     if text is None or not _NUMBER.fullmatch(text):
         return text
     number = float(text)
-    if len(text) == len("20240131") and text.startswith(("19", "20")):
+    if not in_milliseconds and len(text) == len("20240131") and text.startswith(("19", "20")):
         with suppress(ValueError):
             return date.fromisoformat(text).isoformat()
-    if int(number) in _JULIAN_DAYS:
+    if in_milliseconds:
+        number /= 1000
+    elif int(number) in _JULIAN_DAYS:
         # A Julian day is precise to about a millisecond, and SQLite rounds to that.
         number = round((number - _JULIAN_EPOCH) * 86_400, 3)
     else:

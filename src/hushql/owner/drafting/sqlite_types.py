@@ -13,6 +13,7 @@ from hushql.owner.checking import names
 from hushql.owner.checking.declared import Declaration, TablePath
 from hushql.owner.drafting.draft import Draft
 from hushql.policy import Table
+from hushql.policy.formats import MILLISECONDS
 
 _TWO = "[0-9][0-9]"
 _DAY = f"{_TWO}{_TWO}-{_TWO}-{_TWO}"
@@ -21,6 +22,8 @@ WHEN typeof(v) <> 'text' THEN typeof(v) WHEN v GLOB '{_DAY}' THEN 'date'
 WHEN v GLOB '{_DAY}[ T]{_TWO}:{_TWO}*' THEN 'timestamp'
 WHEN v GLOB '{_TWO}:{_TWO}:{_TWO}*' AND time(v) NOTNULL THEN 'time'
 WHEN length(v) THEN 'text' ELSE 'null' END, count(*) FROM (SELECT {{}} AS v FROM {{}}) GROUP BY 1"""
+_IS_IN_MILLISECONDS = "SELECT avg({0} NOT BETWEEN -1e11 AND 1e11 AND {0} BETWEEN -1e14 AND 1e14) > 0.5 FROM {1}"
+"""Within three years of 1970, a time in milliseconds looks like one in seconds. The other rows tell which it is."""
 _NEARLY_ALL = 0.98
 
 
@@ -41,6 +44,10 @@ def declare_types(draft: Draft, file: Path, declarations: Mapping[TablePath, Dec
                     del kinds["null"]
                     place = path, column.name.lower()
                     columns[place], types[place] = column, _fitting(column, kinds, column.name.lower() in keys)
+                    if isinstance(kind := types[place], Type) and kind.temporal and kinds["integer"]:
+                        sql = _IS_IN_MILLISECONDS.format(quoted(column.name), quoted(path[-1]))
+                        if snapshot.execute(sql).fetchall() == [(1,)]:
+                            table.types[column.name] = Typed(kind, MILLISECONDS)
                     if types[place] != column.type and column.declared:
                         draft.notes.append(
                             f"{table.name}.{column.name} is declared as {column.declared}, but its values make it "
