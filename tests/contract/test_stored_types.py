@@ -84,6 +84,8 @@ def test_private_times_and_intervals_can_be_grouped_and_averaged(create):
     [[start, took]] = answer.rows
     assert (start.hour, start.minute, round(took / timedelta(hours=1))) == (11, 24, 4194)
     assert "11:24:3" in str(answer)
+    with pytest.raises(hushql.QueryRefused, match="needs a number"):
+        db.query("SELECT avg(starts) FROM t", 1, within=0.1)
 
 
 def test_what_a_time_of_day_cannot_do_is_refused(create):
@@ -117,6 +119,17 @@ def test_text_is_read_as_a_declared_time_or_interval(create):
     sql = f"CREATE TABLE t AS SELECT * FROM (VALUES {rows}) v(i, took);"
     db, _ = create(sql, public=True, columns={"took": {"type": "interval"}})
     assert db.query("SELECT took FROM t ORDER BY i", 1).rows == [[each] for each in spellings.values()]
+
+
+def test_files_with_times_and_floats_in_one_column_are_not_mixed(tmp_path):
+    for name, value in {"a": "TIME '09:00'", "b": "1.5::DOUBLE"}.items():
+        duckdb.execute(f"COPY (SELECT 1 AS n, {value} AS v) TO '{tmp_path / name}.parquet'")
+    tables = {"t": {"path": str(tmp_path / "*.parquet"), "public": True}}
+    with (
+        hushql.connect({"version": 1, "budget": {"epsilon": 1, "ledger": tmp_path / "l"}, "tables": tables}) as db,
+        pytest.raises(hushql.QueryRefused, match="conflicting"),
+    ):
+        db.query("SELECT v FROM t", 1)
 
 
 @pytest.mark.parametrize("create", ["postgres"], indirect=True)

@@ -53,6 +53,9 @@ def lacking_note(name: str, having: str, lacking: str, table: Table | None) -> s
 
 
 def _one_type(name: str, kinds: Mapping[str, Type | str], table: Table | None, settled: Settled) -> Type | str | None:
+    if len({kind.name if isinstance(kind, Type) else kind for kind in kinds.values() if kind != UNTYPED}) > 1:
+        # Times and intervals are held as floats, but have no type in common with a float, or with each other.
+        kinds = {path: k.name if isinstance(k, Type) and k.is_duration else k for path, k in kinds.items()}
     if len(set(kinds.values())) == 1:
         return None
     files = {kind: path for path, kind in reversed([*kinds.items()]) if kind != UNTYPED}
