@@ -25,6 +25,8 @@ MAX_PREPARED = 1_000
 MAX_PORTALS = 32
 MAX_KEPT = 8 * 2**20
 """The text and values of a connection's prepared statements, and as much again for its portals."""
+MAX_UNFETCHED = 1_000_000
+"""While a connection's unfinished portals hold more cells than this, it can run no other query."""
 MAX_SETTINGS = 100
 MAX_SETTING = 1_000
 SEND_SECONDS = 300

@@ -23,7 +23,6 @@ from hushql.sql.durations import alike, comparable, shared_type
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
 from hushql.sql.pivots import bind_pivot
-from hushql.sql.postgres.emptiness import public_if_empty
 from hushql.sql.postgres.meaning import PostgresMeaning
 from hushql.sql.postgres.parsing import parse_postgres
 from hushql.sql.postgres.statement import PostgresSQL
@@ -59,7 +58,7 @@ def _statement(sql: str, context: Context) -> Query:
     query = _query(tree, Environment(context))
     # A client's catalog does not list the columns that hushql cannot read, so its `*` does not stand for them.
     listed = tuple(each for each in query.outputs if each[1].type.meaning is not UNREADABLE.meaning)
-    return public_if_empty(_finished(replace(query, outputs=listed or query.outputs), tree, context), context)
+    return _finished(replace(query, outputs=listed or query.outputs), tree, context)
 
 
 def _table_names(context: Context) -> Query:

@@ -60,3 +60,6 @@ SELECT column2, * FROM (VALUES (1, 'a')) v;
 SELECT * FROM generate_series(1, 2);
 SELECT count(*), sum(pay) FROM people WHERE 1 = 0;
 SELECT town, count(*) / 7, sum(id) / 7 FROM people WHERE town LIKE '%' GROUP BY 1 ORDER BY 2 DESC;
+SELECT day >= to_date('2024-02-01', 'YYYY-MM-DD'), to_date(day::text, 'yyyy-mm-dd'),
+    at < to_timestamp('2024-01-31 09:30:05.300000', 'YYYY-MM-DD HH24:MI:SS.US')
+FROM days ORDER BY days.n;

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -30,6 +30,7 @@ from hushql.server.pgwire.cancelling import Work
 from hushql.server.pgwire.catalog.contents import contents
 from hushql.server.pgwire.catalog.workers import Workers
 from hushql.server.pgwire.commands import Statement, read_statements
+from hushql.server.pgwire.emptiness import without_empty_parts
 from hushql.server.pgwire.heading import Heading
 from hushql.server.pgwire.settings import Settings
 from hushql.server.questions import Question
@@ -48,8 +49,9 @@ class Rows:
     heading: Heading
     rows: Iterator[Sequence[Any]] | None = None
     """None if the query was only described."""
+    count: int = 0
     notes: Sequence[Note] = ()
-    settings: Sequence[tuple[str, str | None, bool]] = field(default_factory=list)
+    settings: Sequence[tuple[str, str | None, bool]] = ()
     """What the query asks to be set."""
 
 
@@ -95,7 +97,7 @@ class Answers:
         if free.rows is not None:
             heading = promised or free.heading
             added = [None] * 2 * len(heading.measured) + [False] * len(heading.marks)
-            return Rows(heading, ([*row, *added] for row in free.rows), settings=free.settings)
+            return Rows(heading, ([*row, *added] for row in free.rows), free.count, settings=free.settings)
 
         def present(result: Answer) -> Rows:
             assert isinstance(result, Result)
@@ -103,7 +105,7 @@ class Answers:
             cost = f"epsilon {result.epsilon:g}" + f" and delta {result.delta:g}" * bool(result.delta)
             charge = [Note(f"This is answer {result.id}, which has noise and cost {cost}.")] * bool(result.epsilon)
             notes = [each for each in result.notes if each.kind is not NoteKind.EXACT]
-            return Rows(heading, heading.rows_of(result), charge + notes)
+            return Rows(heading, heading.rows_of(result), len(result.rows), charge + notes)
 
         given = {name: self.settings[f"hushql.{name}"] or None for name in ("epsilon", "delta", "within", "mechanism")}
         switches = {name: self.settings[f"hushql.{name}"] == "on" for name in ("raw", "reuse")}
@@ -126,7 +128,7 @@ class Answers:
         analyst, budget = account.check(), account.budget() if "budget" in query.tables else None
         tables = contents(tables_of(opened), settings, analyst, budget)
         names, kinds, rows = self.workers.run(analyst.name, tables, query.sql, wants_rows)
-        return Rows(Heading(query.names or names, kinds), iter(rows), settings=query.settings)
+        return Rows(Heading(query.names or names, kinds), iter(rows), len(rows), settings=query.settings)
 
 
 async def _patiently(work: Work, ask: Callable[[], Awaitable[_T]]) -> _T:
@@ -148,12 +150,14 @@ def _outline(
     with explaining(opened, sql, seconds):
         query = bind_sql(opened.engine, sql)
         heading = _heading(query, has_intervals, is_public(query.relation, opened.engine.catalog))
-        if not wants_rows or any(isinstance(each, Scan | PublishedRows) for each in walk(query.relation)):
+        if not wants_rows:
             return Rows(heading)
-        relation = keep(query.relation, query.wanted)
+        relation = without_empty_parts(keep(query.relation, query.wanted), partial(read_public, opened.engine))
+        if any(isinstance(each, Scan | PublishedRows) for each in walk(relation)):
+            return Rows(heading)
         rows = rows_of(read_public(opened.engine, relation, query.order), relation.columns)
     places = [relation.columns.index(column) for _, column in query.outputs]
-    return Rows(heading, ([row[each] for each in places] for row in rows))
+    return Rows(heading, ([row[each] for each in places] for row in rows), len(rows))
 
 
 def _heading(query: Query, has_intervals: bool, is_exact: bool) -> Heading:

@@ -12,6 +12,7 @@ from hushql.server.pgwire.messages import Cancel, Encrypt, Message, Startup, mal
 from hushql.server.pgwire.problems import PAST_LIMIT, PROTOCOL_VIOLATION, Fatal
 
 _CHUNK = 2**16
+_LINGER_SECONDS = 0.5
 
 
 class Line:
@@ -61,6 +62,10 @@ class Line:
         if (size := int.from_bytes(await self._take(4)) - 4) < 0:
             raise malformed("its length is impossible")
         if size > most_bytes:
+            # A client that is still sending would lose the reason.
+            with anyio.move_on_after(_LINGER_SECONDS):
+                for start in range(0, size, _CHUNK):
+                    await self._take(min(_CHUNK, size - start))
             raise Fatal(PAST_LIMIT, f"The message is past the limit of {most_bytes // 1024} KiB.", "Shorten it.")
         return await self._take(size)
 

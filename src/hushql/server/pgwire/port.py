@@ -35,6 +35,8 @@ async def serving(service: Service, listening: socket.socket, tls: ssl.SSLContex
 
     It must share its event loop with the service's other users.
     """
+    # Otherwise a client that vanished would count against its analyst for good.
+    listening.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     with closing(Workers()) as workers:
         async with anyio.create_task_group() as tasks:
             port = _Port(service, workers, tls, tasks)

@@ -33,6 +33,8 @@ class Portal:
     size: int = 0
     heading: Heading | None = None
     answer: Rows | None = None
+    cells: int = 0
+    """The size of its answer, until that has all been fetched."""
     is_held: bool = False
     """Whether it outlasts its transaction."""
 

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 
 from hushql.display.notes import NoteKind
 from hushql.errors import Error
-from hushql.server.limits import MAX_PARAMETERS, MAX_PORTALS, MAX_PREPARED
+from hushql.server.limits import MAX_PARAMETERS, MAX_PORTALS, MAX_PREPARED, MAX_UNFETCHED
 from hushql.server.pgwire import messages
 from hushql.server.pgwire.answers import Answers, Rows
 from hushql.server.pgwire.cancelling import Work
@@ -230,11 +230,16 @@ class Session:
             return portal.answer
         match portal.prepared.command:
             case Select() as query:
+                if sum(each.cells for each in self._portals.kept.values()) > MAX_UNFETCHED:
+                    raise Problem(
+                        PAST_LIMIT, f"The open cursors are past the limit of {MAX_UNFETCHED:,} cells.", "Close some."
+                    )
                 # Formats that do not fit the columns are found out before the charge.
                 if len(formats) > 1 and (heading := portal.heading or await self._heading(portal)):
                     _each_format(formats, len(heading.columns))
                 sql = self._sql(portal.prepared, query, portal.values)
                 portal.answer = await self._ask(partial(self._answers.answer, sql, portal.heading))
+                portal.cells = portal.answer.count * len(portal.answer.heading.columns)
             case Show(name=name):
                 portal.answer = await self._shown(name, portal)
             case _:
@@ -264,6 +269,8 @@ class Session:
             await self._line.send(messages.data_row(list(map(cell, row, kinds, formats))))
             if not sent % _ROWS_A_TURN:
                 await anyio.lowlevel.checkpoint()
+        if sent != count:
+            portal.cells = 0
         return sent
 
 

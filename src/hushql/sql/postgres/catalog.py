@@ -66,6 +66,8 @@ def catalog_query(sql: PostgresSQL, data_tables: Collection[str]) -> CatalogQuer
     others = [each for each in tables if not _is_catalog(each, data_tables)]
     if len(others) == len(tables) and (others or not any(map(_asks_about_server, tree.walk()))):
         return None
+    if write := tree.find(exp.DML, exp.Into):
+        raise refuse(write, "hushql only reads, so it cannot change the catalog.", "Send a plain SELECT.")
     if others:
         raise refuse(others[0], "a query cannot read both the catalog and the data.", "Ask for each by itself.")
     names = [] if not isinstance(tree, exp.Query) or tree.is_star else list(map(output_name, tree.selects))

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from hushql.algebra.build import call, cast, literal, present, when
 from hushql.algebra.expressions import FALSE, Expression, Literal, TypeMismatch
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, ZONED
 from hushql.deadline import check_time
 from hushql.sql.calendar import interval_of
 from hushql.sql.expressions import Binder
@@ -21,6 +21,7 @@ from hushql.sql.zones import is_moment
 
 _TRIMS = {"trim": "trim", "btrim": "trim", "ltrim": "ltrim", "rtrim": "rtrim"}
 _TO_WHOLE = ("floor", "ceil", "ceiling", "round", "trunc", "sign")
+_ISO = re.compile(r'YYYY-MM-DD(( |"T")HH24:MI:SS(\.US)?)?', re.IGNORECASE)
 _SIMILAR = {"%": "(?s:.*)", "_": "(?s:.)", ".": r"\.", "^": r"\^", "$": r"\$", "\\": r"\\"}
 
 
@@ -221,6 +222,14 @@ def _function(node: exp.Anonymous, name: str, binder: Binder) -> Expression | No
             return FUNCTIONS[name](typer, *(_as_text(each, binder) for each in values))
         case [text, pattern, replacement, *flags] if name == "regexp_replace" and len(flags) < 2:
             return _regexp_replace(binder(text), [pattern, replacement, *flags], binder)
+        case [text, template] if name in ("to_date", "to_timestamp"):
+            if not (layout := _ISO.fullmatch(str(typer.constant(binder(template), "the template")))):
+                raise TypeMismatch(
+                    "its template must follow ISO 8601", "Use 'YYYY-MM-DD' or 'YYYY-MM-DD HH24:MI:SS.US'."
+                )
+            kind = TIMESTAMP if name == "to_timestamp" and layout[1] else DATE
+            time = typer.converted(typer.coerce(binder(text), kind, has_zone=False), kind)
+            return time if name == "to_date" else typer.converted(time, ZONED)
         case _ if name == "regexp_matches":
             raise refuse(node, "regexp_matches gives arrays, which are not supported.", "Use ~ or regexp_extract.")
     return None

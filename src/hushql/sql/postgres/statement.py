@@ -40,5 +40,7 @@ class PostgresSQL(str):
     def __eq__(self, other: object) -> bool:
         return repr(self) == repr(other)
 
+    __ne__ = object.__ne__
+
     def __hash__(self) -> int:
         return hash(self._identity)

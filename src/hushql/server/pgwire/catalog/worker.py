@@ -5,11 +5,17 @@ reach no file. DuckDB's own limit on memory does not hold for every function, so
 """
 
 import json
+import os
 import sys
+from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import duckdb
+
+from hushql.deadline import stopping
+from hushql.server.limits import CATALOG_SECONDS
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -19,7 +25,7 @@ _SETTINGS: dict[str, Any] = {
     "memory_limit": "256MB",
     "temp_directory": "",
 }
-_MOST_MEMORY = 2**31
+_MOST_MEMORY = 2**29
 _MOST_ROWS = 200_000
 _MOST_BYTES = 2**25
 _KINDS = {"boolean": "boolean", "double": "double", "float": "double", "decimal": "numeric", "blob": "char"}
@@ -35,16 +41,28 @@ def main() -> None:
     if sys.platform == "linux":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+        most = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize() + _MOST_MEMORY
+        resource.setrlimit(resource.RLIMIT_DATA, (most, most))
     for line in sys.stdin:
         request = json.loads(line)
         for name, rows in request["tables"].items():
             _load(database, name, rows)
-        try:
-            reply = json.dumps(_answer(database, request["sql"], request["wants_rows"]))
-        except duckdb.Error as error:
-            reply = json.dumps({"error": str(error).partition("\n")[0][:300]})
-        print(reply if len(reply) <= _MOST_BYTES else json.dumps({"error": "Out of Memory"}), flush=True)
+        # The server stops a slow query sooner, unless it has been killed itself.
+        with stopping(lambda: os._exit(1), 2 * CATALOG_SECONDS):
+            print(_reply(database, request["sql"], request["wants_rows"]), flush=True)
+
+
+def _reply(database: duckdb.DuckDBPyConnection, sql: str, wants_rows: bool) -> str:
+    database.execute("BEGIN TRANSACTION READ ONLY")
+    try:
+        with suppress(MemoryError):
+            if len(reply := json.dumps(_answer(database, sql, wants_rows))) <= _MOST_BYTES:
+                return reply
+        return json.dumps({"error": "Out of Memory"})
+    except duckdb.Error as error:
+        return json.dumps({"error": str(error).partition("\n")[0][:300]})
+    finally:
+        database.execute("ROLLBACK")
 
 
 def _load(database: duckdb.DuckDBPyConnection, name: str, rows: list[dict[str, Any]]) -> None:
@@ -66,7 +84,7 @@ def _answer(database: duckdb.DuckDBPyConnection, sql: str, wants_rows: bool) -> 
     )
     rows = relation.project(", ".join(columns)).limit(_MOST_ROWS + 1).fetchall() if wants_rows else []
     if len(rows) > _MOST_ROWS:
-        raise duckdb.OutOfMemoryException("Out of Memory")
+        raise MemoryError
     return {"names": relation.columns, "kinds": kinds, "rows": rows}
 
 

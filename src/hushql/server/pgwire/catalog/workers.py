@@ -82,7 +82,10 @@ class Workers:
         if "error" in reply:
             raise _refusal(reply["error"])
         readers = [_READERS.get(kind, lambda value: value) for kind in reply["kinds"]]
-        rows = [[value and read(value) for read, value in zip(readers, row, strict=True)] for row in reply["rows"]]
+        try:
+            rows = [[value and read(value) for read, value in zip(readers, row, strict=True)] for row in reply["rows"]]
+        except ValueError:
+            raise _refusal("a date is outside the years 1 to 9999") from None
         return reply["names"], reply["kinds"], rows
 
     def close(self) -> None:
