@@ -1,5 +1,6 @@
 """`hushql serve` and `hushql analyst`."""
 
+import gc
 import json
 import math
 from importlib.util import find_spec
@@ -49,6 +50,9 @@ def serve(
         raise not_installed("the server extra", "hushql[server]")
     from hushql.server.http import serving
 
+    # What has been imported lives for ever, and most of a query's objects die without the collector's help.
+    gc.freeze()
+    gc.set_threshold(20_000)
     serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell, pg_port)
 
 

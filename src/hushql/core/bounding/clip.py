@@ -124,12 +124,13 @@ class Buckets:
         """The same, with all the sums taken as one."""
         if self.sums.norm is not Norm.SUM:
             return self.by_sum
-        rows = self.rows.group_by(["edge", "negative"], use_threads=False)
-        added = rows.aggregate([("exact", "sum"), ("shares", "sum")])
-        found = zip(
-            *(_integers(added[name]).tolist() for name in ("edge", "negative", "exact_sum", "shares_sum")), strict=True
-        )
-        return [(edge, bool(sign), 0, exact, shares) for edge, sign, exact, shares in found]
+        edges, groups = np.unique(_integers(self.rows["edge"]), return_inverse=True)
+        groups = 2 * groups + self.rows["negative"].to_numpy()
+        exact, shares = (_added(self.rows[name], groups, 2 * len(edges)).tolist() for name in ("exact", "shares"))
+        return [
+            (int(edges[i // 2]), bool(i % 2), 0, exact[i], shares[i])
+            for i in np.flatnonzero(np.bincount(groups)).tolist()
+        ]
 
     def within(self, bound: int) -> int:
         """The sum over all cells of the buckets up to the bound."""
@@ -165,14 +166,19 @@ class Buckets:
         return sums, steps, steps if steps == bound else steps + rounded
 
     def _sums(self, rows: pa.Table, chosen: pa.ChunkedArray, name: str) -> NDArray[Any]:
-        """Adds up the named column of the chosen rows, by part and then by cell. No sum can overflow."""
+        """Adds up the named column of the chosen rows, by part and then by cell."""
         parts, cells = (rows[each].filter(chosen).to_numpy() for each in ("part", "cell"))
-        values = _integers(rows[name].filter(chosen))
-        if max(-int(values.min(initial=0)), int(values.max(initial=0))) * len(values) >= _NARROW:
-            values = values.astype(object)
-        sums = np.zeros(self.cells * len(self.sums.parts), dtype=values.dtype)
-        np.add.at(sums, parts * self.cells + cells, values)
-        return sums
+        return _added(rows[name].filter(chosen), parts * self.cells + cells, self.cells * len(self.sums.parts))
+
+
+def _added(array: pa.ChunkedArray, groups: NDArray[np.int64], count: int) -> NDArray[Any]:
+    """The sum of the wide integers in each of `count` groups. None can overflow."""
+    values = _integers(array)
+    if max(-int(values.min(initial=0)), int(values.max(initial=0))) * len(values) >= _NARROW:
+        values = values.astype(object)
+    sums = np.zeros(count, dtype=values.dtype)
+    np.add.at(sums, groups, values)
+    return sums
 
 
 def _integers(array: pa.ChunkedArray) -> NDArray[Any]:

@@ -36,7 +36,7 @@ def centred_mean(argument: Expression, label: str, measures: Measures) -> tuple[
     low, high = map(float, measures.range(argument).ends or ())
     share = call("divide", call("subtract", clamp(cast(argument, FLOAT), low, high), low), high - low)
     parts = [Aggregation("sum", share), Aggregation("sum", call("subtract", 1.0, share))]
-    bound = Fraction(1) if measures.facts.single else measures.search()
+    bound = Fraction(1) if measures.facts.single else measures.search_rows()
     count = measures.once("mean", argument, make_total(f"the rows behind {label}", parts, bound, Fraction(3, 2)))
     place = call("divide", count.parts[0], call("greatest", count.value, 1))
     return call("add", low, call("multiply", place, high - low)), count

@@ -35,6 +35,8 @@ _LOWEST_FRACTION = Fraction(1, 2**20)
 """The ladder's lowest rung for values that are not whole, unless their range is known to be smaller."""
 _LIKELY_ROWS, _LIKELY_AMOUNT = 64, 2**17
 """Most people add less than this to most counts, and to most sums."""
+_MOST_ROWS = 2**36
+"""Nobody has more rows in a group, so a count's ladder need draw no noise for the rungs above."""
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,13 @@ class Measures:
         """For each value that is to be summed, the conditions under which it is."""
         self._shared_sums: dict[Expression, dict[Expression, Estimate]] = {}
 
-    def search(
-        self, lowest: Fraction = Fraction(1), likely: tuple[float, float] = (1, _LIKELY_ROWS), **known: Any
-    ) -> Search:
+    def search(self, lowest: Fraction, likely: tuple[float, float], **known: Any) -> Search:
         """Leaves it to the ladder to find what owners add. `known` has any other fields of its guide."""
         return Search(Guide(likely, one_cell_each=self.one_cell_each, **known), lowest)
+
+    def search_rows(self, most_in_a_sum: int = _MOST_ROWS, **known: Any) -> Search:
+        """The same for a count."""
+        return self.search(Fraction(1), (1, _LIKELY_ROWS), most_in_a_sum=most_in_a_sum, **known)
 
     def counted(self, argument: Expression | None) -> Expression:
         """The condition under which COUNT(argument) counts a row."""
@@ -130,7 +134,7 @@ class Measures:
             return
         divided, filtered = split(tests), sum(map(is_filter, tests))
         parts = [Aggregation("count", None if each == TRUE else when(each, True)) for each in divided.parts]
-        bound = Fraction(divided.most) if self.facts.single else self.search()
+        bound = Fraction(divided.most) if self.facts.single else self.search_rows()
         kind = CountsWithNulls if len(parts) > 1 and not filtered else Total
         total = make_total(purpose or "the row count", parts, bound, weight * divided.weight(max(1, filtered)), kind)
         for test, count in self._add_parts(total, divided).items():
@@ -170,7 +174,7 @@ class Measures:
         """The count of rows behind a quantile, under a bound that is chosen for the quantile."""
         if self.facts.single:
             return self.count(argument)
-        test, bound = self.counted(argument), self.search(noise_weight=_RANK_NOISE)
+        test, bound = self.counted(argument), self.search_rows(noise_weight=_RANK_NOISE)
         return self.once(
             "ranked", test, make_total(purpose, [Aggregation("count", when(test, True))], bound, Fraction(1, 2))
         )
@@ -185,7 +189,10 @@ class Measures:
             "owners",
             test,
             make_total(
-                purpose, [part], Fraction(self.most_cells) if self.most_cells else self.search(most_in_a_sum=1), weight
+                purpose,
+                [part],
+                Fraction(self.most_cells) if self.most_cells else self.search_rows(most_in_a_sum=1),
+                weight,
             ),
         )
 
@@ -201,7 +208,9 @@ class Measures:
         labels = {label for label, columns in facts.identifiers if columns == (column,) and separates(label)}
         if PERSON in labels or (labels and column in facts.per_owner):
             return self.owners(argument, purpose)
-        bound = Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else self.search()
+        bound = (
+            Fraction(1) if facts.single or (column in facts.per_owner and self.one_cell_each) else self.search_rows()
+        )
         part = Aggregation("count", argument, distinct=True)
         return self.once(
             "distinct", argument, make_total(purpose, [part], bound, kind=Total if labels else DistinctCount)

@@ -15,7 +15,7 @@ from itertools import product
 from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import all_of, call, cast, present, when
 from hushql.algebra.expressions import TRUE, Call, Column, Expression, Literal, calls_in, columns_of
-from hushql.algebra.relations import Project, Relation, walk
+from hushql.algebra.relations import Project, Relation, extend, walk
 from hushql.algebra.types import FLOAT
 from hushql.planner.aggregates.measures import Estimate, Measures, unfiltered, without_float_cast
 from hushql.planner.aggregates.parts import conditional
@@ -159,20 +159,23 @@ class Residuals:
         if not self._purposes:
             return None
         measures, values = Measures(rows, (), self._work.facts, by_row=False), {}
+        means: dict[Column, Expression] = {}
         weight = _PILOT_OF_PEOPLE if measures.facts.single else _PILOT
         measures.add_counts(
             [each.counted for each in self._purposes], "a rough first estimate of the row count", False, weight / _PILOT
         )
         for each, purpose in self._purposes.items():
             total = measures.sum(each.summed, f"a rough first estimate of {purpose}")
-            values[each.column] = _rough_mean(total, measures.count(each.counted))
+            # The mean is used several times, and an engine would be slow to read it written out at each.
+            count, mean = measures.count(each.counted), Column(FLOAT)
+            means[mean] = call("divide", call("multiply", total.value, 1 - _OFFSET), count.value)
+            values[each.column] = _rough_mean(mean, total, count)
         totals = [PilotTotal(**vars(each.scaled(_PILOT))) for each in measures.totals]
-        return Project(self._work.request(rows, [], totals), values)
+        return Project(extend(self._work.request(rows, [], totals), means), values)
 
 
-def _rough_mean(total: Estimate, count: Estimate) -> Expression:
+def _rough_mean(mean: Column, total: Estimate, count: Estimate) -> Expression:
     """The pilot's m, or 0 if it is in doubt. One that is far too large would add more noise than none."""
-    mean = call("divide", call("multiply", total.value, 1 - _OFFSET), count.value)
     explained = call("multiply", call("abs", mean), count.total.bound_column)
     signs = [
         *(call("not", each.total.too_few_column) for each in (total, count)),
