@@ -76,6 +76,21 @@ def test_init_says_which_way_it_took_and_why(create, run):
     assert answer(run, sql) == [[40]]
 
 
+@pytest.mark.parametrize("create", ["sqlite"], indirect=True)
+def test_rows_are_not_given_to_the_owner_of_their_tenant_or_product(create, run):
+    sql = """CREATE TABLE tenants (id int PRIMARY KEY, owner_id REFERENCES users);
+    CREATE TABLE users (id int PRIMARY KEY, tenant_id REFERENCES tenants);
+    CREATE TABLE products (id int PRIMARY KEY, created_by REFERENCES users);
+    CREATE TABLE orders (tenant_id REFERENCES tenants, id int PRIMARY KEY, user_id REFERENCES users);
+    CREATE TABLE lines (id int PRIMARY KEY, product_id REFERENCES products, order_id REFERENCES orders);
+    CREATE TABLE refunds (tenant_id REFERENCES tenants, line_id REFERENCES lines);
+    INSERT INTO tenants VALUES (1, 1); INSERT INTO products VALUES (1, 1);
+    INSERT INTO users SELECT i, 1 FROM generate_series(1, 9) s(i); INSERT INTO orders SELECT 1, id, id FROM users;
+    INSERT INTO lines SELECT id, 1, id FROM orders; INSERT INTO refunds SELECT 1, id FROM lines"""
+    assert "tenant_id leads to a row that people share" in run("init", create(sql), "--unit", "users.id").out
+    assert (links()["lines"], links()["refunds"]) == ({"order_id": "orders.id"}, {"line_id": "lines.id"})
+
+
 def test_a_row_that_only_one_person_refers_to_is_theirs(create, run):
     sql = """CREATE TABLE logins (id int PRIMARY KEY); CREATE TABLE towns (id int PRIMARY KEY);
     CREATE TABLE people (id int PRIMARY KEY, login int UNIQUE REFERENCES logins (id), town int REFERENCES towns (id));

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import sqlglot
@@ -34,18 +35,17 @@ Lookup = Callable[[Sequence[str]], Shape]
 
 def view_shape(sql: str, dialect: str, columns: Sequence[str], lookup: Lookup) -> Shape:
     """The shape of a view with these columns. Each table that it may read is looked up, even if parsing fails."""
-    try:
+    shape = None
+    with suppress(SqlglotError, RecursionError):
         tree = sqlglot.parse_one(sql, read=dialect)
-        query = tree.expression if isinstance(tree, exp.Create) else tree
-    except (SqlglotError, RecursionError):
-        query = None
-    if not isinstance(query, exp.Query):
+        if isinstance(query := tree.expression if isinstance(tree, exp.Create) else tree, exp.Query):
+            for table in query.find_all(exp.Table):
+                lookup([part.name for part in table.parts])
+            shape = _shape(query, lookup)
+    if shape is None:
         for word in re.findall(r'(?:(?:"[^"]+"|\w+)\.)?(?:"[^"]+"|\w+)', sql):
             lookup([part.strip('"') for part in word.split(".")])
         return Shape(columns)
-    for table in query.find_all(exp.Table):
-        lookup([part.name for part in table.parts])
-    shape = _shape(query, lookup)
     if len(shape.names) == len(columns):
         return replace(shape, names=columns)
     return _picked(shape, [(name, shape.names.index(name) if name in shape.names else None) for name in columns])
@@ -61,13 +61,15 @@ def _shape(node: exp.Expr, lookup: Lookup) -> Shape:
             return _shape(node.this, lookup)
         case exp.Union() if not node.args.get("by_name"):
             left, right = _shape(node.this, lookup), _shape(node.expression, lookup)
-            shared = (
-                Copy(a.table, dict(a.places.items() & b.places.items()), a.is_read and b.is_read)
+            shared = dict.fromkeys(
+                (a.table, tuple(sorted(a.places.items() & b.places.items())), a.is_read and b.is_read)
                 for a in left.copies
                 for b in right.copies
                 if a.table == b.table
             )
-            return Shape(left.names, [each for each in shared if each.places])
+            return Shape(
+                left.names, [Copy(table, dict(places), is_read) for table, places, is_read in shared if places]
+            )
         case exp.Except() | exp.Intersect():
             return _shape(node.this, lookup)
         case exp.Select():

@@ -149,7 +149,7 @@ def _trace_views(found: Mapping[TablePath, Declaration], dialect: str) -> None:
             columns, parent = tuple(own.columns[i] for i in copy.places.values()), cast(TablePath, copy.table)
             whole = ForeignKey(columns, parent, tuple(copy.places))
             own.copies += [whole] * copy.is_read
-            keys = map(whole.to, (*found[parent].unique, *found[parent].nullable) if copy.is_read else [whole.target])
+            keys = map(whole.to, (*found[parent].unique, *found[parent].nullable))
             own.foreign += [key for key in keys if key and key not in own.foreign]
         return shape
 

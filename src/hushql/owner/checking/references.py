@@ -35,6 +35,8 @@ class Reference(Link):
     """The share of the columns' different values that the key also has."""
     filled: float = 1.0
     """The share of the rows in which a declared foreign key is not NULL."""
+    variety: float = 1.0
+    """Its number of different values, as a share of the rows."""
 
     @property
     def column(self) -> str:

@@ -87,7 +87,7 @@ def find_links(draft: Draft, engine: Engine) -> None:
     for table in draft.tables.values():
         # SQLite lets a foreign key refer to any columns.
         links = (each for each in table.declared.links if _is_key(draft, each.target))
-        table.links = [Reference(each.columns, each.target, filled=_filled(engine, table, each)) for each in links]
+        table.links = [_measured(engine, table, each) for each in links]
     for table in (each for each in draft.tables.values() if each.unit and not each.declared.own.view):
         for link in table.links:
             # A row that only one person's row can refer to, such as their login, is that person's too.
@@ -112,7 +112,10 @@ def _is_key(draft: Draft, key: TableKey) -> bool:
     return set(key.columns) in map(set, draft.tables[key.table].keys)
 
 
-def _filled(engine: Engine, table: DraftTable, link: Link) -> float:
+def _measured(engine: Engine, table: DraftTable, link: Link) -> Reference:
     scan, columns = engine.catalog.scan(table.name, *link.columns)
-    rows = count_rows(engine, scan)
-    return count_rows(engine, Filter(scan, all_of(map(present, columns)))) / rows if rows else 1.0
+    if not (rows := count_rows(engine, scan)):
+        return Reference(link.columns, link.target)
+    filled = count_rows(engine, Filter(scan, all_of(map(present, columns))))
+    variety = count_distinct(engine, table.name, link.columns)
+    return Reference(link.columns, link.target, filled=filled / rows, variety=variety / rows)

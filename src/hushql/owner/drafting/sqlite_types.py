@@ -11,7 +11,7 @@ from hushql.engines.files import sqlite
 from hushql.engines.files.values import Typed, quoted
 from hushql.owner.checking import names
 from hushql.owner.checking.declared import Declaration, TablePath
-from hushql.owner.drafting.draft import Draft
+from hushql.owner.drafting.draft import Draft, DraftTable
 from hushql.policy import Table
 from hushql.policy.formats import MILLISECONDS
 
@@ -28,7 +28,9 @@ _NEARLY_ALL = 0.98
 
 
 def declare_types(draft: Draft, file: Path, declarations: Mapping[TablePath, Declaration]) -> None:
-    tables = {("main", Table("", source_name=each.source_name).source_path[-1]): each for each in draft.tables.values()}
+    tables: dict[TablePath, DraftTable] = {
+        ("main", Table("", source_name=each.source_name).source_path[-1]): each for each in draft.tables.values()
+    }
     columns: dict[tuple[TablePath, str], sqlite.SQLiteColumn] = {}
     types: dict[tuple[TablePath, str], Type | str] = {}
     with sqlite.snapshot(file) as snapshot:

@@ -17,11 +17,13 @@ from hushql.policy.catalog import Catalog
 _REASONS = (
     "it has the stronger evidence",
     "{} is NULL in most rows",
+    "{} leads to a row that people share",
     "{} names someone who only handled the row",
     "it is shorter than the way by {}",
     "it is named after the table that it leads to",
     "it names whoever made or owns the row",
     "it is named for a person",
+    "it has more different values than {}",
     "it is NULL in fewer rows",
     "more of its values are found",
 )
@@ -65,9 +67,9 @@ def _offers(draft: Draft, views_wait: bool) -> Iterator[tuple[tuple[float, ...],
             continue
         inherited = _inherited(draft, table)
         if ways := [inherited[1]] if inherited else _ways(draft, table):
-            evidence, is_rare, is_bystander, steps, *_ = _rank(draft, ways[0])
+            evidence, is_rare, is_shared, is_bystander, steps, *_ = _rank(draft, ways[0])
             may_improve = any(not draft.tables[each.target.table].has_role for each in table.links)
-            is_poor = is_rare or is_bystander
+            is_poor = is_rare or is_shared or is_bystander
             yield (evidence, is_poor, is_poor and may_improve, steps), table, ways[0]
 
 
@@ -79,15 +81,19 @@ def _ways(draft: Draft, table: DraftTable) -> list[Reference]:
 
 
 def _rank(draft: Draft, link: Reference) -> tuple[float, ...]:
-    column, target = link.column, link.pairs[link.column]
+    column, target, route = link.column, link.pairs[link.column], draft.route(link)
+    # A tenant may have an owner, but its other users' rows are not that person's.
+    shared = {each.target.table for each in route[-1].links if each.variety < each.filled}
     return (
         link.evidence,
         link.filled < _MOSTLY,
+        any(each.name in shared for each in route[:-1]),
         names.is_bystander(column),
-        len(draft.route(link)),
+        len(route),
         not (names.is_plainly_named_for(column, target.table, target.column) or names.ends(target.table, column)),
         not names.is_maker(column),
         not names.is_person("", column),
+        -link.variety * (len(route) > 1),
         -link.filled,
         -link.share,
     )
