@@ -192,6 +192,21 @@ def test_one_person_alone_in_a_folder_changes_nothing_but_their_own_rows(usual, 
         assert other.check()
 
 
+def test_one_persons_odd_csv_parts_change_nothing_but_their_own_rows(tmp_path):
+    by_duckdb(tmp_path / "ev", "csv", keys=["year"])
+    drafted(tmp_path, "ev")
+    folder = copy_of(tmp_path, tmp_path.parent / f"{tmp_path.name}-other")
+    odd = {"year=0/a.csv": 'SECRET,AMOUNT,userid,year\nx,lots,7777,1\n"', "a.csv": "7777,Bob\n", "k=1/a.csv": ""}
+    for name, content in odd.items():
+        (folder / "ev" / name).parent.mkdir(exist_ok=True)
+        (folder / "ev" / name).write_text(content)
+    with hushql.connect(tmp_path / "hushql.toml") as one, hushql.connect(folder / "hushql.toml") as other:
+        assert one.tables() == other.tables()
+        assert_same(one, other, "SELECT count(*), sum(amount + year) FROM ev")
+        assert answer(other, "SELECT count(*) FROM ev WHERE year = 1 AND amount IS NULL") == [[1]]
+        assert ("malformed rows", 1) in [(each.problem, each.count) for each in other.check()]
+
+
 def test_the_only_person_does_not_decide_whether_there_is_a_table(usual, tmp_path):
     with ExitStack() as stack:
         sides = []

@@ -127,8 +127,10 @@ def durations(schema: pa.Schema, table: Table | None = None) -> dict[str, int]:
     """
     leaves = (leaf for each in schema for leaf in leaves_of(each.name, each.type))
     found = {name: PER_SECOND[kind.unit] for name, kind in leaves if name and pa.types.is_duration(kind)}
-    declared = table and {name for name, each in table.columns.items() if each.type and each.type.is_duration}
-    return {name: size for name, size in found.items() if declared is None or name.lower() in declared}
+    if table is None:
+        return found
+    declared = {name for name, each in table.columns.items() if each.type and each.type.is_duration}
+    return {name: size for name, size in found.items() if name.lower() in declared}
 
 
 def is_in_milliseconds(leaf: Any) -> bool:
