@@ -91,6 +91,16 @@ def test_rows_are_not_given_to_the_owner_of_their_tenant_or_product(create, run)
     assert (links()["lines"], links()["refunds"]) == ({"order_id": "orders.id"}, {"line_id": "lines.id"})
 
 
+@pytest.mark.parametrize("create", ["duckdb", "postgres"], indirect=True)
+def test_keys_of_bytes_can_be_followed(create, run):
+    sql = """CREATE TABLE users (id bytea PRIMARY KEY, photo bytea);
+    CREATE TABLE posts (who bytea REFERENCES users (id));
+    INSERT INTO users VALUES ('a', NULL), ('b', NULL); INSERT INTO posts VALUES ('a'), ('a'), ('b')"""
+    run("init", create(sql), "--unit", "users.id", "--epsilon", "1e10")
+    assert tables()["users"]["columns"] == {"id": {"type": "text"}}
+    assert answer(run, "SELECT count(*) FROM users JOIN posts ON who = id") == [[3]]
+
+
 def test_a_row_that_only_one_person_refers_to_is_theirs(create, run):
     sql = """CREATE TABLE logins (id int PRIMARY KEY); CREATE TABLE towns (id int PRIMARY KEY);
     CREATE TABLE people (id int PRIMARY KEY, login int UNIQUE REFERENCES logins (id), town int REFERENCES towns (id));

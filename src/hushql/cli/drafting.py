@@ -115,7 +115,7 @@ def _summary(draft: "Draft", policy: Path) -> str:
         lines.append(inert(f"Wrote {policy.with_name(each.file)}, with the {count} of {each.name}."))
     lines += ["", table(["table", "role"], [[name, role(name)] for name in draft.tables]), ""]
     if choices := list(_choices(draft)):
-        heading = "A row protects one person, and these had several ways to one. Edit `belongs_to` to take another:"
+        heading = "A row protects one person, so each table takes one way to the unit. Edit `belongs_to` for another:"
         lines += [heading, *map(inert, choices), ""]
     if guesses := list(_guesses(draft)):
         lines += ["These are guesses from names and values. Keep those that hold by design:", *map(inert, guesses), ""]

@@ -54,6 +54,8 @@ class Declaration:
     reads: set[TablePath] = field(default_factory=set)
     """The tables that its rows come from or are part of, if it is a view, a partition or an heir."""
     is_partitioned: bool = False
+    binary: list[str] = field(default_factory=list)
+    """Its columns of bytes, as the database spells them."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ def read_declarations(source: Source) -> dict[TablePath, Declaration]:
     for group, name, columns, *parent, target in schema.foreign:
         if (group, name) in found and tuple(parent) in found:
             found[group, name].foreign.append(ForeignKey(_lower(columns), tuple(parent), _lower(target)))
+    for group, name, column in schema.binary:
+        if own := found.get((group, name)):
+            own.binary.append(column)
     _inherit(found, schema.heirs)
     _trace_views(found, "sqlite" if source.is_sqlite else source.engine)
     return found

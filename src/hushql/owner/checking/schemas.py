@@ -26,6 +26,8 @@ class Schema(NamedTuple):
     """A table, the columns of a unique key, whether it is the primary key, and whether it can be NULL."""
     foreign: Rows = ()
     """A table, the columns of a foreign key, the parent, and the parent's columns."""
+    binary: Rows = ()
+    """A table, and a column of bytes."""
     heirs: Rows = ()
     """A table, the table from which it inherits, and whether it is a partition of that one."""
 
@@ -49,6 +51,7 @@ _POSTGRES = (
     JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
     WHERE k.contype = 'f' AND k.conparentid = 0 ORDER BY k.conkey""",
+    "SELECT table_schema, table_name, column_name FROM information_schema.columns WHERE data_type = 'bytea'",
     """SELECT n.nspname, c.relname, pn.nspname, p.relname, c.relispartition FROM pg_inherits
     JOIN pg_class c ON c.oid = inhrelid JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_class p ON p.oid = inhparent JOIN pg_namespace pn ON pn.oid = p.relnamespace""",
@@ -68,6 +71,7 @@ _DUCKDB = (
     FROM duckdb_constraints() k JOIN duckdb_tables() p
     ON p.schema_oid = k.schema_oid AND lower(p.table_name) = lower(k.referenced_table)
     WHERE constraint_type = 'FOREIGN KEY' ORDER BY constraint_column_indexes""",
+    "SELECT schema_name, table_name, column_name FROM duckdb_columns() WHERE data_type = 'BLOB'",
 )
 
 

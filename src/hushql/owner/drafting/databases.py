@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hushql.algebra.types import ROUGH_DURATION, Meaning
+from hushql.algebra.types import ROUGH_DURATION, TEXT, Meaning
 from hushql.engines import Engine
 from hushql.engines.files.values import Typed
 from hushql.engines.opening import check_extra
@@ -62,15 +62,24 @@ def from_database(source: Source, declarations: Mapping[TablePath, Declaration],
         repeated = sum(sql_name(other[-1]) == sql_name(parts[-1]) for other in found) > 1
         is_default = parts in declarations and declarations[parts].is_default
         name = sql_name("_".join(parts) if repeated and not is_default else parts[-1])
+        binary_keys = _binary_keys(parts, declarations) if parts in declarations else {}
         parts = parts[-1:] if source.is_sqlite else parts
         name += f"_{len(draft.tables)}" * (name in draft.tables)
         path = ".".join(each if re.fullmatch(r"\w+", each) else '"' + each.replace('"', '""') + '"' for each in parts)
-        draft.tables[name] = DraftTable(name, source_name=path)
+        draft.tables[name] = DraftTable(name, source_name=path, types=binary_keys)
     if not found:
         raise DataError("The database has no table that this user may read.")
     if source.file and source.is_sqlite:
         declare_types(draft, source.file, declarations)
     return draft
+
+
+def _binary_keys(path: TablePath, declarations: Mapping[TablePath, Declaration]) -> dict[str, Typed]:
+    """Declares as text the bytes that are a primary key or a foreign key, since links need them."""
+    own = declarations[path]
+    referred = (key.target for each in declarations.values() for key in each.foreign if key.parent == path)
+    keys = {*own.primary}.union(*referred, *(key.columns for key in own.foreign))
+    return {column: Typed(TEXT) for column in own.binary if column.lower() in keys}
 
 
 def _spark_tables(source: Source) -> list[TablePath]:

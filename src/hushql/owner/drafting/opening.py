@@ -81,7 +81,7 @@ def _row_level_table(draft: Draft, name: str, folder: Path) -> Table:
 
 def _read_every_value(engine: Engine, table: Table) -> None:
     """Reads every value, since a view or a damaged file can fail at any row. A text file has been read already."""
-    if not table.columns:
+    if table.source_name or not table.columns:
         scan, columns = engine.catalog.scan(table.name, *engine.catalog.fields[table.name])
         counts = [Aggregation("count"), *(Aggregation("count", column) for column in columns)]
         engine.run(Aggregate(scan, (), {Column(INTEGER): count for count in counts}))
