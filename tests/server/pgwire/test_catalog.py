@@ -29,6 +29,16 @@ def test_it_is_the_same_whoever_is_in_the_data(db, tmp_path):
             assert db.execute(sql).fetchall() == theirs.execute(sql).fetchall() != []
 
 
+def test_a_link_is_a_foreign_key(db):
+    pairs = "SELECT k.* FROM pg_constraint, unnest(conkey, confkey) WITH ORDINALITY k(own, theirs, place)"
+    assert db.execute(pairs).fetchall() == [(2, 1, 1)]
+    named = (
+        "SELECT a.table_name, a.column_name, b.table_name, b.column_name FROM information_schema.key_column_usage a "
+        "JOIN information_schema.constraint_column_usage b USING (constraint_name)"
+    )
+    assert db.execute(named).fetchall() == [("orders", "person", "people", "id")]
+
+
 @pytest.mark.parametrize(
     ("sql", "code"),
     [

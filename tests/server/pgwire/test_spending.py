@@ -5,15 +5,18 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import hushql
 from benchmarks.postgres import free_port
 from benchmarks.server import serving
+from hushql import querying
 from hushql.core.ledger.account import Account
 from hushql.core.ledger.analysts import Analysts
 from hushql.display.spreadsheet import result_csv
+from hushql.server import incidents
 from tests.server.conftest import wait_until
 from tests.server.pgwire.conftest import BY_TOWN, EXACTLY, TOWNS, new_site
 from tests.support.effort import require
@@ -119,9 +122,20 @@ def test_twenty_clients_at_once_overspend_nothing(site):
     assert log.count(f"Analyst {ann.name} was over budget: Your budget is exceeded") == 17
 
 
-def test_a_cancelled_query_is_not_charged_afterwards(ann, monkeypatch):
-    from hushql import querying
+def test_refusals_cannot_flood_the_log(ann, monkeypatch):
+    monkeypatch.setattr(incidents, "LOGGED_REFUSALS", 2)
+    monkeypatch.setattr(incidents, "time", SimpleNamespace(monotonic=lambda: 0))
+    with ann.connect() as db:
+        for _ in range(5):
+            with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+                db.execute("DROP " + "x" * 100_000)
+    lines = [each for each in Path(f"{ann.ledger.path}.log").read_text().splitlines() if f" {ann.name} " in each]
+    assert ["too often" in each for each in lines] == [False, False, True]
+    assert max(map(len, lines)) < 3_000
 
+
+def test_a_cancelled_query_is_not_charged_afterwards(site, monkeypatch):
+    """With one slot, the second query starts only when the first has ended."""
     arrived, real = [], querying.make_plan
 
     def slow_plan(*arguments):
@@ -130,7 +144,7 @@ def test_a_cancelled_query_is_not_charged_afterwards(ann, monkeypatch):
         return real(*arguments)
 
     monkeypatch.setattr(querying, "make_plan", slow_plan)
-    with ann.connect() as db, ThreadPoolExecutor(1) as pool:
+    with site.serving(queries=1) as narrow, (ann := narrow.add()).connect() as db, ThreadPoolExecutor(1) as pool:
         running = pool.submit(db.execute, BY_TOWN)
         wait_until(lambda: arrived)
         db.cancel_safe()

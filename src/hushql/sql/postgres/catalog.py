@@ -138,6 +138,14 @@ def _translated(node: exp.Expr) -> exp.Expr:
             ends = (series.args[each] for each in ("start", "end", "step") if series.args.get(each))
             column = exp.alias_(_call("unnest", _call("generate_series", *ends)), node.alias or "generate_series")
             return exp.Subquery(this=exp.select(column), alias=node.args.get("alias"))
+        case exp.Unnest(expressions=[first, _, *_], parent=exp.From() | exp.Join()):
+            # DuckDB's takes one array in FROM, but pairs up several that are selected.
+            alias, counter = node.args.get("alias"), node.args.get("offset")
+            columns = [_call("unnest", each.copy()) for each in node.expressions]
+            columns += [_call("generate_subscripts", first, exp.Literal.number(1))] * bool(counter)
+            if alias and isinstance(counter, exp.Identifier):
+                alias.append("columns", counter)
+            return exp.Subquery(this=exp.select(*columns), alias=alias)
         case exp.Table(this=exp.Func() as rows) | exp.Lateral(this=exp.Func() as rows):
             # DuckDB's own table functions would tell of this machine.
             if not isinstance(rows, exp.Unnest | exp.GenerateSeries) and rows.name.lower() not in _ROW_FUNCTIONS:

@@ -44,6 +44,7 @@ CREATE VIEW pg_settings AS SELECT *, NULL::TEXT AS unit, 'user' AS context, 'str
 CREATE VIEW pg_database AS SELECT 16384 AS oid, 'hushql' AS datname, 10 AS datdba, 6 AS encoding, 'c' AS datlocprovider,
     false AS datistemplate, true AS datallowconn, -1 AS datconnlimit, 1663 AS dattablespace, 'C' AS datcollate,
     'C' AS datctype, NULL::TEXT AS daticulocale, NULL::TEXT[] AS datacl;
+CREATE VIEW pg_tablespace AS SELECT 1663 AS oid, 'pg_default' AS spcname, 10 AS spcowner;
 CREATE VIEW pg_roles AS SELECT 16385 AS oid, own_user() AS rolname, false AS rolsuper, true AS rolinherit,
     false AS rolcreaterole, false AS rolcreatedb, true AS rolcanlogin, false AS rolreplication, -1 AS rolconnlimit,
     NULL::TIMESTAMP AS rolvaliduntil, false AS rolbypassrls;
@@ -186,7 +187,6 @@ CREATE TABLE pg_statistic_ext (oid INT8, stxrelid INT8, stxname TEXT, stxnamespa
     stxkeys INT8[], stxkind TEXT[]);
 CREATE TABLE pg_stats (schemaname TEXT, tablename TEXT, attname TEXT, null_frac DOUBLE, avg_width INT8,
     n_distinct DOUBLE, most_common_vals TEXT[], most_common_freqs DOUBLE[], histogram_bounds TEXT[]);
-CREATE TABLE pg_tablespace (oid INT8, spcname TEXT, spcowner INT8);
 CREATE TABLE pg_trigger (oid INT8, tgrelid INT8, tgparentid INT8, tgname TEXT, tgenabled TEXT, tgisinternal BOOL,
     tgconstraint INT8);
 CREATE TABLE pg_views (schemaname TEXT, viewname TEXT, viewowner TEXT, definition TEXT);
