@@ -21,6 +21,8 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    # In DuckDB 2.0.1 it can take two uses of a view for one, although they read different columns.
+    "disabled_optimizers": "common_subplan",
     "threads": 1,
     "memory_limit": "256MB",
     "temp_directory": "",
