@@ -11,11 +11,13 @@ from typer import Argument, Option, Typer
 
 from hushql.cli.options import DEFAULT_POLICY, Form, Format, Policy, ledger_of
 from hushql.cli.streams import show, tell
+from hushql.display.text import inert
 from hushql.errors import Error, not_installed
 from hushql.server.limits import Limits
 
 if TYPE_CHECKING:
     from hushql.core.ledger.analysts import Analysts
+    from hushql.dataset import Opened
 
 analyst = Typer(no_args_is_help=True, rich_markup_mode=None, help="Say who may use the server, and how much.")
 _Name = Annotated[str, Argument(metavar="NAME")]
@@ -53,7 +55,14 @@ def serve(
     # What has been imported lives for ever, and most of a query's objects die without the collector's help.
     gc.freeze()
     gc.set_threshold(20_000)
-    serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell, pg_port)
+    serving.serve(policy, host, port, certificate, key, Limits(queries, seconds, least), tell, pg_port, _advise)
+
+
+def _advise(opened: "Opened") -> None:
+    from hushql.owner.preparing import preparing_advice
+
+    for each in preparing_advice(opened.policy, opened.engine):
+        tell(inert(f"Note on table {each.table}: {each.problem}. {each.fix}"))
 
 
 def _analysts(policy: Path) -> "Analysts":

@@ -34,6 +34,8 @@ _SETTINGS = {
     # Without it, a sorted result of several thousand rows reaches Arrow with its chunks shuffled.
     "preserve_insertion_order": True,
     "max_expression_depth": 10_000,
+    # In DuckDB 2.0.1 it can take two like joins for one, although they are read for different columns.
+    "disabled_optimizers": "common_subplan",
 }
 _START = """SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true;
 CREATE SCHEMA policy; CREATE SCHEMA owned; CREATE SCHEMA frames; CREATE SCHEMA kept"""

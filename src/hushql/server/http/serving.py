@@ -30,6 +30,7 @@ def serve(
     limits: Limits,
     tell: Callable[[str], None],
     pg_port: int | None = None,
+    on_open: Callable[[Opened], None] = lambda _: None,
 ) -> None:
     """Serves until it is stopped. If `policy` is a path, each request follows that file's current contents."""
     tls = _tls(certificate, key)
@@ -40,6 +41,7 @@ def serve(
     ):
         analysts, service = Analysts(dataset.latest.ledger), Service(dataset, limits)
         analysts.count_interrupted()
+        on_open(dataset.latest)
         address, port = listener.getsockname()[:2]
         if warning := exposure_warning(address, bool(certificate)):
             tell(warning)
