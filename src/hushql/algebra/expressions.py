@@ -154,10 +154,11 @@ def in_order(columns: Iterable[Column]) -> tuple[Column, ...]:
 
 
 def calls_in(expression: Expression) -> Iterator[Call]:
-    if isinstance(expression, Call):
-        yield expression
-        for argument in expression.arguments:
-            yield from calls_in(argument)
+    waiting = [expression]
+    while waiting:
+        if isinstance(each := waiting.pop(), Call):
+            yield each
+            waiting += each.arguments[::-1]
 
 
 def substitute(expression: Expression, replacements: Mapping[Column, Expression]) -> Expression:

@@ -337,18 +337,18 @@ class Query:
 
 
 def walk(*relations: Relation, leaves: Container[Relation] = ()) -> Iterator[Relation]:
-    """Yields every node once, after its inputs. It does not visit the inputs of a node in `leaves`."""
-    seen: set[Relation] = set()
+    """Gives every node once, after its inputs. It does not visit the inputs of a node in `leaves`."""
+    found: dict[Relation, None] = {}
+    _visit(relations, leaves, found)
+    return iter(found)
 
-    def visit(node: Relation) -> Iterator[Relation]:
-        if node not in seen:
-            seen.add(node)
-            for each in () if node in leaves else node.inputs:
-                yield from visit(each)
-            yield node
 
-    for relation in relations:
-        yield from visit(relation)
+def _visit(nodes: Iterable[Relation], leaves: Container[Relation], found: dict[Relation, None]) -> None:
+    for node in nodes:
+        if node not in found:
+            if node not in leaves:
+                _visit(node.inputs, leaves, found)
+            found[node] = None
 
 
 def extend(relation: Relation, items: Mapping[Column, Expression]) -> Relation:

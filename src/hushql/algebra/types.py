@@ -27,6 +27,9 @@ class Kind(Enum):
     TIMESTAMP = "timestamp"
     NULL = "null"
 
+    # An enum's own hash is written in Python, and types are hashed all the time.
+    __hash__ = object.__hash__
+
 
 class Meaning(Enum):
     """What SQL takes a value for, where that is more than its kind says."""

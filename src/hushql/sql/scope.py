@@ -59,10 +59,11 @@ class Scope:
 
     def find(self, node: exp.Expr, name: str, table: str | None = None) -> Expression | None:
         """Gives the column of that name in this scope, or None. It does not look in outer scopes."""
+        wanted = name.lower()
         found = [
             each
             for each in self.names
-            if each.name.lower() == name.lower() and (each.table == table.lower() if table else not each.merged)
+            if each.name.lower() == wanted and (each.table == table.lower() if table else not each.merged)
         ]
         if len({each.table for each in found}) > 1:
             options = " or ".join(f"{each.table}.{each.name}" for each in found if each.table)
