@@ -72,7 +72,7 @@ def rate(client: Callable[[str], None], queries: Sequence[str]) -> float:
         return len(list(pool.map(client, queries))) / (time.perf_counter() - start)
 
 
-def main(size: int = 200, rounds: int = 3, commit: str = FIRST_RELEASE) -> None:
+def main(size: int = 120, rounds: int = 5, commit: str = FIRST_RELEASE) -> None:
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder, clients, processes = Path(name), [], []
         pythons = [command_of(commit, folder), command_of(None, folder)]
