@@ -29,6 +29,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tpcds
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.groups
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.anonymity
 	$(BIN)/python -m benchmarks.server

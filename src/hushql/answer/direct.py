@@ -7,7 +7,7 @@ It gets the rows, marks and intervals that `spread.py` defines. Any other raises
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +30,7 @@ _BLOCK = 2**15
 """Draws are worked on about this many at a time, so that they stay in the processor's cache."""
 _MOST_DRAWS = draw_count(1)
 
-_Array = Floats | pa.ChunkedArray
+_Array: TypeAlias = Floats | pa.ChunkedArray
 """A released key stays as it is. Anything that is worked out is an array of floats."""
 
 
@@ -107,7 +107,7 @@ def finish_directly(
         rows = rows.take(_sorted(rows, [*order, *map(SortKey, sorted(outputs, key=rows.noisy.__contains__))]))
         ends = _ends(rows, {each for each in outputs if each in rows.noisy and each.type.numeric})
     draws.cache_clear()
-    intervals = {column: _intervals(*pair, column) for column, pair in ends.items()}
+    intervals = {column: _intervals(pair[0], pair[1], column) for column, pair in ends.items()}
     return Finished({each: rows.values(each) for each in relation.columns}, rows.noisy, intervals, rows.marks)
 
 

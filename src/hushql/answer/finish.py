@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
 
@@ -116,12 +117,9 @@ def _finish_batch(
         notes = with_published(describe(plan, output, tables, shown, ends, noisy), output.asked) if intervals else []
         flags = flags_among(answer.values)
         levels = list(zip(*(answer.values[each] for each in flags), strict=True))
-        marks = list(map(bool, sources)), rolled_up_outputs(output.asked, flags, levels), subtotal_marks(flags, levels)
-        results.append(
-            Result(
-                charge, names, shown, ends, noisy, *cost, output.mechanism, notes, estimated, aggregated, types, *marks
-            )
-        )
+        rolled_up, subtotal = rolled_up_outputs(output.asked, flags, levels), subtotal_marks(flags, levels)
+        result = Result(charge, names, shown, ends, noisy, *cost, output.mechanism, notes, estimated, aggregated, types)
+        results.append(replace(result, has_noise=list(map(bool, sources)), rolled_up=rolled_up, subtotal=subtotal))
     return results
 
 
