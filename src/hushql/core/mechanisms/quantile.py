@@ -14,7 +14,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from secrets import randbelow
 
 import numpy as np
@@ -87,12 +86,7 @@ class Ranks:
         return moves + self.cells * _ROUNDING
 
     def scale(self, pick: Pick) -> float:
-        return self._scales[pick.epsilon]
-
-    @cached_property
-    def _scales(self) -> dict[Fraction, float]:
-        epsilons = (pick.epsilon for pick in self.quantile.picks)
-        return {each: noise.scale_for(2 * self.sensitivity, each - self.cells * _FLOAT_ERROR) for each in epsilons}
+        return noise.scale_for(2 * self.sensitivity, pick.epsilon - self.cells * _FLOAT_ERROR)
 
     def margin(self, pick: Pick) -> int:
         return math.ceil(self.scale(pick) * math.log((self.quantile.high - self.quantile.low + 1) / _MISS)) + 64
