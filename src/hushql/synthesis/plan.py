@@ -9,11 +9,11 @@ from hushql.algebra.aggregates import Aggregation
 from hushql.algebra.build import any_of, call
 from hushql.algebra.expressions import Call, Column, Expression
 from hushql.algebra.ranges import Range
-from hushql.algebra.relations import Aggregate, Limit, Project, Query, Relation, Scan, walk
+from hushql.algebra.relations import Aggregate, Limit, Project, Query, Relation, Scan, keep, walk
 from hushql.algebra.types import INTEGER, JSON, TEXT, Kind, Value
 from hushql.analysis.facts import Analyzer
 from hushql.analysis.outline import Outline
-from hushql.core.request import Request
+from hushql.core.request import Method, Request
 from hushql.core.units.ownership import is_public
 from hushql.display.notes import Note
 from hushql.errors import PastLimit, QueryRefused
@@ -68,7 +68,12 @@ def plan_synthesis(query: Query, epsilon: Decimal, public: PublicData) -> Synthe
     counted = Aggregate(named, (), {count: Aggregation("count", call("case", reading, 1, None))})
     plan = make_plan(Query(counted, (("rows", count),)), Decimal(1), Decimal(0), CLIP.name, True, public)
     *earlier, last = plan.requests
-    return SynthesisPlan(last.rows, sources, public.facts(named).single, tuple(earlier), plan.notes)
+    if any(each.method is not Method.CLIP for each in earlier):
+        raise QueryRefused(
+            "these rows read totals across people that are added up from one another.",
+            "Ask for the totals with `hushql query` first, and write them into this query as numbers.",
+        )
+    return SynthesisPlan(keep(last.rows, items), sources, public.facts(named).single, tuple(earlier), plan.notes)
 
 
 def _check_form(query: Query, epsilon: Decimal, facts: Analyzer) -> None:
