@@ -184,9 +184,7 @@ def wider(_: pd.DataFrame, __: Path, scratch: Path) -> None:
         alone = f"{found.unrelated_two_way:.3f}, {found.unrelated_three_way:.3f}"
         counts = f"{found.real_rows:,} | {min(rows):,} to {max(rows):,}"
         verdict = f"{'VIOLATION' if audit.violated else 'no violation'}, {audit.worst.replay_use:.0%} of a bound"
-        print(
-            f"| {label} | {counts} | {spans(figures)} | {alone} | {verdict} |"
-        )
+        print(f"| {label} | {counts} | {spans(figures)} | {alone} | {verdict} |")
 
 
 def main(names: list[str]) -> None:

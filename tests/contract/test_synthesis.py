@@ -5,10 +5,13 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support.effort import THOROUGH
 from tests.synthesis import shop
 
 
 def test_it_keeps_the_counts_and_relations_of_a_join(remote, tmp_path):
+    if remote.name == "spark" and not THOROUGH:
+        pytest.skip("Its dozen statements take Spark most of a minute. Set HUSHQL_THOROUGH")
     with remote.connect(tmp_path, shop.POLICY, shop.tables(300, odd=("Ayr", 1e308, 1))) as db:
         rows = db.synthesize("SELECT town, plan, pay, price, joined FROM orders, people WHERE person = id", 1e9)
     rows = rows.to_pandas()

@@ -100,6 +100,7 @@ def test_odd_types_and_values_are_kept_or_do_no_harm(tmp_path):
         ("SELECT CAST(person AS TEXT) AS buyer, number FROM orders", "identifiers.*: buyer, number"),
         ("SELECT max(number) AS latest FROM orders GROUP BY person", "identifiers.*: latest"),
         ("SELECT age, email FROM people", "free text.*: email"),
+        ('SELECT town AS "InvoiceNo", age AS user_id FROM people', "look like identifiers.*: InvoiceNo, user_id"),
         ("SELECT town, count(*) FROM people GROUP BY town", "stands for many people"),
         ("SELECT DISTINCT town FROM people", "stands for many people"),
         ("SELECT age FROM people LIMIT 5", "no ORDER BY or LIMIT"),

@@ -8,8 +8,10 @@ from hushql.synthesis.model import Codes
 
 _LIKELY, _UNLIKELY = (0.8, 7.0), (1.8, 11.0)
 """In scales of noise: the count above which a cell is evidence of rows, and the evidence that a run needs."""
-_CLEAR, _STRETCH, _EDGE = 5.0, 0.1, 0.2
-"""A count under the first is faint. The others are shares: of the values' whole span, and of the counts nearby."""
+_CLEAR = (2.0, 5.0)
+"""A count is faint if it is under a hundredth of all, with that limit kept between these."""
+_STRETCH, _EDGE = 0.1, 0.2
+"""Shares of the values' whole span, and of the counts nearby."""
 _WINDOW = 5
 _MOST_BINS, _MOST_ORDERED_BINS = 100, 32
 _OWN_BIN = 3
@@ -35,9 +37,9 @@ def occupied(counts: Floats, is_likely: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def trimmed(kept: NDArray[np.bool_], counts: Floats, edges: Floats) -> NDArray[np.bool_]:
     """Without the faint ranges at either end that would stretch the values far, or that lie just past a sharp edge."""
-    places = np.flatnonzero(kept).tolist()
+    places, clear = np.flatnonzero(kept).tolist(), np.clip(counts[kept].sum() / 100, *_CLEAR)
     for end, inner in ((-1, slice(-4, None)), (0, slice(4))):
-        while places[1:] and counts[last := places[end]] < _CLEAR:
+        while places[1:] and counts[last := places[end]] < clear:
             is_narrow = edges[last + 1] - edges[last] < _STRETCH * (edges[places[-1] + 1] - edges[places[0]])
             if is_narrow and counts[last] > _EDGE * counts[places[inner]].max():
                 break

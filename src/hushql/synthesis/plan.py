@@ -33,7 +33,11 @@ _PERSONAL = re.compile(
     r"|guid|address|street|url|comments?|notes?|remarks?|description|message|body|bio|review|feedback|(free ?)?text)"
     r"( ?(no|number|line)? ?\d?)$"
 )
-"""The names of text columns whose values are seldom shared. A name is public, and the values are not."""
+_SERIAL = re.compile(
+    r"^id$|\b(customer|client|user|patient|member|employee|person|student|account|invoice|order|transaction|receipt"
+    r"|booking|ticket|session) ?(id|no|nr|number|key|ref)$"
+)
+"""These two match the names of columns whose values are seldom shared. A name is public, and the values are not."""
 
 
 @dataclass(frozen=True)
@@ -118,11 +122,11 @@ def _sources(named: Project, public: PublicData) -> list[Source]:
             f"a synthetic table cannot have identifiers, and the policy says that these are: {', '.join(names)}.",
             "Leave them out. A join or GROUP BY may still use them, and you can number the synthetic rows afterwards.",
         )
-    if names := [each.name for each in open_ended if _is_free_text(each.column)]:
+    if names := [each.name for each in open_ended if _looks_personal(each.column)]:
         raise QueryRefused(
-            f"these look like free text or personal details, which too few people share: {', '.join(names)}.",
-            "Leave them out, or select a category or length(…) instead. If one does hold categories, have the policy "
-            "list its values, or give it another name with AS.",
+            f"these look like identifiers or free text, which too few people share: {', '.join(names)}.",
+            "Leave them out, or select a category or length(…) instead. That is judged by the name, so if many people "
+            "do share its values, have the policy list them, or give the column another name with AS.",
         )
     return sources
 
@@ -146,6 +150,8 @@ def _origins(column: Column, outline: Outline) -> Iterator[Column]:
             yield from _origins(source, inner)
 
 
-def _is_free_text(column: Column) -> bool:
+def _looks_personal(column: Column) -> bool:
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.label)).lower().strip()
+    if column.type.kind in (Kind.TEXT, Kind.INTEGER) and _SERIAL.search(words):
+        return True
     return column.type == TEXT and (column.type.meaning is JSON.meaning or bool(_PERSONAL.search(words)))

@@ -32,11 +32,11 @@ OTHER = "other"
 
 _MOST_EPSILON = 10**6
 """More would change nothing, so the rest of a larger charge is not used."""
-_EARLIER, _CATEGORIES, _NUMBERS, _OWN = 0.1, 0.45, 0.12, 0.25
+_EARLIER, _CATEGORIES, _NUMBERS, _OWN = 0.1, 0.45, 0.1, 0.28
 """Shares of what is left: for inner aggregates, for categories, for a round of locating numbers, and for own counts."""
 _AMPLE = 30_000
 """Those shares suit about this many rows at an epsilon of 1, in ten columns."""
-_FULL = 5
+_FULL = 7
 """A range is to hold this many scales of the noise on its count."""
 _SURE, _LIKELY = 8.0, 4.0
 """In scales of noise, the rows that make NULL a value: in the first column that has it, and in the others."""
@@ -68,7 +68,9 @@ def synthesize(plan: SynthesisPlan, stages: Stages, epsilon: Decimal) -> Fitted:
     purse.rows = size.people
     cells = _find_cells(rows, plan.sources, stages, size, purse)
     purse.bound, purse.rows = size.bound, size.weighted
-    weights = np.array([min(each.count, 100) for each in cells]) ** 0.4
+    weights = (
+        np.clip([each.is_known.sum() if isinstance(each, Ranges) else each.count for each in cells], 4, 100) ** 0.4
+    )
     epsilons = float(purse.left) * _own_share(len(cells), size, float(purse.left)) * weights / weights.sum()
     noisy, scales = histograms(stages, rows, cells, epsilons.tolist(), purse), purse.bound / epsilons
     # Each column's cells count all the rows again.
