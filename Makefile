@@ -32,6 +32,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.groups
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.anonymity
+	$(BIN)/python -m benchmarks.synthesis
 	$(BIN)/python -m benchmarks.server
 
 bench-peers: $(INSTALLED)

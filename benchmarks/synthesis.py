@@ -19,7 +19,6 @@ import pandas as pd
 import hushql
 from benchmarks.data import adult_file, retail_folder
 from benchmarks.peers import run_peer
-from benchmarks.process import measured
 from examples.adult.files import read as read_adult
 from hushql.anonymity import anonymize
 
@@ -117,8 +116,9 @@ def speed(real: pd.DataFrame, _: Path, scratch: Path) -> None:
     files = [saved(rows, scratch / name / "adult.csv") for name, rows in (("short", real), ("long", longer))]
 
     def command(policy: Path) -> float:
-        options = ("--epsilon", 1, "-o", scratch / "out.csv", "--policy", policy)
-        return measured(sys.executable, "-m", "hushql", "synthesize", SQL, *options).seconds
+        options, start = ("--epsilon", "1", "-o", scratch / "out.csv", "--policy", policy), time.perf_counter()
+        subprocess.run([sys.executable, "-m", "hushql", "synthesize", SQL, *options], check=True, capture_output=True)
+        return time.perf_counter() - start
 
     def call(policy: Path) -> float:
         with hushql.connect(policy) as db:

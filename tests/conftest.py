@@ -9,6 +9,7 @@ from benchmarks.data import generate_tpch
 from tests.support.effort import THOROUGH
 
 SLOW = (
+    *("tests/synthesis/test_privacy.py", "tests/synthesis/test_tables.py"),
     *("tests/contract/test_application_schemas.py", "tests/contract/test_declared_keys.py"),
     *("tests/answer/test_runs.py", "tests/cli/test_anonymizing.py", "tests/cli/test_auditing.py"),
     *("tests/cli/test_guessing.py", "tests/cli/test_owning.py", "tests/contract/test_privacy.py"),
