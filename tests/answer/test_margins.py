@@ -47,7 +47,7 @@ def test_a_sparse_table_of_related_keys_shows_its_cells_with_intervals(tmp_path,
     a, b = person % 100, person % 100 // 25 * 25 + person // 100 % 25
 
     def is_honest(result):
-        truth = [4 * rows_each * (a // 25 == b // 25) for a, b, _ in result.rows]
+        truth = [4 * rows_each * (None not in (a, b) and a // 25 == b // 25) for a, b, _ in result.rows]
         held = [ends and ends[0] <= true <= ends[1] for true, (_, _, ends) in zip(truth, result.intervals, strict=True)]
         is_noted = any("keys are related" in note for note in result.notes)
         return is_noted and not any(result.estimated) and np.mean(held) > 0.9 and np.mean(result.noisy) > 0.8

@@ -61,9 +61,10 @@ def _shared(table: ReleasedTable, total: NoisySums, count: int, only_ends: bool)
     standing = np.full(kinds.max() + 1, -1)
     standing[kinds] = np.arange(table.cells)
     cells, groups = standing[standing >= 0], (np.cumsum(standing >= 0) - 1)[kinds]
-    errors = table.plausible(total, _FINER * count, cells) - values[cells, None]
-    # Each is put where that one of `count` random draws typically falls, by Benard's approximation.
-    ranks = (np.arange(count) + 0.7) / (count + 0.4) * errors.shape[1]
+    errors = table.plausible(total, _FINER * (count + 1) - 1, cells) - values[cells, None]
+    # Known noise is drawn evenly. A tail's draws are random, so each is put where one typically falls (Benard's rule).
+    shift = 0.3 if table.has_tail(total) else 0
+    ranks = np.rint((np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift) * (errors.shape[1] + 1)) - 1
     if only_ends:
         ranks = np.quantile(ranks, [TAIL, 1 - TAIL], method="inverted_cdf")
     errors = table.generator.permuted(np.sort(errors)[:, ranks.astype(np.intp)], axis=1)
