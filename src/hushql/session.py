@@ -244,7 +244,7 @@ class Session:
         from hushql.owner.evaluation.synthetic import evaluated, lists_rows, rehearsed
 
         if (epsilon is None) == (synthetic is None):
-            raise Error("Give either an epsilon to try, or a synthetic table to compare.")
+            raise Error("epsilon or a synthetic table is needed, and not both. Give an epsilon such as 1 to try.")
         table = self.answer(synthetic) if isinstance(synthetic, int) else synthetic
         if not isinstance(table, SyntheticTable | str | PathLike | None):
             raise Error("synthetic must be a synthetic table, its id or its file. `hushql synthesize` makes one.")

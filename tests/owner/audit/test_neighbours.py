@@ -102,7 +102,7 @@ def test_the_owner_can_name_whom_to_remove(db, sql, name, unit):
         (SALES, {"neighbours": "fattest"}, "one or more of heaviest"),
         ("SELECT count(*) FROM items WHERE price > 100", {}, "no unit's rows reach it"),
         ("SELECT 1", {}, "nothing to audit"),
-        ("SELECT price FROM items", {}, "Refused"),
+        ("SELECT number FROM items", {}, "Refused"),
     ],
 )
 def test_what_cannot_be_audited_is_explained(db, sql, options, message):
