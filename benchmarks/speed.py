@@ -41,8 +41,8 @@ def plain_on_copies(db: hushql.Session) -> Iterator[duckdb.DuckDBPyConnection]:
     with duckdb.connect() as plain:
         for name, table in policy.tables.items():
             copy = next(folder_of(policy).glob(f"{prefix_of(name)}*"), None)
-            rows = f"SELECT COLUMNS('^0:(.*)') AS '\\1' FROM '{copy}'" if copy else f"FROM '{table.path}'"
-            plain.execute(f"CREATE VIEW {name} AS {rows}")
+            rows = f"SELECT COLUMNS('^0:(.*)') AS '\\1' FROM read_parquet('{copy}')"
+            plain.execute(f"CREATE VIEW {name} AS {rows if copy else f'FROM {table.path!r}'}")
         yield plain
 
 

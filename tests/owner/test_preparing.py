@@ -7,8 +7,10 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import time
 from contextlib import closing
 from decimal import Decimal
+from types import SimpleNamespace
 
 import duckdb
 import pyarrow as pa
@@ -17,6 +19,7 @@ import pytest
 
 import hushql
 from hushql.engines.duckdb import DuckDB
+from hushql.engines.files import sqlite
 from hushql.owner.preparing import copies
 from tests.support import database
 from tests.support.neighbours import assert_private, observe
@@ -237,7 +240,7 @@ def test_a_killed_run_is_taken_up_by_the_next_in_another_process(tmp_path):
         assert exact(db, TOTAL) == [(400, 800)]
         done = db.prepare().tables
     assert [done[name] for name in ("orders", "lines")] == ["is up to date", "was prepared"]
-    assert [each.suffix for each in copy_files(tmp_path)] == [".parquet"] * 3
+    assert [each.suffix for each in copy_files(tmp_path)] == [".copy"] * 3
 
 
 def test_a_file_that_changes_meanwhile_leaves_no_copy(tmp_path, monkeypatch):
@@ -269,6 +272,7 @@ def test_a_sqlite_table_is_copied_once_until_it_changes(tmp_path):
     with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as app:
         app.executescript("""PRAGMA journal_mode = WAL; CREATE TABLE t (id INTEGER, pay REAL);
             INSERT INTO t VALUES (1, 2), (2, 'x'); CREATE VIEW v AS SELECT * FROM t WHERE date('now') > '2000'""")
+        os.utime(tmp_path / "app.db-wal", (0, 0))
         policy = '[source]\nurl = "sqlite:///app.db"\n[tables.t]\nunit = "id"\n[tables.v]\nunit = "id"'
         with hushql.connect(database.write(tmp_path, policy, {})) as db:
             assert "view" in db.prepare().tables["v"]
@@ -291,3 +295,55 @@ def test_partitions_stay_together_and_a_new_one_is_seen(tmp_path):
         assert pq.read_table(copy_files(tmp_path)[0])["0:year"].to_pylist() == [2023] * 20 + [2024] * 20
         write([2025])
         assert exact(db, "SELECT count(*) FROM ev WHERE year > 2023") == [(40,)]
+
+
+def test_a_sqlite_table_with_timestamps_is_read_from_its_copy_in_the_same_types(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "app.db")) as app:
+        app.executescript("CREATE TABLE t (id INTEGER, seen DATETIME); INSERT INTO t VALUES (1, '2024-01-01 10:00')")
+    policy = '[source]\nurl = "sqlite:///app.db"\n[tables.t]\nunit = "id"'
+    with hushql.connect(database.write(tmp_path, policy, {})) as db:
+        before = repr(db._engine.catalog)
+        db.prepare()
+        assert db.prepare().tables == {"t": "is up to date"}
+        assert repr(db._engine.catalog) == before
+
+
+def test_a_sqlite_commit_that_was_still_being_synced_is_not_missed_for_good(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as app:
+        app.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1), (2)")
+        policy = database.write(tmp_path, '[source]\nurl = "sqlite:///app.db"\n[tables.t]\nunit = "id"', {})
+        # The start of this file tells readers how much of the log is committed. SQLite writes it after the sync.
+        with (tmp_path / "app.db-shm").open("r+b", buffering=0) as index:
+            syncing = os.pread(index.fileno(), 96, 0)
+            app.execute("DELETE FROM t WHERE id = 2")
+            synced, now = os.pread(index.fileno(), 96, 0), time.time()
+            os.pwrite(index.fileno(), syncing, 0)
+            monkeypatch.setattr(sqlite, "time", SimpleNamespace(time=lambda: now))
+            with hushql.connect(policy) as db:
+                db.prepare()
+                assert exact(db, "SELECT count(*) FROM t") == [(2,)]
+                os.pwrite(index.fileno(), synced, 0)
+                now += 60
+                assert exact(db, "SELECT count(*) FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize("path", [".", "**/*.parquet"])
+def test_a_copy_inside_its_tables_folder_is_not_read_as_more_rows(tmp_path, path):
+    pq.write_table(pa.table(tables()["orders"]), tmp_path / "orders.pq")
+    (tmp_path / "ev").mkdir()
+    pq.write_table(pa.table({"x": range(30)}), tmp_path / "ev/a.parquet")
+    policy = f'version = 1\n[budget]\nepsilon = 1e12\n[tables.ev]\npath = "{path}"\nrow_level = true\n'
+    policy += '[tables.orders]\npath = "../orders.pq"\nunit = "person"'
+    (tmp_path / "ev/hushql.toml").write_text(policy)
+    with hushql.connect(tmp_path / "ev/hushql.toml") as db:
+        assert db.prepare().tables["orders"] == "was prepared"
+        assert exact(db, "SELECT count(*) FROM ev") == [(30,)]
+
+
+def test_a_report_is_right_when_only_the_lowest_table_has_its_copy(tmp_path):
+    with database.connect(tmp_path, POLICY, tables()) as db:
+        db.prepare()
+        for path in tmp_path.glob(f"*.prepared/{copies.prefix_of('lines')}*"):
+            path.unlink()
+        report = db.report({f"from_{low}": f"{TOTAL} WHERE line_id >= {low}" for low in (100, 200, 300)}, 1e9)
+    assert [round(report[f"from_{low}"].rows[0][0]) for low in (100, 200, 300)] == [300, 200, 100]

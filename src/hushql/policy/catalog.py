@@ -10,7 +10,7 @@ from hushql.algebra.clock import seconds_of
 from hushql.algebra.expressions import Column
 from hushql.algebra.ranges import DAY, Range, number
 from hushql.algebra.relations import Scan
-from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, WRITTEN, Type, Value
+from hushql.algebra.types import FLOAT, INTEGER, TEXT, TIMESTAMP, Meaning, Type, Value
 from hushql.algebra.zones import shifted
 from hushql.errors import PolicyError, suggestion
 from hushql.policy import ColumnPolicy, Key, Policy, Source, Table, TableKey
@@ -114,7 +114,7 @@ def build_catalog(
         name: {
             column.lower(): replace(
                 _field(policy, name, column, types, compared, column in local_times[name]),
-                is_text=stored == TEXT or stored is WRITTEN,
+                is_text=stored == TEXT or (isinstance(stored, Type) and stored.meaning is Meaning.WRITTEN),
             )
             for column, stored in schemas[name].items()
             if column.lower() not in unreadable[name]

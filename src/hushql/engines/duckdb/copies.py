@@ -31,6 +31,8 @@ from hushql.policy import Policy, Table
 from hushql.policy.catalog import Catalog, Field
 from hushql.policy.collation import Collation
 
+ENDING = ".copy"
+"""With this ending and a leading underscore, a table whose folder or glob holds the copies passes over them."""
 _HEADER = "hushql"
 _WAY = "way"
 """A column that numbers a row's ways up to an owner from 1. It is 0 for a row that has none."""
@@ -74,13 +76,13 @@ def folder_of(policy: Policy) -> Path:
 def copies_in(policy: Policy) -> frozenset[str]:
     """The names of the finished copies."""
     with suppress(OSError):
-        return frozenset(name for name in os.listdir(folder_of(policy)) if name.endswith(".parquet"))
+        return frozenset(name for name in os.listdir(folder_of(policy)) if name.endswith(ENDING))
     return frozenset()
 
 
 def prefix_of(table: str) -> str:
     """How the names of all copies of the table start."""
-    return _digest(table)[:12]
+    return f"_{_digest(table)[:12]}"
 
 
 def name_of(policy: Policy, table: str, versions: Mapping[str, Mapping[str, Version | None]]) -> str | None:
@@ -90,7 +92,7 @@ def name_of(policy: Policy, table: str, versions: Mapping[str, Mapping[str, Vers
         return None
     sources = [(policy.tables[name], sorted(versions[name].items())) for name in names]
     programs = version("hushql"), duckdb.__version__
-    return f"{prefix_of(table)}-{_digest((sources, policy.source.time_zone, programs))}.parquet"
+    return f"{prefix_of(table)}-{_digest((sources, policy.source.time_zone, programs))}{ENDING}"
 
 
 def reading_of(catalog: Catalog, table: str) -> str:

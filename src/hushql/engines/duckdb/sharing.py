@@ -61,6 +61,8 @@ class SharedReads:
             for (table, is_owned), own in uses.items():
                 if table in self._joined if is_owned else table in text and len(own) >= _PARSINGS:
                     self._shared[table, is_owned] = _reading(self._catalog, own)
+        # A prepared table further down may have taken all of one's uses, and it then has no owned scan to read.
+        self._joined = [name for name in self._joined if (name, True) in self._shared]
 
     @property
     def relations(self) -> list[Relation]:

@@ -7,6 +7,7 @@ what does not fit.
 
 import re
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ _JULIAN_DAYS, _JULIAN_EPOCH = range(1_721_426, 5_373_485), 2_440_587.5
 """The years 1 to 9999 as Julian days, and the start of 1970."""
 _MOST_SECONDS = 1e11
 """Unix time reaches this in the year 5138 if it is in seconds, and in 1973 if it is in milliseconds."""
+_SETTLING_SECONDS = 10
+"""A commit is taken to be visible this long after it was written to the log."""
 _NUMBER = re.compile(r"-?[0-9]{1,19}(\.[0-9]{1,20})?")
 
 
@@ -64,9 +67,14 @@ class SQLiteColumn:
 
 
 def versions(file: Path) -> dict[str, Version | None]:
-    """The versions of the file and of its log. Merely reading can make an empty log, or set a log's time of change."""
-    log = version_of(f"{file.resolve()}-wal")
-    return {str(file): version_of(str(file)), f"{file}-wal": log._replace(changed=0) if log and log.size else None}
+    """The versions of the file and of its log. Merely reading can make an empty log, or set a log's time of change.
+
+    A commit becomes visible only once the log has been synced, and that changes neither file. So a log that was just
+    written has a version of its own, and what was read under it is read once more when the log has settled.
+    """
+    if log := version_of(f"{file.resolve()}-wal"):
+        log = log._replace(changed=time.time() - log.modified / 1e9 < _SETTLING_SECONDS)
+    return {str(file): version_of(str(file)), f"{file}-wal": log if log and log.size else None}
 
 
 @contextmanager

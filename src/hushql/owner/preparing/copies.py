@@ -9,7 +9,7 @@ import duckdb
 from hushql.display.progress import progress
 from hushql.display.writing import replacing
 from hushql.engines.duckdb import DuckDB
-from hushql.engines.duckdb.copies import copying, folder_of, prefix_of
+from hushql.engines.duckdb.copies import ENDING, copying, folder_of, prefix_of
 from hushql.engines.duckdb.database import Database
 from hushql.engines.duckdb.latest import being_written
 from hushql.engines.duckdb.owned_scans import links_up
@@ -48,7 +48,7 @@ def make_copies(policy: Policy, engine: DuckDB) -> Iterator[tuple[str, str]]:
 
 def remove_copies(policy: Policy, but: set[str] | frozenset[str] = frozenset()) -> int:
     """Deletes the copies, and what a killed run left unfinished. Gives the number of files."""
-    found = [path for each in ("*.parquet", ".*.partial") for path in folder_of(policy).glob(each)]
+    found = [path for each in (f"*{ENDING}", ".*.partial") for path in folder_of(policy).glob(each)]
     unwanted = [path for path in found if path.name not in but]
     try:
         for path in unwanted:
