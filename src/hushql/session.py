@@ -76,7 +76,7 @@ def connect(
     for name, frame in (tables or {}).items():
         if (key := str(name).lower()) not in loaded.tables:
             raise PolicyError(f"The policy does not list the table {name}. {suggestion(key, loaded.tables)}")
-        frames[key] = from_frame(frame, f"Table {name}", with_json=True)
+        frames[key] = from_frame(frame, f"Table {name}", with_text=True)
     engine, ledger = open_engine(loaded, frames, spark), Ledger.for_policy(loaded)
     return Session(loaded, engine, ledger, file and replace(file, frames=frames, spark=spark), frozenset(frames))
 

@@ -37,9 +37,9 @@ MAX_TEXT = 65_536
 MAX_PATTERN = 2_000
 """A longer regular expression can take minutes to compile."""
 MAX_DOCUMENT = 16_000_000
+"""Text of more bytes is not parsed as JSON, which takes several times its size in memory."""
 MAX_NESTING = 20
 """PostgreSQL and Spark parse JSON by recursion, so a document with more levels than this is NULL there."""
-"""Text of more bytes is not parsed as JSON, which takes several times its size in memory."""
 
 TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 TIME_PARTS = (*TIME_UNITS, "dow", "isodow", "doy", "isoyear", "decade")

@@ -114,6 +114,7 @@ def _layout(section: schema.LayoutSection, where: Where) -> Layout:
         footer,
         section.multiline,
         None if partitions is None else tuple(partitions),
+        tuple(section.units.items()),
     )
 
 

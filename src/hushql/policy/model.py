@@ -94,6 +94,8 @@ class Layout:
     """Whether a CSV record may span lines. A policy that does not say allows it, as version 0.1.0 did."""
     partitions: tuple[str, ...] | None = None
     """The columns that are spelt in folders' names. If this is given, the table has only the policy's columns."""
+    units: tuple[tuple[str, str], ...] = ()
+    """The filled cells of a row that gives the columns' units, each after its column's name."""
 
 
 @dataclass(frozen=True)

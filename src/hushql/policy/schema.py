@@ -216,6 +216,7 @@ class LayoutSection(_Section):
     footer: list[_Name] = Field(default_factory=list)
     multiline: bool | None = None
     partitions: list[_Name] | None = None
+    units: dict[str, _Name] = Field(default_factory=dict)
 
 
 class TableSection(_Section):

@@ -243,8 +243,8 @@ def _looks_like_data(row: _Row, below: Sequence[_Row]) -> list[bool]:
     return signs
 
 
-def sniff_units(connection: DuckDBPyConnection, cells: TextRows) -> str | None:
-    """Gives the first row if it names the columns' units, as `,,kg,$,-` does.
+def sniff_units(connection: DuckDBPyConnection, cells: TextRows) -> dict[str, str]:
+    """Gives the first row's cells by column, if it names the columns' units, as `,,kg,$,-` does.
 
     Such a row has words, signs or dashes above numbers and dates, and nothing above text but a dash or a bracket.
     """
@@ -256,9 +256,9 @@ def sniff_units(connection: DuckDBPyConnection, cells: TextRows) -> str | None:
         is_typed = 2 * sum(bool(_VALUE.fullmatch(each)) for each in filled) > len(filled)
         is_label = not (_VALUE.fullmatch(cell) or _MISSING_MARK.fullmatch(cell) or cell in below)
         if cell.strip("-") and not (is_label and (is_typed or cell[0] in "([")):
-            return None
+            return {}
         is_units |= is_typed and bool(cell)
-    return ",".join(rows[0]) if is_units else None
+    return dict(zip(filter(None, cells.names), rows[0], strict=True)) if is_units else {}
 
 
 def sniff_footer(connection: DuckDBPyConnection, cells: TextRows) -> tuple[str, ...]:

@@ -62,9 +62,10 @@ def sniff(
         cells = loaded(connection, cells)
         layout = replace(layout, footer=() if files.kind is FileKind.JSON else sniff_footer(connection, cells))
         notes += [f"Rows that start with {start!r} are taken for a footer, and left out." for start in layout.footer]
-        if needed is not None and files.kind is not FileKind.JSON and (units := sniff_units(connection, cells)):
-            notes.append(f"The row under the header, {units!r}, is taken to give units, and is left out.")
-            cells = replace(cells, rows=f"FROM ({cells.rows}) OFFSET 1")
+        if files.kind is not FileKind.JSON and (units := sniff_units(connection, cells)):
+            row = ",".join(units.values())
+            notes.append(f"The row under the header, {row!r}, is taken to give units, and is left out.")
+            layout = replace(layout, units=tuple((name, unit) for name, unit in units.items() if unit))
         source = cells.source(layout)
         if files.kind is not FileKind.DELIMITED and not hints.decimal:
             hints = replace(hints, prefers_point=True)

@@ -1,6 +1,7 @@
 """An open connection takes up changed files by its next query, and charges nothing while they cannot be read."""
 
 import os
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -169,3 +170,28 @@ def test_old_copies_are_removed_and_unchanged_tables_are_not_read_again(tmp_path
         after = set(scratch.glob("*/*"))
         assert (len(before), len(after), len(before & after)) == (2, 2, 1)
     assert not scratch.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux names an open file")
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_a_running_query_finishes_on_a_file_whose_folder_is_deleted(tmp_path, kind):
+    for name, people in (("a", 3), ("b", 4)):
+        (tmp_path / "t" / name).mkdir(parents=True)
+        write(tmp_path / f"t/{name}/part.{kind}", people)
+    (tmp_path / "other.txt").write_text("not in the policy")
+    with connect(tmp_path, f"t/**/*.{kind}") as db, (tmp_path / "other.txt").open() as other:
+        with db._engine.opened() as database:
+            shutil.rmtree(tmp_path / "t/b")
+            assert len(db._engine.run(database.catalog.scan("t", "x")[0])) == 7
+            with pytest.raises(duckdb.PermissionException):
+                database.connection.execute(f"SELECT content FROM read_text('/proc/self/fd/{other.fileno()}')")
+        assert answer(db, COUNT) == [[3]]
+
+
+def test_a_database_file_with_a_json_column_can_be_opened(tmp_path):
+    with duckdb.connect(tmp_path / "data.duckdb") as file:
+        file.execute("""CREATE TABLE t AS SELECT range AS id, '{"a": "b"}'::JSON AS j FROM range(3)""")
+    policy = 'version = 1\nsource.url = "duckdb:///data.duckdb"\nbudget.epsilon = 1e15\ntables.t.unit = "id"'
+    (tmp_path / "hushql.toml").write_text(policy)
+    with hushql.connect(tmp_path / "hushql.toml") as db:
+        assert answer(db, f"{COUNT} WHERE j ->> 'a' = 'b'") == [[3]]

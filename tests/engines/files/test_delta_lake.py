@@ -126,3 +126,10 @@ def test_what_cannot_be_read_rightly_is_refused(tmp_path, monkeypatch):
         with pytest.raises(hushql.DataError, match=r"uses novel|needs a feature"):
             db.query("SELECT count(*) FROM ev", 1)
         assert db.budget().epsilon.spent == 0
+
+
+def test_names_with_capitals_beyond_ascii_are_read(tmp_path):
+    rows = pa.table({"userid": range(50), "Число": [2] * 50, "État": ["a"] * 50})
+    deltalake.write_deltalake(tmp_path / "ev", rows, partition_by=["État"])
+    with initialised(tmp_path, "ev") as db:
+        assert answer(db, "SELECT sum(Число) FROM ev WHERE État = 'a'") == [[100]]

@@ -1,5 +1,5 @@
 from contextlib import ExitStack
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -103,3 +103,55 @@ def test_dictionaries_that_a_later_policy_declares_as_text_show_nobody_elses_key
             path.write_text(policy + 'columns.x.type = "text"')
         assert_same(*sides, "SELECT count(*) FROM t WHERE x LIKE '%secret%'")
         assert answer(sides[1], """SELECT count(*) FROM t WHERE x LIKE '%{"a": 1}%'""") == [[200]]
+
+
+def connected(policy, values, columns):
+    policy["tables"]["sales"] = {"unit": "id", "columns": {name: {"type": kind} for name, kind in columns.items()}}
+    frame = pd.DataFrame({"id": range(len(values)), "x": pd.Series(values, dtype=object)})
+    return hushql.connect(policy, tables={"sales": frame})
+
+
+ODD_OBJECTS = [0.5, "n/a", b"\xff", Decimal("0.125"), Decimal("Infinity"), 10**5000, datetime(2024, 1, 1, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "test"),
+    [
+        (7, "text", "x = '7'"),
+        (Decimal("1.50"), "text", "x = '1.50'"),
+        (True, "text", "x = 'true'"),
+        (True, "integer", "x = 1"),
+        (2**60 + 1, "integer", f"x = {2**60 + 1}"),
+        (datetime(2024, 1, 1, 9), "timestamp", "hour(x) = 9"),
+        (date(2024, 1, 2), "date", "day(x) = 2"),
+        (timedelta(days=1, hours=2), "interval", "epoch(x) = 93600"),
+    ],
+    ids=str,
+)
+def test_one_persons_object_changes_nobody_elses_in_a_declared_column(policy, value, kind, test):
+    sql = f"SELECT count(*) FROM sales WHERE {test}"
+    with connected(policy, [value] * 200, {"x": kind}) as one:
+        assert answer(one, sql) == [[200]]
+        for odd in ODD_OBJECTS:
+            with connected(policy, [odd, *[value] * 200], {"x": kind}) as other:
+                assert one._engine.catalog.fields == other._engine.catalog.fields
+                assert answer(other, sql) == [[200]]
+
+
+@pytest.mark.parametrize("odd", [{"Kind": 0.5}, {"Kind": "a", "at": 3}, {"Kind": {"b": 1}}, "plain", None], ids=str)
+def test_one_persons_dictionary_changes_nobody_elses_declared_parts(policy, tmp_path, odd):
+    usual, columns = [{"Kind": 7, "at": {"n": 2}}] * 200, {"x.kind": "text", "x.at.n": "integer", "x.rare": "text"}
+    sql = "SELECT sum(x.at.n), count(x.rare) FROM sales WHERE x.kind = '7'"
+    with connected(policy, usual, columns) as one:
+        policy["budget"]["ledger"] = tmp_path / "other"
+        with connected(policy, [odd, *usual], columns) as other:
+            assert one.tables() == other.tables()
+            assert_same(one, other, sql)
+            assert answer(other, sql) == [[400, 0]]
+
+
+def test_an_identifier_is_one_person_as_an_integer_and_as_a_float(policy):
+    policy["tables"]["sales"] = {"unit": "id", "columns": {"id": {"type": "text"}}}
+    frame = pd.DataFrame({"id": pd.Series([7, 7.0, Decimal("7.00"), "a"], dtype=object)})
+    with hushql.connect(policy, tables={"sales": frame}) as db:
+        assert answer(db, "SELECT count(DISTINCT id) FROM sales") == [[2]]

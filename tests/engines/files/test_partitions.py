@@ -154,6 +154,7 @@ ODD_FILES = {
     "wider types": {"UserId": [7777.0], "amount": ["lots"], "seen": [datetime(2024, 1, 1, tzinfo=UTC)], "n": [0.5]},
     "nested types": {"amount": [[1]], "n": pa.array([[2**62]], pa.list_(pa.timestamp("ms"))), "info": [3]},
     "other columns": {"secret": [1], "info": [{"secret": 1}], "filename": [9], "region": [4]},
+    "odd names": {"": [1], "a\0b": [b"x"], "file_row_number": [1], "\u212a": [1], "e": [{"": 1, "a'b": 2}]},
 }
 
 
@@ -274,3 +275,43 @@ def test_no_stored_value_fails_in_any_declared_type(tmp_path):
     policy = {"version": 1, "source": {"time_zone": "Asia/Tokyo"}, "tables": {"ev": table}}
     with closing(DuckDB(load(policy | {"budget": {"epsilon": 1, "ledger": tmp_path / "ledger"}}))) as engine:
         assert len(engine.run(engine.catalog.scan("ev", *columns)[0])) == 4 * len(odd)
+
+
+@pytest.mark.parametrize(
+    ("kind", "contents"),
+    [
+        ("csv", [b"\n", b'""\n', b"7777,7777\n", b"userid,\xe9\n7777,1\n", b"\nuserid\n7777\n"]),
+        ("json", [b"[1,", b'[{"userid": 7777}']),
+        ("parquet", [{}, {}]),
+    ],
+)
+def test_one_persons_file_that_holds_no_table_fails_no_query(tmp_path, kind, contents):
+    (first := tmp_path / "one").mkdir()
+    by_duckdb(first / "ev", kind, keys=["year"])
+    drafted(first, "ev")
+    folder = copy_of(first, tmp_path)
+    for i, content in enumerate(contents):
+        path = folder / f"ev/year=2023/0{i}.{kind}"
+        write(path, content) if kind == "parquet" else path.write_bytes(content)
+    with hushql.connect(first / "hushql.toml") as one, hushql.connect(folder / "hushql.toml") as other:
+        assert one.tables() == other.tables()
+        assert_same(one, other, "SELECT count(*), sum(amount + year) FROM ev")
+        assert [(each.problem, each.count) for each in other.check()] == [("files that hold no table", len(contents))]
+
+
+@pytest.mark.parametrize("listed", [{"layout": {"partitions": ["k"]}}, {}], ids=["listed", "not listed"])
+def test_names_match_in_any_case_beyond_ascii(tmp_path, listed):
+    write(tmp_path / "ev/k=1/a.parquet", {"id": range(50), "Été": [1] * 50})
+    write(tmp_path / "ev/k=2/a.parquet", {"id": [7777], "ÉTÉ": [2]})
+    with connect(tmp_path, "ev", unit="id", columns={"été": {"type": "integer"}}, **listed) as db:
+        assert answer(db, "SELECT sum(été) FROM ev") == [[52]]
+        assert [each.problem for each in db.check()] == ["columns that only the folders name"] * (not listed)
+
+
+@pytest.mark.parametrize("link", ["latest", "year=9999"])
+def test_a_link_to_a_folder_does_not_count_its_rows_twice(tmp_path, link):
+    by_duckdb(tmp_path / "ev")
+    (tmp_path / "ev" / link).symlink_to("year=2024")
+    with initialised(tmp_path, "ev") as db:
+        assert_plain(db)
+        assert [each.problem for each in db.check()] == ["files that are not read"]

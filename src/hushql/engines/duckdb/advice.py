@@ -1,6 +1,8 @@
 """What `hushql check` says about how a table's files are stored. It reads rows, and quotes them."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,9 +17,20 @@ from hushql.policy import Table
 
 def file_advice(stored: StoredTable, files: Files) -> list[Finding]:
     table = stored.table
-    odd = oddities(files, keys_of(files, table))
+    keys, unusable = keys_of(files, table), stored.unusable if isinstance(stored, ListedTable) else {}
+    odd, found = list(oddities(files, keys)), []
+    if keys and table.layout.partitions is None and not (table.public or files.delta):
+        fix = (
+            "They are taken to be public, and one person's folders could change them. Write `layout.partitions = "
+            f"{json.dumps(keys, ensure_ascii=False)}` and a type for each column, as `hushql init` does."
+        )
+        odd.append(("columns that only the folders name", keys[0], fix))
+    if unusable:
+        fix = "Their rows are left out. Write them again, or delete them if they have none."
+        found.append(Finding(table.name, None, "files that hold no table", len(unusable), min(unusable.values()), fix))
     return [
-        *_line_break_advice(table, files),
+        *found,
+        *_line_break_advice(table, replace(files, paths=tuple(path for path in files.paths if path not in unusable))),
         *(Finding(table.name, None, problem, 0, example, fix, is_warning=True) for problem, example, fix in odd),
         *(_column_advice(stored) if isinstance(stored, ListedTable) and stored.found else ()),
     ]

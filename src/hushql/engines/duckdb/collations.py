@@ -34,7 +34,7 @@ def of_table(connection: DuckDBPyConnection, table: Table, sql: str) -> dict[str
             [(_, labels)] = kind.children
             assert isinstance(labels, list)
             found[name] = Collation("a DuckDB enum", order="labels", labels=tuple(labels), yields_to_text=True)
-        elif kind.id == "varchar" and (collation := _probed(connection, sql, name)):
+        elif kind.id == "varchar" and str(kind) != "JSON" and (collation := _probed(connection, sql, name)):
             found[name] = collation
     return found
 

@@ -23,9 +23,9 @@ from hushql.engines.files.frames import as_declared, object_columns
 from hushql.engines.files.locate import FileKind, Files, locate
 from hushql.engines.files.reader import OFFLINE
 from hushql.engines.files.source import described
-from hushql.engines.files.structs import typed_by, with_parts, with_public_parts
+from hushql.engines.files.structs import with_parts, with_public_parts
 from hushql.engines.files.values import quoted, text
-from hushql.engines.files.versions import HeldFile, Version, versions_of
+from hushql.engines.files.versions import ALIASES, HeldFile, Version, versions_of
 from hushql.errors import DataError
 from hushql.policy import Policy, Source, Table
 
@@ -191,7 +191,7 @@ class Database:
         if name in self._frame_names:
             if before:
                 return self._copy_from(before, table)
-            return self._copy(table, as_declared(frames[name], typed_by(table)))
+            return self._copy(table, as_declared(frames[name], table))
         if name not in self.listing.files:
             return self._find(table)
         is_same = before and before.listing.of_table(name) == self.listing.of_table(name)
@@ -214,6 +214,9 @@ class Database:
             return DuckDBTable.of(table, source, collations.of_table(self.connection, table, source.sql))
         except duckdb.Error as error:
             self._log.write(str(error))
+            is_missing = isinstance(error, duckdb.CatalogException | duckdb.BinderException)
+        if not is_missing:
+            raise self._log.unreadable(f"The table {table.source_name} cannot be read.")
         raise DataError(f'The database has no table {table.source_name}. Set name = "…" under [tables.{table.name}].')
 
     def _read(self, table: Table, files: Files) -> _FileTable:
@@ -255,6 +258,8 @@ class Database:
         """Makes the views, and locks the settings. A path is read as a pattern, so its escaped spelling is allowed."""
         held = [path for table in self._file_tables.values() for each in table.held for path in each.real_paths]
         paths = sorted({*held, *(glob.escape(path) for path in held)})
+        # DuckDB judges an alias by where it leads. It takes the alias itself only once the file's folder is deleted.
+        folders = [str(each) for each in (self._scratch, *writable, ALIASES)]
         try:
             if zone != "UTC":
                 # A view would look the zone up only when a row reached it.
@@ -263,7 +268,7 @@ class Database:
                 self.connection.execute(each.view(self.catalog.fields[name]))
             self.connection.execute(
                 f"SET allowed_paths = [{', '.join(map(text, paths))}];"
-                f"SET allowed_directories = [{', '.join(text(str(each)) for each in (self._scratch, *writable))}];"
+                f"SET allowed_directories = [{', '.join(map(text, folders))}];"
                 "SET enable_external_access = false; SET lock_configuration = true"
             )
             return

@@ -132,13 +132,15 @@ class ListedTable(DuckDBTable):
     pieces: Sequence[_Piece]
     found: Sequence[FileRows]
     """The files with their own columns. Only the owner is told of those."""
+    unusable: Mapping[str, str]
+    """By path, why a file is left out. Only the owner is told."""
 
     @classmethod
-    def of_files(cls, table: Table, found: Sequence[FileRows]) -> "ListedTable":
+    def of_files(cls, table: Table, found: Sequence[FileRows], unusable: Mapping[str, str]) -> "ListedTable":
         pieces = [_as_listed(table, rows) for rows in found or [FileRows("range(0)", {})]]
         strict = " UNION ALL BY NAME ".join(f"FROM ({rows.strict})" for rows in found if rows.strict)
         source = replace(pieces[0].source, cut=total(rows.cut for rows in found), strict=strict or None)
-        return cls(table, dict.fromkeys(table.listed, TEXT), {}, set(), source, {}, pieces, found)
+        return cls(table, dict.fromkeys(table.listed, TEXT), {}, set(), source, {}, pieces, found, unusable)
 
     def select(self, fields: Mapping[str, Field]) -> str:
         return " UNION ALL ".join(each.select(fields) for each in self.pieces)
@@ -150,11 +152,12 @@ class ListedTable(DuckDBTable):
 
 def _as_listed(table: Table, rows: FileRows) -> _Piece:
     """Gives the rows just the policy's columns. A file without the unit or the link makes no unit of each row."""
-    own = {name.lower(): kind for name, kind in rows.stored.items()}
-    items = (f"{quoted(x) if x.lower() in own else 'NULL::VARCHAR'} AS {quoted(x)}" for x in table.listed)
+    own = rows.by_name
+    columns = {name: own.get(name.lower(), ("NULL::VARCHAR", "VARCHAR")) for name in table.listed}
+    items = (f"{sql} AS {quoted(name)}" for name, (sql, _) in columns.items())
     kept = table.missing_unit != "row" or all(name in own for name in table.ties)
     sql = f"(SELECT {', '.join(items) or 'TRUE'} FROM {rows.sql} WHERE {kept})"
-    stored = {name: own.get(name.lower(), "VARCHAR") for name in table.listed}
+    stored = {name: kind for name, (_, kind) in columns.items()}
     keys = tuple(name for name in table.listed if name.lower() in map(str.lower, rows.keys))
     return _Piece(table, {}, {}, set(), FileRows(sql, stored, rows.is_text, keys=keys), {})
 
@@ -170,7 +173,7 @@ def from_files(connection: DuckDBPyConnection, table: Table, files: Files, scrat
         parts = [name for name in own if "." in name and name not in listed]
         layout = replace(layout, names=(*names, *parts))
     if layout.partitions is not None and not files.delta:
-        return ListedTable.of_files(table, open_apart(connection, files, layout, scratch, table))
+        return ListedTable.of_files(table, *open_apart(connection, files, layout, scratch, table))
     source = open_files(connection, files, layout, scratch, table)
     if files.kind is not FileKind.PARQUET:
         return DuckDBTable.of(table, source, {}, undeclared_types(connection, table, source) if table.public else {})

@@ -10,6 +10,7 @@ from pathlib import Path
 from hushql.engines.files.encoding import as_utf8, opened
 from hushql.engines.files.headers import Names, names_of
 from hushql.engines.files.quoting import Body, well_quoted
+from hushql.engines.files.source import NoTable
 from hushql.errors import DataError
 from hushql.policy import Layout
 
@@ -68,7 +69,7 @@ def read_head(path: str, layout: Layout, scratch: Path) -> Head:
         try:
             header = next(reader, [])
         except csv.Error:
-            raise DataError(f"The header of {path} has a quote that is never closed, or it is not text.") from None
+            raise NoTable(f"The header of {path} has a quote that is never closed, or it is not text.") from None
         taken += reader.line_num  # type: ignore[attr-defined]
     names = names_of(header, layout, path)
     start = sum(map(len, lines[:taken])) + len(_BOM) * head.startswith(_BOM)

@@ -37,10 +37,10 @@ def open_delta(
     as_stored = table and replace(table, columns={names.get(name, name): each for name, each in table.columns.items()})
     selects = []
     for rows in _kept_rows(connection, files, snapshot, as_stored, scratch):
-        stored = {name.lower(): kind for name, kind in rows.stored.items()}
-        items = (f"{_value(names[name.lower()], stored, kind)} AS {quoted(name)}" for name, kind in read.items())
+        own = rows.by_name
+        items = (f"{_value(own.get(names[name.lower()]), kind)} AS {quoted(name)}" for name, kind in read.items())
         selects.append(f"SELECT {', '.join(items) or 'TRUE'} FROM {rows.sql}")
-    items = (f"{_value(name, {name: kind}, kind)} AS {quoted(name)}" for name, kind in read.items())
+    items = (f"{_value((quoted(name), kind), kind)} AS {quoted(name)}" for name, kind in read.items())
     no_rows = f"SELECT {', '.join(items) or 'TRUE'} FROM {columns.rows.sql}"
     source = described(connection, f"({' UNION ALL '.join([no_rows, *selects])})")
     return FileRows(source.sql, {name: source.stored.get(name, kind) for name, kind in columns.rows.stored.items()})
@@ -73,11 +73,11 @@ def _kept_rows(
         yield replace(scan.rows, sql=sql)
 
 
-def _value(name: str, stored: dict[str, str], target: str) -> str:
+def _value(stored: tuple[str, str] | None, target: str) -> str:
     """Gives a file's column in the table's type. It may be a partition's text, narrower, or newer than the file."""
-    if name not in stored:
+    if stored is None:
         return "NULL"
-    sql, own, kind = quoted(name), stored[name], type_of(target)
+    (sql, own), kind = stored, type_of(target)
     if isinstance(kind, str):
         return as_text(sql, own)
     if type_of(own) == kind:

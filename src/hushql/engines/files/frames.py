@@ -1,14 +1,16 @@
 """pandas, Polars and Arrow tables, as plain Arrow and back."""
 
 import json
-from collections.abc import Container
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hushql.algebra.aggregates import NARROW_DIGITS
+from hushql.engines.files.objects import as_texts, parts_of
+from hushql.engines.files.structs import typed_by
 from hushql.errors import DataError
+from hushql.policy import Table
 
 
 def _library(frame: Any) -> str:
@@ -17,9 +19,8 @@ def _library(frame: Any) -> str:
 
 _CATEGORIES = b"hushql.categories"
 _FROM_OBJECTS = b"hushql.objects"
-_AS_JSON = "\0"
+_AS_TEXT = "\0"
 """Starts the name of a column's second form. No name of a column has it."""
-_NESTED = (dict, list, tuple, set, np.ndarray)
 _OWN = ("pandas", "polars")
 _PLAINER = {
     "null": pa.large_string(),
@@ -29,19 +30,19 @@ _PLAINER = {
 }
 
 
-def from_frame(frame: Any, what: str, with_json: bool = False) -> pa.Table:
+def from_frame(frame: Any, what: str, with_text: bool = False) -> pa.Table:
     """Converts a frame to Arrow without its index, metadata or dictionaries, which could hold more than the rows do.
 
     All that is kept of them is the order of text categories, for `ordered_categories`. `like` drops that too.
-    `with_json` keeps a second form of each column that has Python dictionaries or lists, for `as_declared`.
+    `with_text` keeps a second form of each column of Python objects that are not all text, for `as_declared`.
     """
     objects, texts = set[str](), dict[str, pa.Array]()
     if _library(frame) == "pandas" and hasattr(frame, "columns"):
         names, columns = list(map(str, frame.columns)), [_from_series(series) for _, series in frame.items()]
         for name, series in ((str(name).strip(), each) for name, each in frame.items() if each.dtype == object):
             objects.add(name)
-            if with_json and any(isinstance(each, _NESTED) for each in series):
-                texts[_AS_JSON + name] = _from_series(type(series)(list(map(_as_json, series)), dtype=object))
+            if with_text and not all(each is None or type(each) is str for each in series):
+                texts[_AS_TEXT + name] = as_texts(series)
     else:
         frame = frame.collect() if _library(frame) == "polars" and hasattr(frame, "collect") else frame
         try:
@@ -60,17 +61,42 @@ def from_frame(frame: Any, what: str, with_json: bool = False) -> pa.Table:
     return pa.table([*map(_plain, columns), *texts.values()], schema=pa.schema(fields))
 
 
-def as_declared(table: pa.Table, whole: Container[str]) -> pa.Table:
-    """Keeps one form of each column: JSON text for those that are read `whole`, which are named in lower case.
+def as_declared(frame: pa.Table, table: Table) -> pa.Table:
+    """Keeps one form of each column of Python objects: the text of each value, wherever the policy gives a type.
 
-    As a struct, a dictionary would be printed with the keys of every row, so one person could change everybody's
-    value. Both forms are kept until now, since the policy may declare the column after the frame was copied.
+    In the other form the values share one type, which all of them decide. So one person's 0.5 would turn everybody's
+    7 into 7.0, and a dictionary would have the keys of every row. Both forms are kept until now, since the policy may
+    declare the column after the frame was copied.
     """
-    for spare in [name for name in table.column_names if name.startswith(_AS_JSON)]:
-        if (name := spare.removeprefix(_AS_JSON)).lower() in whole:
-            table = table.set_column(table.column_names.index(name), name, table[spare])
-        table = table.drop_columns(spare)
-    return table
+    typed, objects = typed_by(table), object_columns(frame)
+    stored = {name.lower() for name in frame.column_names}
+    fields, columns, parts = [], [], dict[str, pa.Array]()
+    for field, column in zip(frame.schema, frame.columns, strict=True):
+        if (name := field.name) in objects:
+            texts = frame[_AS_TEXT + name] if _AS_TEXT + name in frame.column_names else column
+            named = [x for x in table.listed if x.lower().startswith(f"{name.lower()}.") and x.lower() not in stored]
+            own = [] if table.public else [x for x in named if x.lower() in typed]
+            parts |= parts_of(texts, {x: x.lower()[len(name.lower()) + 1 :].split(".") for x in own})
+            if name.lower() in typed:
+                column = _for_type(texts, table, name)
+            elif own and own == named:
+                # It stays a struct that cannot be read whole, even if someone's value is no dictionary.
+                column = pa.nulls(len(frame), pa.struct([("part", pa.bool_())]))
+        if not name.startswith(_AS_TEXT):
+            fields.append(field.with_type(column.type))
+            columns.append(column)
+    for name in sorted(parts):
+        columns.append(_for_type(parts[name], table, name))
+        fields.append(pa.field(name, columns[-1].type))
+    return pa.table(columns, schema=pa.schema(fields))
+
+
+def _for_type(texts: pa.Array | pa.ChunkedArray, table: Table, name: str) -> pa.Array | pa.ChunkedArray:
+    """In a column of numbers, true is 1 and false is 0."""
+    kind, texts = table.columns[name.lower()].type, texts.cast(pa.large_string())
+    for word, digit in (("true", "1"), ("false", "0")) if kind and kind.numeric else ():
+        texts = pc.if_else(pc.equal(texts, word), digit, texts)
+    return texts
 
 
 def object_columns(table: pa.Table) -> set[str]:
@@ -100,29 +126,13 @@ def ordered_categories(table: pa.Table) -> dict[str, tuple[str, ...]]:
     }
 
 
-def _as_json(value: object) -> object:
-    """Spells a dictionary or a list as JSON. One that holds itself, or is nested too deeply, is NULL."""
-    if not isinstance(value, _NESTED):
-        return value
-    try:
-        return json.dumps(value, default=_for_json, skipkeys=True)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _for_json(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray) else list(value) if isinstance(value, set) else str(value)
-
-
 def _from_series(series: Any) -> pa.Array:
     """A column of Python objects takes their type if they all have one, and is text otherwise."""
     try:
         array = pa.array(series, from_pandas=True)
         _plain(array)  # This raises for a type that has no plain form, such as the intervals of pandas.cut.
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        gaps = series.isna()
-        texts = (str(each).encode(errors="replace").decode() for each in series)
-        return pa.array([None if gap else each for each, gap in zip(texts, gaps, strict=True)], pa.string())
+    except (pa.ArrowException, ArithmeticError, TypeError, ValueError):
+        return as_texts(series, str).cast(pa.string())
     if series.dtype == object and pa.types.is_decimal(array.type) and array.type.precision < NARROW_DIGITS:
         # Otherwise the largest value would decide the number of digits.
         return array.cast(pa.decimal128(NARROW_DIGITS, array.type.scale))

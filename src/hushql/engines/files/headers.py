@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from hushql.errors import DataError
+from hushql.engines.files.source import NoTable
 from hushql.policy import Layout
 
 Names = tuple[str, ...]
@@ -20,16 +20,14 @@ def names_of(header: Sequence[str], layout: Layout, path: str) -> Names:
     while names and not names[-1]:
         names.pop()
     if not names or any("\0" in name or "\ufffd" in name for name in names):
-        raise DataError(
+        raise NoTable(
             f"{path} is empty, or its header is not text in {layout.encoding or 'UTF-8'}. Export it again, or let "
             "`hushql init` find its encoding and header."
         )
     seen: set[str] = set()
     for name in filter(None, names):
         if name.lower() in seen:
-            raise DataError(
-                f"The header of {path} has {name[:60]!r} twice. Rename one, or give all the names yourself."
-            )
+            raise NoTable(f"The header of {path} has {name[:60]!r} twice. Rename one, or give all the names yourself.")
         seen.add(name.lower())
     return tuple(names)
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from hushql.engines.files.encoding import decoded
 from hushql.engines.files.headers import tidy
 from hushql.engines.files.locate import suffix
-from hushql.errors import DataError
+from hushql.engines.files.source import NoTable
 
 
 class _Number(str):
@@ -40,7 +40,7 @@ def records_in(path: str, encoding: str | None, with_parts: bool = False) -> Ite
             items = _parsed(whole := "".join(head) + text.read())
             items = _parsed(_without_deep_values(whole)) if items is None else items
             if not isinstance(items, list):
-                raise DataError(f"{path} is not a valid JSON array. Export it again, as JSON Lines if you can.")
+                raise NoTable(f"{path} is not a valid JSON array. Export it again, as JSON Lines if you can.")
             yield from (_record(item, with_parts) or str(item) for item in items)
             return
         for line in chain(head, lines):

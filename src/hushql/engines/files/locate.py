@@ -104,7 +104,7 @@ def locate(pattern: str, may_be_empty: bool = False) -> Files:
     root = root_of(glob.escape(pattern) if is_folder else os.path.dirname(pattern))
     refuse_versioned(pattern, found)
     usable = (path for path in found if not _UNUSABLE.search("/".join(PurePath(path).parts[len(root.parts) :])))
-    paths = tuple(path for path in usable if not is_folder or is_data(path))
+    paths = _once_each([path for path in usable if not is_folder or is_data(path)])
     if not paths and not (may_be_empty and root.is_dir()):
         raise NoFile(pattern)
     kinds = {KINDS.get(suffix(path), FileKind.DELIMITED) for path in paths} or {FileKind.PARQUET}
@@ -116,6 +116,22 @@ def locate(pattern: str, may_be_empty: bool = False) -> Files:
         paths = tuple(path for path in paths if not _is_empty(path)) or (() if may_be_empty else paths)
     skipped = tuple(path for path in sorted({*found} - {*paths}) if not _is_empty(path))
     return Files(kinds.pop(), paths, depth=len(root.parts), skipped=skipped)
+
+
+def _once_each(paths: list[str]) -> tuple[str, ...]:
+    """Keeps one name for each file that is also found through a link to its folder, such as `latest`.
+
+    Links to single files are all kept, since some tools store equal parts only once.
+    """
+    real = {folder: os.path.realpath(folder) for folder in set(map(os.path.dirname, paths))}
+    if len(set(real.values())) == len(real):
+        return tuple(dict.fromkeys(paths))
+    links = {folder: sum(map(Path.is_symlink, (Path(folder), *Path(folder).parents))) for folder in real}
+    kept: dict[tuple[str, str], str] = {}
+    for path in sorted(paths, key=lambda path: links[os.path.dirname(path)]):
+        folder, name = os.path.split(path)
+        kept.setdefault((real[folder], name), path)
+    return tuple(sorted(kept.values()))
 
 
 def root_of(folders: str) -> Path:

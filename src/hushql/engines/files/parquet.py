@@ -47,31 +47,41 @@ def scans_of(
 
     Each of the `keys` is taken from the folders of the files that do not store it.
     """
+    return [scan for some in by_schema(files) for scan in scans_alike(connection, some, keys, table, scratch)]
+
+
+def by_schema(files: Files) -> list[Files]:
     alike: dict[object, list[str]] = {}
-    scans: list[Scan] = []
     for path in files.paths:
         with footer(path) as file:
             alike.setdefault(signature(file), []).append(path)
-    for paths in alike.values():
-        first = _scanned(connection, read_parquet([files.alias(paths[0])]), paths[0], table)
-        copies = {path: _mended_columns(connection, path, first.stored, scratch) for path in paths}
-        taken = {name.lower() for name in first.stored}
-        added, unsafe = {key: key for key in keys if key.lower() not in taken}, _unsafe(paths[0], first.stored, table)
-        # DuckDB decodes the statistics of every column that a SELECT names, even if nothing uses it.
-        columns = {name: first.parts.get(name, quoted(name)) for name in first.stored if name not in unsafe}
-        readings = []
-        if sound := {path: files.alias(path) for path in paths if not copies[path]}:
-            items = _items(columns) if unsafe or first.parts else "*"
-            readings.append(with_keys(files, sound, added, partial(_read, files), items))
-        for path in (path for path in paths if copies[path]):
-            read = partial(_with_copies, files, copies[path], columns, first.stored)
-            readings.append(with_keys(files, {path: files.alias(path)}, added, read))
-        is_listed = table is not None and table.layout.partitions is not None
-        stored = {name: kind for name, kind in first.stored.items() if name in columns or not is_listed}
-        stored |= dict.fromkeys(added, "VARCHAR")
-        each_rows = (FileRows(sql, stored, keys=tuple(added)) for sql in readings)
-        scans += [Scan(paths[0], _as_meant(rows, paths[0], table) if table else rows) for rows in each_rows]
-    return scans
+    return [replace(files, paths=tuple(paths)) for paths in alike.values()]
+
+
+def scans_alike(
+    connection: duckdb.DuckDBPyConnection, files: Files, keys: Sequence[str], table: Table | None, scratch: Path
+) -> list[Scan]:
+    """Does as `scans_of`, for files that have one schema."""
+    paths = files.paths
+    first = _scanned(connection, read_parquet([files.alias(paths[0])]), paths[0], table)
+    copies = {path: _mended_columns(connection, path, first.stored, scratch) for path in paths}
+    taken = {name.lower() for name in first.stored}
+    added, unsafe = {key: key for key in keys if key.lower() not in taken}, _unsafe(paths[0], first.stored, table)
+    # DuckDB decodes the statistics of every column that a SELECT names, even if nothing uses it.
+    columns = {name: first.parts.get(name, quoted(name)) for name in first.stored if name not in unsafe}
+    readings = []
+    if sound := {path: files.alias(path) for path in paths if not copies[path]}:
+        items = _items(columns) if unsafe or first.parts else "*"
+        readings.append(with_keys(files, sound, added, partial(_read, files), items))
+    for path in (path for path in paths if copies[path]):
+        read = partial(_with_copies, files, copies[path], columns, first.stored)
+        readings.append(with_keys(files, {path: files.alias(path)}, added, read))
+    is_listed = table is not None and table.layout.partitions is not None
+    stored = {name: kind for name, kind in first.stored.items() if name in columns or not is_listed}
+    stored |= dict.fromkeys(added, "VARCHAR")
+    each_rows = (FileRows(sql, stored, keys=tuple(added)) for sql in readings)
+    each_rows = (FileRows(sql, stored, keys=tuple(added)) for sql in readings)
+    return [Scan(paths[0], _as_meant(rows, paths[0], table) if table else rows) for rows in each_rows]
 
 
 def _as_meant(rows: FileRows, path: str, table: Table) -> FileRows:
@@ -280,9 +290,9 @@ def united(connection: duckdb.DuckDBPyConnection, scans: list[Scan], table: Tabl
         for scan in scans
     }
     settled = settle(schemas, table)
-    stored = [{name.lower(): kind for name, kind in scan.rows.stored.items()} for scan in scans]
+    stored = [scan.rows.by_name for scan in scans]
     for name, kind in settled.types.items():
-        own = type_of(next(each[name.lower()] for each in stored if name.lower() in each))
+        own = type_of(next(each[name.lower()][1] for each in stored if name.lower() in each))
         # A column that cannot be read may be one that no SELECT can name.
         if table and kind is None and isinstance(own, str) and name.lower() not in typed_by(table):
             settled.types[name] = own
@@ -300,10 +310,10 @@ def united(connection: duckdb.DuckDBPyConnection, scans: list[Scan], table: Tabl
     return FileRows(source.sql, kinds, notes=tuple(settled.notes), through_text=settled.through_text, keys=keys)
 
 
-def _converted_in_each(name: str, stored: list[str | None], kind: Type | None) -> list[str]:
+def _converted_in_each(name: str, stored: list[tuple[str, str] | None], kind: Type | None) -> list[str]:
     """Gives the column's item in each scan's SELECT. Files that agree on hushql's type may differ in DuckDB's."""
-    present = [each for each in stored if each]
+    present = [each[1] for each in stored if each]
     column, target = quoted(name), kind or type_of(present[0])
     if len(set(present)) == 1 or isinstance(target, str):
-        return [f"{column if each else 'NULL'} AS {column}" for each in stored]
-    return [f"{converted(column, each, target) if each else 'NULL'} AS {column}" for each in stored]
+        return [f"{each[0] if each else 'NULL'} AS {column}" for each in stored]
+    return [f"{converted(*each, target) if each else 'NULL'} AS {column}" for each in stored]

@@ -48,7 +48,9 @@ def keys_of(files: Files, table: Table | None) -> tuple[str, ...]:
     """The columns to take from folders: those of `layout.partitions`, if the policy has that.
 
     Otherwise the keys' names are taken to be public, as the names of a file's columns are. A key then counts if the
-    policy names it or most files have it, and they come in alphabetical order.
+    policy names it or most files have it, and they come in alphabetical order. One person who has most of the files
+    can change that. No rule that looks at the folders could prevent it, since any set of folders is reached from any
+    other by adding and removing one person at a time.
     """
     if table and table.layout.partitions is not None:
         return table.layout.partitions
@@ -60,7 +62,10 @@ def keys_of(files: Files, table: Table | None) -> tuple[str, ...]:
 def oddities(files: Files, keys: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """Tells the owner of the files that are not laid out as `keys` say. Yields each problem, an example and the fix."""
     if skipped := [path for path in files.skipped if not is_prose(path)]:
-        fix = "Their names give no kind of file, have a backslash, or are not UTF-8. If they hold rows, rename them."
+        fix = (
+            "Their names give no kind of file, have a backslash, are not UTF-8, or lead through a link to a folder "
+            "that is read already. If they hold other rows, rename them."
+        )
         yield "files that are not read", ascii(skipped[0]), fix
     own = {path: {key.lower() for key in spelt_in(files, path)} for path in (() if files.delta else files.paths)}
     wanted = {key.lower() for key in keys}

@@ -18,10 +18,10 @@ from hushql.engines.files.delta import open_delta
 from hushql.engines.files.headers import Names, names_of
 from hushql.engines.files.jsonlines import records_in
 from hushql.engines.files.locate import KINDS, FileKind, Files, suffix
-from hushql.engines.files.parquet import read_parquet, scans_of, united
+from hushql.engines.files.parquet import by_schema, read_parquet, scans_alike, scans_of, united
 from hushql.engines.files.partitions import keys_of, with_keys
 from hushql.engines.files.sheets import sheet_rows
-from hushql.engines.files.source import FileRows, LeftOut, listed, total
+from hushql.engines.files.source import FileRows, LeftOut, NoTable, listed, total
 from hushql.engines.files.values import quoted, text, tidied
 from hushql.errors import DataError
 from hushql.policy import Layout, Table
@@ -69,7 +69,7 @@ class TextRows:
         return own | {key.lower(): f"k{i}" for i, key in enumerate(self.keys)}
 
     def source(self, layout: Layout) -> FileRows:
-        """Applies the layout's missing values and footers. What becomes of a row depends on that row alone."""
+        """Applies the layout's missing values, footers and units. What becomes of a row depends on that row alone."""
         items, missing = [], ", ".join(map(text, layout.missing))
         for i, name in enumerate(self.names):
             value = f"CASE WHEN trim(c{i}) NOT IN ({missing}) THEN c{i} END" if missing else f"c{i}"
@@ -77,6 +77,10 @@ class TextRows:
         items += [f"k{i} AS {quoted(key)}" for i, key in enumerate(self.keys)]
         tests = [f"NOT starts_with(lower({self.first}), {text(start.lower())})" for start in layout.footer]
         tests += [f"{self.first} IS NOT NULL"] * self.has_blanks
+        if units := {name.lower(): unit for name, unit in layout.units}:
+            own = [(units.get(name.lower(), ""), tidied(f"c{i}")) for i, name in enumerate(self.names) if name]
+            differs = (f"WHEN coalesce({cell}, '') <> {text(unit)} THEN true" for unit, cell in sorted(own)[::-1])
+            tests += [f"CASE {' '.join(differs)} ELSE false END"] * any(unit for unit, _ in own)
         sql = f"(SELECT {', '.join(items)} FROM ({self.rows}) WHERE {' AND '.join(tests) or 'true'})"
         stored = dict.fromkeys(filter(None, (*self.names, *self.keys)), "VARCHAR")
         return FileRows(sql, stored, True, self.cut, self.strict, keys=self.keys)
@@ -95,12 +99,35 @@ def open_files(
 
 def open_apart(
     connection: duckdb.DuckDBPyConnection, files: Files, layout: Layout, scratch: Path, table: Table
-) -> list[FileRows]:
-    """Opens together only the files that have the same columns, so that no file bears on how another is read."""
-    keys = keys_of(files, table)
+) -> tuple[list[FileRows], dict[str, str]]:
+    """Opens together only the files that have the same columns, so that no file bears on how another is read.
+
+    One person may have chosen a file's header or columns. If those are unusable the file is left out, since an error
+    would reveal it. The second result says why, by path. A file that is damaged or out of reach is still an error.
+    """
+    keys, found, unusable = keys_of(files, table), list[FileRows](), dict[str, str]()
     if files.kind is FileKind.PARQUET:
-        return [scan.rows for scan in scans_of(connection, files, keys, table, scratch)]
-    return [cells.source(layout) for cells in _by_header(files, layout, scratch, keys).values()]
+        waiting = by_schema(files)
+        while waiting:
+            some = waiting.pop(0)
+            try:
+                scans = scans_alike(connection, some, keys, table, scratch)
+                for scan in scans:
+                    connection.execute(f"DESCRIBE FROM {scan.rows.sql}").fetchall()
+                found += [scan.rows for scan in scans]
+            except (duckdb.ProgrammingError, duckdb.NotSupportedError) as error:
+                if len(some.paths) > 1:
+                    waiting += [replace(some, paths=(path,)) for path in some.paths]
+                else:
+                    unusable[some.paths[0]] = f"{some.paths[0]} cannot be read ({str(error).splitlines()[0]})."
+        return found, unusable
+    parts = {}
+    for path in files.paths:
+        try:
+            parts[path] = _part(files, path, layout, scratch)
+        except NoTable as error:
+            unusable[path] = str(error)
+    return [cells.source(layout) for cells in _by_header(files, parts, keys).values()], unusable
 
 
 def open_cells(files: Files, layout: Layout, scratch: Path, table: Table | None = None) -> TextRows:
@@ -108,7 +135,8 @@ def open_cells(files: Files, layout: Layout, scratch: Path, table: Table | None 
 
     Columns are matched by name, and are empty in a file that lacks them.
     """
-    groups = _by_header(files, layout, scratch, keys_of(files, table))
+    parts = {path: _part(files, path, layout, scratch) for path in files.paths}
+    groups = _by_header(files, parts, keys_of(files, table))
     if len(groups) == 1:
         return groups.popitem()[1]
     names = _all_names({path: each.names for path, each in groups.items()}, table)
@@ -122,13 +150,16 @@ def open_cells(files: Files, layout: Layout, scratch: Path, table: Table | None 
     return replace(every, rows=" UNION ALL ".join(rows), strict=" UNION ALL ".join(strict) or None)
 
 
-def _by_header(files: Files, layout: Layout, scratch: Path, keys: Names) -> dict[str, TextRows]:
+def _part(files: Files, path: str, layout: Layout, scratch: Path) -> "Delimited | _Copy":
+    return (open_delimited if files.kind is FileKind.DELIMITED else _copied)(path, layout, scratch)
+
+
+def _by_header(files: Files, parts: Mapping[str, "Delimited | _Copy"], keys: Names) -> dict[str, TextRows]:
     """Gives the cells of the files that share a header, under the first one's path."""
     groups: dict[Names, dict[str, Delimited | _Copy]] = {}
-    for path in files.paths:
-        part = (open_delimited if files.kind is FileKind.DELIMITED else _copied)(path, layout, scratch)
+    for path, part in parts.items():
         groups.setdefault(tuple(map(str.lower, part.names)), {})[path] = part
-    return {next(iter(parts)): _cells_of(files, parts, keys) for parts in groups.values()}
+    return {next(iter(some)): _cells_of(files, some, keys) for some in groups.values()}
 
 
 def _cells_of(files: Files, parts: Mapping[str, "Delimited | _Copy"], keys: Names) -> TextRows:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from hushql.engines.files.source import LeftOut
+from hushql.engines.files.source import LeftOut, NoTable
 from hushql.errors import DataError, suggestion
 
 
@@ -33,7 +33,7 @@ def sheet_rows(path: str, name: str | None, cut: LeftOut) -> Iterator[list[str]]
     """Yields the rows from cell A1 on. A row that cannot be read is empty, and is counted in `cut`."""
     with _workbook(path) as book:
         if name is not None and name not in book.sheet_names:
-            raise DataError(f"{path} has no sheet {name!r}. {suggestion(name, book.sheet_names)}")
+            raise NoTable(f"{path} has no sheet {name!r}. {suggestion(name, book.sheet_names)}")
         sheet = book.get_sheet_by_name(name or book.sheet_names[0])
         if sheet.start is None:
             return

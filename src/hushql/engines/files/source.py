@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 import duckdb
 
 from hushql.algebra.types import Type
-from hushql.engines.files.values import text
+from hushql.engines.files.values import quoted, text
+from hushql.errors import DataError
 
 _EXAMPLE = 200
+
+
+class NoTable(DataError):
+    """A file can be read, but what it holds is not laid out as a table."""
 
 
 @dataclass
@@ -49,6 +54,11 @@ class FileRows:
     """By name, the SQL that takes each part out of its struct."""
     keys: tuple[str, ...] = ()
     """The columns that are the text of folders' names."""
+
+    @property
+    def by_name(self) -> dict[str, tuple[str, str]]:
+        """By its name in lower case, each column's SQL and type. DuckDB itself ignores only the case of A to Z."""
+        return {name.lower(): (quoted(name), kind) for name, kind in self.stored.items()}
 
     @property
     def of_keys(self) -> "FileRows":

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from hushql.errors import DataError
 
+ALIASES = "/proc/self/fd"
+"""The folder in which Linux names a process's open files."""
+
 
 class Version(NamedTuple):
     """What differs once a file has been written to or replaced. It is private, so it goes into no message."""
@@ -40,7 +43,7 @@ class HeldFile:
 
     def __init__(self, path: str) -> None:
         self.path, self._descriptor = path, _open(path)
-        self.alias = path if self._descriptor is None else f"/proc/self/fd/{self._descriptor}"
+        self.alias = path if self._descriptor is None else f"{ALIASES}/{self._descriptor}"
         real = os.path.realpath(path)
         self.real_paths = (real, f"{real} (deleted)")
         """Where `alias` may lead. Linux uses the second once the file has been replaced or deleted."""

@@ -89,8 +89,10 @@ def _lines(draft: Draft, table: DraftTable) -> Iterator[str]:
             yield f"columns.{_key(table.columns[key[0]])}.max_frequency = 1  # unique, but can be NULL"
     for setting in fields(Layout):
         value = getattr(table.layout, setting.name)
+        if setting.name == "units":
+            yield from (f"layout.units.{_key(name)} = {_value(unit)}" for name, unit in value)
         # Names alone mean that there is no header.
-        if value != (not table.layout.names if setting.name == "header" else setting.default):
+        elif value != (not table.layout.names if setting.name == "header" else setting.default):
             yield f"layout.{setting.name} = {_value(value)}"
     yield from _column_lines(table)
 
