@@ -29,7 +29,7 @@ from hushql.engines.files.versions import ALIASES, HeldFile, Version, versions_o
 from hushql.errors import DataError
 from hushql.policy import Policy, Source, Table
 
-_SETTINGS = {
+_SETTINGS: dict[str, str | int] = {
     **OFFLINE,
     # Without it, a sorted result of several thousand rows reaches Arrow with its chunks shuffled.
     "preserve_insertion_order": True,
