@@ -10,6 +10,7 @@ from hushql.policy import Table
 
 _OPENING = """hushql never writes to {engine}. Each statement below stores a table with its owners, in their order.
 Run it, let hushql's account read the result, and change the policy as the comment after it says.
+The copy is private, but has none of the table's grants or row-level security. See that nobody else can read it.
 hushql cannot tell when such a copy is out of date. {refresh} whenever the tables change."""
 
 
