@@ -10,7 +10,7 @@ from hushql.core.ledger.questions import AskedMeanwhile, Question
 from hushql.core.units.ownership import is_public
 from hushql.dataset import Opened
 from hushql.planner.plan import Plan
-from hushql.policy.amounts import Amount, read_delta, read_epsilon
+from hushql.policy.amounts import MIN_EPSILON, Amount, read_delta, read_epsilon, stated
 from hushql.querying import bind_sql, explaining, run_query
 from hushql.refining import run_within
 from hushql.stored.digest import question_digest
@@ -18,11 +18,17 @@ from hushql.stored.reuse import stored_answer
 from hushql.within.target import read_within
 
 
+def is_free(opened: Opened, sql: str, seconds: float | None) -> bool:
+    """Whether the query reads no private table, and so needs no epsilon."""
+    with explaining(opened, sql, seconds):
+        return is_public(bind_sql(opened.engine, sql).relation, opened.engine.catalog)
+
+
 def ask(
     opened: Opened,
     payment: Payment,
     sql: str,
-    epsilon: Amount,
+    epsilon: Amount | None,
     delta: Amount,
     mechanism: str,
     raw: bool,
@@ -35,6 +41,9 @@ def ask(
     Reuse releases nothing. Whether there is a stored answer depends on the query, the policy, public knowledge and the
     payer's own history, and the answer is one that they were given before.
     """
+    if epsilon is None and is_free(opened, sql, seconds):
+        epsilon, within = MIN_EPSILON, None
+    epsilon = stated(epsilon)
     target = None if within is None else read_within(within)
     arguments = {
         "epsilon": Fraction(read_epsilon(epsilon)),

@@ -124,7 +124,7 @@ class Session:
 
         def answer(opened: Opened) -> Result:
             payment = Payment(opened.ledger, opened.check_current)
-            return store(payment, ask(opened, payment, sql, stated(epsilon), delta, mechanism, raw, reuse, within))
+            return store(payment, ask(opened, payment, sql, epsilon, delta, mechanism, raw, reuse, within))
 
         return self._dataset.run(answer)
 

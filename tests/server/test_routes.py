@@ -31,7 +31,7 @@ def test_only_the_console_openapi_and_health_answer_without_a_token(site):
         ("GET", "/static/"),
         ("OPTIONS", "/v1/query"),
     ]
-    assert len(guarded) == 8
+    assert {("POST", "/v1/query"), ("POST", "/v1/synthesize"), ("GET", "/v1/examples")} <= set(guarded)
     for token in (None, "wrong", "hushql_"):
         assert {site.send(site.url, *each, token, "{")[0] for each in [*guarded, *others]} == {401}
     assert {site.send(site.url, "GET", each)[0] for each in ("/", "/static/console.js", "/health")} == {200}

@@ -60,7 +60,7 @@ class Question(_Asked):
         return subject if self.within is None else (subject, read_within(self.within))
 
     def run(self, opened: Opened, payment: Payment, seconds: float) -> Result:
-        arguments = self.cost, self.delta, self.mechanism, self.raw, self.reuse, self.within
+        arguments = self.epsilon, self.delta, self.mechanism, self.raw, self.reuse, self.within
         return ask(opened, payment, self.sql, *arguments, seconds)
 
     def explain(self, opened: Opened, seconds: float) -> Explanation:

@@ -50,6 +50,7 @@ def test_a_link_is_a_foreign_key(db):
         ("SELECT * FROM pg_class, given.tables", "42501"),
         ("SELECT pg_read_file('hushql.toml')", "42883"),
         ("SELECT current_setting('home_directory')", "0A000"),
+        ("SELECT system.main.current_setting('secret_directory')", "0A000"),
         ("SELECT * FROM pg_shadow", "42P01"),
         ("SELECT nothing FROM pg_class", "42703"),
         ("SELECT * INTO copied FROM pg_class", "25006"),
@@ -74,4 +75,9 @@ def test_it_is_limited_in_memory_and_time(db, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(psycopg.errors.ProgramLimitExceeded):
         patch.setattr(workers, "CATALOG_SECONDS", 0.2)
         db.execute("WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n FROM t) SELECT max(n) FROM t, pg_database")
+    with monkeypatch.context() as patch, pytest.raises(psycopg.errors.ProgramLimitExceeded):
+        # Each call is written for DuckDB with several copies of its argument.
+        assert db.execute("SELECT version()")
+        patch.setattr(workers, "CATALOG_SECONDS", 0.2)
+        db.execute(f"SELECT {'initcap(' * 30}version(){')' * 30}")
     assert db.execute("SELECT current_database(), current_schema").fetchone() == ("hushql", "public")

@@ -137,7 +137,7 @@ def test_jdbc(ann):
         "tables: by_town days orders people",
         "columns: id int8 town text pay numeric born date",
         "places: 2",
-        *("primary keys:", "foreign keys:", "indexes:", "functions:", "procedures:", "own types:"),
+        *("primary keys:", "foreign keys: person people", "indexes:", "functions:", "procedures:", "own types:"),
         "types: true false",
         "described: text java.lang.Long",
         "answer: Ayr 150 Bath 50",

@@ -4,11 +4,13 @@ import random
 import socket
 import struct
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pytest
 
+from hushql.core.ledger.analysts import Analysts
 from hushql.errors import Error
 from hushql.server import limits
 from hushql.server.pgwire import port
@@ -166,6 +168,23 @@ def test_connections_are_limited_and_strangers_keep_nobody_out(site, ann, monkey
         assert oldest.send() == []
         with pytest.raises(psycopg.OperationalError, match="which is the limit"):
             ann.connect()
+
+
+def test_a_revoked_token_gets_no_more_pages_and_keeps_nobody_out(ann, monkeypatch):
+    monkeypatch.setattr(port, "MAX_CONNECTIONS", 1)
+    with signed_in(ann) as raw:
+        assert raw.send(message(b"Q", "BEGIN")) == ["C", "Z"]
+        assert raw.send(parse(BY_TOWN), bind(), execute(1), SYNC) == list("12DsZ")
+        Analysts(ann.ledger).revoke(ann.name)
+        with signed_in(replace(ann, token=Analysts(ann.ledger).add(ann.name, "1e12", 0))):
+            assert raw.send(execute(1), SYNC) == ["28P01"]
+
+
+def test_a_long_list_of_parameters(ann):
+    with ann.connect() as db:
+        assert db.execute(f"SELECT n FROM days WHERE n IN ({', '.join(['%b'] * 1000)})", range(3, 1003)).fetchall() == [
+            (7,)
+        ]
 
 
 def test_what_a_connection_keeps_is_limited(ann):

@@ -43,7 +43,7 @@ def test_queries_mean_what_they_mean_in_postgres(real, ann):
 def test_postgres_as_the_engine(real):
     with real[0].serving() as site, (ann := site.add()).connect() as db:
         assert db.execute("SELECT relname, reltuples FROM pg_class ORDER BY 1").fetchall() == [
-            (name, -1) for name in ("days", "orders", "people")
+            (name, -1) for name in ("days", "orders", "people", "people_key")
         ]
         assert db.execute("SELECT * FROM pg_stats").fetchall() == []
         assert db.execute("SELECT * FROM people LIMIT 0").fetchall() == []

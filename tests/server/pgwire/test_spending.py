@@ -17,6 +17,7 @@ from hushql.core.ledger.account import Account
 from hushql.core.ledger.analysts import Analysts
 from hushql.display.spreadsheet import result_csv
 from hushql.server import incidents
+from hushql.server.pgwire.session import Session
 from tests.server.conftest import wait_until
 from tests.server.pgwire.conftest import BY_TOWN, EXACTLY, TOWNS, new_site
 from tests.support.effort import require
@@ -166,6 +167,31 @@ def test_a_query_cancelled_after_its_charge_runs_on_and_is_no_failure(ann, finis
         finishing.go.set()
         assert db.execute(BY_TOWN).fetchall() == TOWNS
     assert (ann.charges, Account(ann.ledger, ann.token).check().unsettled.failed) == ([EXACTLY], ())
+
+
+def test_a_cancel_between_two_statements_stops_the_second(ann, monkeypatch):
+    async def cancelled_while_sending(self, *arguments):
+        sent = await real(self, *arguments)
+        self.cancel()
+        return sent
+
+    real = Session._send_rows
+    monkeypatch.setattr(Session, "_send_rows", cancelled_while_sending)
+    with ann.connect() as db, pytest.raises(psycopg.errors.QueryCanceled, match="remaining statements"):
+        db.execute(f"{BY_TOWN}; {COUNT}")
+    assert ann.charges == [EXACTLY]
+
+
+@pytest.mark.parametrize("setting", ["epsilon = 1", "hush.epsilon = 1", "hushql_reuse = off", "hushql.epsilon = 1 000"])
+def test_a_mistyped_setting_is_not_kept(ann, setting):
+    with ann.connect() as db, pytest.raises(psycopg.ProgrammingError, match=r"Did you mean hushql|syntax error"):
+        db.execute(f"SET {setting}")
+
+
+def test_a_public_query_needs_no_epsilon_in_a_session_either(site):
+    with hushql.connect(site.policy) as db:
+        assert ["people"] in db.query("SHOW TABLES", None).rows
+        assert db.query("SELECT count(*) FROM days", None).rows == [[4]]
 
 
 def test_failures_hide_their_reason_and_suspend(ann, finishing):

@@ -15,6 +15,7 @@ from hushql.answer.columns import aggregated_outputs
 from hushql.answer.published import PublishedRows
 from hushql.answer.report import Answer
 from hushql.answer.result import Result
+from hushql.asking import is_free
 from hushql.core.ledger.account import Account
 from hushql.core.ledger.analysts import Analyst
 from hushql.core.ledger.ledger import Payment
@@ -23,7 +24,6 @@ from hushql.core.units.ownership import is_public
 from hushql.dataset import Opened
 from hushql.display.notes import Note, NoteKind
 from hushql.errors import QueryRefused
-from hushql.policy.amounts import MIN_EPSILON
 from hushql.querying import bind_sql, explaining, pointing_into, tables_of
 from hushql.server.limits import BUSY_SECONDS
 from hushql.server.pgwire.cancelling import Work
@@ -36,7 +36,7 @@ from hushql.server.pgwire.settings import Settings
 from hushql.server.questions import Question
 from hushql.server.service import Service
 from hushql.server.slots import Busy
-from hushql.sql.postgres.catalog import catalog_query
+from hushql.sql.postgres.catalog import may_read_catalog
 from hushql.sql.postgres.parameters import type_name
 from hushql.sql.postgres.statement import PostgresSQL
 
@@ -59,16 +59,12 @@ class _Question(Question):
     sql: InstanceOf[PostgresSQL]
 
     def run(self, opened: Opened, payment: Payment, seconds: float) -> Result:
-        """A query of public tables needs no epsilon. The policy that says so is the one that it then runs under."""
-        if self.epsilon is not None:
-            return super().run(opened, payment, seconds)
-        with explaining(opened, self.sql, seconds):
-            if not is_public(bind_sql(opened.engine, self.sql).relation, opened.engine.catalog):
-                raise QueryRefused(
-                    "this query reads private tables, and no epsilon is set.",
-                    "Run `SET hushql.epsilon = 0.1`, or ask the data's owner to give you a --query-epsilon.",
-                )
-        return self.model_copy(update={"epsilon": str(MIN_EPSILON), "within": None}).run(opened, payment, seconds)
+        if self.epsilon is None and not is_free(opened, self.sql, seconds):
+            raise QueryRefused(
+                "this query reads private tables, and no epsilon is set.",
+                "Run `SET hushql.epsilon = 0.1`, or ask the data's owner to give you a --query-epsilon.",
+            )
+        return super().run(opened, payment, seconds)
 
 
 @dataclass(frozen=True)
@@ -81,10 +77,13 @@ class Answers:
     async def statements(self, text: str, work: Work) -> list[Statement]:
         return await _patiently(work, lambda: self.service.read(self.token, lambda *_: read_statements(text), text))
 
-    async def query_epsilon(self, work: Work) -> str:
-        """What a query costs if the connection does not say."""
-        analyst = await _patiently(work, lambda: self.service.read(self.token, lambda _, account: account.check()))
-        return str(analyst.budget.query_epsilon or "")
+    async def analyst(self, work: Work) -> Analyst:
+        """Raises if the token has been revoked."""
+        return await self.light(lambda account: account.check(), work)
+
+    async def light(self, job: Callable[[Account], _T], work: Work) -> _T:
+        """Does work that would hold up every other connection if the event loop did it."""
+        return await _patiently(work, lambda: self.service.read(self.token, lambda _, account: job(account)))
 
     async def describe(self, sql: PostgresSQL, work: Work) -> Heading:
         return (await self._free(sql, False, work)).heading
@@ -123,12 +122,13 @@ class Answers:
         self, sql: PostgresSQL, wants_rows: bool, settings: dict[str, str], opened: Opened, account: Account
     ) -> Rows | None:
         with pointing_into(sql):
-            if (query := catalog_query(sql, opened.policy.tables)) is None:
+            if not may_read_catalog(sql, opened.policy.tables):
                 return None
-        analyst, budget = account.check(), account.budget() if "budget" in query.tables else None
+        analyst, budget = account.check(), account.budget() if "budget" in sql.text.lower() else None
         tables = contents(tables_of(opened), settings, analyst, budget)
-        names, kinds, rows = self.workers.run(analyst.name, tables, query.sql, wants_rows)
-        return Rows(Heading(query.names or names, kinds), iter(rows), len(rows), settings=query.settings)
+        if (found := self.workers.run(analyst.name, tables, sql, opened.policy.tables, wants_rows)) is None:
+            return None
+        return Rows(Heading(found.names, found.kinds), iter(found.rows), len(found.rows), settings=found.settings)
 
 
 async def _patiently(work: Work, ask: Callable[[], Awaitable[_T]]) -> _T:

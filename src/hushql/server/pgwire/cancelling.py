@@ -54,6 +54,11 @@ class Work:
         if self._is_cancelled and not self._is_approved:
             raise Problem("57014", "The query was cancelled.", "No budget was spent.")
 
+    def check_wanted(self) -> None:
+        """A cancel that came too late for this work still stops the statements that follow it."""
+        if self._is_cancelled:
+            raise Problem("57014", "The remaining statements were cancelled.", "No budget was spent on them.")
+
     def approve(self) -> None:
         """The ledger calls this from the query's thread, at the last moment before a charge."""
         with self._lock:

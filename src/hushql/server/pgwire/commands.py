@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from hushql.errors import QueryRefused
 from hushql.server.limits import MAX_PARAMETERS, MAX_STATEMENTS
@@ -195,7 +196,8 @@ def _set(words: list[str], is_local: bool) -> Set:
     split = next((place for place, word in enumerate(words) if word in ("to", "=")), None)
     name, value = (words[:-1], words[-1:]) if split is None else (words[:split], words[split + 1 :])
     is_known = split is not None or tuple(name) in _SPELT_OUT or name == ["role"]
-    if not (name and value and is_known):
+    numbers = (each[-1].isdigit() and after[-1].isdigit() for each, after in pairwise(value))
+    if not (name and value and is_known) or any(numbers):
         raise QueryRefused("the SQL has a syntax error.", "Write SET name = value.")
     text = "".join(", " if each == "," else _plain(each) for each in value)
     return Set(_name(name), None if value in (["default"], ["local"]) else text, is_local)

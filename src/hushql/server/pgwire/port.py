@@ -55,6 +55,7 @@ class _Port:
         self._arriving: list[anyio.CancelScope] = []
         self._sessions: dict[bytes, Session] = {}
         self._connections: Counter[str] = Counter()
+        """By token, so that those of a revoked one cannot keep its analyst out."""
 
     async def accept(self, listener: SocketListener) -> None:
         while True:
@@ -120,6 +121,8 @@ class _Port:
         await line.send(messages.ASK_PASSWORD)
         if not isinstance(password := await line.message(MAX_OPENING), Password):
             raise Fatal(PROTOCOL_VIOLATION, "A password was expected.", "Give your token as the password.")
+        # Strangers get no further than this, and so cannot take the threads in which analysts read.
+        await self._service.authenticate(password.text)
         name, zone = await self._service.read(
             password.text, lambda opened, account: (account.check().name, opened.policy.source.time_zone)
         )
@@ -130,16 +133,16 @@ class _Port:
         return Answers(self._service, self._workers, password.text, Settings(name, zone, startup.parameters))
 
     async def _converse(self, line: Line, answers: Answers) -> None:
-        name = answers.settings["session_authorization"]
-        if self._connections[name] >= MAX_CONNECTIONS:
+        token = answers.token
+        if self._connections[token] >= MAX_CONNECTIONS:
             raise Fatal("53300", f"You have {MAX_CONNECTIONS} connections, which is the limit.", "Close some.")
         # The first half passes for a process's id, which is positive.
         key = (1 + secrets.randbelow(2**31 - 1)).to_bytes(4) + secrets.token_bytes(4)
         self._sessions[key] = session = Session(line, answers, self._tasks)
-        self._connections[name] += 1
+        self._connections[token] += 1
         try:
             await line.send(messages.SIGNED_IN, messages.cancel_key(key))
             await session.run()
         finally:
             del self._sessions[key]
-            self._connections -= Counter([name])
+            self._connections -= Counter([token])

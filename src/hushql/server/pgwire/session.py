@@ -27,6 +27,7 @@ from hushql.sql.postgres.statement import PostgresSQL
 _T = TypeVar("_T")
 _WARNINGS = (NoteKind.DIFFERENT_QUESTION, NoteKind.MOSTLY_NOISE, NoteKind.TOO_FEW_PEOPLE, NoteKind.NOT_STORED)
 _ROWS_A_TURN = 100
+_BYTES_A_TURN = 4_096
 
 
 class Session:
@@ -107,6 +108,7 @@ class Session:
 
     async def _query(self, text: str) -> None:
         for statement in await self._ask(partial(self._answers.statements, text)):
+            self._work.check_wanted()
             await self._execute(Portal(Prepared(statement), size=len(text)), None, is_simple=True)
 
     async def _parse(self, message: Parse) -> None:
@@ -131,7 +133,12 @@ class Session:
         if any(data is not None and (oid, form) == (0, BINARY) for data, oid, form in sent):
             await self._describe(prepared)
         given = zip(message.values, prepared.oids, formats, strict=True)
-        values = [None if data is None else parameter_text(data, oid, form) for data, oid, form in given]
+
+        def read(_: object = None) -> list[str | None]:
+            return [None if data is None else parameter_text(data, oid, form) for data, oid, form in given]
+
+        is_long = sum(len(each or b"") + 4 for each in message.values) > _BYTES_A_TURN
+        values = await self._ask(partial(self._answers.light, read)) if is_long else read()
         size = prepared.size + sum(len(each or "") for each in values) + 8 * len(message.result_formats)
         self._portals.add(message.portal, Portal(prepared, values, message.result_formats, size, prepared.heading))
         await self._line.send(messages.BOUND)
@@ -225,8 +232,9 @@ class Session:
             await self._line.send(messages.report("WARNING", {"C": "01000", "M": warning}))
 
     async def _answer(self, portal: Portal, formats: list[int]) -> Rows:
-        """Runs the portal's query, if it has not run."""
+        """Runs the portal's query, if it has not run. No later page goes to an analyst who has been revoked."""
         if portal.answer:
+            await self._ask(self._answers.analyst)
             return portal.answer
         match portal.prepared.command:
             case Select() as query:
@@ -256,7 +264,7 @@ class Session:
         assert heading
         values = self._settings.all() if name == "all" else {name: self._settings[name]}
         if values.get("hushql.epsilon") == "":
-            values["hushql.epsilon"] = await self._ask(self._answers.query_epsilon)
+            values["hushql.epsilon"] = str((await self._ask(self._answers.analyst)).budget.query_epsilon or "")
         return Rows(heading, iter(sorted(values.items()) if name == "all" else [[values[name]]]))
 
     async def _send_rows(self, portal: Portal, formats: list[int], count: int | None, with_heading: bool) -> int:

@@ -124,6 +124,9 @@ class Settings:
 
 def _checked(name: str, value: str) -> str:
     if not name.startswith("hushql."):
+        # Keeping and ignoring `epsilon` would leave the analyst paying another amount than they think.
+        if (meant := "hushql." + re.split("[._]", name)[-1]) in _DEFAULTS:
+            raise Problem("42704", f"There is no setting {name[:80]}.", f"Did you mean {meant}?")
         return value
     if name not in _DEFAULTS:
         raise _unknown(name)

@@ -14,7 +14,7 @@ from hushql.errors import QueryRefused
 from hushql.sql.parse import parse, refuse
 from hushql.sql.postgres.names import output_name
 from hushql.sql.postgres.parameters import cast_type, constant, outermost, position, value_of
-from hushql.sql.postgres.parsing import fill_parameters, plain_tokens
+from hushql.sql.postgres.parsing import PlainPostgres, fill_parameters, plain_tokens
 from hushql.sql.postgres.statement import PostgresSQL
 
 _FUNCTIONS = (
@@ -35,7 +35,6 @@ class CatalogQuery:
     """In DuckDB's dialect."""
     names: list[str]
     """The columns' names, or none if the query selects `*`."""
-    tables: frozenset[str]
     settings: list[tuple[str, str | None, bool]]
     """The arguments of each call of `set_config`."""
 
@@ -53,16 +52,28 @@ class _Catalog(Postgres):
         return kept
 
 
-def catalog_query(sql: PostgresSQL, data_tables: Collection[str]) -> CatalogQuery | None:
-    """Gives None for a query of the data. Like binding, it fills in the types of the parameters."""
+def may_read_catalog(sql: PostgresSQL, data_tables: Collection[str]) -> bool:
+    """A quick test, which is false for nearly every query of the data and true for every query of the catalog."""
     if not _MENTION.search(sql.text):
-        return None
+        return False
+    try:
+        tables = _tables(parse(sql.text, PlainPostgres))
+    except QueryRefused:
+        return True
+    return not tables or any(_is_catalog(each, data_tables) for each in tables)
+
+
+def catalog_query(sql: PostgresSQL, data_tables: Collection[str]) -> CatalogQuery | None:
+    """Gives None for a query of the data. Like binding, it fills in the types of the parameters.
+
+    Writing a call for DuckDB can repeat its arguments, so a short query can take any amount of time and memory. Call
+    this only in a process that is limited in both.
+    """
     try:
         tree = parse(sql.text, _Catalog)
     except QueryRefused:
         return None
-    defined = {each.alias.lower() for each in tree.find_all(exp.CTE)}
-    tables = [each for each in tree.find_all(exp.Table) if each.name and (each.db or each.name.lower() not in defined)]
+    tables = _tables(tree)
     others = [each for each in tables if not _is_catalog(each, data_tables)]
     if len(others) == len(tables) and (others or not any(map(_asks_about_server, tree.walk()))):
         return None
@@ -71,7 +82,6 @@ def catalog_query(sql: PostgresSQL, data_tables: Collection[str]) -> CatalogQuer
     if others:
         raise refuse(others[0], "a query cannot read both the catalog and the data.", "Ask for each by itself.")
     names = [] if not isinstance(tree, exp.Query) or tree.is_star else list(map(output_name, tree.selects))
-    read = frozenset(each.name.lower() for each in tables)
     _fill(tree, sql)
     settings = [_setting(each) for each in tree.find_all(exp.Anonymous) if each.name.lower() == "set_config"]
     for table in (each for each in tables if each.db.lower() in ("", "information_schema", "hushql")):
@@ -81,9 +91,14 @@ def catalog_query(sql: PostgresSQL, data_tables: Collection[str]) -> CatalogQuer
         if (new := _translated(node)) is not node:
             node.replace(new)
     try:
-        return CatalogQuery(tree.sql("duckdb", comments=False), names, read, settings)
+        return CatalogQuery(tree.sql("duckdb", comments=False), names, settings)
     except SqlglotError:
         raise QueryRefused("this query of the catalog is not supported.", "Write it more simply.") from None
+
+
+def _tables(tree: exp.Expr) -> list[exp.Table]:
+    defined = {each.alias.lower() for each in tree.find_all(exp.CTE)}
+    return [each for each in tree.find_all(exp.Table) if each.name and (each.db or each.name.lower() not in defined)]
 
 
 def _is_catalog(table: exp.Table, data_tables: Collection[str]) -> bool:
@@ -167,7 +182,8 @@ def _translated(node: exp.Expr) -> exp.Expr:
             return exp.cast(exp.Null(), "STRUCT(x BIGINT, n BIGINT)", dialect="duckdb")
         case exp.Anonymous() if node.name.lower() == "pg_partition_ancestors" and isinstance(node.parent, exp.Select):
             return exp.Null()
-        case exp.Dot(this=exp.Identifier() | exp.Column(), expression=exp.Func()):
+        case exp.Dot(expression=exp.Func()):
+            # With its schema, a name could reach a function of DuckDB's that a macro hides.
             return node.expression  # type: ignore[no-any-return]
         case exp.ArrayToString() | exp.ArraySize():
             name = "array_to_string" if isinstance(node, exp.ArrayToString) else "array_upper"

@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.tokenizer_core import Token, TokenType
 
+from hushql.deadline import check_time
 from hushql.errors import QueryRefused
 from hushql.sql.parse import AsWritten, PlainParser, parse, refuse
 from hushql.sql.postgres.names import OUTPUT_NAME, output_name
@@ -56,7 +57,7 @@ class _Parser(PlainParser):
     TYPE_CONVERTERS: ClassVar[dict[Any, Any]] = {}
 
 
-class _Postgres(AsWritten):
+class PlainPostgres(AsWritten):
     NULL_ORDERING = "nulls_are_large"
     Parser = _Parser
 
@@ -74,7 +75,7 @@ class _Postgres(AsWritten):
 
 def parse_postgres(sql: PostgresSQL, context: Context) -> exp.Expr:
     """Parameters stay in the tree only where the binder must find their types."""
-    tree = parse(sql.text, _Postgres)
+    tree = parse(sql.text, PlainPostgres)
     for select in tree.find_all(exp.Select):
         _name_columns(select)
     for rows in tree.find_all(exp.Values):
@@ -94,10 +95,18 @@ def fill_parameters(tree: exp.Expr, sql: PostgresSQL) -> None:
         raise QueryRefused("the parameters are past the limit of 1 MiB, counting each use.", "Shorten them.")
     for node, place in places:
         sql.types[place] = sql.types[place] or type_from_syntax(node)
-    for node, place in places:
-        if sql.types[place]:
-            name = node.meta.get(OUTPUT_NAME)
-            node.replace(value_of(node, sql)).meta.update({OUTPUT_NAME: name} if name else {})
+
+    def filled(node: exp.Expr) -> exp.Expr:
+        if not (isinstance(node, exp.Placeholder) and sql.types[position(node, sql)]):
+            return node
+        check_time()
+        value = value_of(node, sql)
+        value.meta.update({OUTPUT_NAME: node.meta[OUTPUT_NAME]} if OUTPUT_NAME in node.meta else {})
+        return value
+
+    # Replacing one node takes time for each of its siblings, so they are all replaced at once.
+    for parent in {id(node.parent): node.parent for node, _ in places if node.parent}.values():
+        exp.replace_children(parent, filled)
 
 
 def _name_columns(select: exp.Select) -> None:

@@ -54,15 +54,19 @@ CREATE VIEW pg_user AS SELECT rolname AS usename, oid AS usesysid, false AS uses
 
 CREATE VIEW pg_namespace AS SELECT oid, name AS nspname, 10 AS nspowner, NULL::TEXT[] AS nspacl FROM (
     FROM given.schemas UNION ALL VALUES (11, 'pg_catalog'), (2200, 'public'), (13000, 'information_schema'));
+-- JDBC finds a foreign key only together with the index that it points to.
+CREATE VIEW given.relations AS SELECT oid, schema, name, 'r' AS kind FROM given.tables
+UNION ALL SELECT oid + 2147483648, schema, name || '_key', 'i' FROM given.tables
+WHERE oid IN (SELECT target FROM given.links);
 CREATE VIEW pg_class AS SELECT t.oid, t.name AS relname, n.oid AS relnamespace, 0 AS reltype, 0 AS reloftype,
     10 AS relowner, 0 AS relam, 0 AS relfilenode, 0 AS reltablespace, 0 AS relpages, -1::DOUBLE AS reltuples,
     0 AS relallvisible, 0 AS reltoastrelid, false AS relhasindex, false AS relisshared, 'p' AS relpersistence,
-    'r' AS relkind, (SELECT count(*) FROM given.columns WHERE relid = t.oid) AS relnatts, 0 AS relchecks,
+    kind AS relkind, (SELECT count(*) FROM given.columns WHERE relid = t.oid) AS relnatts, 0 AS relchecks,
     false AS relhasrules, EXISTS (FROM given.links WHERE t.oid IN (relid, target)) AS relhastriggers,
     false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity, true AS relispopulated,
     'd' AS relreplident, false AS relispartition, NULL::TEXT[] AS relacl, NULL::TEXT[] AS reloptions,
     NULL::TEXT AS relpartbound
-FROM given.tables t JOIN pg_namespace n ON n.nspname = t.schema;
+FROM given.relations t JOIN pg_namespace n ON n.nspname = t.schema;
 CREATE VIEW pg_type AS SELECT oid, name AS typname, 11 AS typnamespace, 10 AS typowner, size AS typlen,
     size > 0 AS typbyval, 'b' AS typtype, category AS typcategory, true AS typisdefined, ','::BLOB AS typdelim,
     0 AS typrelid, element AS typelem, array_oid AS typarray, if(element = 0, name || 'in', 'array_in') AS typinput,
@@ -79,7 +83,8 @@ CREATE VIEW pg_attribute AS SELECT relid AS attrelid, c.name AS attname, typid::
 FROM given.columns c JOIN given.types t ON t.oid = typid;
 CREATE VIEW pg_constraint AS SELECT relid + 1073741824 AS oid, name || '_belongs_to' AS conname, 2200 AS connamespace,
     'f' AS contype, false AS condeferrable, false AS condeferred, true AS convalidated, relid AS conrelid,
-    0 AS contypid, 0 AS conindid, 0 AS conparentid, target AS confrelid, 'a' AS confupdtype, 'a' AS confdeltype,
+    0 AS contypid, target + 2147483648 AS conindid, 0 AS conparentid, target AS confrelid,
+    'a' AS confupdtype, 'a' AS confdeltype,
     's' AS confmatchtype, true AS conislocal, false AS connoinherit, own AS conkey, theirs AS confkey,
     NULL::TEXT AS conbin
 FROM given.links JOIN given.tables ON oid = relid;

@@ -1,13 +1,13 @@
 """A process that answers one analyst's queries of the catalog, a line of JSON for each.
 
 It is told only what the analyst may know. It never opens the policy, the ledger or the data, and its DuckDB can
-reach no file. DuckDB's own limit on memory does not hold for every function, so the process has one too.
+reach no file. DuckDB's own limit on memory does not hold for every function, nor for translating the query, so the
+process has one too.
 """
 
 import json
 import os
 import sys
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,10 @@ from typing import Any
 import duckdb
 
 from hushql.deadline import stopping
+from hushql.errors import QueryRefused
 from hushql.server.limits import CATALOG_SECONDS
+from hushql.sql.postgres.catalog import catalog_query
+from hushql.sql.postgres.statement import PostgresSQL
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -37,6 +40,7 @@ _AS_THEY_ARE = ("boolean", "double", "bigint", "oid")
 
 
 def main() -> None:
+    sys.setrecursionlimit(6_000)
     database = duckdb.connect(config=_SETTINGS)
     database.execute((files("hushql.server.pgwire.catalog") / "schema.sql").read_text())
     database.execute("SET integer_division = true; SET enable_external_access = false; SET lock_configuration = true")
@@ -51,17 +55,26 @@ def main() -> None:
             _load(database, name, rows)
         # The server stops a slow query sooner, unless it has been killed itself.
         with stopping(lambda: os._exit(1), 2 * CATALOG_SECONDS):
-            print(_reply(database, request["sql"], request["wants_rows"]), flush=True)
+            print(_reply(database, request), flush=True)
 
 
-def _reply(database: duckdb.DuckDBPyConnection, sql: str, wants_rows: bool) -> str:
+def _reply(database: duckdb.DuckDBPyConnection, request: dict[str, Any]) -> str:
+    """The reply is empty for a query of the data."""
+    sql = PostgresSQL(request["text"], request["types"], request["values"])
     database.execute("BEGIN TRANSACTION READ ONLY")
     try:
-        with suppress(MemoryError):
-            if len(reply := json.dumps(_answer(database, sql, wants_rows))) <= _MOST_BYTES:
-                return reply
+        if (query := catalog_query(sql, request["data_tables"])) is None:
+            return "{}"
+        answer = _answer(database, query.sql, request["wants_rows"])
+        known = {"names": query.names or answer["names"], "types": sql.types, "settings": query.settings}
+        if len(reply := json.dumps(answer | known)) > _MOST_BYTES:
+            raise MemoryError
+        return reply
+    except MemoryError:
         return json.dumps({"error": "Out of Memory"})
-    except duckdb.Error as error:
+    except QueryRefused as refusal:
+        return json.dumps({"refusal": refusal.args})
+    except Exception as error:
         return json.dumps({"error": str(error).partition("\n")[0][:300]})
     finally:
         database.execute("ROLLBACK")

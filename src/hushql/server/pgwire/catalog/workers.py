@@ -5,8 +5,9 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime
 from threading import Lock
 from typing import Any
@@ -15,6 +16,7 @@ from hushql.deadline import stopping
 from hushql.errors import QueryRefused
 from hushql.server.limits import CATALOG_SECONDS, LIGHT_THREADS
 from hushql.server.pgwire.catalog.contents import Contents
+from hushql.sql.postgres.statement import PostgresSQL
 
 _READERS: dict[str, Callable[[str], object]] = {"date": date.fromisoformat, "timestamp": datetime.fromisoformat}
 _REASONS = {
@@ -26,6 +28,14 @@ _REASONS = {
 }
 
 
+@dataclass(frozen=True)
+class CatalogAnswer:
+    names: list[str]
+    kinds: list[str]
+    rows: list[list[Any]]
+    settings: list[tuple[str, str | None, bool]]
+
+
 class _Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-m", "hushql.server.pgwire.catalog.worker"]
@@ -35,14 +45,13 @@ class _Worker:
         )
         self._known: Contents = {}
 
-    def ask(self, tables: Contents, sql: str, wants_rows: bool) -> dict[str, Any] | None:
+    def ask(self, tables: Contents, request: dict[str, Any]) -> dict[str, Any] | None:
         """Gives None if the process has ended. It is sent only the tables that have changed."""
         assert self._process.stdin and self._process.stdout
         changed = {name: rows for name, rows in tables.items() if rows != self._known.get(name)}
         self._known = tables
         with suppress(OSError, ValueError), stopping(self._process.kill, CATALOG_SECONDS):
-            request = {"tables": changed, "sql": sql, "wants_rows": wants_rows}
-            print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
+            print(json.dumps(request | {"tables": changed}, default=str), file=self._process.stdin, flush=True)
             return dict(json.loads(self._process.stdout.readline()))
         return None
 
@@ -63,22 +72,28 @@ class Workers:
         self._idle: dict[str, _Worker] = {}
 
     def run(
-        self, analyst: str, tables: Contents, sql: str, wants_rows: bool
-    ) -> tuple[list[str], list[str], list[list[Any]]]:
-        """Gives the columns' names, their kinds, and the rows."""
+        self, analyst: str, tables: Contents, sql: PostgresSQL, data_tables: Collection[str], wants_rows: bool
+    ) -> CatalogAnswer | None:
+        """Gives None for a query of the data. Otherwise, like binding, it fills in the types of the parameters."""
+        request: dict[str, Any] = {"text": sql.text, "types": sql.types, "values": sql.values}
+        request |= {"data_tables": list(data_tables), "wants_rows": wants_rows}
         with self._lock:
             turn = self._turns[analyst]
         with turn:
             with self._lock:
                 worker = self._idle.pop(analyst, None)
             worker = worker if worker and worker.is_alive else _Worker()
-            if (reply := worker.ask(tables, sql, wants_rows)) is None:
+            if (reply := worker.ask(tables, request)) is None:
                 worker.close()
                 raise _refusal("Out of Memory")
             with self._lock:
                 self._idle[analyst] = worker
                 for oldest in list(self._idle)[:-LIGHT_THREADS]:
                     self._idle.pop(oldest).close()
+        if not reply:
+            return None
+        if "refusal" in reply:
+            raise QueryRefused(*reply["refusal"])
         if "error" in reply:
             raise _refusal(reply["error"])
         readers = [_READERS.get(kind, lambda value: value) for kind in reply["kinds"]]
@@ -86,7 +101,8 @@ class Workers:
             rows = [[value and read(value) for read, value in zip(readers, row, strict=True)] for row in reply["rows"]]
         except ValueError:
             raise _refusal("a date is outside the years 1 to 9999") from None
-        return reply["names"], reply["kinds"], rows
+        sql.types[:] = reply["types"]
+        return CatalogAnswer(reply["names"], reply["kinds"], rows, reply["settings"])
 
     def close(self) -> None:
         for worker in self._idle.values():
