@@ -46,6 +46,8 @@ class Meaning(Enum):
     JSON = "json"
     NUMERIC = "numeric"
     """An integer or a float that PostgreSQL would hold as a decimal. Only that dialect reads it."""
+    BIGINT = "bigint"
+    """An integer of 128 bits that PostgreSQL would hold in 64, and so divides to a whole number."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, parse, place_of, refuse
 from hushql.sql.pivots import bind_pivot
 from hushql.sql.postgres.meaning import PostgresMeaning
+from hushql.sql.postgres.numbers import mixed_type
 from hushql.sql.postgres.parsing import parse_postgres
 from hushql.sql.postgres.statement import PostgresSQL
 from hushql.sql.published import NONE_PUBLISHED, Published
@@ -142,9 +143,11 @@ def _set_operation(node: exp.SetOperation, environment: Environment) -> Query:
     for pair in pairs:
         if distinct or not isinstance(node, exp.Union) or pair[0].type.meaning is not pair[1].type.meaning:
             check_readable(pair, node)
+    is_postgres = environment.context.dialect is not None
     try:
         heading = tuple(
-            Column(_union_type(*pair), name) for (name, _), pair in zip(sides[0].outputs, pairs, strict=True)
+            Column(mixed_type(_union_type(a, b), [a.type, b.type]) if is_postgres else _union_type(a, b), name)
+            for (name, _), (a, b) in zip(sides[0].outputs, pairs, strict=True)
         )
         left, right = (
             Project(

@@ -14,6 +14,7 @@ from hushql.sql.block import Block
 from hushql.sql.expressions import Binder
 from hushql.sql.parse import only, place_of, refuse
 from hushql.sql.pivots import bind_pivot, stacked
+from hushql.sql.postgres.numbers import mixed_type
 from hushql.sql.scope import Environment, FromClause, Name, Scope
 from hushql.sql.series import bind_series, series_in
 from hushql.sql.subqueries import Subqueries
@@ -133,7 +134,10 @@ def _values(node: exp.Values, environment: Environment) -> FromClause:
             relation = extend(values([position], [(i,) for i in range(len(rows))]), chosen)
             return FromClause(relation, tuple(Name(None, each.label, each) for each in chosen))
         lists = [typer.unify(list(each)) for each in zip(*rows, strict=True)]
-        columns = [Column(typer.call("coalesce", *each).type, title) for title, each in zip(titles, lists, strict=True)]
+        kinds = [typer.call("coalesce", *each).type for each in lists]
+        if environment.context.dialect:
+            kinds = [mixed_type(kind, [each.type for each in own]) for kind, own in zip(kinds, lists, strict=True)]
+        columns = list(map(Column, kinds, titles))
         cells = [
             [typer.constant(typer.converted(value, column.type), "each value") for value in each]
             for column, each in zip(columns, lists, strict=True)
@@ -210,7 +214,12 @@ def _join(left: FromClause, right: FromClause, node: exp.Join, environment: Envi
         either = {name: binder.typer.call("coalesce", *pair) for name, pair in pairs.items()}
         merged = {name: Column(value.type, name) for name, value in either.items()}
         relation = extend(relation, {c: either[name] for name, c in merged.items() if isinstance(c, Column)})
-    return FromClause(relation, _merged(left.names, right.names, merged))
+    names = _merged(left.names, right.names, merged)
+    if environment.context.dialect:
+        # PostgreSQL puts the shared columns first.
+        places = {name: place for place, name in enumerate(merged)}
+        names = tuple(sorted(names, key=lambda x: len(places) if x.merged else places.get(x.name.lower(), len(places))))
+    return FromClause(relation, names)
 
 
 def _merged(left: tuple[Name, ...], right: tuple[Name, ...], merged: dict[str, Expression]) -> tuple[Name, ...]:

@@ -63,3 +63,21 @@ SELECT town, count(*) / 7, sum(id) / 7 FROM people WHERE town LIKE '%' GROUP BY 
 SELECT day >= to_date('2024-02-01', 'YYYY-MM-DD'), to_date(day::text, 'yyyy-mm-dd'),
     at < to_timestamp('2024-01-31 09:30:05.300000', 'YYYY-MM-DD HH24:MI:SS.US')
 FROM days ORDER BY days.n;
+SELECT (case when n > 1 then 1 else extract(day from day) end) / 2, 7 / nullif(n, 0.0), greatest(1, n::numeric) / 2,
+    round(coalesce(n / 2.0, 0)), round(power(price, 1)), round(coalesce(n::numeric, ratio) / 2), mod(7, n::numeric) / 2
+FROM days ORDER BY days.n;
+SELECT 100 * sum(case when n > 1 then 1 else 0 end) / 7, 7 / nullif(sum(is_open::int), 0),
+    sum(coalesce(is_open::int, 0)) / 3, count(n) / greatest(1, count(*)::numeric), coalesce(sum(n), 0) / 3
+FROM days;
+SELECT s / c FROM (SELECT sum(case when n > 1 then 1 else 0 end) AS s, count(*) AS c FROM days) t;
+SELECT 100 * sum(case when town = 'Ayr' then 1 else 0 end) / 7 FROM people;
+SELECT x / 2 FROM (SELECT 1 AS x UNION ALL SELECT 3::numeric) t ORDER BY 1;
+SELECT x / 2 FROM (VALUES (1), (3::numeric)) t(x) ORDER BY 1;
+SELECT floor(n * 0.3 / 0.1), floor((price - 1.21) / 0.01), floor(0.35 / price) FROM days ORDER BY days.n;
+SELECT * FROM days JOIN (SELECT 2.5 AS price, 'axb' AS word, 1 AS z) b USING (word, price);
+SELECT * FROM days NATURAL FULL JOIN (SELECT 'axb' AS word) b ORDER BY 1;
+SELECT (day AT TIME ZONE 'America/New_York')::timestamp, timezone('Asia/Tokyo', day)::timestamp,
+    (date_trunc('month', day) AT TIME ZONE 'Asia/Tokyo')::timestamp, (at AT TIME ZONE 'UTC') AT TIME ZONE 'Asia/Tokyo'
+FROM days ORDER BY days.n;
+SELECT j->>'$os', j->>'/a', j->'$.b'->>'$"', json_extract_path_text(j, '$os')
+FROM (SELECT '{"a": 1, "$os": "x", "/a": 2, "b": 3, "$.b": {"$\"": 4}}'::json AS j) t;

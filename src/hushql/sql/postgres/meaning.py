@@ -7,13 +7,22 @@ from sqlglot import exp
 
 from hushql.algebra.build import call, cast, literal, present, when
 from hushql.algebra.expressions import FALSE, Expression, Literal, TypeMismatch
-from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, ZONED
+from hushql.algebra.types import BOOLEAN, DATE, FLOAT, TEXT, TIMESTAMP, ZONED, Meaning
 from hushql.deadline import check_time
 from hushql.sql.calendar import interval_of
 from hushql.sql.expressions import Binder
 from hushql.sql.functions import FUNCTIONS
 from hushql.sql.parse import only, refuse
-from hushql.sql.postgres.numbers import are_numbers, arithmetic, is_numeric, marked, rounded_to_even
+from hushql.sql.postgres.numbers import (
+    CHOICES,
+    are_numbers,
+    arithmetic,
+    is_narrow_sum,
+    is_numeric,
+    marked,
+    mixed,
+    rounded_to_even,
+)
 from hushql.sql.postgres.parameters import cast_type, constant, outermost, peers_of, position, type_name, value_of
 from hushql.sql.postgres.statement import PostgresSQL
 from hushql.sql.units import time_unit
@@ -21,6 +30,8 @@ from hushql.sql.zones import is_moment
 
 _TRIMS = {"trim": "trim", "btrim": "trim", "ltrim": "ltrim", "rtrim": "rtrim"}
 _TO_WHOLE = ("floor", "ceil", "ceiling", "round", "trunc", "sign")
+_OF_NUMBERS = ("abs", "mod", "pow", "power", "sqrt", "exp", "ln", "log", "log10")
+_ABBREVIATIONS = ("CET", "EET", "MET", "WET")
 _ISO = re.compile(r'YYYY-MM-DD(( |"T")HH24:MI:SS(\.US)?)?', re.IGNORECASE)
 _SIMILAR = {"%": "(?s:.*)", "_": "(?s:.)", ".": r"\.", "^": r"\^", "$": r"\$", "\\": r"\\"}
 
@@ -31,6 +42,10 @@ class PostgresMeaning:
 
     def __call__(self, node: exp.Expr, binder: Binder) -> Expression:
         check_time()
+        value = self._bind(node, binder)
+        return _as_key(value, binder) if _is_json_key(node) else value
+
+    def _bind(self, node: exp.Expr, binder: Binder) -> Expression:
         match node:
             case exp.Placeholder():
                 self._infer(node, peers_of(node), binder)
@@ -42,9 +57,16 @@ class PostgresMeaning:
             case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.Mod():
                 return _arithmetic(node, binder)
             case exp.Neg() if not isinstance(node.this, exp.Literal):
-                value = binder(node.this)
-                result = replace(binder, known={id(node.this): value}).as_duckdb(node)
-                return marked(result, is_numeric(value, node.this, binder))
+                return _mixture(node, [node.this], binder)
+            case exp.Case():
+                values = [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default")]
+                return _mixture(node, list(filter(None, values)), binder)
+            case exp.Anonymous() if node.name.lower() in (*CHOICES, *_OF_NUMBERS):
+                return _mixture(node, node.expressions, binder)
+            case exp.Anonymous() | exp.Filter() | exp.Window() if is_narrow_sum(node):
+                return marked(binder.as_duckdb(node), False)
+            case exp.AtTimeZone():
+                return _in_zone(node, node.args["zone"], node.this, binder)
             case exp.Cast() if not node.to.is_type("json", "jsonb"):
                 return _cast(node, binder)
             case exp.Like() | exp.ILike() | exp.RegexpILike() | exp.RegexpFullMatch():
@@ -112,6 +134,49 @@ def _quantified(node: exp.EQ | exp.NEQ) -> exp.Expr | None:
     return None if isinstance(array, exp.Query) else array
 
 
+def _is_json_key(node: exp.Expr) -> bool:
+    match parent := node.parent:
+        case exp.JSONExtract() | exp.JSONExtractScalar():
+            return node.arg_key == "expression"
+        case exp.Anonymous(expressions=[_, key]):
+            return key is node and "_extract_path" in parent.name.lower()
+    return False
+
+
+def _as_key(value: Expression, binder: Binder) -> Expression:
+    """DuckDB would take a key that starts with $ or / for a path."""
+    key = binder.typer.folded(value)
+    if isinstance(key, Literal) and isinstance(key.value, str) and key.value.startswith(("$", "/")):
+        return literal('$."' + re.sub(r'["\\]', r"\\\g<0>", key.value) + '"')
+    return value
+
+
+def _mixture(node: exp.Expr, parts: list[exp.Expr], binder: Binder) -> Expression:
+    """Binds an expression whose type follows from those of these parts."""
+    values = list(map(binder, parts))
+    result = replace(binder, known=dict(zip(map(id, parts), values, strict=True))).as_duckdb(node)
+    return mixed(result, values, binder)
+
+
+def _in_zone(node: exp.Expr, zone: exp.Expr, time: exp.Expr, binder: Binder) -> Expression:
+    """A date, or a date's date_trunc, is taken for a moment in the policy's zone, and not in the one that is named."""
+    name = binder.typer.folded(binder(zone))
+    if isinstance(name, Literal) and str(name.value).upper() in _ABBREVIATIONS:
+        raise TypeMismatch(f"{name.value} has no summer time in PostgreSQL", "Name a city, such as 'Europe/Paris'.")
+    inner = time.unnest()
+    if isinstance(inner, exp.Anonymous) and inner.name.lower() == "date_trunc" and len(inner.expressions) == 2:
+        source = binder(inner.expressions[1])
+        value = replace(binder, known={id(inner.expressions[1]): source}).as_duckdb(inner)
+    else:
+        source = value = binder(time)
+    if source.type == DATE:
+        value = binder.typer.converted(value, ZONED)
+    elif isinstance(outermost(node).parent, exp.AtTimeZone) and value.type.meaning is Meaning.WRITTEN:
+        # Two zones in a row are how SQL converts a timestamp that has none, so that is what text is taken to hold.
+        value = binder.typer.converted(value, TIMESTAMP)
+    return FUNCTIONS["timezone"](binder.typer, name, value)
+
+
 def _arithmetic(node: exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Mod, binder: Binder) -> Expression:
     nodes = node.this, node.expression
     if any(interval_of(each, binder, binder.typer) for each in nodes):
@@ -129,7 +194,7 @@ def _cast(node: exp.Cast, binder: Binder) -> Expression:
         return marked(value if is_number else typer.converted(typer.coerce(value, FLOAT), FLOAT))
     if target.is_type("text", "varchar", "char", "bpchar"):
         value = _as_text(value, binder) if is_number else value
-    elif kind == "bigint" and value.type == FLOAT and is_numeric(value, node.this, binder):
+    elif kind == "bigint" and value.type == FLOAT and is_numeric(value, binder):
         value = typer.call("round", value, 0)
     result = marked(replace(binder, known={id(node.this): value}).as_duckdb(node), kind == "numeric")
     size = target.expressions[0].name if target.expressions else "1" * target.is_type("char")
@@ -207,14 +272,13 @@ def _function(node: exp.Anonymous, name: str, binder: Binder) -> Expression | No
             return _part(str(typer.constant(binder(unit), "the unit")), binder(time), binder)
         case [number, *places] if name in _TO_WHOLE:
             value = binder(number)
-            is_float = value.type == FLOAT and not is_numeric(value, number, binder)
+            is_float = value.type == FLOAT and not is_numeric(value, binder)
             if name == "round" and is_float and not places:
                 return rounded_to_even(value, binder)
             result = replace(binder, known={id(number): value}).as_duckdb(node)
             return marked(result, not is_float or result.type != FLOAT)
-        case [number] if name == "abs":
-            value = binder(number)
-            return marked(typer.call(name, value), is_numeric(value, number, binder))
+        case [zone, time] if name == "timezone":
+            return _in_zone(node, zone, time, binder)
         case [_, *_] if name == "concat":
             values = (
                 when(x, "t", when(present(x), "f")) if x.type == BOOLEAN else x for x in map(binder, node.expressions)
