@@ -17,6 +17,7 @@ from hushql.answer.finish import finish
 from hushql.answer.report import Answer
 from hushql.answer.result import Result
 from hushql.answer.runs import Read
+from hushql.answer.size import check_size
 from hushql.core.ledger.ledger import NOT_STORED, Payment
 from hushql.core.release import check_requests, load_samplers, read_public, release
 from hushql.dataset import Opened
@@ -73,6 +74,9 @@ def run_plan(
     """Makes a plan, charges it once with `sql` as its entry in the history, and answers each of its queries."""
     with answering(opened, payment, sql, seconds) as read:
         plan = planner()
+        for output in plan.outputs:
+            if payment.asker is not None and not output.requests:
+                check_size(output.query, read)
         charge, released = release(opened.engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
         return plan, finish(plan, released, read, charge)
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 
 import pytest
 
+from hushql.answer import size
 from hushql.core.ledger.analysts import Analysts
 from hushql.errors import Error
 from hushql.server import limits
@@ -178,6 +179,18 @@ def test_a_revoked_token_gets_no_more_pages_and_keeps_nobody_out(ann, monkeypatc
         Analysts(ann.ledger).revoke(ann.name)
         with signed_in(replace(ann, token=Analysts(ann.ledger).add(ann.name, "1e12", 0))):
             assert raw.send(execute(1), SYNC) == ["28P01"]
+
+
+@pytest.mark.parametrize("first", ["days", "(SELECT 1) t"])
+def test_a_huge_exact_answer_is_refused_before_it_is_fetched(ann, first, monkeypatch):
+    monkeypatch.setattr(size, "MAX_CELLS", 1_000)
+    monkeypatch.setattr(size, "MAX_CHARACTERS", 100)
+    pairs = f"FROM {first}, generate_series(1, 100) a, generate_series(1, 100) b"
+    with ann.connect() as db:
+        assert len(db.execute(f"SELECT a, b {pairs} LIMIT 500").fetchall()) == 500
+        for sql in (f"SELECT a, b {pairs} LIMIT 501", f"SELECT 'text' || a {pairs} LIMIT 21"):
+            with pytest.raises(psycopg.errors.ProgramLimitExceeded):
+                db.execute(sql)
 
 
 def test_a_long_list_of_parameters(ann):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from hushql.answer.columns import aggregated_outputs
 from hushql.answer.published import PublishedRows
 from hushql.answer.report import Answer
 from hushql.answer.result import Result
+from hushql.answer.size import check_size
 from hushql.asking import is_free
 from hushql.core.ledger.account import Account
 from hushql.core.ledger.analysts import Analyst
@@ -155,6 +156,7 @@ def _outline(
         relation = without_empty_parts(keep(query.relation, query.wanted), partial(read_public, opened.engine))
         if any(isinstance(each, Scan | PublishedRows) for each in walk(relation)):
             return Rows(heading)
+        check_size(replace(query, relation=relation), partial(read_public, opened.engine))
         rows = rows_of(read_public(opened.engine, relation, query.order), relation.columns)
     places = [relation.columns.index(column) for _, column in query.outputs]
     return Rows(heading, ([row[each] for each in places] for row in rows), len(rows))
