@@ -74,11 +74,16 @@ def run_plan(
     """Makes a plan, charges it once with `sql` as its entry in the history, and answers each of its queries."""
     with answering(opened, payment, sql, seconds) as read:
         plan = planner()
-        for output in plan.outputs:
-            if payment.asker is not None and not output.requests:
-                check_size(output.query, read)
+        check_exact_answers(plan, payment, read)
         charge, released = release(opened.engine, payment, sql, plan.requests, plan.epsilon, plan.delta)
         return plan, finish(plan, released, read, charge)
+
+
+def check_exact_answers(plan: Plan, payment: Payment, read: Read) -> None:
+    """An analyst's answers from public tables cost nothing, so they are limited in size. The owner's are not."""
+    for output in plan.outputs:
+        if payment.asker is not None and not output.requests:
+            check_size(output.query, read)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ from hushql.engines.engine import Log
 from hushql.errors import BudgetExceeded, EngineError, Error, PolicyError, Suspended
 from hushql.planner.plan import Plan
 from hushql.policy.amounts import Amount, read_delta, read_epsilon
-from hushql.querying import answering, plan_query, recall_for
+from hushql.querying import answering, check_exact_answers, plan_query, recall_for
 from hushql.within.rounds import Rounds
 from hushql.within.schedule import first_round
 from hushql.within.series import Series
@@ -76,6 +76,7 @@ def run_within(
         plan = plan_query(opened, sql, *amounts, mechanism, raw, recall=recall_for(opened, payment))
         planned(plan)
         if not plan.requests:
+            check_exact_answers(plan, payment, read)
             return finish(plan, Releases(), read, None)[0]
         rounds, allowed = Rounds(plan, within), Cost(Fraction(cap), Fraction(most_delta))
         return _Refiner(opened.engine, payment, sql, rounds, Series(rounds, cap, budget), allowed, read).answer()

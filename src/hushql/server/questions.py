@@ -81,7 +81,7 @@ class ReportQuestion(_Asked):
 
     @property
     def text(self) -> str:
-        return "; ".join(f"{name}: {sql}" for name, sql in self.queries.items())
+        return self.sql or "; ".join(f"{name}: {sql}" for name, sql in self.queries.items())
 
     @property
     def subject(self) -> object:

@@ -181,12 +181,13 @@ def test_a_revoked_token_gets_no_more_pages_and_keeps_nobody_out(ann, monkeypatc
             assert raw.send(execute(1), SYNC) == ["28P01"]
 
 
-@pytest.mark.parametrize("first", ["days", "(SELECT 1) t"])
-def test_a_huge_exact_answer_is_refused_before_it_is_fetched(ann, first, monkeypatch):
+@pytest.mark.parametrize(("first", "within"), [("days", ""), ("days", "0.1"), ("(SELECT 1) t", "")])
+def test_a_huge_exact_answer_is_refused_before_it_is_fetched(ann, first, within, monkeypatch):
     monkeypatch.setattr(size, "MAX_CELLS", 1_000)
     monkeypatch.setattr(size, "MAX_CHARACTERS", 100)
     pairs = f"FROM {first}, generate_series(1, 100) a, generate_series(1, 100) b"
     with ann.connect() as db:
+        db.execute(f"SET hushql.within = '{within}'")
         assert len(db.execute(f"SELECT a, b {pairs} LIMIT 500").fetchall()) == 500
         for sql in (f"SELECT a, b {pairs} LIMIT 501", f"SELECT 'text' || a {pairs} LIMIT 21"):
             with pytest.raises(psycopg.errors.ProgramLimitExceeded):

@@ -18,6 +18,7 @@ from hushql.core.ledger.analysts import Analysts
 from hushql.display.spreadsheet import result_csv
 from hushql.server import incidents
 from hushql.server.pgwire.session import Session
+from hushql.server.questions import ReportQuestion
 from tests.server.conftest import wait_until
 from tests.server.pgwire.conftest import BY_TOWN, EXACTLY, TOWNS, new_site
 from tests.support.effort import require
@@ -192,6 +193,10 @@ def test_a_public_query_needs_no_epsilon_in_a_session_either(site):
     with hushql.connect(site.policy) as db:
         assert ["people"] in db.query("SHOW TABLES", None).rows
         assert db.query("SELECT count(*) FROM days", None).rows == [[4]]
+
+
+def test_the_log_is_given_the_text_of_a_report_file():
+    assert ReportQuestion(sql=f"{COUNT};").text == f"{COUNT};"
 
 
 def test_failures_hide_their_reason_and_suspend(ann, finishing):
