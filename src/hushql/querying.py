@@ -83,7 +83,7 @@ def check_exact_answers(plan: Plan, payment: Payment, read: Read) -> None:
     """An analyst's answers from public tables cost nothing, so they are limited in size. The owner's are not."""
     for output in plan.outputs:
         if payment.asker is not None and not output.requests:
-            check_size(output.query, read)
+            check_size(output.query, lambda rows: read(rows, ()))
 
 
 @contextmanager
