@@ -8,8 +8,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/hushql demo
 
+# Many tests start a process, which would compile the source again if no bytecode were kept.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2
 
 # With these, and PostgreSQL and Java on the machine, the tests cover every engine.
 engines: $(INSTALLED)

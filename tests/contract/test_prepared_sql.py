@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import partial
 
 import hushql
 from tests.owner.test_preparing import POLICY, TOTAL, exact, tables
@@ -31,7 +32,9 @@ def test_the_printed_sql_stores_the_owners(remote, tmp_path, request):
             remote.server.execute(f"{statement}; GRANT SELECT ON {name} TO reader")
         else:
             located = statement.replace(" AS\n", f" LOCATION '{tmp_path / str(number)}' AS\n", 1)
-            request.getfixturevalue("spark").sql(located)
+            spark, name = request.getfixturevalue("spark"), re.search(r"TABLE (.*) USING", statement)[1]
+            spark.sql(located)
+            request.addfinalizer(partial(spark.sql, f"DROP TABLE {name}"))
     policy = edited(tomllib.loads((tmp_path / "hushql.toml").read_text()), sql)
     policy["budget"]["ledger"] = str(tmp_path / "ledger")
     for table in (each for each in policy["tables"].values() if "path" in each):
