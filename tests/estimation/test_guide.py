@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hushql.core.bounding.rounds import EDGES, Reading, Task
+from hushql.estimation.clipping import Restored
 from hushql.estimation.guide import Guide
 
 LARGEST = 2.0**33
@@ -51,4 +52,5 @@ def test_any_readings_give_a_finite_finding_and_spend_no_more_than_there_is(seed
         assert np.isfinite(values).all()
         assert found.scales is None or np.isfinite(found.scales).all()
         if sums and hasattr(found, "draws"):
-            assert np.isfinite(found.draws(values, rng.laplace(size=(sums, 39)), rng)).all()
+            every = [values] if isinstance(found, Restored) else []
+            assert np.isfinite(found.draws(values, rng.laplace(size=(sums, 39)), rng, *every)).all()
