@@ -6,27 +6,32 @@ while it runs.
 
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
+from statistics import geometric_mean
 
 from benchmarks.data import EXAMPLES, TPCH_QUERIES, tpch_folder
 from benchmarks.process import Finished, measured
-from benchmarks.speed import afresh
+from benchmarks.speed import afresh, plain_on_copies, plainly
 from examples import scratch
 
 MEMORY = "2.5GB"
 
 
-def time_tpch(scale: str) -> dict[str, list[float]]:
-    """The quicker of two runs of each query, before and after `prepare`."""
+def time_tpch(scale: str) -> dict[str, tuple[float, float, float]]:
+    """The quicker of two runs of each query, before and after `prepare`, and in plain DuckDB on the copies."""
     folder = EXAMPLES / "tpch"
     with scratch.connect(folder / "hushql.toml", tpch_folder(int(scale)), f'[source]\nmemory = "{MEMORY}"') as db:
+        queries = {name: (folder / "queries" / f"{name}.sql").read_text() for name in TPCH_QUERIES}
 
-        def quickest(name: str) -> float:
-            sql = (folder / "queries" / f"{name}.sql").read_text()
-            return min(afresh(db, sql) for _ in range(2))
+        def quickest(timed: Callable[[str], float]) -> list[float]:
+            return [min(timed(sql) for _ in range(2)) for sql in queries.values()]
 
-        before = {name: quickest(name) for name in TPCH_QUERIES}
+        before = quickest(partial(afresh, db))
         db.prepare()
-        return {name: [before[name], quickest(name)] for name in TPCH_QUERIES}
+        after = quickest(partial(afresh, db))
+        with plain_on_copies(db) as plain:
+            return dict(zip(queries, zip(before, after, quickest(partial(plainly, plain)), strict=True), strict=True))
 
 
 def _apart(*arguments: object) -> tuple[dict, Finished]:
@@ -38,13 +43,14 @@ def main() -> None:
     for scale in (1, 10):
         tpch_folder(scale)
     (small, _), (large, done) = _apart(1), _apart(10)
-    print(
-        "| Query | At scale factor 10 (s) | Times as long as at 1 | Prepared (s) | Times as long |\n" + "|---" * 5 + "|"
-    )
+    print("| Query | At 10 (s) | Times as long as at 1 | Prepared (s) | Times as long | Over plain DuckDB |")
+    print("|---" * 6 + "|")
+    over_plain = {name: prepared / plain for name, (_, prepared, plain) in large.items()}
     for name in TPCH_QUERIES:
-        cells = (f"{ten:.2f} | {ten / one:.1f}" for one, ten in zip(small[name], large[name], strict=True))
-        print(f"| {name} | {' | '.join(cells)} |")
-    print(f"Peak memory at 10, with a limit of {MEMORY}, preparing included: {done.megabytes:.0f} MB.")
+        cells = (f"{ten:.2f} | {ten / one:.1f}" for one, ten in zip(small[name][:2], large[name][:2], strict=True))
+        print(f"| {name} | {' | '.join(cells)} | {over_plain[name]:.2f} |")
+    print(f"Prepared, over plain DuckDB at 10: geometric mean {geometric_mean(over_plain.values()):.2f}.")
+    print(f"Peak memory at 10, with a limit of {MEMORY}, preparing and plain DuckDB included: {done.megabytes:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from statistics import geometric_mean, median
 
@@ -36,9 +37,10 @@ def peak_megabytes() -> float:
 
 @contextmanager
 def plain_on_copies(db: hushql.Session) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Plain DuckDB, on the prepared copy of each table that has one."""
+    """Plain DuckDB, on the prepared copy of each table that has one, and with the same limit on memory."""
     policy = db._dataset.latest.policy
-    with duckdb.connect() as plain:
+    with duckdb.connect(config={"memory_limit": f"{policy.source.memory}B"} if policy.source.memory else {}) as plain:
+        plain.execute("SET parquet_metadata_cache = true")
         for name, table in policy.tables.items():
             copy = next(folder_of(policy).glob(f"{prefix_of(name)}*"), None)
             rows = f"SELECT COLUMNS('^0:(.*)') AS '\\1' FROM read_parquet('{copy}')"
@@ -53,29 +55,31 @@ def median_times(actions: Iterable[Callable[[], float]]) -> list[float]:
     return [median(each) for each in zip(*rounds, strict=True)]
 
 
+def plainly(connection: duckdb.DuckDBPyConnection, sql: str) -> float:
+    return seconds(lambda: connection.execute(sql).fetchall())
+
+
 def main(names: list[str]) -> None:
-    ratios = {}
+    ratios, sides = {}, ("Not prepared", "Prepared", "Prepared, and asked before")
     with example("tpch", tpch_folder()) as tpch, example("tpch", tpch_folder()) as prepared:
-        print(f"Preparing takes {seconds(prepared.private.prepare):.1f} s.")
-        print(
-            "| Query | Plain DuckDB (s) | On the copies (s) | hushql, times as long | Prepared |\n" + "|---" * 5 + "|"
-        )
-        with plain_on_copies(prepared.private) as on_copies:
-            for each in (tpch.plain, on_copies):
-                each.execute("SET parquet_metadata_cache = true")
+        db = prepared.private
+        print(f"Preparing takes {seconds(db.prepare):.1f} s.")
+        print(f"| Query | Plain DuckDB (s) | On the copies (s) | {' | '.join(sides)} |\n" + "|---" * 6 + "|")
+        with plain_on_copies(db) as on_copies:
+            tpch.plain.execute("SET parquet_metadata_cache = true")
             for name in names or ("q01_count", *TPCH_QUERIES):
                 sql = tpch.sql(name)
-                theirs = [lambda c=c, s=sql: seconds(lambda: c.execute(s).fetchall()) for c in (tpch.plain, on_copies)]
-                ours = [lambda db=each.private, s=sql: afresh(db, s) for each in (tpch, prepared)]
-                plain, copied, slow, quick = median_times([*theirs, *ours])
-                ratios[name] = slow / plain, quick / min(plain, copied)
-                print(
-                    f"| {name} | {plain:.3f} | {copied:.3f} | {ratios[name][0]:.2f} | {ratios[name][1]:.2f} |",
-                    flush=True,
+                theirs = [partial(plainly, each, sql) for each in (tpch.plain, on_copies)]
+                ours = [partial(afresh, each, sql) for each in (tpch.private, db)]
+                plain, copied, slow, *quick = median_times(
+                    [*theirs, *ours, partial(seconds, partial(db.query, sql, 1))]
                 )
+                ratios[name] = [slow / plain, *(each / min(plain, copied) for each in quick)]
+                cells = " | ".join(f"{each:.2f}" for each in ratios[name])
+                print(f"| {name} | {plain:.3f} | {copied:.3f} | {cells} |", flush=True)
     if names:
         return
-    for side, label in enumerate(("Not prepared", "Prepared")):
+    for side, label in enumerate(sides):
         chosen = [ratios[name][side] for name in TPCH_QUERIES]
         print(f"{label}, over the 19 queries: geometric mean {geometric_mean(chosen):.2f}, worst {max(chosen):.2f}.")
     command = [sys.executable, "-m", "hushql", "--help"]

@@ -64,7 +64,8 @@ def finish(plan: Plan, released: Releases, read: Read, charge: int | None) -> li
     """The answer to each of the plan's queries."""
     runs = [tables_of(plan, released)]
     results = (_finish_batch(plan, output, runs, read, charge, intervals=True)[0] for output in plan.outputs)
-    with in_bulk() if any(table.num_rows > _BATCH_CELLS for table in released) else nullcontext():
+    may_be_large = not released or any(table.num_rows > _BATCH_CELLS for table in released)
+    with in_bulk() if may_be_large else nullcontext():
         return [each.with_timedeltas() for each in results]
 
 
