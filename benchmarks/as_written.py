@@ -17,7 +17,9 @@ def with_hushql(_: str, job: dict) -> list[float]:
     from examples import scratch
 
     with scratch.connect(Path(job["policy"]), Path(job["data"])) as db:
-        return repeat(lambda: db.query(job["sql"], job["epsilon"]), number=1, repeat=job["runs"])
+        # Each text is new, so that no remembered plan serves it.
+        texts = (f"-- {run}\n{job['sql']}" for run in range(job["runs"]))
+        return repeat(lambda: db.query(next(texts), job["epsilon"]), number=1, repeat=job["runs"])
 
 
 if __name__ == "__main__":
