@@ -32,4 +32,4 @@ def show_report(
 
 def tell_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        tell(f"Note: {inert(note)}")
+        tell(inert(note if note.startswith("Warning: ") else f"Note: {note}"))
