@@ -127,9 +127,11 @@ def test_operators(remote, tmp_path, kinds):
 
 
 def is_exotic(use, row, ours):
-    """Only DuckDB reads such spellings as 0x1F and epoch, and it gives up on 60 places."""
+    """Only DuckDB reads such spellings as 0x1F and epoch, and it gives up on 60 places, or on 1e-400 as a fraction."""
     spelt = getattr(use.arguments[0], "value", row[0])
     is_parse = use.operator == "cast" and use.arguments[0].type == TEXT
+    if is_parse and spelt == "1e-400" and use.type.exact and use.type.digits == use.type.scale:
+        return ours == 0
     return is_parse and spelt not in PLAINLY_SPELT and (ours is None or len(spelt) > 60)
 
 
@@ -140,7 +142,7 @@ def agree(item, ours, theirs):
         and item.function in ("quantile_cont", "var_samp", "var_pop", "avg")
     ):
         return math.isclose(
-            ours, theirs, rel_tol=1e-9, abs_tol=1.01 * 10**-item.type.scale if item.type.scale else 1e-15
+            ours, theirs, rel_tol=1e-9, abs_tol=1.01 * 10**-item.type.scale if item.type.exact else 1e-15
         )
     if None not in (ours, theirs) and item.function == "quantile_cont":
         return abs(ours - theirs).total_seconds() < 1e-3

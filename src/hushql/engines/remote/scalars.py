@@ -78,7 +78,9 @@ class RemoteScalars:
             if source == FLOAT and not self._scrambling:
                 raise sql.refusal("a float as text", "Cast it to a DECIMAL first.")
             # Adding zero gives one spelling to the two zeros, and a cast gives a decimal all its places.
-            return sql.cast(f"({value} + 0)" if source == FLOAT else sql.cast(value, source), TEXT)
+            spelt = sql.cast(f"({value} + 0)" if source == FLOAT else sql.cast(value, source), TEXT)
+            # DuckDB writes no zero before the point if the type has no whole digits.
+            return f"replace({spelt}, '0.', '.')" if source.exact and source.digits == source.scale else spelt
         if source == TEXT and target.temporal:
             return read_moment(sql, value, target == DATE)
         if source == TEXT and target == BOOLEAN:
