@@ -1,7 +1,6 @@
 """k-anonymity beside anjana and anonypy, checked by pycanon, and on long and wide tables. Arguments: parts to run."""
 
 import json
-import os
 import sys
 import tempfile
 import time
@@ -13,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as csv
 
+from benchmarks.data import arx_folder
 from benchmarks.peers import run_peer
 from benchmarks.process import measured
 from hushql.anonymity import anonymize
@@ -89,8 +89,7 @@ def large(folder: Path, scratch: Path) -> None:
 
 
 def main(names: list[str]) -> None:
-    folder = Path(os.environ.get("HUSHQL_DATA", "")) / "adult-arx"
-    if not (folder / "adult.csv").is_file():
+    if not (folder := arx_folder()):
         print("Skipped: set HUSHQL_DATA to a folder with ARX's Adult data and hierarchies in adult-arx.")
         return
     for part in (optimum, local, checked, large):

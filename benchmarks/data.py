@@ -52,6 +52,11 @@ def retail_folder() -> Path | None:
     return folder if (folder / "online_retail.parquet").is_file() else None
 
 
+def arx_folder() -> Path | None:
+    folder = Path(os.environ.get("HUSHQL_DATA", "")) / "adult-arx"
+    return folder if (folder / "adult.csv").is_file() else None
+
+
 def adult_file() -> Path | None:
     path = Path(os.environ.get("HUSHQL_DATA", "")) / "adult" / "adult.data"
     return path if path.is_file() else None

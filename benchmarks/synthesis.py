@@ -1,7 +1,6 @@
 """Synthetic tables beside MST, a report and k-anonymity, with their times. Arguments: parts to run."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import hushql
-from benchmarks.data import adult_file, retail_folder
+from benchmarks.data import adult_file, arx_folder, retail_folder
 from benchmarks.peers import run_peer
 from examples.adult.files import read as read_adult
 from hushql.anonymity import anonymize
@@ -188,8 +187,7 @@ def wider(_: pd.DataFrame, __: Path, scratch: Path) -> None:
 
 
 def main(names: list[str]) -> None:
-    folder = Path(os.environ.get("HUSHQL_DATA", "")) / "adult-arx"
-    if not (folder / "adult.csv").is_file():
+    if not (folder := arx_folder()):
         print("Skipped: set HUSHQL_DATA to a folder with ARX's Adult data and hierarchies in adult-arx.")
         return
     for part in (marginals, classifier, speed, alternatives, wider):

@@ -121,6 +121,11 @@ def all_of(conditions: Iterable[Expression]) -> Expression:
     return call("and", *parts) if len(parts) > 1 else parts[0] if parts else TRUE
 
 
+def all_equal(ours: Iterable[Column], theirs: Iterable[Column]) -> Expression:
+    """The condition that two values of one key are equal, column by column."""
+    return all_of(call("eq", a, b) for a, b in zip(ours, theirs, strict=True))
+
+
 def any_of(conditions: Iterable[Expression]) -> Expression:
     parts = [each for each in dict.fromkeys(conditions) if each != FALSE]
     return call("or", *parts) if len(parts) > 1 else parts[0] if parts else FALSE

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hushql.algebra.expressions import Column, columns_of
 from hushql.algebra.relations import Relation, Released, walk
-from hushql.algebra.rewrite import pruned, rebuilt, with_inputs
+from hushql.algebra.rewrite import pruned, replaced
 from hushql.core.request import Request
 from hushql.planner.breakdowns import AddedUp
 from hushql.planner.plan import Output, Plan, PublicData
@@ -21,16 +21,14 @@ def collect(plan: Plan, public: PublicData) -> Plan:
         assert isinstance(node, Requested)
         return Released(node.heading, places[node.request], node.key_count)
 
-    def number(node: Relation, inputs: list[Relation]) -> Relation:
-        if isinstance(node, Requested):
-            return placed(node)
-        return node if all(a is b for a, b in zip(inputs, node.inputs, strict=True)) else with_inputs(node, inputs)
+    def number(node: Relation) -> Relation:
+        return placed(node) if isinstance(node, Requested) else node
 
     def numbered(request: Request) -> Request:
-        lists = tuple(replace(each, source=rebuilt(each.source, number)) for each in request.lists)
+        lists = tuple(replace(each, source=replaced(each.source, number)) for each in request.lists)
         if isinstance(request, AddedUp):
             request = replace(request, source=placed(request.source))
-        return replace(request, rows=rebuilt(request.rows, number), lists=lists)
+        return replace(request, rows=replaced(request.rows, number), lists=lists)
 
     reads = [_reads(relation, each.query.wanted) for relation, each in zip(relations, plan.outputs, strict=True)]
     unread = {request: _unread(request, reads) for request in places}
@@ -40,7 +38,7 @@ def collect(plan: Plan, public: PublicData) -> Plan:
         columns = {request: found | unread[request] for request, found in own.items()}
         return replace(
             output.noting(*(note for each in uses for note in each.notes)),
-            query=replace(output.query, relation=rebuilt(relation, number)),
+            query=replace(output.query, relation=replaced(relation, number)),
             differences=(*output.differences, *(each.differs for each in uses)),
             requests=tuple(sorted(places[each] for each in own)),
             reads=frozenset(

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import all_of, call, cast, present, when
+from hushql.algebra.build import all_equal, all_of, call, cast, present, when
 from hushql.algebra.expressions import Column, Expression, conjuncts, equated
 from hushql.algebra.operators import MAX_TEXT
 from hushql.algebra.relations import (
@@ -90,11 +90,6 @@ def by_owner(rows: Relation, owner: Column, keys: Iterable[Column], items: Mappi
     named, keys = Column(INTEGER), tuple(dict.fromkeys((owner, *keys)))
     grouped = Aggregate(rows, keys, {**items, named: Aggregation("count", owner)})
     return keep(Filter(grouped, call("lt", 0, named)), (*keys, *items))
-
-
-def all_equal(ours: Iterable[Column], theirs: Iterable[Column]) -> Expression:
-    """The condition that two values of one key are equal, column by column."""
-    return all_of(call("eq", a, b) for a, b in zip(ours, theirs, strict=True))
 
 
 def person_name(unit: Columns) -> Expression:

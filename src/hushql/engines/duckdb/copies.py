@@ -17,11 +17,11 @@ import duckdb
 from pydantic import BaseModel, ValidationError
 
 from hushql.algebra.aggregates import Aggregation, SortKey
-from hushql.algebra.build import call, cast
+from hushql.algebra.build import all_equal, call, cast
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Join, Project, Relation, Window
 from hushql.algebra.types import INTEGER, TEXT, WIDE, Type
-from hushql.engines.duckdb.owned_scans import equal, links_up, parents, stored_name
+from hushql.engines.duckdb.owned_scans import links_up, parents, stored_name
 from hushql.engines.duckdb.statement import render
 from hushql.engines.engine import Statement, StoredTable
 from hushql.engines.files.source import listed
@@ -122,7 +122,7 @@ def copying(catalog: Catalog, stored: StoredTable, path: Path) -> Statement:
         above, key, more = parents(catalog, table.name)
         way, number = Column(INTEGER), Column(INTEGER)
         ways = Window(above, number, Aggregation("row_number"), tuple(key))
-        rows = Join(rows, ways, "left", equal((named[stored_name(0, name)] for name in table.ties), key))
+        rows = Join(rows, ways, "left", all_equal((named[stored_name(0, name)] for name in table.ties), key))
         rows = Project(rows, {**{each: each for each in rows.columns}, way: call("coalesce", number, 0)})
         named |= {**more, _WAY: way}
     steps = reversed(list(enumerate(_with_parents(catalog.tables, table.name))))

@@ -8,7 +8,7 @@ just as the joins do. So a false `unique` and a dangling link give the same rows
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hushql.algebra.build import all_of, call
+from hushql.algebra.build import all_equal
 from hushql.algebra.expressions import Column, Expression, conjuncts, equated
 from hushql.algebra.relations import Filter, Join, Project, Relation, Scan
 from hushql.algebra.rewrite import replaced
@@ -46,15 +46,11 @@ def parents(catalog: Catalog, table: str) -> tuple[Relation, list[Column], dict[
         scan, columns = catalog.scan(parent.name, *names)
         own = dict(zip(names, columns, strict=True))
         key = [own[name] for name in link.target.columns]
-        rows, first = (Join(rows, scan, "inner", equal(ties, key)), first) if rows else (scan, key)
+        rows, first = (Join(rows, scan, "inner", all_equal(ties, key)), first) if rows else (scan, key)
         ties = [own[name] for name in parent.ties]
         named |= {stored_name(step, name): column for name, column in own.items()}
     assert rows is not None
     return rows, first, named
-
-
-def equal(ours: Iterable[Column], theirs: Iterable[Column]) -> Expression:
-    return all_of(call("eq", a, b) for a, b in zip(ours, theirs, strict=True))
 
 
 def with_owned_scans(

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from hushql.algebra.build import all_of, any_of
+from hushql.algebra.build import all_equal, all_of, any_of
 from hushql.algebra.expressions import Column, Expression, conjuncts, size_of, substitute
 from hushql.algebra.relations import Filter, Join, Project, Relation, Scan, keep, walk, where
 from hushql.algebra.rewrite import pruned, replaced
-from hushql.engines.duckdb.owned_scans import OwnedScan, equal, links_up, parents, stored_name, with_owned_scans
+from hushql.engines.duckdb.owned_scans import OwnedScan, links_up, parents, stored_name, with_owned_scans
 from hushql.policy.catalog import Catalog
 
 _PARSINGS, _JOININGS = 2, 3
@@ -97,7 +97,7 @@ def _reading(catalog: Catalog, uses: Sequence[_Use]) -> _Shared:
     if is_owned:
         above, key, more = parents(catalog, table)
         link = [named[stored_name(0, name)] for name in catalog.tables[table].ties]
-        rows, named = Join(scan, above, "inner", equal(link, key)), named | more
+        rows, named = Join(scan, above, "inner", all_equal(link, key)), named | more
     wanted = {name: named[name] for use in uses for name in use.scan.names.values()}
     filters = [use.conditions_on(wanted) for use in uses]
     rows = keep(pruned(where(rows, _either(filters)), wanted.values()), wanted.values())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hushql.algebra.build import all_of, present
+from hushql.algebra.build import all_equal, all_of, present
 from hushql.algebra.expressions import TRUE, Column, Expression, columns_of
 from hushql.algebra.relations import (
     Aggregate,
@@ -22,7 +22,6 @@ from hushql.algebra.relations import (
 )
 from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.types import INTEGER
-from hushql.core.units.ownership import all_equal
 from hushql.policy import Key
 from hushql.policy.catalog import Catalog
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hushql.algebra.build import all_of, call, cast
+from hushql.algebra.build import all_equal, all_of, call, cast
 from hushql.algebra.expressions import Column, Expression, Literal
 from hushql.algebra.relations import Filter, Join, Limit, Project, Relation, Scan, Union, keep
 from hushql.algebra.rewrite import rebuilt, with_inputs
 from hushql.algebra.tables import values
 from hushql.algebra.types import BOOLEAN, FLOAT, Value
-from hushql.core.units.ownership import all_equal
 from hushql.policy import Key
 from hushql.policy.catalog import Catalog
 

@@ -6,11 +6,11 @@ A row has one owner. Removing anyone else whom it names leaves the row in place,
 from collections.abc import Iterator, Sequence
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import call, present
+from hushql.algebra.build import all_equal, call, present
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Filter, Join
 from hushql.algebra.types import INTEGER, common
-from hushql.core.units.ownership import all_equal, with_owner
+from hushql.core.units.ownership import with_owner
 from hushql.engines import Engine
 from hushql.engines.engine import Finding
 from hushql.owner.checking import names

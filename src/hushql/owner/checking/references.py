@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import all_of, present
+from hushql.algebra.build import all_equal, all_of, present
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Aggregate, Filter, Join, Relation
 from hushql.algebra.types import INTEGER, TEXT, Type
-from hushql.core.units.ownership import all_equal
 from hushql.engines import Engine
 from hushql.owner.checking import names
 from hushql.owner.checking.declared import DeclaredKeys

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hushql.algebra.aggregates import Aggregation
-from hushql.algebra.build import all_of, any_of, call, cast, present
+from hushql.algebra.build import all_equal, all_of, any_of, call, cast, present
 from hushql.algebra.clock import read_time
 from hushql.algebra.expressions import Column, Expression, Literal
 from hushql.algebra.relations import Aggregate, Filter, Join, Limit, Relation, keep, where
 from hushql.algebra.tables import Row, rows_of, values
 from hushql.algebra.types import INTEGER, TEXT, Meaning, common
-from hushql.core.units.ownership import all_equal, with_owner
+from hushql.core.units.ownership import with_owner
 from hushql.display.text import exact_text
 from hushql.engines import Engine
 from hushql.engines.engine import Finding

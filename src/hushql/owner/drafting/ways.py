@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from hushql.algebra.build import present
+from hushql.algebra.build import all_equal, present
 from hushql.algebra.relations import Filter, Join
-from hushql.core.units.ownership import all_equal, with_owner
+from hushql.core.units.ownership import with_owner
 from hushql.engines import Engine
 from hushql.owner.checking import names
 from hushql.owner.checking.people import count_leading

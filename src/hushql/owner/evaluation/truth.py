@@ -1,13 +1,12 @@
 """The exact answer, over the rows that have an owner."""
 
-from hushql.algebra.build import all_of, any_of, call, present
+from hushql.algebra.build import all_equal, all_of, any_of, call, present
 from hushql.algebra.expressions import Column
 from hushql.algebra.relations import Filter, Join, Query, Relation, Scan, keep
 from hushql.algebra.rewrite import pruned, rebuilt, with_inputs
 from hushql.algebra.tables import Row, rows_of
 from hushql.algebra.types import BOOLEAN
 from hushql.analysis.subtotals import flags_among, rolled_up_outputs
-from hushql.core.units.ownership import all_equal
 from hushql.engines import Engine
 from hushql.policy.catalog import Catalog
 
