@@ -80,7 +80,6 @@ def scans_alike(
     stored = {name: kind for name, kind in first.stored.items() if name in columns or not is_listed}
     stored |= dict.fromkeys(added, "VARCHAR")
     each_rows = (FileRows(sql, stored, keys=tuple(added)) for sql in readings)
-    each_rows = (FileRows(sql, stored, keys=tuple(added)) for sql in readings)
     return [Scan(paths[0], _as_meant(rows, paths[0], table) if table else rows) for rows in each_rows]
 
 
